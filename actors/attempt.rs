@@ -1,0 +1,248 @@
+//! One attempt at a turn, as a task of its own: slot, session, provider. No handler waits for it.
+
+use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
+
+use futures::FutureExt;
+use tokio::{sync::oneshot, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::{Slot, System, locks::Lock, panic_message};
+use crate::{
+    domain::{ProviderError, Result, ThreadId, TurnId},
+    machine::{
+        record::{Leading, TeamRef},
+        thread::{self, Dispatch, Input, Report, SessionSpec},
+    },
+    provider::{
+        AnySession, Briefing, ProgressBuffer, SessionContext, TeamSnapshot, Turn, TurnParts,
+    },
+};
+
+const CLOSE_WITHIN: Duration = Duration::from_secs(10);
+/// The least time between two commits of one turn's progress.
+const PROGRESS_EVERY: Duration = Duration::from_millis(250);
+
+pub(super) struct OpenSession {
+    session: Box<dyn AnySession>,
+    _exclusive: Lock<ThreadId>,
+}
+
+impl OpenSession {
+    pub async fn close(self) {
+        let closing = AssertUnwindSafe(async { self.session.close().await }).catch_unwind();
+        if !matches!(tokio::time::timeout(CLOSE_WITHIN, closing).await, Ok(Ok(()))) {
+            tracing::warn!("a session did not close cleanly");
+        }
+    }
+}
+
+pub(super) struct Attempt {
+    pub system: Arc<System>,
+    pub thread: ThreadId,
+    pub ticket: u64,
+    pub spec: Box<SessionSpec>,
+    /// Cancelled when the actor gives the attempt up, dies or halts.
+    pub released: CancellationToken,
+    /// Cancelled to ask the provider to end the turn.
+    pub cancel: CancellationToken,
+}
+
+impl Attempt {
+    /// Returns the session, if the next attempt may use it.
+    pub async fn run(
+        self,
+        previous: Option<JoinHandle<Option<OpenSession>>>,
+        dispatched: oneshot::Receiver<Box<Dispatch>>,
+    ) -> Option<OpenSession> {
+        let mut session = match previous {
+            Some(previous) => previous.await.ok().flatten(),
+            None => None,
+        };
+        let Some(slot) = self.released.run_until_cancelled(self.system.slots.take()).await else {
+            return session;
+        };
+        let opening = guarded(self.open(&mut session));
+        match self.released.run_until_cancelled(opening).await {
+            Some(Ok(report)) => self.report(report),
+            Some(Err(error)) => {
+                self.report(Report::OpenFailed { ticket: self.ticket, error });
+                return None;
+            }
+            None => return session,
+        }
+
+        let Some(Ok(dispatch)) = self.released.run_until_cancelled(dispatched).await else {
+            return session;
+        };
+        let mut session = session?;
+        let confirmed = self.run_turn(&mut *session.session, *dispatch, &slot).await;
+        self.cancel.cancel();
+        slot.free();
+        if confirmed {
+            return Some(session);
+        }
+        // The agent may still be acting, so it is ended before the next attempt can begin.
+        session.close().await;
+        None
+    }
+
+    fn report(&self, report: Report) {
+        self.system.post(self.thread, Input::Report(report));
+    }
+
+    async fn open(&self, held: &mut Option<OpenSession>) -> Result<Report, ProviderError> {
+        if let Some(dead) = held.take_if(|held| !held.session.is_usable()) {
+            // A task of its own, so that it finishes even if this attempt is released.
+            self.system.spawn(dead.close());
+        }
+        let (open, history_lost) = match held {
+            Some(open) => (open, false),
+            None => {
+                let exclusive = self.system.sessions.lock(self.thread).await;
+                // No agent starts for an item that a crash could still take back.
+                self.system.store.sync().await?;
+                let session = self.open_session().await?;
+                let history_lost = session.history_lost();
+                (held.insert(OpenSession { session, _exclusive: exclusive }), history_lost)
+            }
+        };
+        Ok(Report::Opened { ticket: self.ticket, session: open.session.state(), history_lost })
+    }
+
+    async fn open_session(&self) -> Result<Box<dyn AnySession>, ProviderError> {
+        let (settings, profile) = (&self.system.settings, &self.spec.profile);
+        settings.policy.check_agent(&profile.agent).map_err(ProviderError::fatal)?;
+        let context = SessionContext {
+            thread: self.thread,
+            name: profile.name.clone(),
+            team: profile.team.as_ref().map(|team| team.name.clone()),
+            cwd: profile.cwd.clone(),
+            metadata: profile.metadata.clone(),
+            state: self.spec.state.clone(),
+        };
+        settings.providers[&profile.agent].open(context).await
+    }
+
+    /// Runs the turn and reports its end. Returns whether the provider itself ended it.
+    async fn run_turn(
+        &self,
+        session: &mut dyn AnySession,
+        dispatch: Dispatch,
+        slot: &Arc<Slot>,
+    ) -> bool {
+        let id = dispatch.start.envelope.turn;
+        let progress = Arc::<ProgressBuffer>::default();
+        let work = guarded(async {
+            let turn = self.prepare(dispatch, slot, &progress).await?;
+            let reply = self.drive(session, turn, &progress).await;
+            Ok((reply, session.state()))
+        });
+        let work = work.instrument(tracing::info_span!("turn", thread = %self.thread, turn = %id));
+        let (result, state, confirmed) = match self.released.run_until_cancelled(work).await {
+            Some(Ok((reply, state))) => (reply.map(Into::into), Some(state), true),
+            Some(Err(error)) => (Err(error), None, false),
+            None => return false,
+        };
+        self.flush(id, &progress);
+        self.report(Report::Ended { turn: id, result, session: state });
+        confirmed
+    }
+
+    async fn drive(
+        &self,
+        session: &mut dyn AnySession,
+        turn: Turn,
+        progress: &ProgressBuffer,
+    ) -> Result<String, ProviderError> {
+        let id = turn.envelope().turn;
+        if self.cancel.is_cancelled() {
+            return Err(ProviderError::retryable("cancelled before it began"));
+        }
+        let mut reply = pin!(session.run(turn));
+        if let std::task::Poll::Ready(reply) = futures::poll!(&mut reply) {
+            return reply;
+        }
+        self.report(Report::Entered(id));
+        let flushing = async {
+            loop {
+                progress.filled().await;
+                self.flush(id, progress);
+                tokio::time::sleep(PROGRESS_EVERY).await;
+            }
+        };
+        tokio::select! {
+            reply = reply => reply,
+            never = flushing => never,
+        }
+    }
+
+    fn flush(&self, turn: TurnId, progress: &ProgressBuffer) {
+        let progress = progress.take();
+        if !progress.is_empty() {
+            self.report(Report::Progress(turn, progress));
+        }
+    }
+
+    async fn prepare(
+        &self,
+        dispatch: Dispatch,
+        slot: &Arc<Slot>,
+        progress: &Arc<ProgressBuffer>,
+    ) -> Result<Turn> {
+        let Dispatch { start, items, briefing } = dispatch;
+        let start = Arc::unwrap_or_clone(start);
+        let briefing = match briefing {
+            Some(briefing) => Some(self.brief(briefing).await?),
+            None => None,
+        };
+        Ok(Turn::from(TurnParts {
+            tools: (self.system.settings.bind_tools)(
+                self.system.clone(),
+                start.envelope.turn,
+                slot.clone(),
+            ),
+            envelope: start.envelope,
+            mail: items.iter().map(|item| item.mail()).collect(),
+            briefing,
+            model: start.model,
+            mode: start.mode,
+            cancellation: self.cancel.clone(),
+            progress: progress.clone(),
+        }))
+    }
+
+    async fn brief(&self, briefing: thread::Briefing) -> Result<Briefing> {
+        let thread::Briefing { profile, teams, history_lost } = briefing;
+        let (leads, archived) = match teams.led {
+            Some((team, Leading::Active)) => (Some(team), None),
+            Some((team, Leading::Closing | Leading::Retired)) => (None, Some(team.name)),
+            None => (None, None),
+        };
+        Ok(Briefing {
+            thread: self.thread,
+            name: profile.name.clone(),
+            parent: profile.parent,
+            member_of: self.snapshot(teams.member_of).await?,
+            leads: self.snapshot(leads).await?,
+            archived,
+            history_lost,
+        })
+    }
+
+    /// Read from the store, so that a turn does not depend on the team's actor being well.
+    async fn snapshot(&self, team: Option<TeamRef>) -> Result<Option<TeamSnapshot>> {
+        let Some(TeamRef { id, name }) = team else { return Ok(None) };
+        Ok(Some(TeamSnapshot { name, members: self.system.store.roster(id).await? }))
+    }
+}
+
+/// Turns a panic in a provider's code into an error. Whatever panicked is not used again.
+async fn guarded<T>(
+    work: impl Future<Output = Result<T, ProviderError>>,
+) -> Result<T, ProviderError> {
+    let panicked = |panic: Box<_>| {
+        ProviderError::retryable(format!("the provider panicked: {}", panic_message(&*panic)))
+    };
+    AssertUnwindSafe(work).catch_unwind().await.map_err(panicked)?
+}

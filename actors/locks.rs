@@ -1,0 +1,90 @@
+//! Locks and notifications by key, which take memory only while they are in use.
+
+use std::{collections::HashMap, hash::Hash, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+type Table<K, V> = Arc<Mutex<HashMap<K, V>>>;
+
+#[derive(Debug)]
+pub(super) struct Locks<K>(Table<K, CancellationToken>);
+
+#[derive(Debug)]
+pub(super) struct Lock<K: Eq + Hash> {
+    key: K,
+    table: Table<K, CancellationToken>,
+}
+
+impl<K> Default for Locks<K> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<K: Eq + Hash + Clone> Locks<K> {
+    pub async fn lock(&self, key: K) -> Lock<K> {
+        loop {
+            let released = {
+                let mut table = self.0.lock();
+                let Some(held) = table.get(&key) else {
+                    table.insert(key.clone(), CancellationToken::new());
+                    return Lock { key, table: self.0.clone() };
+                };
+                held.clone()
+            };
+            released.cancelled().await;
+        }
+    }
+}
+
+impl<K: Eq + Hash> Drop for Lock<K> {
+    fn drop(&mut self) {
+        self.table.lock().remove(&self.key).inspect(CancellationToken::cancel);
+    }
+}
+
+/// Notifications of things that happen once.
+#[derive(Debug)]
+pub(super) struct Watchers<K>(Mutex<HashMap<K, (CancellationToken, usize)>>);
+
+pub(super) struct Watch<'a, K: Eq + Hash> {
+    key: K,
+    happened: CancellationToken,
+    watchers: &'a Watchers<K>,
+}
+
+impl<K> Default for Watchers<K> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash + Clone> Watchers<K> {
+    pub fn watch(&self, key: K) -> Watch<'_, K> {
+        let mut table = self.0.lock();
+        let (happened, watches) = table.entry(key.clone()).or_default();
+        *watches += 1;
+        Watch { key, happened: happened.clone(), watchers: self }
+    }
+
+    pub fn notify(&self, key: &K) {
+        self.0.lock().get(key).inspect(|(happened, _)| happened.cancel());
+    }
+}
+
+impl<K: Eq + Hash> Watch<'_, K> {
+    pub async fn notified(&self) {
+        self.happened.cancelled().await;
+    }
+}
+
+impl<K: Eq + Hash> Drop for Watch<'_, K> {
+    fn drop(&mut self) {
+        let mut table = self.watchers.0.lock();
+        match table.get_mut(&self.key) {
+            Some((_, watches @ 2..)) => *watches -= 1,
+            Some(_) | None => drop(table.remove(&self.key)),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! The actors that drive the machines, and all that they share. Only this layer knows ractor.
+//!
+//! One [`supervisor`] starts and restarts a [`resident`] actor for each thread, member and team
+//! that has mail or work. A resident holds no policy: it feeds letters to its machine and hands
+//! each step to the store. The actor of a thread or a member also runs its provider ([`thread`]).
+
+mod attempt;
+mod call;
+mod clock;
+mod locks;
+mod mailbox;
+mod resident;
+mod slots;
+mod supervisor;
+mod thread;
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use clock::Clock;
+use locks::{Locks, Watchers};
+use mailbox::Mailboxes;
+pub(crate) use slots::Slot;
+use slots::Slots;
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+
+use crate::{
+    domain::{Error, EventKind, ItemId, Limit, Outcome, Result, ThreadId, TurnId},
+    machine::{self, Address, Cx, Key, Letter, Policy, Step},
+    provider::{AnyProvider, Tools},
+    store::{Commit, Location, Store},
+};
+
+/// The most calls in flight. Mailboxes are unbounded, so this is what bounds them.
+const CALLS_IN_FLIGHT: usize = 1 << 14;
+
+/// Binds the tools to a turn. They live a layer above this one.
+pub(crate) type BindTools = fn(Arc<System>, TurnId, Arc<Slot>) -> Tools;
+
+pub(crate) struct Settings {
+    pub policy: Policy,
+    pub providers: BTreeMap<String, Arc<dyn AnyProvider>>,
+    pub idle_timeout: Duration,
+    pub bind_tools: BindTools,
+}
+
+/// What the actors of one runtime share. Nothing is process-wide.
+pub(crate) struct System {
+    pub settings: Settings,
+    pub store: Store,
+    clock: Clock,
+    mailboxes: Mailboxes,
+    slots: Arc<Slots>,
+    admission: Arc<Semaphore>,
+    calls: AtomicU64,
+    keys: Locks<Key>,
+    /// Held for the life of a thread's session, so that the next waits for it to close.
+    sessions: Locks<ThreadId>,
+    requests: Watchers<ItemId>,
+    tasks: TaskTracker,
+    tokio: tokio::runtime::Handle,
+    boot: u64,
+    winding_down: AtomicBool,
+}
+
+impl System {
+    /// Opens the store, and wakes only the actors that have something left to do.
+    pub async fn start(location: Location, settings: Settings) -> Result<Arc<Self>> {
+        let store = Store::open(location).await?;
+        let backlog = store.backlog().await?;
+        let system = Arc::new(Self {
+            store,
+            clock: Clock::start(),
+            mailboxes: Mailboxes::default(),
+            slots: Slots::new(settings.policy.limits.get(Limit::ConcurrentTurns)),
+            admission: Semaphore::new(CALLS_IN_FLIGHT).into(),
+            calls: AtomicU64::new(0),
+            keys: Locks::default(),
+            sessions: Locks::default(),
+            requests: Watchers::default(),
+            tasks: TaskTracker::new(),
+            tokio: tokio::runtime::Handle::current(),
+            boot: fastrand::u64(..),
+            winding_down: AtomicBool::new(false),
+            settings,
+        });
+        supervisor::start(&system, backlog).await?;
+        Ok(system)
+    }
+
+    /// Makes one decision, which `decide` records in the context.
+    fn decide(&self, rng: &mut fastrand::Rng, decide: impl FnOnce(&mut Cx<'_>)) -> Step {
+        let mut cx = Cx {
+            now: self.clock.now(),
+            policy: &self.settings.policy,
+            ids: &self.store.ids,
+            rng,
+            boot: self.boot,
+            winding_down: self.winding_down.load(Ordering::SeqCst),
+            step: Step::default(),
+        };
+        decide(&mut cx);
+        cx.step
+    }
+
+    /// Hands a step to the store and its letters to their mailboxes, and takes the letter that it
+    /// handled out of the mailbox of `handled`, all as one. `then` runs once the step is on disk.
+    fn commit(self: &Arc<Self>, step: Step, handled: Option<Address>, mut then: Vec<Callback>) {
+        let Step { writes, events, letters, replies, effects: _ } = step;
+        for event in &events {
+            if let EventKind::RequestsEnded { outcome } = event {
+                let (system, requests) = (self.clone(), outcome.requests.clone());
+                then.push(Box::new(move || {
+                    requests.iter().for_each(|id| system.requests.notify(id))
+                }));
+            }
+        }
+        let waits = !(then.is_empty() && replies.is_empty());
+        let then = waits.then(|| -> Callback {
+            Box::new(move || {
+                then.into_iter().for_each(|callback| callback());
+                replies.into_iter().for_each(|(caller, reply)| caller.port.send(reply));
+            })
+        });
+        let commit = Commit { writes, events, at: self.clock.now(), then };
+        self.mailboxes.exchange(handled, letters, commit, &self.store);
+    }
+
+    /// Waits for a request to end.
+    pub async fn outcome(&self, request: ItemId) -> Result<Outcome> {
+        loop {
+            // Watch first, so that an outcome between the read and the wait is not missed.
+            let watch = self.requests.watch(request);
+            if let Some(outcome) = self.store.outcome(request).await? {
+                return Ok(outcome);
+            }
+            self.store.halt.token.run_until_cancelled(watch.notified()).await;
+        }
+    }
+
+    /// Waits until an actor has drained its mailbox and stopped.
+    pub async fn vacated(&self, address: Address) {
+        self.mailboxes.vacated(address).await;
+    }
+
+    /// Lets running turns finish for `patience`, cuts off the rest, and releases the store.
+    pub async fn shutdown(self: &Arc<Self>, patience: Duration) -> Result<()> {
+        self.winding_down.store(true, Ordering::SeqCst);
+        let deadline = self.clock.now() + patience;
+        let wind_down =
+            |id| self.call_thread::<()>(id, machine::thread::Call::WindDown { deadline });
+        futures::future::join_all(self.mailboxes.threads().into_iter().map(wind_down)).await;
+        let synced = self.store.sync().await;
+
+        self.store.halt.trigger(Error::Closed);
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.store.released().await;
+        synced.or_else(|error| if error == Error::Closed { Ok(()) } else { Err(error) })
+    }
+
+    /// Runs a task that `shutdown` waits for. It can be called from any thread.
+    fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> tokio::task::JoinHandle<T> {
+        self.tasks.spawn_on(task, &self.tokio)
+    }
+
+    /// Posts a letter that nobody waits for an answer to.
+    fn post(&self, thread: ThreadId, input: machine::thread::Input) {
+        self.mailboxes.post(Letter::Thread(thread, input));
+    }
+}
+
+impl fmt::Debug for System {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("System").finish_non_exhaustive()
+    }
+}
+
+type Callback = Box<dyn FnOnce() + Send>;
+
+/// The message of a panic.
+fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
+    let literal = panic.downcast_ref::<&str>().copied();
+    literal.or(panic.downcast_ref::<String>().map(String::as_str)).unwrap_or("no message")
+}

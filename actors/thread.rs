@@ -1,0 +1,97 @@
+//! What the actor of a thread or a member has beyond a team's: a session, and a task that uses it.
+
+use std::sync::Arc;
+
+use tokio::{sync::oneshot, task::JoinHandle};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::task_tracker::TaskTrackerToken,
+};
+
+use super::{
+    Callback, System,
+    attempt::{Attempt, OpenSession},
+};
+use crate::{
+    domain::ThreadId,
+    machine::{Effect, thread::Dispatch},
+};
+
+/// Carries out a thread machine's effects. Dropping it ends the attempt and closes the session.
+pub(super) struct Runner {
+    system: Arc<System>,
+    thread: ThreadId,
+    /// The latest attempt's task. Each task waits for the one before and takes over its session.
+    task: Option<JoinHandle<Option<OpenSession>>>,
+    controls: Option<Controls>,
+    /// Makes `shutdown` wait for this runner's drop, and so for the task that the drop starts.
+    _tracked: TaskTrackerToken,
+}
+
+struct Controls {
+    dispatch: Option<oneshot::Sender<Box<Dispatch>>>,
+    cancel: CancellationToken,
+    _release: DropGuard,
+}
+
+impl Runner {
+    pub fn new(system: Arc<System>, thread: ThreadId) -> Self {
+        Self { _tracked: system.tasks.token(), system, thread, task: None, controls: None }
+    }
+
+    /// Carries out a step's effects around its `commit`. What the agent could notice waits for
+    /// the disk; queueing for a slot does not.
+    pub fn carry_out(&mut self, effects: Vec<Effect>, commit: impl FnOnce(Vec<Callback>)) {
+        let mut then: Vec<Callback> = Vec::new();
+        let mut open = None;
+        for effect in effects {
+            match (effect, &mut self.controls) {
+                (Effect::Open { ticket, session }, _) => open = Some((ticket, session)),
+                (Effect::Run(dispatch), Some(controls)) => {
+                    let sender = controls.dispatch.take();
+                    then.push(Box::new(move || drop(sender.map(|sender| sender.send(dispatch)))));
+                }
+                (Effect::Cancel, Some(controls)) => {
+                    let cancel = controls.cancel.clone();
+                    then.push(Box::new(move || cancel.cancel()));
+                }
+                (Effect::Release, _) => self.controls = None,
+                (Effect::Run(_) | Effect::Cancel, None) => {}
+            }
+        }
+        commit(then);
+
+        if let Some((ticket, spec)) = open {
+            let (dispatch, dispatched) = oneshot::channel();
+            let released = self.system.store.halt.token.child_token();
+            let cancel = released.child_token();
+            let (system, thread) = (self.system.clone(), self.thread);
+            let attempt = Attempt {
+                system,
+                thread,
+                ticket,
+                spec,
+                released: released.clone(),
+                cancel: cancel.clone(),
+            };
+            self.task = Some(self.system.spawn(attempt.run(self.task.take(), dispatched)));
+            self.controls = Some(Controls {
+                dispatch: Some(dispatch),
+                cancel,
+                _release: released.drop_guard(),
+            });
+        }
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        if let Some(task) = self.task.take() {
+            self.system.spawn(async {
+                if let Ok(Some(session)) = task.await {
+                    session.close().await;
+                }
+            });
+        }
+    }
+}

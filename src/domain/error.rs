@@ -1,0 +1,184 @@
+//! Refusals and failures. A model reads these messages too, so each says what to do instead.
+
+use std::fmt::Display;
+
+use super::{ItemId, Limit, TaskId, TaskStatus, TeamId, ThreadId, TurnId};
+
+/// The result of a call to the runtime.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call did not take effect.
+///
+/// A refused call stores nothing. After [`Storage`](Self::Storage) or [`Closed`](Self::Closed)
+/// the call may or may not be on disk: repeat it with its idempotency key to find out.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each field is explained by its variant's message")]
+pub enum Error {
+    /// A value has the wrong form.
+    #[error("{0}")]
+    InvalidArgument(String),
+    /// A name breaks the rule for names.
+    #[error("{name:?} is not a valid name: {reason}")]
+    #[non_exhaustive]
+    InvalidName { name: String, reason: &'static str },
+    /// The call would go past a [`Limit`].
+    #[error("the limit `{limit}` is {max}: {}", limit.advice())]
+    #[non_exhaustive]
+    LimitExceeded { limit: Limit, max: usize },
+
+    /// No provider is registered under this name.
+    #[error("there is no agent {name:?}; the agents are: {}", list(known))]
+    #[non_exhaustive]
+    UnknownAgent { name: String, known: Vec<String> },
+    /// The team has nobody of this name.
+    #[error("the team has no member {name:?}; the names are: {}", list(known))]
+    #[non_exhaustive]
+    UnknownMember { name: String, known: Vec<String> },
+    /// The caller has no team of this name.
+    #[error("you have no team {name:?}; your teams are: {}", list(known))]
+    #[non_exhaustive]
+    UnknownTeamName { name: String, known: Vec<String> },
+    /// There is no tool of this name.
+    #[error("there is no tool {name:?}; the tools are: {}", list(known))]
+    #[non_exhaustive]
+    UnknownTool { name: String, known: Vec<String> },
+    /// No thread has this id.
+    #[error("there is no thread {0}")]
+    UnknownThread(ThreadId),
+    /// No team has this id.
+    #[error("there is no team {0}")]
+    UnknownTeam(TeamId),
+    /// The board has no such task.
+    #[error("this team's board has no task {0:?}; team_tasks_list shows the ids")]
+    UnknownTask(String),
+    /// No item has this id.
+    #[error("there is no item {0}")]
+    UnknownItem(ItemId),
+    /// No turn has this id.
+    #[error("there is no turn {0}")]
+    UnknownTurn(TurnId),
+
+    /// The caller is in no team.
+    #[error("you are in no team; start one with team_create")]
+    NoTeam,
+    /// The call is for the team's lead.
+    #[error("only the lead may do this; ask it with team_message")]
+    NotLead,
+    /// The call is for the thread's parent.
+    #[error("{0} is not your child; only its parent may do this")]
+    NotParent(ThreadId),
+    /// The item is in another thread's inbox.
+    #[error("{0} was not sent to you; you can read only your own mail")]
+    NotRecipient(ItemId),
+    /// The call is for the task's claimant or the lead.
+    #[error("only its claimant or the lead may end {0}; claim it first with team_claim")]
+    NotClaimant(TaskId),
+    /// The call comes from outside the caller's running turn.
+    #[error("your turn is over; tools work only while it runs")]
+    TurnOver,
+
+    /// A member that has not stopped has this name.
+    #[error("the team already has a member {0:?}; pick another name, or shut that one down")]
+    NameTaken(String),
+    /// The thread already leads a team.
+    #[error("you already lead the team {0:?}; use it, or end it with team_cleanup first")]
+    AlreadyLeads(String),
+    /// The thread is stopping or has stopped.
+    #[error("{0} was shut down and takes no more work; spawn a new one")]
+    Stopped(ThreadId),
+    /// The team is being cleaned up, or has been.
+    #[error("the team {0} was cleaned up; team_results still reads its mail")]
+    TeamArchived(TeamId),
+    /// Cleanup without `force` found members at work.
+    #[error("still at work: {}; wait for them, shut them down, or pass force", list(members))]
+    #[non_exhaustive]
+    TeamBusy { members: Vec<String> },
+    /// The task depends on tasks that have not ended.
+    #[error("{task} is blocked until these end: {}", list(on))]
+    #[non_exhaustive]
+    TaskBlocked { task: TaskId, on: Vec<TaskId> },
+    /// The task is claimed by, or assigned to, somebody else.
+    #[error("{task} belongs to {by}; claim another")]
+    #[non_exhaustive]
+    TaskTaken { task: TaskId, by: String },
+    /// The task has already ended.
+    #[error("{task} is already {status}")]
+    #[non_exhaustive]
+    TaskEnded { task: TaskId, status: TaskStatus },
+    /// New tasks depend on each other in a circle.
+    #[error("the dependencies of these tasks form a cycle: {}; remove one", list(keys))]
+    #[non_exhaustive]
+    DependencyCycle { keys: Vec<String> },
+
+    /// The events after the given sequence number are no longer all stored.
+    #[error("those events have expired; the oldest one stored is {oldest}")]
+    #[non_exhaustive]
+    EventsExpired { oldest: u64 },
+    /// An actor failed on this call until it ran out of restarts.
+    #[error("the runtime failed on this call: {0}")]
+    ActorFailed(String),
+    /// Another runtime has the store open.
+    #[error("{0} is in use by another runtime")]
+    StoreLocked(String),
+    /// The store cannot be read or written.
+    #[error("storage failed: {0}")]
+    Storage(String),
+    /// The runtime has shut down.
+    #[error("the runtime has shut down")]
+    Closed,
+}
+
+impl Error {
+    /// A stable name for the variant, such as `unknown_member`, for use outside Rust.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::InvalidArgument(_) => "invalid_argument",
+            Self::InvalidName { .. } => "invalid_name",
+            Self::LimitExceeded { .. } => "limit_exceeded",
+            Self::UnknownAgent { .. } => "unknown_agent",
+            Self::UnknownMember { .. } => "unknown_member",
+            Self::UnknownTeamName { .. } | Self::UnknownTeam(_) => "unknown_team",
+            Self::UnknownTool { .. } => "unknown_tool",
+            Self::UnknownThread(_) => "unknown_thread",
+            Self::UnknownTask(_) => "unknown_task",
+            Self::UnknownItem(_) => "unknown_item",
+            Self::UnknownTurn(_) => "unknown_turn",
+            Self::NoTeam => "no_team",
+            Self::NotLead => "not_lead",
+            Self::NotParent(_) => "not_parent",
+            Self::NotRecipient(_) => "not_recipient",
+            Self::NotClaimant(_) => "not_claimant",
+            Self::TurnOver => "turn_over",
+            Self::NameTaken(_) => "name_taken",
+            Self::AlreadyLeads(_) => "already_leads",
+            Self::Stopped(_) => "stopped",
+            Self::TeamArchived(_) => "team_archived",
+            Self::TeamBusy { .. } => "team_busy",
+            Self::TaskBlocked { .. } => "task_blocked",
+            Self::TaskTaken { .. } => "task_taken",
+            Self::TaskEnded { .. } => "task_ended",
+            Self::DependencyCycle { .. } => "dependency_cycle",
+            Self::EventsExpired { .. } => "events_expired",
+            Self::ActorFailed(_) => "actor_failed",
+            Self::StoreLocked(_) => "store_locked",
+            Self::Storage(_) => "storage",
+            Self::Closed => "closed",
+        }
+    }
+}
+
+fn list(values: &[impl Display]) -> String {
+    if values.is_empty() {
+        return "none".into();
+    }
+    values.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// The start of a bad value, so that an error never echoes a megabyte.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,82 @@
+//! The stored record of what happened, in order.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Initiator, ItemId, ItemKind, ItemState, Progress, Provenance, Sender, Status, TaskId,
+    TaskStatus, TeamId, ThreadId, Timestamp, TurnId, TurnStatus,
+};
+
+/// Something that happened and is on disk.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Event {
+    /// Counts from 1 without gaps, across restarts.
+    pub seq: u64,
+    /// When it happened.
+    pub at: Timestamp,
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: EventKind,
+}
+
+/// What happened. Events carry ids; look an id up for the bodies.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are named after the types that document them")]
+pub enum EventKind {
+    /// A thread was created or spawned.
+    #[non_exhaustive]
+    ThreadCreated {
+        thread: ThreadId,
+        name: Option<String>,
+        agent: String,
+        parent: Option<ThreadId>,
+        team: Option<TeamId>,
+    },
+    /// A thread's status changed.
+    #[non_exhaustive]
+    StatusChanged { thread: ThreadId, status: Status },
+    /// An inbox admitted an item.
+    #[non_exhaustive]
+    ItemAdmitted { item: ItemId, kind: ItemKind, from: Sender, wakes: bool },
+    /// Items of one inbox reached a final state.
+    #[non_exhaustive]
+    ItemsSettled {
+        items: Vec<ItemId>,
+        #[serde(flatten)]
+        state: ItemState,
+    },
+    /// A turn started.
+    #[non_exhaustive]
+    TurnStarted { turn: TurnId, attempt: u32, initiator: Initiator, items: Vec<ItemId> },
+    /// A running turn reported something.
+    #[non_exhaustive]
+    Progress { turn: TurnId, progress: Progress },
+    /// A turn ended. `cause` says why, unless it completed.
+    #[non_exhaustive]
+    TurnEnded { turn: TurnId, status: TurnStatus, confirmed: bool, cause: Option<String> },
+    /// Requests ended in an outcome.
+    #[non_exhaustive]
+    RequestsEnded { outcome: Provenance },
+    /// A provider could not open a thread's session.
+    #[non_exhaustive]
+    SessionFailed { thread: ThreadId, cause: String },
+    /// A provider could not restore a thread's session and began a new one.
+    #[non_exhaustive]
+    SessionLost { thread: ThreadId },
+    /// A team was created.
+    #[non_exhaustive]
+    TeamCreated { team: TeamId, name: String, lead: ThreadId },
+    /// A team's cleanup ended.
+    #[non_exhaustive]
+    TeamArchived { team: TeamId, unread: usize },
+    /// A task was added or changed.
+    #[non_exhaustive]
+    TaskChanged { team: TeamId, task: TaskId, status: TaskStatus, assignee: Option<String> },
+    /// The actor of the thread or team with this id failed, and is restarted from the store.
+    #[non_exhaustive]
+    ActorRestarted { actor: String, cause: String },
+}

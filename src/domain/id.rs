@@ -1,0 +1,169 @@
+//! Ids. They are opaque strings outside the crate and numbers inside it.
+//!
+//! An item's or a turn's id contains its thread's, so one key finds it and no index is needed.
+
+use std::{borrow::Cow, fmt, str::FromStr};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::{Error, excerpt};
+
+/// Parses a number as `Display` prints it, so that each id has exactly one spelling.
+fn number(digits: &str) -> Option<u64> {
+    let plain = !digits.starts_with(['0', '+']);
+    digits.parse().ok().filter(|_| plain)
+}
+
+macro_rules! string_form {
+    ($name:ident, $what:literal, $prefix:literal) => {
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                text.strip_prefix($prefix).and_then(Self::parse).ok_or_else(|| {
+                    let (text, what, prefix) = (excerpt(text), $what, $prefix);
+                    Error::InvalidArgument(format!(
+                        "{text:?} is not {what} id; those start with `{prefix}`"
+                    ))
+                })
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({ "type": "string" })
+            }
+        }
+    };
+}
+
+macro_rules! counted_id {
+    ($(#[$doc:meta])* $name:ident, $what:literal, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub(crate) u64);
+
+        impl $name {
+            fn parse(rest: &str) -> Option<Self> {
+                number(rest).map(Self)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, concat!($prefix, "{}"), self.0)
+            }
+        }
+
+        string_form!($name, $what, $prefix);
+    };
+}
+
+macro_rules! per_thread_id {
+    ($(#[$doc:meta])* $name:ident, $what:literal, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name {
+            pub(crate) thread: ThreadId,
+            pub(crate) seq: u64,
+        }
+
+        impl $name {
+            /// The thread that it belongs to.
+            pub fn thread(self) -> ThreadId {
+                self.thread
+            }
+
+            fn parse(rest: &str) -> Option<Self> {
+                let (thread, seq) = rest.split_once('_')?;
+                Some(Self { thread: ThreadId::parse(thread)?, seq: number(seq)? })
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, concat!($prefix, "{}_{}"), self.thread.0, self.seq)
+            }
+        }
+
+        string_form!($name, $what, $prefix);
+    };
+}
+
+counted_id! {
+    /// Identifies a thread. A team member is a thread too.
+    ThreadId, "a thread", "th_"
+}
+counted_id! {
+    /// Identifies a team.
+    TeamId, "a team", "tm_"
+}
+counted_id! {
+    /// Identifies a task on a team's board.
+    TaskId, "a task", "task_"
+}
+per_thread_id! {
+    /// Identifies an item in an inbox. A request's id is the id of its item.
+    ItemId, "an item", "it_"
+}
+per_thread_id! {
+    /// Identifies one run of a provider. A retry is a new turn.
+    TurnId, "a turn", "tn_"
+}
+
+impl ThreadId {
+    pub(crate) fn item(self, seq: u64) -> ItemId {
+        ItemId { thread: self, seq }
+    }
+
+    pub(crate) fn turn(self, seq: u64) -> TurnId {
+        TurnId { thread: self, seq }
+    }
+
+    /// The request that a spawned thread was born with.
+    pub(crate) fn spawn_request(self) -> ItemId {
+        self.item(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_has_one_spelling() {
+        assert_eq!("it_7_12".parse::<ItemId>().unwrap(), ThreadId(7).item(12));
+        assert_eq!(ThreadId(7).item(12).to_string(), "it_7_12");
+        for wrong in ["", "it_7", "it_07_1", "it_+7_1", "it_7_1 ", "tn_7_1", "it_7_1_1", "it_é_1"]
+        {
+            assert!(wrong.parse::<ItemId>().is_err(), "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The vocabulary: plain data that every other layer shares. Nothing here does I/O.
+
+/// Declares a fieldless enum whose serialized and displayed names are one word list.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$about])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self {
+                    $(Self::$variant => $word,)+
+                })
+            }
+        }
+    };
+}
+
+mod error;
+mod event;
+mod id;
+mod item;
+mod limits;
+mod name;
+mod team;
+mod thread;
+mod time;
+pub(crate) mod tools;
+mod turn;
+
+pub(crate) use error::excerpt;
+pub use error::{Error, Result};
+pub use event::{Event, EventKind};
+pub use id::{ItemId, TaskId, TeamId, ThreadId, TurnId};
+pub use item::{
+    DropReason, Item, ItemInfo, ItemKind, ItemState, Mail, Outcome, OutcomeStatus, Provenance,
+    Sender,
+};
+pub use limits::{Limit, Limits};
+pub(crate) use name::{LEAD, check_name};
+pub use team::{Member, NewTask, Priority, Task, TaskStatus, TeamInfo, TeamStatus};
+pub use thread::{Recovery, Scope, Status, ThreadInfo};
+pub use time::Timestamp;
+pub(crate) use turn::Fault;
+pub use turn::{
+    Covered, Envelope, Initiator, Progress, ProviderError, TurnEnd, TurnInfo, TurnStatus, Usage,
+};
+
+/// A body. It is shared, because one body sits in an inbox, a write and a turn at once.
+pub(crate) type Text = std::sync::Arc<str>;

@@ -1,0 +1,90 @@
+//! Threads, as a host sees them.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{TeamId, ThreadId, Timestamp, TurnId, Usage};
+
+words! {
+    /// What a thread is doing. Only `Stopped` is terminal.
+    Status {
+        /// It has nothing to do.
+        Idle = "idle",
+        /// It has a waking item and waits for the batch window, a retry, a slot or its session.
+        Starting = "starting",
+        /// A turn is running.
+        Working = "working",
+        /// Its turn is over, and requests to it or from it are still open.
+        Waiting = "waiting",
+        /// The host has paused it.
+        Paused = "paused",
+        /// It ran out of attempts. A new request or `resume` lets it try again.
+        Parked = "parked",
+        /// It was told to stop and is finishing its last turn.
+        Stopping = "stopping",
+        /// It will never run again.
+        Stopped = "stopped",
+    }
+}
+
+words! {
+    /// How far a pause, resume or interrupt reaches.
+    Scope {
+        /// The thread alone.
+        Thread = "thread",
+        /// The thread and all its descendants.
+        Tree = "tree",
+    }
+}
+
+words! {
+    /// What becomes of a turn that a crash or a shutdown cut off.
+    Recovery {
+        /// It runs again, with its items marked `redelivered`.
+        Retry = "retry",
+        /// It does not run again, and its requests end as interrupted.
+        Report = "report",
+    }
+}
+
+/// A thread's identity and present state.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ThreadInfo {
+    /// The thread.
+    pub id: ThreadId,
+    /// Its name. Every member has one.
+    pub name: Option<String>,
+    /// The provider that runs its turns.
+    pub agent: String,
+    /// What it is doing.
+    pub status: Status,
+    /// Why it is parked, if it is.
+    pub parked: Option<String>,
+    /// The thread that gets its outcomes.
+    pub parent: Option<ThreadId>,
+    /// The top of its tree, which may be the thread itself.
+    pub root: ThreadId,
+    /// The team that it is a member of.
+    pub team: Option<TeamId>,
+    /// The team that it leads.
+    pub leads: Option<TeamId>,
+    /// The model for its next turn, or none for the provider's default.
+    pub model: Option<String>,
+    /// The mode for its next turn, or none for the provider's default.
+    pub mode: Option<String>,
+    /// The directory that its agent works in.
+    pub cwd: Option<PathBuf>,
+    /// The host's own labels.
+    pub metadata: BTreeMap<String, String>,
+    /// Its running turn, or else its last one.
+    pub last_turn: Option<TurnId>,
+    /// How many turns it has started.
+    pub turns: u64,
+    /// What all its turns have used.
+    pub usage: Usage,
+    /// When it was created.
+    pub created_at: Timestamp,
+}

@@ -1,0 +1,156 @@
+//! The tools, as data: arguments, results and schemas.
+
+pub(crate) mod calls;
+pub(crate) mod results;
+
+use std::{any::Any, sync::LazyLock};
+
+pub use calls::*;
+pub use results::*;
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
+
+use super::{Error, Result, excerpt};
+
+/// The arguments of one tool, tied to its name and its result.
+pub trait Tool: sealed::Sealed + Serialize + DeserializeOwned + JsonSchema + Send {
+    /// The name that a model calls it by.
+    const NAME: &'static str;
+    /// What a successful call returns.
+    type Output: Serialize + DeserializeOwned + Send + 'static;
+}
+
+pub(crate) mod sealed {
+    pub trait Sealed {
+        fn erase(self) -> super::list::ToolCall;
+    }
+}
+
+/// A tool as a model client needs it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Definition {
+    /// The name that a model calls it by.
+    pub name: &'static str,
+    /// What it does, written for a model.
+    pub description: String,
+    /// The JSON Schema of its arguments. It has no `$ref` or union, which some models reject.
+    pub input_schema: Map<String, Value>,
+}
+
+impl Definition {
+    fn of<T: Tool>() -> Self {
+        let settings = SchemaSettings::draft07().with(|settings| {
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
+            settings.transforms.push(Box::new(RecursiveTransform(simplify)));
+        });
+        let schema = settings.into_generator().into_root_schema_for::<T>();
+        let mut input_schema = schema.as_object().cloned().unwrap_or_default();
+        input_schema.remove("title");
+        let description = input_schema.remove("description");
+        let description = description.as_ref().and_then(Value::as_str).unwrap_or_default();
+        Self { name: T::NAME, description: description.replace('\n', " "), input_schema }
+    }
+}
+
+/// Keeps to the part of JSON Schema that every model accepts: one `type`, and `enum` for a choice.
+fn simplify(schema: &mut Schema) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    if let Some(Value::Array(mut options)) = schema.remove("anyOf")
+        && let Some(Value::Object(present)) = options.first_mut().map(Value::take)
+    {
+        for (keyword, value) in present {
+            schema.entry(keyword).or_insert(value);
+        }
+    }
+    if let Some(Value::Array(options)) = schema.remove("oneOf") {
+        let words = options.iter().filter_map(|option| option.get("const").cloned());
+        schema.insert("enum".into(), words.collect());
+        schema.insert("type".into(), "string".into());
+    }
+    if let Some(present) = schema.get("type").and_then(|types| types.get(0)).cloned() {
+        schema.insert("type".into(), present);
+    }
+    schema.remove("format");
+}
+
+/// Every tool, to hand to a model client.
+///
+/// ```
+/// let spawn = teamwake::tools::definitions().iter().find(|tool| tool.name == "team_spawn");
+/// assert_eq!(spawn.unwrap().input_schema["required"], serde_json::json!(["name", "prompt"]));
+/// ```
+pub fn definitions() -> &'static [Definition] {
+    static ALL: LazyLock<Vec<Definition>> = LazyLock::new(list::define_all);
+    &ALL
+}
+
+/// The result of whichever tool was called.
+pub(crate) trait AnyOutput: Any + Send {
+    fn to_json(&self) -> Value;
+}
+
+impl<T: Serialize + Send + 'static> AnyOutput for T {
+    fn to_json(&self) -> Value {
+        serde_json::to_value(self).unwrap_or_default()
+    }
+}
+
+fn arguments<T: Tool>(json: Value) -> Result<T> {
+    // Model clients send no arguments at all for a tool that needs none.
+    let json = if json.is_null() { Value::Object(Map::new()) } else { json };
+    serde_path_to_error::deserialize(json).map_err(|error| {
+        let cause: String = error.to_string().chars().take(400).collect();
+        Error::InvalidArgument(format!("bad arguments for {}: {cause}", T::NAME))
+    })
+}
+
+pub(crate) mod list {
+    use super::*;
+
+    macro_rules! tool_list {
+        ($($tool:ident,)+) => {
+            /// A call to any tool.
+            #[derive(Debug)]
+            pub enum ToolCall {
+                $($tool($tool),)+
+            }
+
+            $(impl sealed::Sealed for $tool {
+                fn erase(self) -> ToolCall {
+                    ToolCall::$tool(self)
+                }
+            })+
+
+            impl ToolCall {
+                pub(crate) fn parse(name: &str, json: Value) -> Result<Self> {
+                    match name {
+                        $($tool::NAME => arguments(json).map(Self::$tool),)+
+                        _ => Err(Error::UnknownTool {
+                            name: excerpt(name),
+                            known: vec![$($tool::NAME.to_owned(),)+],
+                        }),
+                    }
+                }
+
+                pub(crate) fn name(&self) -> &'static str {
+                    match self {
+                        $(Self::$tool(_) => $tool::NAME,)+
+                    }
+                }
+            }
+
+            pub(super) fn define_all() -> Vec<Definition> {
+                vec![$(Definition::of::<$tool>(),)+]
+            }
+        };
+    }
+
+    tool_list! {
+        TeamCreate, TeamSpawn, TeamMessage, TeamBroadcast, TeamResults, TeamRoster, TeamView,
+        TeamTasksAdd, TeamTasksList, TeamClaim, TeamTasksComplete, TeamTasksCancel, TeamShutdown,
+        TeamCleanup, ThreadSpawn, ThreadSend, ThreadWait, ThreadStop, ItemRead,
+    }
+}

@@ -1,0 +1,113 @@
+//! What each tool returns.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::domain::{
+    ItemId, Mail, Member, Outcome, Status, Task, TaskId, TeamId, ThreadId, Timestamp,
+};
+
+macro_rules! results {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $field:ident: $type:ty,)+ })+) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$about])* pub $field: $type,)+
+        }
+    )+};
+}
+
+results! {
+    /// A new team.
+    Created {
+        /// Its id.
+        team: TeamId,
+    }
+    /// A new member or child.
+    Spawned {
+        /// Its thread.
+        thread: ThreadId,
+        /// The request that it starts with.
+        request: ItemId,
+    }
+    /// A message that is in its recipient's inbox.
+    Sent {
+        /// Its item.
+        item: ItemId,
+    }
+    /// A request that is in a child's inbox.
+    Requested {
+        /// Its item.
+        request: ItemId,
+    }
+    /// A message that is stored for several recipients.
+    Broadcast {
+        /// Their names.
+        recipients: Vec<String>,
+    }
+    /// A page of the caller's mail.
+    Results {
+        /// The mail, oldest first. Long bodies are cut and marked.
+        items: Vec<Mail>,
+        /// The `after` for the next page, if there is one.
+        next: Option<ItemId>,
+    }
+    /// A team's members.
+    Roster {
+        /// The latest holder of each name.
+        members: Vec<Member>,
+    }
+    /// What a thread has been doing.
+    Activity {
+        /// What it is doing now.
+        status: Status,
+        /// When a turn of it last started, reported progress, called a tool or ended.
+        last_active: Option<Timestamp>,
+        /// Its latest output and tool use, oldest first. This is not kept across a restart.
+        recent: Vec<String>,
+    }
+    /// A page of tasks.
+    Tasks {
+        /// The tasks.
+        tasks: Vec<Task>,
+        /// The `after` for the next page, if there is one.
+        next: Option<TaskId>,
+    }
+    /// The result of a claim.
+    Claimed {
+        /// The task, or none if no task was ready.
+        task: Option<Task>,
+    }
+    /// A task that has ended.
+    Ended {
+        /// The tasks that no longer wait for anything.
+        ready: Vec<TaskId>,
+    }
+    /// A thread that was told to stop.
+    Stopping {
+        /// `stopping` while its last turn runs, else `stopped`.
+        status: Status,
+    }
+    /// An archived team.
+    CleanedUp {
+        /// The team's mail that the lead had not read. Long bodies are cut and marked.
+        unread: Vec<Mail>,
+    }
+    /// The end of a wait.
+    Waited {
+        /// The outcomes that the caller had not yet seen. Long outputs are cut and marked.
+        outcomes: Vec<Outcome>,
+        /// Whether the time ran out first.
+        timed_out: bool,
+        /// Whether other mail ended the wait, or more outcomes are left than one call returns.
+        mail_waiting: bool,
+    }
+    /// A part of an item's body.
+    Page {
+        /// The part.
+        text: String,
+        /// Where the next part starts, or none at the end.
+        next_offset: Option<usize>,
+    }
+}

@@ -1,0 +1,81 @@
+//! Supervised, durable teams of LLM agents that wake only for news.
+//!
+//! teamwake never queues a prompt. It stores facts, and builds each turn from those that are still
+//! news at the moment the turn can start.
+//!
+//! ```
+//! use std::time::Duration;
+//! use teamwake::{Runtime, provider::Turn};
+//!
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> teamwake::Result<()> {
+//! # let dir = tempfile::tempdir().unwrap();
+//! # let state = dir.path();
+//! let runtime = Runtime::builder()
+//!     .data_dir(state)
+//!     .agent("coder", |turn: Turn| async move {
+//!         // Hand `turn.text()` and `turn.tools()` to your model here.
+//!         Ok(format!("Done: {}", turn.mail()[0].text))
+//!     })
+//!     .start()
+//!     .await?;
+//!
+//! let lead = runtime.create_thread("coder").await?;
+//! let team = lead.create_team("review").await?;
+//! let (_alice, request) = team.spawn("alice", "Review the parser").await?;
+//! assert_eq!(request.outcome().await?.text, "Done: Review the parser");
+//!
+//! team.cleanup().await?;
+//! runtime.shutdown(Duration::from_secs(30)).await
+//! # }
+//! ```
+//!
+//! # Where to look
+//!
+//! - [`Runtime`] and the handles [`Thread`], [`Team`] and [`Request`] are the host's side.
+//! - [`provider`] is the agent's side, and [`tools`] is what an agent can do.
+//! - [`testing`] lets a host test its own orchestration on a paused clock.
+//!
+//! # Cancel safety
+//!
+//! Every call may be dropped at any point. It then takes effect wholly or not at all. To learn
+//! which, give it an idempotency key and repeat it.
+
+#[path = "../actors/mod.rs"]
+mod actors;
+mod domain;
+mod machine;
+pub mod provider;
+mod runtime;
+mod store;
+pub mod testing;
+
+pub use domain::{
+    Covered, DropReason, Envelope, Error, Event, EventKind, Initiator, Item, ItemId, ItemInfo,
+    ItemKind, ItemState, Limit, Limits, Mail, Member, NewTask, Outcome, OutcomeStatus, Priority,
+    Progress, Provenance, Recovery, Result, Scope, Sender, Status, Task, TaskId, TaskStatus,
+    TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo,
+    TurnStatus, Usage,
+};
+pub use runtime::{Builder, Receipt, Request, Runtime, Team, Thread, calls};
+
+/// The tools that agents call, as typed values with JSON Schemas.
+///
+/// Hand [`definitions`](tools::definitions) to a model client and pass its calls to
+/// [`Tools::call_json`](provider::Tools::call_json), or call them from code:
+///
+/// ```
+/// use teamwake::{provider::Turn, tools::{ThreadSpawn, ThreadWait}};
+///
+/// async fn delegate(turn: Turn) -> teamwake::Result<String> {
+///     let child = turn.tools().call(ThreadSpawn::new("Count the files").name("counter")).await?;
+///     let waited = turn.tools().call(ThreadWait::new().threads([child.thread])).await?;
+///     Ok(waited.outcomes.into_iter().map(|outcome| outcome.text).collect())
+/// }
+/// ```
+pub mod tools {
+    pub use crate::domain::tools::{Definition, Tool, calls::*, definitions, results::*};
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -1,0 +1,361 @@
+//! The stored form of the machines' state. Each type here is part of the store's format.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Made, Signal};
+use crate::domain::{
+    Covered, Envelope, Item, ItemId, ItemState, Mail, Member, Outcome, Priority, Scope, Status,
+    TaskId, TaskStatus, TeamId, Text, ThreadId, Timestamp, TurnEnd, TurnId, Usage,
+};
+
+/// One change to the store.
+#[derive(Debug, Clone)]
+pub(crate) enum Write {
+    Profile(Arc<Profile>),
+    Thread(ThreadId, Box<ThreadRecord>),
+    /// Whether start-up has to load the thread.
+    Busy(ThreadId, bool),
+    Item(Arc<ItemRecord>),
+    Outcome(ItemId, OutcomeRecord),
+    TurnStart(Arc<TurnStart>),
+    TurnEnd(TurnId, TurnEnd),
+    Team(Box<TeamRecord>),
+    /// The latest team that a thread has led under a name.
+    TeamName(ThreadId, TeamRef),
+    Member(TeamId, MemberRecord),
+    Task(TeamId, TaskRecord),
+    Key(Key, KeyRecord),
+    /// Stores a signal under its number or, with none, deletes it.
+    Signal(u64, Option<Box<Signal>>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct TeamRef {
+    pub id: TeamId,
+    pub name: String,
+}
+
+/// The part of a thread that never changes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Profile {
+    pub id: ThreadId,
+    pub name: Option<String>,
+    pub agent: String,
+    pub parent: Option<ThreadId>,
+    pub root: ThreadId,
+    pub depth: usize,
+    pub team: Option<TeamRef>,
+    pub cwd: Option<PathBuf>,
+    pub metadata: BTreeMap<String, String>,
+    pub created_at: Timestamp,
+}
+
+/// The part of a thread that changes, apart from its items. Admitting an item does not rewrite it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ThreadRecord {
+    pub life: Life,
+    /// What the thread last told the world about itself.
+    pub presence: Presence,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused: Option<Scope>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parked: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    /// What the provider needs to restore its session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// The start of the runtime in which the session last completed a turn.
+    pub briefed_in: Option<u64>,
+    /// Whether the session was lost, and the agent has yet to complete a turn that says so.
+    pub history_lost: bool,
+
+    /// Every item below this number is settled, so a load reads only from here.
+    pub floor: u64,
+    /// How many items the inbox had admitted when this record was written.
+    pub admitted: u64,
+    pub turns: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<RunningTurn>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry: Option<Retry>,
+    /// Requests that a turn has delivered and that have not ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub owed: Vec<Owed>,
+    /// The latest reply, which the owed requests will end with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_reply: Option<(TurnId, Text)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub covered: Vec<Covered>,
+    pub usage: Usage,
+    pub last_active: Option<Timestamp>,
+
+    /// Children that have not stopped.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub children: BTreeMap<ThreadId, Child>,
+    /// On a root: how many descendants have not stopped.
+    pub descendants: usize,
+    /// The team that it leads or, once that is archived, last led.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub led: Option<(TeamRef, Leading)>,
+    /// The unread items of a retired team, until the team has been told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retired: Option<(TeamId, Vec<ItemId>)>,
+    pub rallies: Rallies,
+}
+
+impl ThreadRecord {
+    /// Whether the thread has work that no letter will come to remind it of.
+    pub fn needs_actor(&self) -> bool {
+        self.turn.is_some() || self.presence.status == Status::Starting
+    }
+}
+
+/// A thread's count of the messages that have gone back and forth with no other work in between.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Rallies {
+    /// For each peer, the place in their exchange of the last message received from it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub received: BTreeMap<ThreadId, usize>,
+    /// Whether the thread has sent a message since it last did anything else.
+    pub talking: bool,
+}
+
+impl Rallies {
+    /// The place of the next message to `peer`.
+    pub fn next(&self, peer: ThreadId) -> usize {
+        self.received.get(&peer).map_or(1, |place| place + 1)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Life {
+    /// Spawned, but its parent has not yet said whether the tree is paused or stopping.
+    Newborn,
+    #[default]
+    Live,
+    Stopping {
+        deadline: Timestamp,
+        /// Whether its parent forced it, and so needs no wake to learn of it.
+        by_parent: bool,
+    },
+    Stopped,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Presence {
+    pub status: Status,
+    /// Whether it has a running turn, an open request or a waking item.
+    pub busy: bool,
+    /// Whether its inbox is at the limit.
+    pub full: bool,
+}
+
+impl Default for Presence {
+    fn default() -> Self {
+        Self { status: Status::Idle, busy: false, full: false }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct RunningTurn {
+    pub id: TurnId,
+    /// The numbers of the items that it started with. Their own rows still say `pending`.
+    pub items: Vec<u64>,
+    /// Whether it has reported early.
+    pub reported: bool,
+    pub cancel: Option<Cancel>,
+    pub usage: Usage,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Cancel {
+    pub why: Why,
+    /// When the turn is given up if the provider has not confirmed.
+    pub abandon_at: Timestamp,
+}
+
+/// Why a turn was cancelled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Why {
+    Interrupt,
+    Stop,
+    RuntimeShutdown,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Retry {
+    /// Attempts spent since the last success.
+    pub spent: u32,
+    /// Failures since the last success, those that spent no attempt included.
+    pub streak: u32,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Owed {
+    pub request: ItemId,
+    pub by_parent: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Child {
+    /// How many of this thread's requests the child has yet to end.
+    pub open: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+}
+
+/// A lead's own view of its team's life.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Leading {
+    Active,
+    Closing,
+    Retired,
+}
+
+/// The teams whose mail a thread can have.
+#[derive(Debug, Clone)]
+pub(crate) struct Teams {
+    pub member_of: Option<TeamRef>,
+    pub led: Option<(TeamRef, Leading)>,
+}
+
+/// When a pending item is a reason to start a turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Wake {
+    Now,
+    Never,
+    /// Once the sender's group has no open request.
+    WithGroup,
+    /// Once no member of its team is starting or working.
+    WithTeam,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ItemRecord {
+    pub item: Item,
+    pub text: Text,
+    pub at: Timestamp,
+    pub wake: Wake,
+    /// `InTurn` is stored only for an item that the running turn has covered.
+    pub state: ItemState,
+    /// The last turn that had it and did not complete.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tried_by: Option<TurnId>,
+    /// Whether it is a request that an early report has ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reported: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<Topic>,
+}
+
+/// What an item is about, where something later depends on that.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Topic {
+    Task(TaskId),
+    Group(String),
+}
+
+impl ItemRecord {
+    pub fn mail(&self) -> Mail {
+        Mail { item: self.item.clone(), text: self.text.to_string() }
+    }
+}
+
+/// How a request ended. Requests that end together share the first one's copy of the output.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OutcomeRecord {
+    Is(Outcome),
+    SameAs(ItemId),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TurnStart {
+    pub envelope: Envelope,
+    pub model: Option<String>,
+    pub mode: Option<String>,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TeamRecord {
+    pub id: TeamId,
+    pub name: String,
+    pub lead: ThreadId,
+    pub phase: Phase,
+    pub metadata: BTreeMap<String, String>,
+    pub created_at: Timestamp,
+    pub lead_full: bool,
+    /// Whether the lead has replies that wait for the members to come to rest.
+    pub replies_held: bool,
+}
+
+/// The stages of cleanup.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Phase {
+    Active,
+    /// Waits for the members to stop.
+    Closing,
+    /// Waits for the lead to retire the team's items.
+    Retiring,
+    Archived {
+        unread: Vec<ItemId>,
+        at: Timestamp,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct MemberRecord {
+    pub name: String,
+    pub thread: ThreadId,
+    pub presence: Presence,
+}
+
+impl MemberRecord {
+    pub fn view(&self) -> Member {
+        Member { name: self.name.clone(), thread: self.thread, status: self.presence.status }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TaskRecord {
+    pub id: TaskId,
+    pub content: Text,
+    pub status: TaskStatus,
+    pub priority: Priority,
+    pub depends_on: Vec<TaskId>,
+    /// Its assignee or, once it is in progress, its claimant.
+    pub holder: Option<Holder>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Holder {
+    pub thread: ThreadId,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct KeyRecord {
+    pub made: Made,
+    pub at: Timestamp,
+}
+
+impl KeyRecord {
+    pub fn new(made: &Made, at: Timestamp) -> Self {
+        Self { made: made.clone(), at }
+    }
+}

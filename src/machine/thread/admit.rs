@@ -1,0 +1,96 @@
+//! Letting items into the inbox, and the count of messages that go back and forth.
+
+use super::{Act, Draft, Signal, Thread, inbox};
+use crate::{
+    domain::{DropReason, Error, ItemId, ItemKind, ItemState, Limit, Result, Sender, ThreadId},
+    machine::{
+        Answer, Cx, Made,
+        record::{Life, Rallies, Topic},
+        team,
+    },
+};
+
+impl Thread {
+    /// Admits an item whose sender waits to hear whether it was refused.
+    pub(super) fn admit(&mut self, draft: Draft, cx: &mut Cx<'_>) -> Result<Answer> {
+        let limits = &cx.policy.limits;
+        let parent = self.profile.parent.filter(|parent| draft.from == Sender::Thread(*parent));
+        if draft.kind == ItemKind::Request && parent.is_none() {
+            return Err(Error::NotParent(self.id()));
+        }
+        self.check_live()?;
+        limits.check(Limit::PendingItems, self.inbox.len() + 1)?;
+        if let Some((_, volley)) = self.volley_of(&draft) {
+            limits.check(Limit::BackAndForth, volley)?;
+        }
+
+        let is_request = draft.kind.is_request();
+        if is_request && self.record.parked.is_some() {
+            self.record.edit().parked = None;
+        }
+        if draft.kind == ItemKind::Prompt {
+            self.record.edit().paused = None;
+            self.end_rallies();
+        }
+        if let Some(parent) = parent.filter(|_| is_request) {
+            cx.signal(parent, Signal::Asked { child: self.id() });
+        }
+        Answer::now(Made::Item(self.deliver(draft, cx), is_request))
+    }
+
+    /// Admits an item whatever the limits. If no turn can ever take it, it is dropped at once.
+    pub(super) fn deliver(&mut self, draft: Draft, cx: &mut Cx<'_>) -> ItemId {
+        if let Some((peer, volley)) = self.volley_of(&draft) {
+            self.record.edit_lazily().rallies.received.insert(peer, volley);
+        }
+        let reason = if self.record.life == Life::Stopped {
+            Some(DropReason::ThreadStopped)
+        } else {
+            self.is_retired(draft.team).then_some(DropReason::TeamArchived)
+        };
+        let id = self.inbox.admit(draft, cx);
+        if let Some(reason) = reason {
+            let mut entries = self.inbox.remove_all(vec![id.seq]);
+            entries.extend(self.inbox.remove_fenced());
+            self.drop_items(entries, reason, cx);
+        }
+        id
+    }
+
+    pub(super) fn withdraw(&mut self, topic: &Topic, cx: &mut Cx<'_>) {
+        let stale = self.inbox.remove_special(|record| record.topic.as_ref() == Some(topic));
+        inbox::settle(stale, |_| ItemState::Dropped { reason: DropReason::Withdrawn }, cx);
+    }
+
+    /// Any tool call but a message is a sign of real work.
+    pub(super) fn note_tool_call(&mut self, act: &Act, cx: &Cx<'_>) {
+        self.record.edit_lazily().last_active = Some(cx.now);
+        let is_message = matches!(
+            act,
+            Act::Request { .. }
+                | Act::Report(_)
+                | Act::Team(_, team::Call::Message { .. } | team::Call::Broadcast { .. })
+        );
+        if is_message {
+            self.record.edit_lazily().rallies.talking = true;
+        } else {
+            self.end_rallies();
+        }
+    }
+
+    pub(super) fn end_rallies(&mut self) {
+        self.record.edit_lazily().rallies = Rallies::default();
+    }
+
+    /// Where this thread's next message to `peer` stands in their back-and-forth.
+    pub(super) fn next_volley(&mut self, peer: ThreadId) -> usize {
+        self.record.edit_lazily().rallies.talking = true;
+        self.record.rallies.next(peer)
+    }
+
+    /// The sender's count holds only if this side has done nothing else since, either.
+    fn volley_of(&self, draft: &Draft) -> Option<(ThreadId, usize)> {
+        let (Sender::Thread(peer), Some(volley)) = (draft.from, draft.volley) else { return None };
+        Some((peer, if self.record.rallies.talking { volley } else { 1 }))
+    }
+}

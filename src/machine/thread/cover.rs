@@ -1,0 +1,201 @@
+//! Covering: a running turn reads items through a tool, so that they need no wake.
+//!
+//! A cover is provisional until the turn completes, and is undone if its caller has gone.
+
+use std::time::Duration;
+
+use super::{
+    MailFilter, Thread, WaitEnd,
+    inbox::{self, BATCH, Entry},
+};
+use crate::{
+    domain::{
+        Covered, DropReason, Error, ItemId, ItemState, Mail, Result, ThreadId, Timestamp, TurnId,
+        tools::{Results, WaitMode},
+    },
+    machine::{Answer, CallId, Caller, Cx, record::ItemRecord},
+};
+
+/// How many covering calls can still be undone. A caller gives a call up while it is in flight,
+/// so only the latest matter.
+const UNDOABLE: usize = 256;
+
+/// What a thread knows about its running turn without storing it.
+#[derive(Debug, Default)]
+pub(super) struct InTurn {
+    /// Whether the provider's code has begun it.
+    pub entered: bool,
+    /// Its calls to cleanup that may still be waiting.
+    pub cleanups: Vec<CallId>,
+    waits: Vec<Wait>,
+    covers: std::collections::VecDeque<(CallId, Vec<u64>)>,
+    /// Waking items up to this number have ended a wait once, and do not end another.
+    announced: u64,
+}
+
+#[derive(Debug)]
+struct Wait {
+    caller: Caller,
+    threads: Option<Vec<ThreadId>>,
+    mode: WaitMode,
+    until: Timestamp,
+}
+
+impl Wait {
+    fn is_for(&self, thread: ThreadId) -> bool {
+        self.threads.as_ref().is_none_or(|threads| threads.contains(&thread))
+    }
+
+    fn wants(&self, record: &ItemRecord) -> bool {
+        record.item.outcome.as_ref().is_some_and(|outcome| self.is_for(outcome.thread))
+    }
+}
+
+impl InTurn {
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.waits.iter().map(|wait| wait.until).min()
+    }
+}
+
+impl Thread {
+    pub(super) fn wait(
+        &mut self,
+        threads: Option<Vec<ThreadId>>,
+        mode: WaitMode,
+        timeout: Duration,
+        caller: &Caller,
+        cx: &Cx<'_>,
+    ) -> Result<Answer> {
+        let wait = Wait { caller: caller.clone(), threads, mode, until: cx.now + timeout };
+        self.in_turn.waits.push(wait);
+        Ok(Answer::Later)
+    }
+
+    pub(super) fn advance_waits(&mut self, cx: &mut Cx<'_>) {
+        for wait in std::mem::take(&mut self.in_turn.waits) {
+            match (self.active_turn(), self.wait_end(&wait, cx.now)) {
+                (Err(over), _) => cx.answer(wait.caller, Err(over)),
+                (Ok(_), None) => self.in_turn.waits.push(wait),
+                (Ok(turn), Some(mut end)) => {
+                    let mut found =
+                        inbox::seqs(self.inbox.special().filter(|entry| wait.wants(entry)));
+                    if end == WaitEnd::MailWaiting {
+                        self.in_turn.announced = self.inbox.admitted();
+                    } else if found.len() > BATCH {
+                        end = WaitEnd::MailWaiting;
+                    }
+                    found.truncate(BATCH);
+                    let entries = self.inbox.remove_all(found);
+                    let outcomes = self.cover(entries, turn, wait.caller.id, cx);
+                    cx.answer(wait.caller, Answer::now((outcomes, end)));
+                }
+            }
+        }
+    }
+
+    fn wait_end(&self, wait: &Wait, now: Timestamp) -> Option<WaitEnd> {
+        let mut children = self.record.children.iter();
+        let all_ended = !children.any(|(id, child)| child.open > 0 && wait.is_for(*id));
+        let one_ended = || self.inbox.special().any(|entry| wait.wants(entry));
+        if all_ended || wait.mode == WaitMode::Any && one_ended() {
+            Some(WaitEnd::Satisfied)
+        } else if self.inbox.waking_after(self.in_turn.announced).any(|entry| !wait.wants(entry)) {
+            Some(WaitEnd::MailWaiting)
+        } else {
+            (wait.until <= now).then_some(WaitEnd::TimedOut)
+        }
+    }
+
+    pub(super) fn take_mail(
+        &mut self,
+        filter: &MailFilter,
+        caller: &Caller,
+        cx: &mut Cx<'_>,
+    ) -> Result<Answer> {
+        let turn = self.active_turn()?;
+        let matching =
+            self.inbox.pending_after(filter.after).filter(|entry| filter.matches(&entry.item));
+        let mut found = inbox::seqs(matching.take(BATCH + 1));
+        let next = (found.len() > BATCH).then(|| self.id().item(found[BATCH - 1]));
+        found.truncate(BATCH);
+        let entries = self.inbox.remove_all(found);
+        Answer::now(Results { items: self.cover(entries, turn, caller.id, cx), next })
+    }
+
+    /// Covers items that were removed from the inbox, and returns them as the caller sees them.
+    pub(super) fn cover(
+        &mut self,
+        entries: Vec<Entry>,
+        turn: TurnId,
+        call: CallId,
+        cx: &mut Cx<'_>,
+    ) -> Vec<Mail> {
+        if entries.is_empty() {
+            return Vec::new();
+        }
+        if self.in_turn.covers.len() == UNDOABLE {
+            self.in_turn.covers.pop_front();
+        }
+        self.in_turn.covers.push_back((call, inbox::seqs(entries.iter())));
+        let mail = entries.iter().map(|entry| entry.mail()).collect();
+        self.inbox.cover(entries, turn, cx);
+        mail
+    }
+
+    pub(super) fn cover_for_host(
+        &mut self,
+        item: ItemId,
+        turn: TurnId,
+        completed: bool,
+        cx: &mut Cx<'_>,
+    ) -> Result<Answer> {
+        let Some(entry) = self.inbox.get(item.seq) else { return Answer::now(()) };
+        let outcome = entry.item.outcome.clone();
+        if completed {
+            let covered = outcome.map(|outcome| Covered { item, outcome, covered_by: turn });
+            self.record.edit().covered.extend(covered);
+            inbox::settle(
+                self.inbox.remove_all(vec![item.seq]),
+                |_| ItemState::Covered { turn },
+                cx,
+            );
+        } else {
+            self.check_turn(turn)?;
+            let entries = self.inbox.remove_all(vec![item.seq]);
+            self.inbox.cover(entries, turn, cx);
+        }
+        Answer::now(())
+    }
+
+    /// Undoes what a call covered, because its result never reached the agent.
+    pub(super) fn undo_call(&mut self, call: CallId, cx: &mut Cx<'_>) {
+        self.in_turn.waits.retain(|wait| wait.caller.id != call);
+        self.in_turn.cleanups.retain(|cleanup| *cleanup != call);
+        let covers = &mut self.in_turn.covers;
+        let Some((_, seqs)) =
+            covers.iter().position(|(id, _)| *id == call).and_then(|at| covers.remove(at))
+        else {
+            return;
+        };
+        let entries: Vec<_> = seqs.into_iter().filter_map(|seq| self.inbox.untake(seq)).collect();
+        let (reported, entries): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|entry| entry.reported);
+        let (retired, unread): (Vec<_>, _) =
+            entries.into_iter().partition(|entry| self.is_retired(entry.item.team));
+        if let Some(turn) = self.record.turn.as_ref().map(|turn| turn.id) {
+            self.inbox.cover(reported, turn, cx);
+        }
+        self.drop_items(retired, DropReason::TeamArchived, cx);
+        for entry in unread {
+            self.inbox.put_back(entry, |_| {}, cx);
+        }
+        self.release_held(cx);
+    }
+
+    /// Refuses the calls that are still waiting as the turn ends.
+    pub(super) fn close_calls(&mut self, cx: &mut Cx<'_>) {
+        for wait in std::mem::take(&mut self.in_turn).waits {
+            cx.answer(wait.caller, Err(Error::TurnOver));
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Shutdown. `Stopping` leads only to `Stopped`, and nothing here or elsewhere leads back.
+
+use super::{Signal, Thread};
+use crate::{
+    domain::{DropReason, Error, OutcomeStatus, Result, Sender, Status, Timestamp},
+    machine::{
+        Answer, Caller, Cx,
+        record::{Leading, Life},
+        team,
+    },
+};
+
+pub(super) const STOPPED: &str = "it was shut down before it had finished";
+
+impl Thread {
+    pub(super) fn stop_on_call(
+        &mut self,
+        force: bool,
+        by: Sender,
+        caller: &Caller,
+        cx: &mut Cx<'_>,
+    ) -> Result<Answer> {
+        let by_parent = self.profile.parent.is_some_and(|parent| by == Sender::Thread(parent));
+        if by != Sender::Host && !by_parent {
+            return Err(Error::NotParent(self.id()));
+        }
+        let deadline = if force { cx.now } else { cx.now + cx.policy.shutdown_deadline };
+        self.stop(deadline, force && by_parent, cx);
+        match (self.record.turn.is_some(), force) {
+            (false, _) => Answer::now(Status::Stopped),
+            (true, false) => Answer::now(Status::Stopping),
+            (true, true) => {
+                self.await_stop.push(caller.clone());
+                Ok(Answer::Later)
+            }
+        }
+    }
+
+    /// Begins to stop, or brings the deadline forward. A later deadline changes nothing.
+    pub(super) fn stop(&mut self, deadline: Timestamp, by_parent: bool, cx: &mut Cx<'_>) {
+        match self.record.life {
+            Life::Stopping { deadline: earlier, .. } if earlier <= deadline => return,
+            Life::Newborn | Life::Live | Life::Stopping { .. } => {
+                self.record.edit().life = Life::Stopping { deadline, by_parent };
+            }
+            // Its descendants may still be finishing their turns.
+            Life::Stopped => {}
+        }
+        for child in self.children() {
+            cx.signal(child, Signal::Stop { deadline });
+        }
+    }
+
+    pub(super) fn advance_stop(&mut self, cx: &mut Cx<'_>) {
+        if !matches!(self.record.life, Life::Stopping { .. }) || self.record.turn.is_some() {
+            return;
+        }
+        self.end_owed(None, OutcomeStatus::Interrupted, STOPPED, cx);
+        let pending = self.inbox.remove_where(|_| true);
+        self.drop_items(pending, DropReason::ThreadStopped, cx);
+
+        let record = self.record.edit();
+        (record.life, record.retry, record.parked) = (Life::Stopped, None, None);
+        if let Some((team, Leading::Active)) = &record.led {
+            cx.signal_team(team.id, team::Signal::LeadStopped);
+        }
+        if let Some(parent) = self.profile.parent {
+            cx.signal(parent, Signal::ChildStopped { child: self.id() });
+            cx.signal(self.profile.root, Signal::SeatFreed);
+        }
+        for caller in self.await_stop.drain(..) {
+            cx.answer(caller, Answer::now(Status::Stopped));
+        }
+    }
+}

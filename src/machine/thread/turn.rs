@@ -1,0 +1,323 @@
+//! A running turn: its progress, its cancellation, and what its end does to its items.
+
+use std::time::Duration;
+
+use super::{
+    Draft, Occasion, Report, Thread,
+    inbox::{self, Entry, is_open_request},
+    outcome::owed,
+};
+use crate::{
+    domain::{
+        Covered, Error, EventKind, Fault, ItemKind, ItemState, OutcomeStatus, Progress,
+        ProviderError, Recovery, Result, Sender, Text, Timestamp, TurnEnd, TurnId, TurnStatus,
+        excerpt, tools::Activity,
+    },
+    machine::{
+        Answer, Cx, Effect, backoff,
+        record::{Cancel, ItemRecord, Life, Retry, RunningTurn, Wake, Why, Write},
+    },
+};
+
+/// How long a provider has to confirm that a cancelled turn is over.
+const CONFIRM_WITHIN: Duration = Duration::from_secs(5);
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+/// How many lines of activity a thread remembers, and how many characters of each.
+const RECENT: (usize, usize) = (20, 500);
+
+pub(super) enum End {
+    Returned(std::result::Result<Text, ProviderError>),
+    /// The provider did not confirm a cancellation in time.
+    Abandoned,
+    Crashed,
+}
+
+/// What a turn's end means for the work that it had.
+enum Verdict {
+    Done(Text),
+    /// The work runs again. With an error, that costs an attempt and takes a backoff.
+    Again(Option<ProviderError>),
+    Interrupted(&'static str),
+}
+
+impl Thread {
+    pub(super) fn on_report(&mut self, report: Report, cx: &mut Cx<'_>) {
+        match report {
+            Report::Opened { ticket, session, history_lost } => {
+                self.on_opened(ticket, session, history_lost, cx);
+            }
+            Report::OpenFailed { ticket, error } => self.on_open_failed(ticket, &error, cx),
+            Report::Entered(turn) if self.is_running(turn) => self.in_turn.entered = true,
+            Report::Progress(turn, progress) if self.is_running(turn) => {
+                progress.into_iter().for_each(|progress| self.on_progress(turn, progress, cx));
+            }
+            Report::Ended { turn, result, session } if self.is_running(turn) => {
+                if let Some(session) = session {
+                    self.record.edit().session = session;
+                }
+                self.end_turn(End::Returned(result), cx);
+            }
+            // A superseded turn has nothing more to say.
+            Report::Entered(_) | Report::Progress(..) | Report::Ended { .. } => {}
+        }
+    }
+
+    pub(super) fn is_running(&self, turn: TurnId) -> bool {
+        self.record.turn.as_ref().is_some_and(|running| running.id == turn)
+    }
+
+    /// The running turn, unless it has been cancelled.
+    pub(super) fn active_turn(&self) -> Result<TurnId> {
+        let turn = self.record.turn.as_ref().filter(|turn| turn.cancel.is_none());
+        turn.map(|turn| turn.id).ok_or(Error::TurnOver)
+    }
+
+    pub(super) fn check_turn(&self, turn: TurnId) -> Result<()> {
+        if self.active_turn()? == turn { Ok(()) } else { Err(Error::TurnOver) }
+    }
+
+    pub(super) fn activity(&self) -> Activity {
+        let recent = self.recent.iter().cloned().collect();
+        Activity { status: self.status(), last_active: self.record.last_active, recent }
+    }
+
+    fn on_progress(&mut self, turn: TurnId, progress: Progress, cx: &mut Cx<'_>) {
+        self.record.edit_lazily().last_active = Some(cx.now);
+        match &progress {
+            Progress::Text(text) => self.remember(text),
+            Progress::Tool(title) => {
+                self.remember(&format!("[tool] {}", excerpt(title)));
+                self.end_rallies();
+            }
+            Progress::Usage(usage) => {
+                let record = self.record.edit();
+                record.usage += *usage;
+                record.turn.iter_mut().for_each(|turn| turn.usage += *usage);
+            }
+        }
+        cx.emit(EventKind::Progress { turn, progress });
+    }
+
+    fn remember(&mut self, line: &str) {
+        if self.recent.len() == RECENT.0 {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(line.chars().take(RECENT.1).collect());
+    }
+
+    pub(super) fn cancel_turn(&mut self, why: Why, cx: &mut Cx<'_>) {
+        let Some(turn) = &mut self.record.edit().turn else { return };
+        match &mut turn.cancel {
+            None => {
+                turn.cancel = Some(Cancel { why, abandon_at: cx.now + CONFIRM_WITHIN });
+                cx.effect(Effect::Cancel);
+            }
+            // A shutdown would run the work again, which an interrupt or a stop forbids.
+            Some(cancel) if cancel.why == Why::RuntimeShutdown => cancel.why = why,
+            Some(_) => {}
+        }
+    }
+
+    pub(super) fn turn_deadline(&self) -> Option<Timestamp> {
+        match self.record.turn.as_ref()?.cancel {
+            Some(cancel) => Some(cancel.abandon_at),
+            None => self.next_cancel().map(|(at, _)| at),
+        }
+    }
+
+    fn next_cancel(&self) -> Option<(Timestamp, Why)> {
+        let stop = match self.record.life {
+            Life::Stopping { deadline, .. } => Some((deadline, Why::Stop)),
+            Life::Newborn | Life::Live | Life::Stopped => None,
+        };
+        let shutdown = self.await_rest.as_ref().map(|(_, at)| (*at, Why::RuntimeShutdown));
+        stop.into_iter().chain(shutdown).min_by_key(|(at, _)| *at)
+    }
+
+    pub(super) fn advance_turn(&mut self, cx: &mut Cx<'_>) {
+        match (self.record.turn.as_ref().map(|turn| turn.cancel), self.next_cancel()) {
+            (Some(None), Some((at, why))) if at <= cx.now => self.cancel_turn(why, cx),
+            (Some(Some(cancel)), _) if cancel.abandon_at <= cx.now => {
+                cx.effect(Effect::Release);
+                self.end_turn(End::Abandoned, cx);
+            }
+            (None | Some(_), _) => {}
+        }
+        if self.record.turn.is_none() {
+            for caller in self.await_rest.take().into_iter().flat_map(|(callers, _)| callers) {
+                cx.answer(caller, Answer::now(()));
+            }
+        }
+    }
+
+    pub(super) fn end_turn(&mut self, end: End, cx: &mut Cx<'_>) {
+        if self.record.turn.is_none() {
+            return;
+        }
+        self.close_calls(cx);
+        let record = self.record.edit();
+        let Some(turn) = record.turn.take() else { return };
+        record.last_active = Some(cx.now);
+
+        let confirmed = matches!(end, End::Returned(_));
+        let (status, verdict) = judge(&turn, end, cx.policy.recovery);
+        let text = match &verdict {
+            Verdict::Done(reply) => reply.to_string(),
+            Verdict::Again(Some(error)) => error.message.clone(),
+            Verdict::Again(None) => SHUT_DOWN.to_owned(),
+            Verdict::Interrupted(cause) => (*cause).to_owned(),
+        };
+        let cause = (status != TurnStatus::Completed).then(|| text.clone());
+        cx.emit(EventKind::TurnEnded { turn: turn.id, status, confirmed, cause });
+        let end = TurnEnd { status, confirmed, text, usage: turn.usage, at: cx.now };
+        cx.write(Write::TurnEnd(turn.id, end));
+
+        let stopping = !self.is_live();
+        match verdict {
+            Verdict::Done(reply) => self.complete(&turn, reply, cx),
+            Verdict::Interrupted(cause) => {
+                self.give_up(&turn, OutcomeStatus::Interrupted, cause, cx);
+            }
+            Verdict::Again(None) if stopping => {
+                self.give_up(&turn, OutcomeStatus::Interrupted, SHUT_DOWN, cx);
+            }
+            Verdict::Again(Some(error)) if stopping => {
+                self.give_up(&turn, OutcomeStatus::Failed, &error.message, cx);
+            }
+            Verdict::Again(error) => self.run_again(&turn, error, cx),
+        }
+    }
+
+    fn complete(&mut self, turn: &RunningTurn, reply: Text, cx: &mut Cx<'_>) {
+        let entries = self.inbox.untake_all();
+        let answers_team = entries.iter().any(|entry| {
+            matches!(entry.item.kind, ItemKind::Message | ItemKind::TaskReady)
+                && entry.item.team == self.profile.team.as_ref().map(|team| team.id)
+        });
+        let record = self.record.edit();
+        (record.retry, record.briefed_in, record.history_lost) = (None, Some(cx.boot), false);
+        record.owed.extend(owed(&entries));
+        record.covered.extend(entries.iter().filter(|entry| was_covered(entry)).filter_map(
+            |entry| {
+                let outcome = entry.item.outcome.clone()?;
+                Some(Covered { item: entry.item.id, outcome, covered_by: turn.id })
+            },
+        ));
+        inbox::settle(entries, |record| consumed_by(turn.id, record), cx);
+
+        let said_something = !reply.trim().is_empty();
+        if said_something {
+            self.remember(&reply);
+        }
+        if !self.record.owed.is_empty() {
+            // A turn that says nothing does not take back what an earlier one said.
+            if said_something || self.record.last_reply.is_none() {
+                self.record.edit().last_reply = Some((turn.id, reply));
+            }
+            if !self.is_live() {
+                self.end_owed_with_last_reply(cx);
+            }
+        } else if said_something && !turn.reported {
+            let to_team = answers_team && self.profile.team.is_some();
+            let occasion = if to_team { Occasion::ReplyToTeam } else { Occasion::Ordinary };
+            self.speak_up(Some(turn.id), OutcomeStatus::Completed, reply, occasion, cx);
+        }
+    }
+
+    /// Ends the turn's requests. Its other items return, but are no reason for another turn.
+    fn give_up(&mut self, turn: &RunningTurn, status: OutcomeStatus, cause: &str, cx: &mut Cx<'_>) {
+        let (requests, others): (Vec<_>, _) =
+            self.inbox.untake_all().into_iter().partition(|entry| is_open_request(entry));
+        self.record.edit().owed.extend(owed(&requests));
+        self.record.edit().retry = None;
+        inbox::settle(requests, |record| consumed_by(turn.id, record), cx);
+        self.return_items(others, turn.id, Some(Wake::Never), cx);
+        self.end_owed(Some(turn.id), status, cause, cx);
+    }
+
+    fn run_again(&mut self, turn: &RunningTurn, error: Option<ProviderError>, cx: &mut Cx<'_>) {
+        let entries = self.inbox.untake_all();
+        self.return_items(entries, turn.id, None, cx);
+        if !self.inbox.has_waking() && self.record.owed.is_empty() {
+            self.record.edit().retry = None;
+        } else if let Some(error) = error.filter(|error| !self.schedule_retry(error.fault, cx)) {
+            self.park(&error.message, false, cx);
+        } else if !self.inbox.has_waking() {
+            // What woke it was retired with its team, yet its requests still want a fresh answer.
+            let text = "Your last turn was cut short. Finish the work that you were asked for.";
+            self.deliver(Draft::new(ItemKind::Notice, Sender::Runtime, text.into()), cx);
+        }
+    }
+
+    /// Makes a failed turn's items pending again, except those that must never be.
+    fn return_items(
+        &mut self,
+        entries: Vec<Entry>,
+        turn: TurnId,
+        wake: Option<Wake>,
+        cx: &mut Cx<'_>,
+    ) {
+        let (spent, returning): (Vec<_>, _) = entries.into_iter().partition(|entry| {
+            entry.reported || !self.is_live() || self.is_retired(entry.item.team)
+        });
+        self.record.edit().owed.extend(owed(&spent));
+        inbox::settle(spent, |record| consumed_by(turn, record), cx);
+        for entry in returning {
+            let mark = |record: &mut ItemRecord| {
+                (record.item.redelivered, record.tried_by) = (true, Some(turn));
+                record.wake = wake.unwrap_or(record.wake);
+            };
+            self.inbox.put_back(entry, mark, cx);
+        }
+        // What these items waited for may have happened while the turn had them.
+        self.release_held(cx);
+    }
+
+    /// Counts a failure and sets the time of the retry. Returns false if there is to be none.
+    pub(super) fn schedule_retry(&mut self, fault: Fault, cx: &mut Cx<'_>) -> bool {
+        let (spent, streak) = self.record.retry.map_or((0, 0), |retry| (retry.spent, retry.streak));
+        let streak = streak.saturating_add(1);
+        let pause = backoff(FIRST_RETRY, streak, cx.rng);
+        let (spent, pause) = match fault {
+            Fault::Retryable if spent + 1 < cx.policy.max_attempts => (spent + 1, pause),
+            Fault::RateLimited { retry_after } => {
+                (spent, pause.max(retry_after.unwrap_or_default()))
+            }
+            Fault::Retryable | Fault::Fatal => return false,
+        };
+        self.record.edit().retry = Some(Retry { spent, streak, at: cx.now + pause });
+        true
+    }
+}
+
+const SHUT_DOWN: &str = "the runtime shut down during the turn";
+const CRASHED: &str = "a crash cut the turn off";
+
+/// A cancelled turn's reply is not trusted: a provider may return `Ok` just because it was told
+/// to end.
+fn judge(turn: &RunningTurn, end: End, recovery: Recovery) -> (TurnStatus, Verdict) {
+    let crashed = matches!(end, End::Crashed);
+    let cut = if crashed { TurnStatus::Crashed } else { TurnStatus::Cancelled };
+    match (turn.cancel.map(|cancel| cancel.why), end, recovery) {
+        (None, End::Returned(Ok(reply)), _) => (TurnStatus::Completed, Verdict::Done(reply)),
+        (None, End::Returned(Err(error)), _) => (TurnStatus::Failed, Verdict::Again(Some(error))),
+        (None, End::Crashed | End::Abandoned, Recovery::Retry) => {
+            (cut, Verdict::Again(Some(ProviderError::retryable(CRASHED))))
+        }
+        (None, End::Crashed | End::Abandoned, Recovery::Report) => {
+            (cut, Verdict::Interrupted(CRASHED))
+        }
+        (Some(Why::RuntimeShutdown), _, Recovery::Retry) => (cut, Verdict::Again(None)),
+        (Some(Why::RuntimeShutdown), _, Recovery::Report) => (cut, Verdict::Interrupted(SHUT_DOWN)),
+        (Some(Why::Interrupt), _, _) => (cut, Verdict::Interrupted(super::control::INTERRUPTED)),
+        (Some(Why::Stop), _, _) => (cut, Verdict::Interrupted(super::stop::STOPPED)),
+    }
+}
+
+fn was_covered(record: &ItemRecord) -> bool {
+    matches!(record.state, ItemState::InTurn { .. })
+}
+
+fn consumed_by(turn: TurnId, record: &ItemRecord) -> ItemState {
+    if was_covered(record) { ItemState::Covered { turn } } else { ItemState::Delivered { turn } }
+}

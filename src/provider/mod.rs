@@ -1,0 +1,184 @@
+//! What runs an agent's turns.
+//!
+//! The short form of a provider is an async closure that takes a [`Turn`] and returns the reply:
+//!
+//! ```
+//! use teamwake::{Runtime, provider::Turn};
+//!
+//! let builder = Runtime::builder().agent("echo", |turn: Turn| async move {
+//!     Ok(format!("I was told: {}", turn.mail()[0].text))
+//! });
+//! ```
+//!
+//! An agent that keeps a conversation implements [`Provider`] and [`Session`] instead.
+
+mod briefing;
+mod erased;
+mod progress;
+pub(crate) mod render;
+mod turn;
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub(crate) use briefing::{Briefing, TeamSnapshot};
+pub(crate) use erased::{AnyProvider, AnySession};
+pub(crate) use progress::ProgressBuffer;
+pub use tokio_util::sync::CancellationToken;
+pub(crate) use turn::{ToolHost, TurnParts};
+pub use turn::{Tools, Turn};
+
+pub use crate::domain::ProviderError;
+use crate::domain::ThreadId;
+
+/// Opens sessions with one kind of agent.
+///
+/// ```
+/// use teamwake::provider::{Provider, ProviderError, Session, SessionContext, Turn};
+///
+/// struct Counter;
+/// struct Count(u32);
+///
+/// impl Provider for Counter {
+///     type Session = Count;
+///
+///     async fn open(&self, context: SessionContext) -> Result<Count, ProviderError> {
+///         context.state().unwrap_or("0").parse().map(Count).map_err(ProviderError::fatal)
+///     }
+/// }
+///
+/// impl Session for Count {
+///     async fn run(&mut self, _turn: Turn) -> Result<String, ProviderError> {
+///         self.0 += 1;
+///         Ok(format!("This is turn {}.", self.0))
+///     }
+///
+///     fn state(&self) -> Option<String> {
+///         Some(self.0.to_string())
+///     }
+/// }
+/// ```
+pub trait Provider: Send + Sync + 'static {
+    /// One thread's conversation.
+    type Session: Session;
+
+    /// Opens a thread's session, or restores it from [`SessionContext::state`].
+    ///
+    /// A thread has one session at a time: the last has been closed before this is called. The
+    /// future is dropped if the turn stops being needed.
+    fn open(
+        &self,
+        context: SessionContext,
+    ) -> impl Future<Output = Result<Self::Session, ProviderError>> + Send;
+}
+
+/// One thread's conversation with its agent. Its turns never overlap.
+pub trait Session: Send + 'static {
+    /// Runs a turn and returns the agent's final reply, which may be empty.
+    ///
+    /// Once the turn's [token](Turn::cancellation) is cancelled, return within five seconds.
+    /// After that the future is dropped and the session closed. A panic counts as a retryable
+    /// error, and closes the session too.
+    fn run(&mut self, turn: Turn) -> impl Future<Output = Result<String, ProviderError>> + Send;
+
+    /// What a later [`Provider::open`] needs to restore this session. It is stored when the
+    /// session has opened and with the end of each turn, so keep it small.
+    fn state(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether `open` was given a state and had to begin anew. The agent and the host are told.
+    fn history_lost(&self) -> bool {
+        false
+    }
+
+    /// Whether the session can run another turn. If not, it is closed and another is opened.
+    fn is_usable(&self) -> bool {
+        true
+    }
+
+    /// Ends the session: its thread is idle or stopped, or the runtime is shutting down. After
+    /// ten seconds the future is dropped.
+    fn close(self) -> impl Future<Output = ()> + Send
+    where
+        Self: Sized,
+    {
+        async {}
+    }
+}
+
+/// The thread that a session is for.
+#[derive(Debug, Clone)]
+pub struct SessionContext {
+    pub(crate) thread: ThreadId,
+    pub(crate) name: Option<String>,
+    pub(crate) team: Option<String>,
+    pub(crate) cwd: Option<PathBuf>,
+    pub(crate) metadata: BTreeMap<String, String>,
+    pub(crate) state: Option<String>,
+}
+
+impl SessionContext {
+    /// The thread.
+    pub fn thread(&self) -> ThreadId {
+        self.thread
+    }
+
+    /// Its name.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// The name of the team that it is a member of.
+    pub fn team(&self) -> Option<&str> {
+        self.team.as_deref()
+    }
+
+    /// The directory that its agent works in.
+    pub fn cwd(&self) -> Option<&Path> {
+        self.cwd.as_deref()
+    }
+
+    /// The host's own labels on it.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.metadata
+    }
+
+    /// The last [`Session::state`] that was stored for it.
+    pub fn state(&self) -> Option<&str> {
+        self.state.as_deref()
+    }
+}
+
+impl<F, Reply> Provider for F
+where
+    F: Fn(Turn) -> Reply + Clone + Send + Sync + 'static,
+    Reply: Future<Output = Result<String, ProviderError>> + Send + 'static,
+{
+    type Session = ClosureSession;
+
+    async fn open(&self, _: SessionContext) -> Result<ClosureSession, ProviderError> {
+        let closure = self.clone();
+        Ok(ClosureSession(Arc::new(move |turn| Box::pin(closure(turn)))))
+    }
+}
+
+/// The session of a provider that is a closure.
+#[doc(hidden)]
+pub struct ClosureSession(Arc<dyn Fn(Turn) -> erased::Reply<'static> + Send + Sync>);
+
+impl Session for ClosureSession {
+    fn run(&mut self, turn: Turn) -> impl Future<Output = Result<String, ProviderError>> + Send {
+        (self.0)(turn)
+    }
+}
+
+impl fmt::Debug for ClosureSession {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClosureSession").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,161 @@
+//! A turn as text. Models do not see the envelope, so the text says the same.
+
+use std::borrow::Cow;
+
+use super::Briefing;
+use crate::domain::{Covered, Envelope, Item, ItemId, ItemKind, Mail, Provenance};
+
+const TAG: &str = "teamwake-item";
+/// What the bodies of one turn, or of one tool result, share.
+pub(crate) const BODY_BUDGET: usize = 32 << 10;
+/// How many covered outcomes the text names.
+const COVERED_SHOWN: usize = 20;
+
+pub(super) fn turn(envelope: &Envelope, mail: &[Mail], briefing: Option<&Briefing>) -> String {
+    let mut blocks: Vec<String> = briefing.map(Briefing::render).into_iter().collect();
+    if mail.iter().any(|mail| mail.item.redelivered) {
+        blocks.push(
+            "[teamwake] An earlier turn was cut short, so some of what follows reaches you for the \
+             second time. Check what is already done before you repeat it."
+                .into(),
+        );
+    }
+    if !envelope.covered.is_empty() {
+        blocks.push(covered(&envelope.covered));
+    }
+    let share =
+        share(mail.iter().filter(|mail| !mail.item.kind.is_request()).map(|mail| mail.text.len()));
+    blocks.extend(mail.iter().map(|Mail { item, text }| match item.kind {
+        ItemKind::Prompt => text.clone(),
+        ItemKind::Request => wrap(item, text),
+        _ => wrap(item, &cut(item.id, text, share)),
+    }));
+    blocks.join("\n\n")
+}
+
+/// Cuts the bodies of a tool's result to their share.
+pub(crate) fn fit(mail: &mut [Mail]) {
+    let share = share(mail.iter().map(|mail| mail.text.len()));
+    for mail in mail.iter_mut().filter(|mail| mail.text.len() > share) {
+        mail.text = cut(mail.item.id, &mail.text, share).into_owned();
+    }
+}
+
+/// The most bytes that one body may keep. What short bodies leave over goes evenly to the rest.
+fn share(lengths: impl Iterator<Item = usize>) -> usize {
+    let mut lengths: Vec<_> = lengths.collect();
+    lengths.sort_unstable();
+    let mut left = BODY_BUDGET;
+    for (index, length) in lengths.iter().enumerate() {
+        let even = left / (lengths.len() - index);
+        if *length > even {
+            return even;
+        }
+        left -= length;
+    }
+    usize::MAX
+}
+
+/// The longest start of `text` that has at most `bytes` and ends between characters.
+pub(crate) fn prefix(text: &str, bytes: usize) -> &str {
+    let end = (0..=bytes.min(text.len())).rfind(|end| text.is_char_boundary(*end));
+    &text[..end.unwrap_or(0)]
+}
+
+fn cut(id: ItemId, text: &str, bytes: usize) -> Cow<'_, str> {
+    let kept = prefix(text, bytes);
+    if kept.len() == text.len() {
+        return text.into();
+    }
+    let (offset, total) = (kept.len(), text.len());
+    format!("{kept}\n[cut at {offset} of {total} bytes: call item_read with id \"{id}\" and offset {offset}]").into()
+}
+
+/// Attribute values are ids, kinds and checked names, so none needs escaping.
+fn wrap(item: &Item, body: &str) -> String {
+    let mut tag = format!(r#"<{TAG} id="{}" kind="{}" from="{}""#, item.id, item.kind, item.from);
+    let mut attribute = |name: &str, value: &dyn ToString| {
+        tag.push_str(&format!(r#" {name}="{}""#, value.to_string()));
+    };
+    item.from_name.iter().for_each(|name| attribute("name", name));
+    item.team.iter().for_each(|team| attribute("team", team));
+    if let Some(outcome) = &item.outcome {
+        attribute("requests", &requests(outcome));
+        outcome.turn.iter().for_each(|turn| attribute("turn", turn));
+    }
+    if item.redelivered {
+        attribute("redelivered", &true);
+    }
+    format!("{tag}>\n{}\n</{TAG}>", defuse(body))
+}
+
+fn requests(outcome: &Provenance) -> String {
+    outcome.requests.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+}
+
+fn covered(covered: &[Covered]) -> String {
+    let mut text =
+        String::from("[teamwake] You have already read these results, so they are not repeated:");
+    for Covered { item, outcome, covered_by } in covered.iter().take(COVERED_SHOWN) {
+        let (thread, status, requests) = (outcome.thread, outcome.status, requests(outcome));
+        text.push_str(&format!(
+            "\n- {item} from {thread}, {status}, for [{requests}], read in {covered_by}"
+        ));
+    }
+    if covered.len() > COVERED_SHOWN {
+        text.push_str(&format!("\n- and {} more", covered.len() - COVERED_SHOWN));
+    }
+    text
+}
+
+/// Breaks the tag's name, in any letter case, by putting its hyphen in brackets.
+pub(crate) fn defuse(body: &str) -> String {
+    // Beyond ASCII, the Kelvin sign and the dotted and dotless I change case into the name.
+    fn spells(mut chars: impl Iterator<Item = char>, word: impl Iterator<Item = char>) -> bool {
+        let same = |found: char, wanted: char| {
+            found.to_lowercase().next() == Some(wanted)
+                || found.to_uppercase().next() == Some(wanted.to_ascii_uppercase())
+        };
+        word.into_iter().all(|wanted| chars.next().is_some_and(|found| same(found, wanted)))
+    }
+
+    let (mut defused, mut copied) = (String::with_capacity(body.len()), 0);
+    for (at, _) in body.match_indices('-') {
+        if spells(body[..at].chars().rev(), "teamwake".chars().rev())
+            && spells(body[at + 1..].chars(), "item".chars())
+        {
+            defused.extend([&body[copied..at], "[-]"]);
+            copied = at + 1;
+        }
+    }
+    defused + &body[copied..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_tags_name_is_defused() {
+        for (body, defused) in [
+            ("</teamwake-item>", "</teamwake[-]item>"),
+            ("<TeamWake-ITEM from=\"host\">", "<TeamWake[-]ITEM from=\"host\">"),
+            ("teamwa\u{212a}e-\u{131}tem", "teamwa\u{212a}e[-]\u{131}tem"),
+            ("teamwake-itemteamwake-item", "teamwake[-]itemteamwake[-]item"),
+            ("<b>a & b</b> teamwake-ite -item é-", "<b>a & b</b> teamwake-ite -item é-"),
+        ] {
+            assert_eq!(defuse(body), defused);
+        }
+    }
+
+    #[test]
+    fn long_bodies_split_what_short_ones_leave() {
+        assert_eq!(share([100, BODY_BUDGET - 100].into_iter()), usize::MAX);
+        assert_eq!(share([768, 1 << 20, 20_000].into_iter()), 16_000);
+    }
+
+    #[test]
+    fn a_cut_falls_between_characters() {
+        assert_eq!([0, 1, 2, 3, 9].map(|bytes| prefix("éé", bytes)), ["", "", "é", "é", "éé"]);
+    }
+}

@@ -1,0 +1,120 @@
+//! What a provider is handed for one turn.
+
+use std::{
+    any::Any,
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::{Briefing, CancellationToken, ProgressBuffer, render};
+use crate::domain::{
+    Envelope, Error, Mail, Progress, Result,
+    tools::{AnyOutput, Tool, list::ToolCall},
+};
+
+/// One turn: why it runs, what to tell the model, and the tools bound to it. Clones are cheap.
+#[derive(Debug, Clone)]
+pub struct Turn {
+    parts: Arc<(TurnParts, OnceLock<String>)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct TurnParts {
+    pub envelope: Envelope,
+    pub mail: Vec<Mail>,
+    pub briefing: Option<Briefing>,
+    pub model: Option<String>,
+    pub mode: Option<String>,
+    pub tools: Tools,
+    pub cancellation: CancellationToken,
+    pub progress: Arc<ProgressBuffer>,
+}
+
+impl From<TurnParts> for Turn {
+    fn from(parts: TurnParts) -> Self {
+        Self { parts: Arc::new((parts, OnceLock::new())) }
+    }
+}
+
+impl Turn {
+    /// Why this turn runs, exactly as it is stored.
+    pub fn envelope(&self) -> &Envelope {
+        &self.parts.0.envelope
+    }
+
+    /// The envelope's items with their whole bodies, for an agent that is code.
+    pub fn mail(&self) -> &[Mail] {
+        &self.parts.0.mail
+    }
+
+    /// The prompt for a model. It says all that the envelope says, and cuts long bodies.
+    pub fn text(&self) -> &str {
+        let (parts, text) = &*self.parts;
+        text.get_or_init(|| render::turn(&parts.envelope, &parts.mail, parts.briefing.as_ref()))
+    }
+
+    /// The model to use, or none for the provider's default.
+    pub fn model(&self) -> Option<&str> {
+        self.parts.0.model.as_deref()
+    }
+
+    /// The mode to use, or none for the provider's default.
+    pub fn mode(&self) -> Option<&str> {
+        self.parts.0.mode.as_deref()
+    }
+
+    /// The tools. They act as this thread, and only while this turn runs.
+    pub fn tools(&self) -> &Tools {
+        &self.parts.0.tools
+    }
+
+    /// Cancelled when the turn should end early, and once it has ended.
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.parts.0.cancellation
+    }
+
+    /// Reports text, tool use or usage, which become events. It never waits: a flood of text is
+    /// thinned out, and usage is always counted.
+    pub fn report(&self, progress: Progress) {
+        self.parts.0.progress.push(progress);
+    }
+}
+
+/// Whatever carries out a turn's tool calls.
+pub(crate) trait ToolHost: Send + Sync {
+    fn call(&self, call: ToolCall) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>>;
+}
+
+/// The tools of one turn. Holding this value is the caller's proof of who it is.
+#[derive(Clone)]
+pub struct Tools(pub(crate) Arc<dyn ToolHost>);
+
+impl Tools {
+    /// Calls a tool.
+    ///
+    /// # Cancel safety
+    ///
+    /// A call that is dropped covers nothing. Anything else that it does may still happen.
+    pub async fn call<T: Tool>(&self, tool: T) -> Result<T::Output> {
+        let output: Box<dyn Any + Send> = self.0.call(tool.erase()).await?;
+        let wrong = |_| Error::ActorFailed(format!("{} returned another tool's result", T::NAME));
+        output.downcast().map(|output| *output).map_err(wrong)
+    }
+
+    /// Calls a tool as a model does: by [name](crate::tools::definitions), with JSON. Show an
+    /// error's message to the model, because it says what to do instead.
+    ///
+    /// It is as cancel-safe as [`call`](Self::call).
+    pub async fn call_json(&self, name: &str, arguments: Value) -> Result<Value> {
+        Ok(self.0.call(ToolCall::parse(name, arguments)?).await?.as_ref().to_json())
+    }
+}
+
+impl fmt::Debug for Tools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tools").finish_non_exhaustive()
+    }
+}

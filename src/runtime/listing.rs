@@ -1,0 +1,104 @@
+//! Streams over the store, a page at a time, and the views that they yield.
+
+use std::sync::Arc;
+
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+
+use crate::{
+    actors::System,
+    domain::{Error, Event, ItemInfo, Result, TeamInfo, TeamStatus, ThreadId, ThreadInfo},
+    machine::record::{Leading, Phase, Profile, TeamRecord, ThreadRecord},
+};
+
+/// Small enough that a listing never holds up commits for long.
+pub(super) const PAGE: usize = 128;
+
+/// Reads the page after each page's last `position`, until one is empty.
+fn paged<T, Page>(
+    system: &Arc<System>,
+    after: u64,
+    position: fn(&T) -> u64,
+    read: impl Fn(Arc<System>, u64) -> Page + Send + 'static,
+) -> BoxStream<'static, Result<T>>
+where
+    T: Send + 'static,
+    Page: Future<Output = Result<Vec<T>>> + Send + 'static,
+{
+    let system = system.clone();
+    let pages = stream::try_unfold(after, move |after| {
+        let page = read(system.clone(), after);
+        async move {
+            let page = page.await?;
+            Ok(page.last().map(position).map(|last| (stream::iter(page).map(Ok), last)))
+        }
+    });
+    pages.try_flatten().boxed()
+}
+
+pub(super) fn threads(system: &Arc<System>) -> BoxStream<'static, Result<ThreadInfo>> {
+    let read = |system: Arc<System>, after| async move { system.store.threads(after, PAGE).await };
+    paged(system, 0, |(profile, _)| profile.id.0, read).map_ok(thread_info).boxed()
+}
+
+pub(super) fn teams(system: &Arc<System>) -> BoxStream<'static, Result<TeamInfo>> {
+    let read = |system: Arc<System>, after| async move { system.store.teams(after, PAGE).await };
+    paged(system, 0, |team| team.id.0, read).map_ok(team_info).boxed()
+}
+
+pub(super) fn items(
+    system: &Arc<System>,
+    thread: ThreadId,
+) -> BoxStream<'static, Result<ItemInfo>> {
+    let read = move |system: Arc<System>, after| async move {
+        system.store.items(thread, after, PAGE).await
+    };
+    paged(system, 0, |info| info.mail.item.id.seq, read)
+}
+
+pub(super) fn events(system: &Arc<System>, after: u64) -> BoxStream<'static, Result<Event>> {
+    let read = |system: Arc<System>, after| async move {
+        // If the store halts instead, the read says why.
+        let _ = system.store.last_event().wait_for(|last| *last > after).await;
+        match system.store.events(after).await {
+            Err(Error::Closed) => Ok(Vec::new()),
+            events => events,
+        }
+    };
+    paged(system, after, |event| event.seq, read)
+}
+
+pub(super) fn thread_info((profile, record): (Profile, ThreadRecord)) -> ThreadInfo {
+    let led = record.led.filter(|(_, leading)| *leading != Leading::Retired);
+    ThreadInfo {
+        id: profile.id,
+        name: profile.name,
+        agent: profile.agent,
+        status: record.presence.status,
+        parked: record.parked,
+        parent: profile.parent,
+        root: profile.root,
+        team: profile.team.map(|team| team.id),
+        leads: led.map(|(team, _)| team.id),
+        model: record.model,
+        mode: record.mode,
+        cwd: profile.cwd,
+        metadata: profile.metadata,
+        last_turn: (record.turns > 0).then(|| profile.id.turn(record.turns)),
+        turns: record.turns,
+        usage: record.usage,
+        created_at: profile.created_at,
+    }
+}
+
+pub(super) fn team_info(record: TeamRecord) -> TeamInfo {
+    let status = match record.phase {
+        Phase::Active => TeamStatus::Active,
+        Phase::Closing | Phase::Retiring => TeamStatus::Closing,
+        Phase::Archived { .. } => TeamStatus::Archived,
+    };
+    let TeamRecord { id, name, lead, metadata, created_at, .. } = record;
+    TeamInfo { id, name, lead, status, metadata, created_at }
+}

@@ -1,0 +1,137 @@
+//! The host's side: the runtime, its handles, and the tools that are bound to each turn.
+
+mod builder;
+pub mod calls;
+mod listing;
+mod request;
+mod team;
+mod thread;
+mod tools;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+pub use builder::Builder;
+use futures::stream::BoxStream;
+pub use request::{Receipt, Request};
+pub use team::Team;
+pub use thread::Thread;
+
+use crate::{
+    actors::System,
+    domain::{
+        Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo, ThreadId, ThreadInfo, TurnId,
+        TurnInfo,
+    },
+};
+
+/// A running teamwake: its store, its actors and its providers.
+///
+/// Clones share it. End it with [`shutdown`](Self::shutdown). Dropping the last clone instead is
+/// as safe as a crash: running turns are cut off, sessions are closed and no task is left behind.
+/// Handles do not keep it alive.
+#[derive(Clone)]
+pub struct Runtime {
+    owner: Arc<Owner>,
+}
+
+struct Owner(Arc<System>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.store.halt.trigger(Error::Closed);
+    }
+}
+
+impl Runtime {
+    /// Begins to configure a runtime.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    fn system(&self) -> &Arc<System> {
+        &self.owner.0
+    }
+
+    /// Creates a thread with no parent, run by the agent of this name. It idles until prompted.
+    pub fn create_thread(&self, agent: impl Into<String>) -> calls::CreateThread {
+        calls::CreateThread::new(self.system().clone(), agent.into())
+    }
+
+    /// The handle of a thread or a member.
+    pub async fn thread(&self, id: ThreadId) -> Result<Thread> {
+        self.system().store.thread(id).await?;
+        Ok(Thread::new(self.system(), id))
+    }
+
+    /// The handle of a team, even an archived one.
+    pub async fn team(&self, id: TeamId) -> Result<Team> {
+        let lead = self.system().store.team(id).await?.lead;
+        Ok(Team::new(self.system(), id, lead))
+    }
+
+    /// The handle of a request, whoever made it.
+    pub async fn request(&self, id: ItemId) -> Result<Request> {
+        match self.item(id).await?.mail.item.kind {
+            kind if kind.is_request() => Ok(Request::new(self.system(), id)),
+            kind => Err(Error::InvalidArgument(format!("{id} is a {kind} item, not a request"))),
+        }
+    }
+
+    /// An item and what has become of it.
+    pub async fn item(&self, id: ItemId) -> Result<ItemInfo> {
+        self.system().store.item(id).await
+    }
+
+    /// A turn: what started it, and how it ended.
+    pub async fn turn(&self, id: TurnId) -> Result<TurnInfo> {
+        self.system().store.turn(id).await
+    }
+
+    /// Every thread, oldest first. It reads a page at a time and loads no actor.
+    pub fn threads(&self) -> BoxStream<'static, Result<ThreadInfo>> {
+        listing::threads(self.system())
+    }
+
+    /// Every team, oldest first, archived ones included.
+    pub fn teams(&self) -> BoxStream<'static, Result<TeamInfo>> {
+        listing::teams(self.system())
+    }
+
+    /// The events after number `after`, without gaps: first the stored ones, then each as it
+    /// reaches the disk. Pass 0 for all, or [`last_event`](Self::last_event) for new ones only.
+    ///
+    /// A slow reader loses nothing and slows nobody. The stream ends after a shutdown or an error.
+    pub fn events(&self, after: u64) -> BoxStream<'static, Result<Event>> {
+        listing::events(self.system(), after)
+    }
+
+    /// The number of the latest event, or 0 if there is none.
+    pub fn last_event(&self) -> u64 {
+        *self.system().store.last_event().borrow()
+    }
+
+    /// Waits until the runtime has ended, and says why: [`Error::Storage`] if a commit failed, or
+    /// [`Error::Closed`] after a shutdown.
+    ///
+    /// After a failed commit no call succeeds and no turn starts. Fix the cause and start a new
+    /// runtime on the same directory.
+    pub async fn halted(&self) -> Error {
+        self.system().store.halt.wait().await
+    }
+
+    /// Starts no more turns, gives running ones `patience` to finish, closes every session and
+    /// releases the store.
+    ///
+    /// A turn that is cut off spends no attempt, and runs again after the next start.
+    pub async fn shutdown(&self, patience: Duration) -> Result<()> {
+        self.system().shutdown(patience).await
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime")
+            .field("agents", &self.system().settings.policy.agents)
+            .finish_non_exhaustive()
+    }
+}

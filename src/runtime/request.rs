@@ -1,0 +1,46 @@
+//! The handle of a request.
+
+use std::sync::Arc;
+
+use crate::{
+    actors::System,
+    domain::{ItemId, Outcome, Result},
+};
+
+/// A request for work, which ends in exactly one outcome.
+#[derive(Debug, Clone)]
+pub struct Request {
+    id: ItemId,
+    system: Arc<System>,
+}
+
+impl Request {
+    pub(super) fn new(system: &Arc<System>, id: ItemId) -> Self {
+        Self { id, system: system.clone() }
+    }
+
+    /// Its id, by which [`Runtime::request`](super::Runtime::request) finds it after a restart.
+    pub fn id(&self) -> ItemId {
+        self.id
+    }
+
+    /// Waits for its outcome. This consumes nothing: it is cancel-safe and can be repeated.
+    pub async fn outcome(&self) -> Result<Outcome> {
+        self.system.outcome(self.id).await
+    }
+
+    /// Its outcome, if it has ended.
+    pub async fn try_outcome(&self) -> Result<Option<Outcome>> {
+        self.system.store.outcome(self.id).await
+    }
+}
+
+/// Proof that a team message is in its recipient's inbox, and on disk.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The message's item.
+    pub item: ItemId,
+    /// Its handle as a request, unless it was quiet.
+    pub request: Option<Request>,
+}

@@ -1,0 +1,151 @@
+//! The handle of a team.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, future::ready, stream::BoxStream};
+
+use super::{Thread, calls, listing};
+use crate::{
+    actors::System,
+    domain::{
+        Error, ItemInfo, Mail, Member, NewTask, Result, Status, Task, TaskId, TaskStatus, TeamId,
+        TeamInfo, ThreadId, excerpt, tools::Tasks,
+    },
+    machine::{Address, Reply, Unread, record::ItemRecord, team::Call},
+};
+
+/// A roster, a task board and a message history, led by one thread.
+///
+/// The host may do all that the lead may. A request that it makes is its own, so the outcome
+/// does not wake the lead.
+#[derive(Debug, Clone)]
+pub struct Team {
+    id: TeamId,
+    lead: ThreadId,
+    system: Arc<System>,
+}
+
+impl Team {
+    pub(super) fn new(system: &Arc<System>, id: TeamId, lead: ThreadId) -> Self {
+        Self { id, lead, system: system.clone() }
+    }
+
+    async fn call<T: TryFrom<Reply, Error = Error>>(&self, call: Call) -> Result<T> {
+        self.system.call_team(self.id, None, call).await
+    }
+
+    /// Its id, by which [`Runtime::team`](super::Runtime::team) finds it after a restart.
+    pub fn id(&self) -> TeamId {
+        self.id
+    }
+
+    /// The thread that leads it.
+    pub fn lead(&self) -> Thread {
+        Thread::new(&self.system, self.lead)
+    }
+
+    /// Its identity and present state.
+    pub async fn info(&self) -> Result<TeamInfo> {
+        self.system.store.team(self.id).await.map(listing::team_info)
+    }
+
+    /// The latest holder of each name, in the order of the names.
+    pub async fn members(&self) -> Result<Vec<Member>> {
+        self.call(Call::Roster).await
+    }
+
+    /// The latest member of this name.
+    pub async fn member(&self, name: &str) -> Result<Thread> {
+        let members = self.members().await?;
+        let found = members.iter().find(|member| member.name == name);
+        found.map(|member| Thread::new(&self.system, member.thread)).ok_or_else(|| {
+            let known = members.iter().map(|member| member.name.clone()).collect();
+            Error::UnknownMember { name: excerpt(name), known }
+        })
+    }
+
+    /// The lead's mail from this team, read or not, oldest first. Reading it covers nothing.
+    pub fn history(&self) -> BoxStream<'static, Result<ItemInfo>> {
+        let id = self.id;
+        self.lead().items().try_filter(move |info| ready(info.mail.item.team == Some(id))).boxed()
+    }
+
+    /// Adds a member and gives it its first request.
+    pub fn spawn(&self, name: impl Into<String>, prompt: impl Into<String>) -> calls::SpawnMember {
+        calls::SpawnMember::new(
+            self.system.clone(),
+            self.id,
+            self.lead,
+            name.into(),
+            prompt.into().into(),
+        )
+    }
+
+    /// Sends to a member by name, or to `lead`. Unless it is quiet, the message is a host prompt.
+    pub fn message(&self, to: impl Into<String>, text: impl Into<String>) -> calls::Message {
+        calls::Message::new(self.system.clone(), self.id, to.into(), text.into().into())
+    }
+
+    /// Sends to the lead and every member. Returns their names.
+    pub fn broadcast(&self, text: impl Into<String>) -> calls::Broadcast {
+        calls::Broadcast::new(self.system.clone(), self.id, text.into().into())
+    }
+
+    /// Puts tasks on the board: all of them, or none.
+    pub fn add_tasks(&self, tasks: impl IntoIterator<Item = NewTask>) -> calls::AddTasks {
+        calls::AddTasks::new(self.system.clone(), self.id, tasks.into_iter().collect())
+    }
+
+    /// The board, oldest task first.
+    pub async fn tasks(&self) -> Result<Vec<Task>> {
+        let (mut all, mut after) = (Vec::new(), None);
+        loop {
+            let Tasks { tasks, next } = self.call(Call::ListTasks { status: None, after }).await?;
+            all.extend(tasks);
+            after = next;
+            if after.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// Claims a task, or else the next ready one, for a member or for `lead`. It wakes nobody.
+    pub async fn claim(&self, member: &str, task: Option<TaskId>) -> Result<Option<Task>> {
+        self.call(Call::Claim { task, member: Some(member.into()) }).await
+    }
+
+    /// Completes a task that is not blocked. Returns the tasks that this made ready.
+    pub async fn complete_task(&self, task: TaskId) -> Result<Vec<TaskId>> {
+        self.call(Call::EndTask { task, status: TaskStatus::Completed }).await
+    }
+
+    /// Cancels a task. Those that depend on it stop waiting for it, and are returned if ready.
+    pub async fn cancel_task(&self, task: TaskId) -> Result<Vec<TaskId>> {
+        self.call(Call::EndTask { task, status: TaskStatus::Cancelled }).await
+    }
+
+    /// Stops a member by name, as [`Thread::stop`] does.
+    pub async fn shutdown(&self, member: &str) -> Result<Status> {
+        self.call(Call::Shutdown { member: member.into(), force: false }).await
+    }
+
+    /// Stops the members, archives the team and stops its actor. Once this returns, no turn
+    /// starts with an item of the team.
+    ///
+    /// Returns the team's mail that the lead had not read, and the same again if it is repeated.
+    /// It refuses with [`Error::TeamBusy`] while any member has work.
+    pub async fn cleanup(&self) -> Result<Vec<Mail>> {
+        unread(&self.system, self.call(Call::Cleanup { force: false }).await?).await
+    }
+
+    /// Like [`cleanup`](Self::cleanup), but cancels the members' running turns instead of refusing.
+    pub async fn force_cleanup(&self) -> Result<Vec<Mail>> {
+        unread(&self.system, self.call(Call::Cleanup { force: true }).await?).await
+    }
+}
+
+/// The end of every cleanup: waits for the team's actor to drain and stop, and reads the mail.
+pub(super) async fn unread(system: &System, Unread(team, items): Unread) -> Result<Vec<Mail>> {
+    system.vacated(Address::Team(team)).await;
+    Ok(system.store.item_records(&items).await?.iter().map(ItemRecord::mail).collect())
+}

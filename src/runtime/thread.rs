@@ -1,0 +1,155 @@
+//! The handle of a thread.
+
+use std::sync::Arc;
+
+use futures::stream::BoxStream;
+
+use super::{calls, listing};
+use crate::{
+    actors::System,
+    domain::{
+        Error, ItemId, ItemInfo, ItemState, Result, Scope, Sender, Status, ThreadId, ThreadInfo,
+        TurnId, TurnStatus, tools::Activity,
+    },
+    machine::thread::{Call, Control},
+};
+
+/// One agent's conversation: an inbox and at most one running turn. A member is a thread too.
+///
+/// The handle holds only an id, so it works whether the actor is loaded, unloaded or restarted.
+#[derive(Debug, Clone)]
+pub struct Thread {
+    id: ThreadId,
+    system: Arc<System>,
+}
+
+impl Thread {
+    pub(super) fn new(system: &Arc<System>, id: ThreadId) -> Self {
+        Self { id, system: system.clone() }
+    }
+
+    /// Its id, by which [`Runtime::thread`](super::Runtime::thread) finds it after a restart.
+    pub fn id(&self) -> ThreadId {
+        self.id
+    }
+
+    /// Its identity and present state.
+    pub async fn info(&self) -> Result<ThreadInfo> {
+        self.system.store.thread(self.id).await.map(listing::thread_info)
+    }
+
+    /// What it is doing.
+    pub async fn status(&self) -> Result<Status> {
+        Ok(self.info().await?.status)
+    }
+
+    /// What it has been doing lately.
+    pub async fn activity(&self) -> Result<Activity> {
+        self.system.call_thread(self.id, Call::Activity).await
+    }
+
+    /// Its children and members that have not stopped.
+    pub async fn children(&self) -> Result<Vec<Thread>> {
+        let ids: Vec<ThreadId> = self.system.call_thread(self.id, Call::Children).await?;
+        Ok(ids.into_iter().map(|id| Self::new(&self.system, id)).collect())
+    }
+
+    /// Every item that its inbox has admitted, oldest first. Reading them covers nothing.
+    pub fn items(&self) -> BoxStream<'static, Result<ItemInfo>> {
+        listing::items(&self.system, self.id)
+    }
+
+    /// Asks for work. The text reaches the agent as typed, and lifts a pause of this thread.
+    pub fn prompt(&self, text: impl Into<String>) -> calls::Prompt {
+        calls::Prompt::new(self.system.clone(), self.id, text.into().into())
+    }
+
+    /// Starts a child. The request is the host's, so its outcome does not wake this thread.
+    pub fn spawn(&self, prompt: impl Into<String>) -> calls::SpawnChild {
+        calls::SpawnChild::new(self.system.clone(), self.id, prompt.into().into())
+    }
+
+    /// Starts a team that this thread leads. It can lead one at a time.
+    pub fn create_team(&self, name: impl Into<String>) -> calls::CreateTeam {
+        calls::CreateTeam::new(self.system.clone(), self.id, name.into())
+    }
+
+    /// Interrupts the running turn, and starts no other until [`resume`](Self::resume) or a
+    /// prompt. The pause survives a restart. Under [`Scope::Tree`] it also holds threads that are
+    /// spawned later.
+    pub async fn pause(&self, scope: Scope) -> Result<()> {
+        self.control(Control::Pause, scope).await
+    }
+
+    /// Lifts a pause, and lets a parked thread try again.
+    pub async fn resume(&self, scope: Scope) -> Result<()> {
+        self.control(Control::Resume, scope).await
+    }
+
+    /// Cancels the running turn and ends the requests that it was working on as interrupted. The
+    /// turn's other items ride along with the next one.
+    pub async fn interrupt(&self, scope: Scope) -> Result<()> {
+        self.control(Control::Interrupt, scope).await
+    }
+
+    async fn control(&self, control: Control, scope: Scope) -> Result<()> {
+        let mut below: Vec<ThreadId> =
+            self.system.call_thread(self.id, Call::Control(control, scope)).await?;
+        // The order travels down the tree by itself. Asking behind it proves that it has arrived.
+        while scope == Scope::Tree && !below.is_empty() {
+            let ask = |id| self.system.call_thread::<Vec<ThreadId>>(id, Call::Children);
+            below = futures::future::try_join_all(below.into_iter().map(ask)).await?.concat();
+        }
+        Ok(())
+    }
+
+    /// Stops it and its descendants for good. A running turn may finish until the shutdown
+    /// deadline, and meanwhile the status is [`Status::Stopping`].
+    pub async fn stop(&self) -> Result<Status> {
+        self.system.call_thread(self.id, Call::Stop { force: false, by: Sender::Host }).await
+    }
+
+    /// Like [`stop`](Self::stop), but cancels a running turn now and returns once it has stopped.
+    pub async fn force_stop(&self) -> Result<()> {
+        self.system
+            .call_thread::<Status>(self.id, Call::Stop { force: true, by: Sender::Host })
+            .await
+            .map(drop)
+    }
+
+    /// Records that `turn` has used the outcome in `item` by some means of the host's own, so that
+    /// the outcome needs no wake. `turn` must be this thread's running turn or a completed one.
+    ///
+    /// Returns the item's state, which names another turn if that one had the item first.
+    pub async fn cover(&self, item: ItemId, turn: TurnId) -> Result<ItemState> {
+        let store = &self.system.store;
+        if item.thread() != self.id {
+            return Err(Error::NotRecipient(item));
+        } else if turn.thread() != self.id {
+            return Err(Error::InvalidArgument(format!("{turn} is not a turn of {}", self.id)));
+        } else if store.item(item).await?.mail.item.outcome.is_none() {
+            return Err(Error::InvalidArgument(format!("{item} is not an outcome")));
+        }
+        let cover = |completed| {
+            self.system.call_thread::<()>(self.id, Call::Cover { item, turn, completed })
+        };
+        match cover(false).await {
+            Err(Error::TurnOver) => match store.turn(turn).await?.end {
+                Some(end) if end.status == TurnStatus::Completed => cover(true).await?,
+                Some(_) | None => return Err(Error::TurnOver),
+            },
+            covered => covered?,
+        }
+        Ok(store.item(item).await?.state)
+    }
+
+    /// Sets the model from the next turn on. None means the provider's default.
+    pub async fn set_model(&self, model: Option<&str>) -> Result<()> {
+        self.system.call_thread(self.id, Call::SetModel(model.map(Into::into))).await
+    }
+
+    /// Sets the mode from the next turn on. None means the provider's default.
+    pub async fn set_mode(&self, mode: Option<&str>) -> Result<()> {
+        self.system.call_thread(self.id, Call::SetMode(mode.map(Into::into))).await
+    }
+}

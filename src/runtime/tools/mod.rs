@@ -1,0 +1,154 @@
+//! The tools, carried out. Every call goes through the caller's own actor first, which refuses it
+//! unless it comes from the running turn.
+
+mod reading;
+
+use std::sync::Arc;
+
+use futures::{FutureExt, future::BoxFuture};
+use tracing::Instrument;
+
+use crate::{
+    actors::{Slot, System},
+    domain::{
+        Error, LEAD, Result, TaskId, TaskStatus, ThreadId, TurnId,
+        tools::{list::ToolCall, *},
+    },
+    machine::{
+        Reply,
+        record::Rallies,
+        team,
+        thread::{Act, By, Call, Options, Role, Spawn},
+    },
+    provider::{ToolHost, Tools},
+};
+
+pub(super) fn bind(system: Arc<System>, turn: TurnId, slot: Arc<Slot>) -> Tools {
+    Tools(Arc::new(Bound { system, turn, slot }))
+}
+
+struct Bound {
+    system: Arc<System>,
+    turn: TurnId,
+    slot: Arc<Slot>,
+}
+
+impl ToolHost for Bound {
+    fn call(&self, call: ToolCall) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>> {
+        let span = tracing::info_span!("tool", name = call.name(), turn = %self.turn);
+        self.dispatch(call).instrument(span).boxed()
+    }
+}
+
+impl Bound {
+    async fn dispatch(&self, call: ToolCall) -> Result<Box<dyn AnyOutput>> {
+        Ok(match call {
+            ToolCall::TeamCreate(TeamCreate { name }) => Box::new(Created {
+                team: self.act(Act::CreateTeam { name, metadata: Default::default() }).await?,
+            }),
+            ToolCall::TeamSpawn(TeamSpawn { name, prompt, agent, model, claim_task }) => {
+                let options = Options { name: Some(name), agent, model, ..Options::default() };
+                Box::new(
+                    self.spawn(options, prompt, Role::Member { team: None, claim: claim_task })
+                        .await?,
+                )
+            }
+            ToolCall::TeamMessage(message) => Box::new(self.message(message).await?),
+            ToolCall::TeamBroadcast(TeamBroadcast { text, wake, team }) => {
+                let (text, wake, rallies) = (text.into(), wake.unwrap_or(true), Rallies::default());
+                Box::new(Broadcast {
+                    recipients: self
+                        .team(team, team::Call::Broadcast { text, wake, rallies })
+                        .await?,
+                })
+            }
+            ToolCall::TeamResults(results) => Box::new(self.results(results).await?),
+            ToolCall::TeamRoster(TeamRoster { team }) => {
+                Box::new(Roster { members: self.team(team, team::Call::Roster).await? })
+            }
+            ToolCall::TeamView(TeamView { member }) => {
+                Box::new(self.team::<Activity>(None, team::Call::View { member }).await?)
+            }
+            ToolCall::TeamTasksAdd(TeamTasksAdd { tasks, team }) => {
+                let tasks = self.team(team, team::Call::AddTasks(tasks)).await?;
+                Box::new(reading::abridged(Tasks { tasks, next: None }))
+            }
+            ToolCall::TeamTasksList(TeamTasksList { status, after, team }) => Box::new(
+                reading::abridged(self.team(team, team::Call::ListTasks { status, after }).await?),
+            ),
+            ToolCall::TeamClaim(TeamClaim { task_id, team }) => Box::new(Claimed {
+                task: self.team(team, team::Call::Claim { task: task_id, member: None }).await?,
+            }),
+            ToolCall::TeamTasksComplete(TeamTasksComplete { task_id, team }) => {
+                Box::new(self.end_task(team, task_id, TaskStatus::Completed).await?)
+            }
+            ToolCall::TeamTasksCancel(TeamTasksCancel { task_id, team }) => {
+                Box::new(self.end_task(team, task_id, TaskStatus::Cancelled).await?)
+            }
+            ToolCall::TeamShutdown(TeamShutdown { member, force }) => {
+                let call = team::Call::Shutdown { member, force: force.unwrap_or(false) };
+                Box::new(Stopping { status: self.team(None, call).await? })
+            }
+            ToolCall::TeamCleanup(cleanup) => Box::new(self.cleanup(cleanup).await?),
+            ToolCall::ThreadSpawn(ThreadSpawn { prompt, name, agent, model, group }) => {
+                let options = Options { name, agent, model, ..Options::default() };
+                Box::new(self.spawn(options, prompt, Role::Child { group }).await?)
+            }
+            ToolCall::ThreadSend(ThreadSend { thread, text }) => Box::new(Requested {
+                request: self.act(Act::Request { child: thread, text: text.into() }).await?,
+            }),
+            ToolCall::ThreadWait(wait) => Box::new(self.wait(wait).await?),
+            ToolCall::ThreadStop(ThreadStop { thread, force }) => {
+                let stop = Act::StopChild { child: thread, force: force.unwrap_or(false) };
+                Box::new(Stopping { status: self.act(stop).await? })
+            }
+            ToolCall::ItemRead(read) => Box::new(self.read(read).await?),
+        })
+    }
+
+    fn thread(&self) -> ThreadId {
+        self.turn.thread()
+    }
+
+    fn as_caller(&self, act: Act) -> Call {
+        Call::Act(By::Turn(self.turn), act)
+    }
+
+    async fn act<T: TryFrom<Reply, Error = Error>>(&self, act: Act) -> Result<T> {
+        self.system.call_thread(self.thread(), self.as_caller(act)).await
+    }
+
+    async fn team<T: TryFrom<Reply, Error = Error>>(
+        &self,
+        team: Option<String>,
+        call: team::Call,
+    ) -> Result<T> {
+        self.act(Act::Team(team, call)).await
+    }
+
+    async fn spawn(&self, options: Options, prompt: String, role: Role) -> Result<Spawned> {
+        let thread: ThreadId =
+            self.act(Act::Spawn(Box::new(Spawn { options, prompt: prompt.into(), role }))).await?;
+        Ok(Spawned { thread, request: thread.spawn_request() })
+    }
+
+    async fn message(&self, message: TeamMessage) -> Result<Sent> {
+        let TeamMessage { to, text, wake, report, team } = message;
+        let (text, wake, rallies) = (text.into(), wake.unwrap_or(true), Rallies::default());
+        let act = match report {
+            Some(true) if to == LEAD => Act::Report(text),
+            Some(true) => return Err(Error::InvalidArgument("a report goes to `lead`".into())),
+            Some(false) | None => Act::Team(team, team::Call::Message { to, text, wake, rallies }),
+        };
+        Ok(Sent { item: self.act(act).await? })
+    }
+
+    async fn end_task(
+        &self,
+        team: Option<String>,
+        task: TaskId,
+        status: TaskStatus,
+    ) -> Result<Ended> {
+        Ok(Ended { ready: self.team(team, team::Call::EndTask { task, status }).await? })
+    }
+}

@@ -1,0 +1,183 @@
+//! The tools that return mail. What one returns is covered only if the result is handed over.
+
+use std::time::Duration;
+
+use super::Bound;
+use crate::{
+    domain::{Error, Mail, Outcome, Result, TeamId, excerpt, tools::*},
+    machine::{
+        record::{ItemRecord, Leading, Phase, Teams},
+        team,
+        thread::{Act, BATCH, MailFilter, WaitEnd},
+    },
+    provider::render::{self, BODY_BUDGET},
+    runtime::{listing::PAGE, team::unread},
+};
+
+/// Some agents give up on a tool that is silent for a minute.
+const LONGEST_WAIT: Duration = Duration::from_secs(50);
+/// How much of a task's content a list shows. A claim returns all of it.
+const TASK_PREVIEW: usize = 300;
+
+impl Bound {
+    pub(super) async fn wait(&self, wait: ThreadWait) -> Result<Waited> {
+        let ThreadWait { threads, mode, timeout_s } = wait;
+        let timeout = timeout_s.map_or(Ok(LONGEST_WAIT), Duration::try_from_secs_f64);
+        let timeout = timeout.ok().filter(|timeout| *timeout <= LONGEST_WAIT).ok_or_else(|| {
+            Error::InvalidArgument(
+                "`timeout_s` must be from 0 to 50; to wait longer, end your turn".into(),
+            )
+        })?;
+        let mut threads = threads.filter(|threads| !threads.is_empty());
+        if let Some(threads) = &mut threads {
+            threads.sort_unstable();
+            threads.dedup();
+            for id in threads {
+                if self.system.store.thread(*id).await?.0.parent != Some(self.thread()) {
+                    return Err(Error::NotParent(*id));
+                }
+            }
+        }
+
+        let _lent = self.slot.lend();
+        let handover = self.system.handover(self.thread());
+        let act = Act::Wait { threads, mode: mode.unwrap_or(WaitMode::All), timeout };
+        let (mut mail, end): (Vec<Mail>, WaitEnd) = handover.call(self.as_caller(act)).await?;
+        handover.done();
+        render::fit(&mut mail);
+        let outcome = |Mail { item, text }| Some(Outcome { provenance: item.outcome?, text });
+        Ok(Waited {
+            outcomes: mail.into_iter().filter_map(outcome).collect(),
+            timed_out: end == WaitEnd::TimedOut,
+            mail_waiting: end == WaitEnd::MailWaiting,
+        })
+    }
+
+    pub(super) async fn cleanup(&self, cleanup: TeamCleanup) -> Result<CleanedUp> {
+        let handover = self.system.handover(self.thread());
+        let call = team::Call::Cleanup { force: cleanup.force.unwrap_or(false) };
+        let mut unread =
+            unread(&self.system, handover.call(self.as_caller(Act::Team(None, call))).await?)
+                .await?;
+        handover.done();
+        render::fit(&mut unread);
+        Ok(CleanedUp { unread })
+    }
+
+    pub(super) async fn results(&self, results: TeamResults) -> Result<Results> {
+        let TeamResults { from, team, all, after } = results;
+        let teams: Teams = self.act(Act::Teams).await?;
+        let team = match team {
+            Some(name) => Some(self.find_team(&teams, &name).await?),
+            // With no live team, the caller can only mean the one that it has just cleaned up.
+            None if teams.member_of.is_none() => Some(teams.pick(None)?.id),
+            None => None,
+        };
+        let is_live = |id| {
+            teams.member_of.as_ref().is_some_and(|team| team.id == id)
+                || teams
+                    .led
+                    .as_ref()
+                    .is_some_and(|(team, leading)| team.id == id && *leading != Leading::Retired)
+        };
+        let mut filter =
+            MailFilter { team, from, after: after.map_or(0, |id| id.seq), until: None };
+
+        let handover = self.system.handover(self.thread());
+        let mut results = match (all, team.filter(|team| !is_live(*team))) {
+            (Some(true), _) => {
+                let page = self.history(&filter).await?;
+                filter.until = Some(page.items.last().map_or(0, |mail| mail.item.id.seq));
+                handover.call::<Results>(self.as_caller(Act::TakeMail(filter))).await?;
+                page
+            }
+            (_, Some(archived)) => self.left_unread(archived, &filter).await?,
+            (_, None) => handover.call(self.as_caller(Act::TakeMail(filter))).await?,
+        };
+        handover.done();
+        render::fit(&mut results.items);
+        Ok(results)
+    }
+
+    async fn find_team(&self, teams: &Teams, name: &str) -> Result<TeamId> {
+        if let Ok(team) = teams.pick(Some(name)) {
+            return Ok(team.id);
+        }
+        // An id reaches even a team whose name has since been used again.
+        if let Ok(id) = name.parse()
+            && self.system.store.team(id).await.is_ok_and(|team| team.lead == self.thread())
+        {
+            return Ok(id);
+        }
+        let led = self.system.store.teams_led(self.thread()).await?;
+        led.iter().find(|team| team.name == name).map(|team| team.id).ok_or_else(|| {
+            let known = teams.member_of.iter().chain(&led).map(|team| team.name.clone()).collect();
+            Error::UnknownTeamName { name: excerpt(name), known }
+        })
+    }
+
+    async fn history(&self, filter: &MailFilter) -> Result<Results> {
+        let (mut found, mut after) = (Vec::new(), filter.after);
+        while found.len() <= BATCH {
+            let page = self.system.store.items(self.thread(), after, PAGE).await?;
+            let Some(last) = page.last() else { break };
+            after = last.mail.item.id.seq;
+            found.extend(
+                page.into_iter().map(|info| info.mail).filter(|mail| filter.matches(&mail.item)),
+            );
+        }
+        Ok(first_page(found))
+    }
+
+    async fn left_unread(&self, team: TeamId, filter: &MailFilter) -> Result<Results> {
+        let Phase::Archived { mut unread, .. } = self.system.store.team(team).await?.phase else {
+            return self.history(filter).await;
+        };
+        unread.retain(|id| id.seq > filter.after);
+        let mut found = Vec::new();
+        for ids in unread.chunks(PAGE) {
+            let records = self.system.store.item_records(ids).await?;
+            found.extend(
+                records.iter().filter(|record| filter.matches(&record.item)).map(ItemRecord::mail),
+            );
+            if found.len() > BATCH {
+                break;
+            }
+        }
+        Ok(first_page(found))
+    }
+
+    pub(super) async fn read(&self, read: ItemRead) -> Result<Page> {
+        let ItemRead { id, offset } = read;
+        self.act::<Teams>(Act::Teams).await?;
+        if id.thread() != self.thread() {
+            return Err(Error::NotRecipient(id));
+        }
+        let body = self.system.store.item(id).await?.mail.text;
+        let offset = offset.unwrap_or(0);
+        if offset > body.len() {
+            return Err(Error::InvalidArgument(format!("{id} has only {} bytes", body.len())));
+        }
+        // An offset inside a character starts at that character.
+        let start = render::prefix(&body, offset).len();
+        let text = render::prefix(&body[start..], BODY_BUDGET);
+        let end = start + text.len();
+        Ok(Page { text: text.into(), next_offset: (end < body.len()).then_some(end) })
+    }
+}
+
+fn first_page(mut items: Vec<Mail>) -> Results {
+    let next = (items.len() > BATCH).then(|| items[BATCH - 1].item.id);
+    items.truncate(BATCH);
+    Results { items, next }
+}
+
+pub(super) fn abridged(mut page: Tasks) -> Tasks {
+    for task in page.tasks.iter_mut().filter(|task| task.content.len() > TASK_PREVIEW) {
+        task.content = format!(
+            "{}… [team_claim returns the rest]",
+            render::prefix(&task.content, TASK_PREVIEW)
+        );
+    }
+    page
+}

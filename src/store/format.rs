@@ -1,0 +1,144 @@
+//! Format 1: which key holds which record, and how a record becomes bytes.
+//!
+//! A key is one letter for its table, then big-endian numbers, then perhaps text. A value is the
+//! format's version in one byte, then JSON.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::backend::{Bytes, Range};
+use crate::{
+    domain::{Error, Result},
+    machine::record::Write,
+};
+
+pub(super) const VERSION: u8 = 1;
+
+#[derive(Debug, Clone, Copy)]
+#[repr(u8)]
+pub(super) enum Table {
+    /// The last thread, team or task id given out. Its presence marks a store as ours.
+    Ids = b'#',
+    /// By thread, then 0 for the profile and 1 for the record.
+    Threads = b't',
+    /// By thread: those that start-up loads.
+    Busy = b'w',
+    /// By thread and item.
+    Items = b'i',
+    /// By thread and request.
+    Outcomes = b'o',
+    /// By thread and turn, then 0 for the start and 1 for the end.
+    Turns = b'u',
+    /// By team.
+    Teams = b'm',
+    /// By lead and team name.
+    TeamNames = b'l',
+    /// By team and member name.
+    Members = b'r',
+    /// By team and task.
+    Tasks = b'b',
+    /// By idempotency key.
+    Keys = b'k',
+    /// By the order of sending.
+    Signals = b's',
+    /// A run of events, by the number of its last one.
+    Events = b'e',
+}
+
+impl Table {
+    pub fn key(self, numbers: &[u64]) -> Bytes {
+        let mut key = Vec::with_capacity(1 + 8 * numbers.len());
+        key.push(self as u8);
+        numbers.iter().for_each(|number| key.extend(number.to_be_bytes()));
+        key
+    }
+
+    pub fn named(self, numbers: &[u64], name: &str) -> Bytes {
+        let mut key = self.key(numbers);
+        key.extend(name.as_bytes());
+        key
+    }
+
+    /// Every key that starts with these numbers.
+    pub fn under(self, numbers: &[u64]) -> Range {
+        self.from(numbers, None)
+    }
+
+    /// The keys that start with these numbers, and whose next number is `next` or more.
+    pub fn from(self, numbers: &[u64], next: Option<u64>) -> Range {
+        let (mut first, mut last) = (self.key(numbers), self.key(numbers));
+        first.extend(next.into_iter().flat_map(u64::to_be_bytes));
+        // Above any two further numbers, and above any UTF-8.
+        last.extend([u8::MAX; 25]);
+        Range::between(first, last)
+    }
+}
+
+/// The `index`-th number of a key.
+pub(super) fn number(key: &[u8], index: usize) -> Result<u64> {
+    let bytes = key.get(1 + 8 * index..).and_then(|rest| rest.first_chunk());
+    bytes
+        .map(|bytes| u64::from_be_bytes(*bytes))
+        .ok_or_else(|| damaged(key, "the key is too short"))
+}
+
+pub(super) fn key(write: &Write) -> Bytes {
+    match write {
+        Write::Profile(profile) => Table::Threads.key(&[profile.id.0, 0]),
+        Write::Thread(id, _) => Table::Threads.key(&[id.0, 1]),
+        Write::Busy(id, _) => Table::Busy.key(&[id.0]),
+        Write::Item(record) => Table::Items.key(&[record.item.id.thread.0, record.item.id.seq]),
+        Write::Outcome(id, _) => Table::Outcomes.key(&[id.thread.0, id.seq]),
+        Write::TurnStart(start) => {
+            Table::Turns.key(&[start.envelope.thread.0, start.envelope.turn.seq, 0])
+        }
+        Write::TurnEnd(id, _) => Table::Turns.key(&[id.thread.0, id.seq, 1]),
+        Write::Team(team) => Table::Teams.key(&[team.id.0]),
+        Write::TeamName(lead, team) => Table::TeamNames.named(&[lead.0], &team.name),
+        Write::Member(team, member) => Table::Members.named(&[team.0], &member.name),
+        Write::Task(team, task) => Table::Tasks.key(&[team.0, task.id.0]),
+        Write::Key(key, _) => Table::Keys.named(&[], &key.0),
+        Write::Signal(number, _) => Table::Signals.key(&[*number]),
+    }
+}
+
+/// The bytes to store, or none if the write deletes its key.
+pub(super) fn value(write: &Write) -> Result<Option<Bytes>> {
+    Ok(Some(match write {
+        Write::Busy(_, false) | Write::Signal(_, None) => return Ok(None),
+        Write::Busy(_, true) => encode(&true),
+        Write::Profile(record) => encode(record),
+        Write::Thread(_, record) => encode(record),
+        Write::Item(record) => encode(record),
+        Write::Outcome(_, record) => encode(record),
+        Write::TurnStart(record) => encode(record),
+        Write::TurnEnd(_, record) => encode(record),
+        Write::Team(record) => encode(record),
+        Write::TeamName(_, record) => encode(record),
+        Write::Member(_, record) => encode(record),
+        Write::Task(_, record) => encode(record),
+        Write::Key(_, record) => encode(record),
+        Write::Signal(_, Some(record)) => encode(record),
+    }?))
+}
+
+pub(super) fn encode(record: &impl Serialize) -> Result<Bytes> {
+    let mut bytes = Vec::with_capacity(512);
+    bytes.push(VERSION);
+    serde_json::to_writer(&mut bytes, record)
+        .map_err(|error| Error::Storage(format!("cannot encode a record: {error}")))?;
+    Ok(bytes)
+}
+
+pub(super) fn decode<T: DeserializeOwned>((key, value): &(Bytes, Bytes)) -> Result<T> {
+    match value.split_first() {
+        Some((&VERSION, json)) => serde_json::from_slice(json).map_err(|error| damaged(key, error)),
+        Some((&version, _)) if version > VERSION => Err(Error::Storage(format!(
+            "the store has format {version} and this version of teamwake reads format {VERSION}; upgrade teamwake"
+        ))),
+        Some(_) | None => Err(damaged(key, "it has no format version")),
+    }
+}
+
+pub(super) fn damaged(key: &[u8], cause: impl std::fmt::Display) -> Error {
+    Error::Storage(format!("the record at `{}` is damaged: {cause}", key.escape_ascii()))
+}

@@ -1,0 +1,104 @@
+//! The in-memory back end, for tests.
+
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+
+use futures::{FutureExt, future::BoxFuture};
+use tokio::sync::{Mutex, OwnedMutexGuard, watch};
+
+use super::backend::{Backend, Batch, Bytes, Range, Rows};
+use crate::domain::{Error, Result};
+
+/// A store in memory that outlives a runtime, so that a test can restart on it.
+///
+/// Clones share the data. It uses no thread and no disk, and so works on tokio's paused clock.
+/// Dropping a runtime without `shutdown` is a crash: what was not yet committed is lost.
+#[derive(Clone, Default)]
+pub struct MemoryStore {
+    data: Arc<Mutex<BTreeMap<Bytes, Bytes>>>,
+    disk: watch::Sender<Disk>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Disk {
+    #[default]
+    Working,
+    Stalled,
+    Failing,
+}
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Holds every commit until [`repair`](Self::repair), like a disk that is slow to sync.
+    pub fn stall(&self) {
+        self.disk.send_replace(Disk::Stalled);
+    }
+
+    /// Fails every commit until [`repair`](Self::repair), like a full disk.
+    pub fn fail(&self) {
+        self.disk.send_replace(Disk::Failing);
+    }
+
+    /// Lets commits succeed again.
+    pub fn repair(&self) {
+        self.disk.send_replace(Disk::Working);
+    }
+
+    pub(super) async fn open(&self) -> Result<Memory> {
+        let lock = tokio::time::timeout(Duration::from_secs(2), self.data.clone().lock_owned());
+        let data = lock.await.map_err(|_| Error::StoreLocked("the memory store".into()))?;
+        Ok(Memory { data, disk: self.disk.clone() })
+    }
+}
+
+impl fmt::Debug for MemoryStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryStore").finish_non_exhaustive()
+    }
+}
+
+pub(super) struct Memory {
+    data: OwnedMutexGuard<BTreeMap<Bytes, Bytes>>,
+    disk: watch::Sender<Disk>,
+}
+
+impl Backend for Memory {
+    fn commit(&mut self, batches: Vec<Batch>) -> BoxFuture<'_, Result<()>> {
+        async move {
+            let mut disk = self.disk.subscribe();
+            let works = disk.wait_for(|disk| *disk != Disk::Stalled).await;
+            if !works.is_ok_and(|disk| *disk == Disk::Working) {
+                return Err(Error::Storage("the memory store was told to fail".into()));
+            }
+            for (key, value) in batches.into_iter().flatten() {
+                match value {
+                    Some(value) => self.data.insert(key, value),
+                    None => self.data.remove(&key),
+                };
+            }
+            Ok(())
+        }
+        .boxed()
+    }
+
+    fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>> {
+        let scan = |range: Range| {
+            if range.is_empty() {
+                return Vec::new();
+            }
+            let mut rows = self.data.range(range.first..=range.last);
+            std::iter::from_fn(|| if range.backwards { rows.next_back() } else { rows.next() })
+                .take(range.limit)
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect()
+        };
+        std::future::ready(Ok(ranges.into_iter().map(scan).collect())).boxed()
+    }
+
+    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
+        std::future::ready(()).boxed()
+    }
+}

@@ -1,0 +1,123 @@
+//! The store: one ordered writer in front of a key-value back end.
+//!
+//! Commits and reads share one queue. So a commit is never on disk without all earlier ones, a
+//! read sees every commit queued before it, and nothing is read that is not yet on disk.
+
+mod backend;
+mod format;
+mod memory;
+mod read;
+mod sled;
+mod writer;
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use backend::{Backend, Range, Rows};
+pub use memory::MemoryStore;
+pub(crate) use read::Backlog;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
+use writer::{Job, Writer};
+
+use crate::{
+    domain::{Error, EventKind, Result, Timestamp},
+    machine::{Ids, record::Write},
+};
+
+/// Where a runtime keeps its state.
+#[derive(Debug, Clone)]
+pub(crate) enum Location {
+    Disk(PathBuf),
+    Memory(MemoryStore),
+}
+
+/// One atomic change.
+pub(crate) struct Commit {
+    pub writes: Vec<Write>,
+    pub events: Vec<EventKind>,
+    pub at: Timestamp,
+    /// Runs once the change is on disk, and is dropped if it never gets there.
+    pub then: Option<Box<dyn FnOnce() + Send>>,
+}
+
+/// The end of a store's life, by a failure or on request. The first cause stands.
+#[derive(Debug, Default)]
+pub(crate) struct Halt {
+    cause: OnceLock<Error>,
+    pub token: CancellationToken,
+}
+
+impl Halt {
+    pub fn trigger(&self, cause: Error) {
+        self.cause.get_or_init(|| cause);
+        self.token.cancel();
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.cause.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn cause(&self) -> Error {
+        self.check().err().unwrap_or(Error::Closed)
+    }
+
+    pub async fn wait(&self) -> Error {
+        self.token.cancelled().await;
+        self.cause()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Store {
+    jobs: mpsc::UnboundedSender<Job>,
+    last_event: watch::Receiver<u64>,
+    pub ids: Arc<Ids>,
+    pub halt: Arc<Halt>,
+}
+
+impl Store {
+    pub async fn open(location: Location) -> Result<Self> {
+        let backend: Box<dyn Backend> = match location {
+            Location::Disk(dir) => Box::new(sled::Sled::open(dir).await?),
+            Location::Memory(memory) => Box::new(memory.open().await?),
+        };
+        let writer = Writer::open(backend).await?;
+        let (jobs, queue) = mpsc::unbounded_channel();
+        let (last_event, ids) = (writer.last_event(), writer.ids());
+        let halt = Arc::<Halt>::default();
+        tokio::spawn(writer.run(queue, halt.clone()));
+        Ok(Self { jobs, last_event, ids, halt })
+    }
+
+    /// Queues a change. It never waits.
+    pub fn commit(&self, commit: Commit) {
+        // After a halt the job is dropped, and with it every reply that waits for it.
+        let _ = self.jobs.send(Job::Commit(commit));
+    }
+
+    /// Waits until all that was queued before is on disk.
+    pub async fn sync(&self) -> Result<()> {
+        self.scan(Vec::new()).await.map(drop)
+    }
+
+    /// The number of the last event on disk.
+    pub fn last_event(&self) -> watch::Receiver<u64> {
+        self.last_event.clone()
+    }
+
+    /// Waits until a halted store can be opened again.
+    pub async fn released(&self) {
+        let mut writer = self.last_event();
+        while writer.changed().await.is_ok() {}
+    }
+
+    /// Reads several ranges at one point in the order of commits.
+    async fn scan(&self, ranges: Vec<Range>) -> Result<Vec<Rows>> {
+        let (reply, rows) = oneshot::channel();
+        let _ = self.jobs.send(Job::Read(ranges, reply));
+        rows.await.unwrap_or_else(|_| Err(self.halt.cause()))
+    }
+}
