@@ -1,0 +1,46 @@
+//! Printing. What agents and files say is never allowed to drive the terminal.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+/// Replaces control characters, other than line breaks and tabs, with their escapes.
+pub fn plain(text: &str) -> String {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut plain = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if c.is_control() && !matches!(c, '\n' | '\t') || reorders(c) {
+            plain.extend(c.escape_default());
+        } else {
+            plain.push(c);
+        }
+    }
+    plain
+}
+
+/// The start of a text, on one line.
+pub fn brief(text: &str, width: usize) -> String {
+    let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
+    let start: String = words.take(width + 2).collect();
+    let mut line = plain(start.trim_end());
+    if let Some((end, _)) = line.char_indices().nth(width) {
+        line.replace_range(end.., "…");
+    }
+    line
+}
+
+/// Prints a line of the result, on stdout.
+pub fn print(text: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", plain(&text.to_string()))
+}
+
+/// Prints a value as one line of JSON, on stdout.
+pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", serde_json::to_string(value)?)
+}
+
+/// Prints a line of progress, on stderr. Work goes on even if nobody is reading.
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", plain(&text.to_string()));
+}

@@ -1,0 +1,112 @@
+//! Events as lines of plain words.
+
+use std::collections::HashMap;
+
+use teamwake::{
+    Event, EventKind, ItemId, ItemKind, ItemState, Progress, Sender, Status, ThreadId, Timestamp,
+};
+
+use crate::output::brief;
+
+/// Remembers what earlier events said, so that later ones can use names instead of ids.
+#[derive(Debug, Default)]
+pub struct Timeline {
+    start: Option<Timestamp>,
+    names: HashMap<ThreadId, String>,
+    unsettled: HashMap<ItemId, (ItemKind, Sender)>,
+}
+
+impl Timeline {
+    pub fn name(&self, thread: ThreadId) -> String {
+        self.names.get(&thread).cloned().unwrap_or_else(|| thread.to_string())
+    }
+
+    /// The line for an event, unless it is too small to be worth one.
+    pub fn line(&mut self, event: &Event) -> Option<String> {
+        let (who, what) = self.describe(&event.kind)?;
+        Some(self.stamp(event.at, &who, &what))
+    }
+
+    pub fn stamp(&mut self, at: Timestamp, who: &str, what: &str) -> String {
+        let seconds = at.since(*self.start.get_or_insert(at)).as_secs_f64();
+        format!("{seconds:>8.3}s  {who:<10} {what}")
+    }
+
+    fn describe(&mut self, event: &EventKind) -> Option<(String, String)> {
+        let (thread, what) = match event {
+            EventKind::ThreadCreated { thread, name, agent, parent, .. } => {
+                self.names.extend(name.clone().map(|name| (*thread, name)));
+                let origin = parent
+                    .map_or("created".into(), |parent| format!("spawned by {}", self.name(parent)));
+                (*thread, format!("{origin} as {thread}, on agent {agent}"))
+            }
+            EventKind::ItemAdmitted { item, kind, from, .. } => {
+                self.unsettled.insert(*item, (*kind, *from));
+                return None;
+            }
+            EventKind::TurnStarted { turn, attempt, items, .. } => {
+                let again =
+                    if *attempt > 1 { format!(" (attempt {attempt})") } else { String::new() };
+                (turn.thread(), format!("starts {turn}{again} with {}", self.list(items)))
+            }
+            EventKind::Progress { turn, progress: Progress::Tool(title), .. } => {
+                (turn.thread(), format!("uses {}", brief(title, 100)))
+            }
+            EventKind::TurnEnded { turn, status, cause, .. } => {
+                let cause = cause
+                    .as_ref()
+                    .map(|cause| format!(": {}", brief(cause, 300)))
+                    .unwrap_or_default();
+                (turn.thread(), format!("{turn} {status}{cause}"))
+            }
+            EventKind::ItemsSettled { items, state, .. } => {
+                let list = self.list(items);
+                items.iter().for_each(|item| _ = self.unsettled.remove(item));
+                let what = match state {
+                    ItemState::Covered { turn } => {
+                        format!("needs no wake for {list}: {turn} read it")
+                    }
+                    ItemState::Dropped { reason } => format!("drops {list}: {reason}"),
+                    _ => return None,
+                };
+                (items.first()?.thread(), what)
+            }
+            EventKind::StatusChanged { thread, status, .. } => match status {
+                Status::Idle | Status::Starting | Status::Working => return None,
+                status => (*thread, format!("is {status}")),
+            },
+            EventKind::SessionFailed { thread, cause, .. } => {
+                (*thread, format!("could not start: {}", brief(cause, 300)))
+            }
+            EventKind::SessionLost { thread, .. } => {
+                (*thread, "lost its session and begins a new one".into())
+            }
+            EventKind::TeamCreated { team, name, lead, .. } => {
+                (*lead, format!("creates the team {name} ({team})"))
+            }
+            EventKind::TeamArchived { team, unread, .. } => {
+                return Some((team.to_string(), format!("is archived; unread items: {unread}")));
+            }
+            EventKind::ActorRestarted { actor, cause, .. } => {
+                return Some((
+                    actor.clone(),
+                    format!("has its actor restarted: {}", brief(cause, 300)),
+                ));
+            }
+            _ => return None,
+        };
+        Some((self.name(thread), what))
+    }
+
+    fn list(&self, items: &[ItemId]) -> String {
+        const SHOWN: usize = 4;
+        let describe = |item: &ItemId| match self.unsettled.get(item) {
+            Some((kind, Sender::Thread(from))) => format!("{kind} from {}", self.name(*from)),
+            Some((kind, from)) => format!("{kind} from {from}"),
+            None => item.to_string(),
+        };
+        let mut list: Vec<_> = items.iter().take(SHOWN).map(describe).collect();
+        list.extend((items.len() > SHOWN).then(|| format!("and {} more", items.len() - SHOWN)));
+        list.join(", ")
+    }
+}

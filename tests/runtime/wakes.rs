@@ -1,0 +1,150 @@
+//! No lost wake, and no turn without news.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::rig::*;
+
+#[tokio::test(start_paused = true)]
+async fn going_idle_and_claiming_a_task_wake_nobody() {
+    let rig = Rig::new().await;
+    let (_, _, turn) = rig.lead().await;
+    let mut members = Vec::new();
+    for n in 0..8 {
+        members.push(rig.idle_member(&turn, &format!("m{n}")).await);
+    }
+    turn.ok(TeamTasksAdd::new([NewTask::new("a task")])).await;
+    turn.ok(TeamBroadcast::new("there is a task")).await;
+    turn.say("m7", "nothing to do for you").await;
+    turn.reply("").await;
+    for (n, member) in members.into_iter().enumerate() {
+        let work = rig.turn(member).await;
+        if n == 0 {
+            assert!(work.ok(TeamClaim::new()).await.task.is_some());
+        }
+        work.reply("").await;
+    }
+    rig.no_turn().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_notice_that_gets_an_empty_reply_is_delivered() {
+    let rig = Rig::new().await;
+    let (parent, request, turn) = rig.root().await;
+    let (_, work) = rig.child(&turn).await;
+    turn.reply("delegated").await;
+    work.reply("output").await;
+    let wake = rig.turn(parent.id()).await;
+    let (notice, reader) = (wake.first(), wake.id());
+    wake.reply("").await;
+    rig.no_turn().await;
+    assert_eq!(rig.state(notice).await, ItemState::Delivered { turn: reader });
+    assert_eq!(rig.ended(request.id()).await.1, "delegated");
+}
+
+#[tokio::test(start_paused = true)]
+async fn replies_to_a_broadcast_wake_the_lead_together_once_all_rest() {
+    let rig = Rig::new().await;
+    let (lead, _, turn) = rig.lead().await;
+    let (alpha, beta) =
+        (rig.idle_member(&turn, "alpha").await, rig.idle_member(&turn, "beta").await);
+    assert_eq!(turn.ok(TeamBroadcast::new("status?")).await.recipients, ["alpha", "beta"]);
+    turn.reply("").await;
+    let slow = rig.turn(beta).await;
+    rig.turn(alpha).await.reply("alpha is fine").await;
+    rig.no_turn().await;
+    slow.reply("beta is fine").await;
+    assert_eq!(rig.turn(lead).await.texts(), ["alpha is fine", "beta is fine"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_batch_window_is_fixed_from_the_first_item_and_a_prompt_skips_it() {
+    let rig = Rig::with(|builder| builder.batch_window(10 * SECOND)).await;
+    let (lead, _, turn) = rig.lead().await;
+    let (_, work) = rig.member(&turn, "beta").await;
+    turn.reply("").await;
+    let first = Instant::now();
+    work.say("lead", "one").await;
+    sleep(9 * SECOND).await;
+    work.say("lead", "two").await;
+    let wake = rig.turn(lead).await;
+    assert_eq!((wake.texts(), first.elapsed()), (vec!["one", "two"], 10 * SECOND));
+    assert_eq!(wake.envelope().initiator, Initiator::Agent);
+    wake.reply("").await;
+
+    work.say("lead", "three").await;
+    let asked = Instant::now();
+    let wake = rig.prompt(lead, "now").await;
+    assert_eq!((wake.texts(), asked.elapsed()), (vec!["three", "now"], Duration::ZERO));
+    assert_eq!(wake.envelope().initiator, Initiator::Host);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_takes_a_hundred_items_in_order_and_the_rest_follow_unprompted() {
+    let rig = Rig::new().await;
+    let (lead, _, turn) = rig.lead().await;
+    let (_, work) = rig.member(&turn, "beta").await;
+    let mut sent = Vec::new();
+    for _ in 0..230 {
+        sent.push(work.say("lead", "the same text").await);
+    }
+    turn.reply("").await;
+    for batch in sent.chunks(100) {
+        let wake = rig.turn(lead).await;
+        assert!(wake.envelope().items.iter().map(|item| &item.id).eq(batch));
+        wake.reply("").await;
+    }
+    rig.no_turn().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_quiet_message_rides_along_with_the_next_turn() {
+    let rig = Rig::new().await;
+    let (_, _, turn) = rig.lead().await;
+    let beta = rig.idle_member(&turn, "beta").await;
+    turn.ok(TeamMessage::new("beta", "for later").wake(false)).await;
+    rig.no_turn().await;
+    turn.say("beta", "for now").await;
+    assert_eq!(rig.turn(beta).await.kinds(), [ItemKind::Message, ItemKind::Request]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hundred_children_run_one_after_another_in_two_slots() {
+    let rig = Rig::limited(Limit::ConcurrentTurns, 2).await;
+    let (_, _, turn) = rig.root().await;
+    for n in 0..100 {
+        rig.child(&turn).await.1.reply(n.to_string()).await;
+        assert_eq!(turn.ok(ThreadWait::new()).await.outcomes[0].text, n.to_string());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiting_turn_lends_its_slot_and_retakes_it_at_once() {
+    let rig = Rig::limited(Limit::ConcurrentTurns, 1).await;
+    let (_, _, turn) = rig.root().await;
+    let first = turn.ok(ThreadSpawn::new("work")).await.thread;
+    rig.no_turn().await;
+    let second = turn.ok(ThreadSpawn::new("work")).await.thread;
+
+    let (waited, work) = tokio::join!(turn.ok(ThreadWait::new().timeout_s(5)), rig.turn(first));
+    assert!(waited.timed_out);
+    // Two turns now run in one slot, so both must end before a third starts.
+    work.reply("").await;
+    rig.no_turn().await;
+    turn.reply("").await;
+    assert_eq!(rig.turn(second).await.texts(), ["work"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wake_runs_with_the_threads_current_model_and_mode() {
+    let rig = Rig::new().await;
+    let parent = rig.runtime.create_thread("test").model("old").mode("plan").await.unwrap();
+    let turn = rig.prompt(parent.id(), "begin").await;
+    rig.child(&turn).await.1.reply("output").await;
+    parent.set_model(Some("new")).await.unwrap();
+    assert_eq!(turn.model(), Some("old"));
+    turn.reply("").await;
+    let wake = rig.turn(parent.id()).await;
+    assert_eq!((wake.model(), wake.mode()), (Some("new"), Some("plan")));
+}
