@@ -1,0 +1,31 @@
+//! Embedding teamwake with a closure as the provider.
+
+use std::time::Duration;
+
+use teamwake::{Runtime, provider::Turn};
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let state = tempfile::tempdir()?;
+    let runtime = Runtime::builder()
+        .data_dir(state.path())
+        .agent("coder", |turn: Turn| async move {
+            // A real agent hands `turn.text()` and `teamwake::tools::definitions()` to a model,
+            // and passes the model's calls to `turn.tools().call_json(name, arguments)`.
+            Ok(format!("I looked into {:?}.", turn.mail()[0].text))
+        })
+        .start()
+        .await?;
+
+    let lead = runtime.create_thread("coder").await?;
+    let team = lead.create_team("review").await?;
+    let (_, parser) = team.spawn("alice", "Review the parser").await?;
+    let (_, lexer) = team.spawn("bob", "Review the lexer").await?;
+    for request in [parser, lexer] {
+        let outcome = request.outcome().await?;
+        println!("{} ({}): {}", outcome.provenance.thread, outcome.provenance.status, outcome.text);
+    }
+
+    team.cleanup().await?;
+    Ok(runtime.shutdown(Duration::from_secs(30)).await?)
+}
