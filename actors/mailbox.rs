@@ -167,20 +167,30 @@ impl Mailboxes {
         let _ = gone.await;
     }
 
-    /// Gives up on the letter that the actor died of, if there is one. A signal stays in the
-    /// store, and is tried again at the next start.
-    pub fn discard_in_hand(&self, address: Address) -> Option<Letter> {
+    /// Gives up on the letter that the actor died of, if there is one, and returns its caller. A
+    /// signal must still arrive, so it only goes to the back, behind letters that may be handled.
+    pub fn give_up_in_hand(&self, address: Address) -> Option<Vec<Caller>> {
         self.with(address, |mailbox| {
-            let in_hand = std::mem::take(&mut mailbox.in_hand);
-            in_hand.then(|| mailbox.letters.pop_front()).flatten().map(|(letter, _)| letter)
+            std::mem::take(&mut mailbox.in_hand).then_some(())?;
+            Some(match mailbox.letters.pop_front()? {
+                (letter, None) => letter.into_caller().into_iter().collect(),
+                signal => {
+                    mailbox.letters.push_back(signal);
+                    Vec::new()
+                }
+            })
         })?
     }
 
-    /// Gives up on a whole mailbox, and returns those who wait for its letters.
-    pub fn discard_all(&self, address: Address) -> Vec<Caller> {
-        let mailbox = self.0.lock().as_mut().and_then(|open| open.boxes.remove(&address));
-        let letters = mailbox.into_iter().flat_map(|mailbox| mailbox.letters);
-        letters.filter_map(|(letter, _)| letter.into_caller()).collect()
+    /// Gives up on every letter but the signals, and returns their callers.
+    pub fn give_up_all(&self, address: Address) -> Vec<Caller> {
+        let others = self.with(address, |mailbox| {
+            let (signals, others): (VecDeque<_>, _) =
+                mailbox.letters.drain(..).partition(|(_, number)| number.is_some());
+            mailbox.letters = signals;
+            others
+        });
+        others.into_iter().flatten().filter_map(|(letter, _)| letter.into_caller()).collect()
     }
 
     /// The threads whose actors are loaded.

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{System, resident::Resident};
 use crate::{
     domain::{Error, EventKind, Result},
-    machine::{Address, Letter, Step, backoff},
+    machine::{Address, Step, backoff},
     store::Backlog,
 };
 
@@ -132,16 +132,18 @@ impl Supervisor {
 
         let mut fault = None;
         if failures.len() > BUDGET.restarts {
-            let poison = system.mailboxes.discard_in_hand(address);
+            let callers = match system.mailboxes.give_up_in_hand(address) {
+                // It cannot even be loaded to be parked, so nobody should wait for it.
+                None if was_past_budget => system.mailboxes.give_up_all(address),
+                callers => callers.unwrap_or_default(),
+            };
             let refusal = Error::ActorFailed(format!("{address}: {cause}"));
-            if poison.is_none() && was_past_budget {
-                tracing::error!(%address, cause, "an actor cannot even be loaded to park it");
+            callers.iter().for_each(|caller| caller.port.send(Err(refusal.clone())));
+            if was_past_budget && system.mailboxes.vacate(address) {
+                tracing::error!(%address, cause, "an actor is left down until its next letter");
                 children.failures.remove(&address);
-                let callers = system.mailboxes.discard_all(address);
-                callers.iter().for_each(|caller| caller.port.send(Err(refusal.clone())));
                 return;
             }
-            poison.and_then(Letter::into_caller).inspect(|caller| caller.port.send(Err(refusal)));
             fault = Some(cause.clone());
         }
 

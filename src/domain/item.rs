@@ -177,7 +177,7 @@ words! {
         ThreadStopped = "thread-stopped",
         /// It is a request that failed because its recipient could not start a turn.
         ThreadParked = "thread-parked",
-        /// What it announced stopped being true.
+        /// What it announced stopped being true, or it is a request that was interrupted unread.
         Withdrawn = "withdrawn",
     }
 }

@@ -87,6 +87,8 @@ pub(crate) struct ThreadRecord {
     /// Requests that a turn has delivered and that have not ended.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub owed: Vec<Owed>,
+    /// Whether it has reported early since it was last given work.
+    pub reported: bool,
     /// The latest reply, which the owed requests will end with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_reply: Option<(TurnId, Text)>,
@@ -95,7 +97,7 @@ pub(crate) struct ThreadRecord {
     pub usage: Usage,
     pub last_active: Option<Timestamp>,
 
-    /// Children that have not stopped.
+    /// Children that have not stopped, or whose descendants have not.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub children: BTreeMap<ThreadId, Child>,
     /// On a root: how many descendants have not stopped.
@@ -152,7 +154,8 @@ pub(crate) enum Life {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Presence {
     pub status: Status,
-    /// Whether it has a running turn, an open request or a waking item.
+    /// Whether it has a running turn, an open request or a waking item or, once it has stopped,
+    /// descendants that have not.
     pub busy: bool,
     /// Whether its inbox is at the limit.
     pub full: bool,
@@ -253,9 +256,10 @@ pub(crate) struct ItemRecord {
     /// The last turn that had it and did not complete.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tried_by: Option<TurnId>,
-    /// Whether it is a request that an early report has ended.
+    /// Whether it must not return from the turn that has it: it is a request that an early report
+    /// has ended, or it has been withdrawn.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub reported: bool,
+    pub spent: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topic: Option<Topic>,
 }

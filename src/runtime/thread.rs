@@ -48,7 +48,7 @@ impl Thread {
         self.system.call_thread(self.id, Call::Activity).await
     }
 
-    /// Its children and members that have not stopped.
+    /// Its children and members, until they and all their descendants have stopped.
     pub async fn children(&self) -> Result<Vec<Thread>> {
         let ids: Vec<ThreadId> = self.system.call_thread(self.id, Call::Children).await?;
         Ok(ids.into_iter().map(|id| Self::new(&self.system, id)).collect())

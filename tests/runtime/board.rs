@@ -134,3 +134,15 @@ async fn a_long_board_is_listed_in_pages() {
     assert_eq!((first.tasks.len(), second.tasks.len(), second.next), (100, 50, None));
     assert!(team.tasks().await.unwrap().iter().map(|task| task.id).eq(ids));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_ended_during_a_failed_turn_is_not_offered_again() {
+    let rig = Rig::new().await;
+    let (_, team, turn) = rig.lead().await;
+    let beta = rig.idle_member(&turn, "beta").await;
+    let task = team.add_tasks([NewTask::new("t").assignee("beta")]).await.unwrap()[0].id;
+    let work = rig.turn(beta).await;
+    team.cancel_task(task).await.unwrap();
+    work.fail(down()).await;
+    rig.no_turn().await;
+}

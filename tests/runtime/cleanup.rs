@@ -207,3 +207,40 @@ async fn a_new_team_of_the_same_name_inherits_nothing() {
     turn.reply("").await;
     assert_eq!(rig.turn(lead).await.texts(), ["new news"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn cleanup_refuses_after_an_acknowledged_broadcast() {
+    let rig = Rig::on_sled().await;
+    let (_, team, turn) = rig.lead().await;
+    rig.idle_member(&turn, "beta").await;
+    turn.reply("").await;
+    rig.no_turn().await;
+    team.broadcast("one more thing").await.unwrap();
+    let result = team.cleanup().await;
+    assert!(matches!(result, Err(Error::TeamBusy { .. })), "{result:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_races_a_gentle_cleanup_is_refused_or_refuses_it() {
+    let rig = Rig::new().await;
+    let (_, team, turn) = rig.lead().await;
+    rig.idle_member(&turn, "beta").await;
+    let (sent, cleaned) = tokio::join!(team.message("beta", "more").into_future(), team.cleanup());
+    assert!(sent.is_ok() != cleaned.is_ok(), "{sent:?} {cleaned:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn cleanup_returns_the_unread_mail_of_a_lead_that_stops_meanwhile() {
+    let rig = Rig::new().await;
+    let (lead, team, turn) = rig.lead().await;
+    let (_, work) = rig.member(&turn, "beta").await;
+    work.ignore_cancellation();
+    work.say("lead", "findings").await;
+    let stop = async {
+        tokio::time::sleep(SECOND).await;
+        rig.thread(lead).await.force_stop().await.unwrap();
+    };
+    let (unread, ()) = tokio::join!(team.force_cleanup(), stop);
+    let unread = unread.unwrap();
+    assert!(texts(&unread).contains(&"findings"), "{unread:?}");
+}

@@ -102,3 +102,16 @@ async fn a_thread_spawned_into_a_paused_tree_is_paused() {
     rig.no_turn().await;
     assert_eq!(grandchild.status().await.unwrap(), Status::Paused);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_interrupt_ends_a_request_whose_session_keeps_failing() {
+    let rig = Rig::new().await;
+    let thread = rig.runtime.create_thread("test").await.unwrap();
+    rig.agents.fail_next_open(ProviderError::rate_limited("later", Some(HOUR)));
+    let request = thread.prompt("go").await.unwrap();
+    tokio::time::sleep(SECOND).await;
+    thread.interrupt(Scope::Thread).await.unwrap();
+    let started = rig.agents.any_turn_within(SECOND).await.is_some();
+    let ended = request.try_outcome().await.unwrap().is_some();
+    assert!(ended && !started, "ended: {ended}, turn started at once: {started}");
+}

@@ -45,6 +45,8 @@ async fn a_crash_at_any_point_of_an_outcomes_way_delivers_it_once() {
         let (parent, _, turn) = rig.root().await;
         let (child, work) = rig.child(&turn).await;
         turn.reply("").await;
+        // The parent unloads, so the outcome and its admission are never in one commit.
+        rig.no_turn().await;
         tokio::join!(work.reply("output"), async {
             lag(steps).await;
             rig.memory.stall();

@@ -203,3 +203,13 @@ const _: fn() = || {
     fn shareable<T: Clone + Send + Sync + 'static>() {}
     shareable::<(Runtime, Thread, Team, Request)>();
 };
+
+#[tokio::test(start_paused = true)]
+async fn a_second_shutdown_brings_the_deadline_forward() {
+    let rig = Rig::new().await;
+    let (_, _, _turn) = rig.root().await;
+    let _ = tokio::time::timeout(SECOND, rig.runtime.shutdown(HOUR)).await;
+    let start = tokio::time::Instant::now();
+    rig.runtime.shutdown(SECOND).await.unwrap();
+    assert!(start.elapsed() < 10 * SECOND, "{:?}", start.elapsed());
+}

@@ -136,3 +136,16 @@ async fn other_work_by_either_side_resets_the_count_and_one_way_traffic_has_none
     settle().await;
     alpha.say("beta", "first again").await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn quiet_outcomes_do_not_lock_the_host_out() {
+    let rig = Rig::limited(Limit::PendingItems, 3).await;
+    let parent = rig.runtime.create_thread("test").await.unwrap();
+    for _ in 0..3 {
+        let (child, _) = parent.spawn("work").await.unwrap();
+        rig.turn(child.id()).await.reply("done").await;
+    }
+    parent.resume(Scope::Thread).await.unwrap();
+    rig.no_turn().await;
+    assert_eq!(rig.prompt(parent.id(), "hello").await.texts(), ["done", "done", "done", "hello"]);
+}

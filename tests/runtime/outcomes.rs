@@ -152,3 +152,19 @@ async fn the_outcome_of_the_hosts_own_request_wakes_no_parent() {
         [ItemKind::ChildCompleted, ItemKind::Prompt]
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_later_report_in_a_later_turn_is_quiet() {
+    let rig = Rig::new().await;
+    let (lead, _, turn) = rig.lead().await;
+    let (beta, work) = rig.member(&turn, "beta").await;
+    let (_, below) = rig.child(&work).await;
+    work.ok(TeamMessage::new("lead", "report").report(true)).await;
+    work.reply("").await;
+    turn.ok(ThreadWait::new()).await;
+    turn.reply("done").await;
+    below.reply("late").await;
+    let again = rig.turn(beta).await;
+    again.ok(TeamMessage::new("lead", "report").report(true)).await;
+    assert!(rig.agents.turn_within(lead, HOUR).await.is_none(), "the repeat woke the lead");
+}

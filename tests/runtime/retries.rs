@@ -118,3 +118,34 @@ async fn a_request_that_no_turn_has_tried_is_not_failed_with_the_others() {
     assert_eq!(rig.ended(first.id()).await.0, OutcomeStatus::Failed);
     assert_eq!(rig.turn(thread.id()).await.texts(), ["second"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn attempts_spent_on_retired_items_are_not_charged_to_new_work() {
+    let rig = Rig::new().await;
+    let (lead, team, turn) = rig.lead().await;
+    turn.reply("").await;
+    team.broadcast("news").await.unwrap();
+    for _ in 0..4 {
+        rig.turn(lead).await.fail(down()).await;
+    }
+    team.cleanup().await.unwrap();
+    rig.no_turn().await;
+    let turn = rig.prompt(lead, "new work").await;
+    let attempt = turn.envelope().attempt;
+    turn.fail(down()).await;
+    assert_eq!((attempt, rig.status(lead).await), (1, Status::Starting));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_behind_a_full_batch_that_keeps_failing_fails_too() {
+    let rig = Rig::new().await;
+    let (lead, team, turn) = rig.lead().await;
+    for _ in 0..100 {
+        team.broadcast("news").await.unwrap();
+    }
+    let request = team.lead().prompt("go").await.unwrap();
+    turn.reply("").await;
+    rig.turn(lead).await.fail(ProviderError::fatal("too long")).await;
+    rig.no_turn().await;
+    assert_eq!(rig.ended(request.id()).await, (OutcomeStatus::Failed, "too long".into()));
+}

@@ -153,3 +153,21 @@ async fn a_reused_name_gets_nothing_meant_for_its_last_holder() {
     work.reply("").await;
     rig.no_turn().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn force_reaches_the_child_of_a_stopped_member() {
+    let rig = Rig::new().await;
+    let (lead, team, turn) = rig.lead().await;
+    let (_, work) = rig.member(&turn, "beta").await;
+    let (grandchild, below) = rig.child(&work).await;
+    work.reply("").await;
+    assert_eq!(team.shutdown("beta").await.unwrap(), Status::Stopped);
+    rig.thread(lead).await.pause(Scope::Tree).await.unwrap();
+    settle().await;
+    let paused = below.cancellation().is_cancelled();
+    team.force_cleanup().await.unwrap();
+    rig.thread(lead).await.force_stop().await.unwrap();
+    tokio::time::sleep(30 * SECOND).await;
+    let stopped = below.cancellation().is_cancelled();
+    assert!(paused && stopped, "{paused} {stopped} {:?}", rig.status(grandchild).await);
+}

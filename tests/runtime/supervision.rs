@@ -159,3 +159,42 @@ async fn a_team_past_its_budget_tells_its_lead() {
     assert_eq!(rig.turn(lead).await.kinds(), [ItemKind::Notice]);
     team.cleanup().await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_parent_parked_on_an_outcome_still_ends_later_requests() {
+    let rig = Rig::new().await;
+    let (parent, _, turn) = rig.root().await;
+    let (_, work) = rig.child(&turn).await;
+    turn.reply("").await;
+    sabotage(parent.id(), 0, 6);
+    work.reply("output").await;
+    tokio::time::sleep(HOUR).await;
+    let request = parent.prompt("again").await.unwrap();
+    let turn = rig.turn(parent.id()).await;
+    assert_eq!(turn.texts(), ["output", "again"]);
+    turn.reply("done").await;
+    assert!(request.try_outcome().await.unwrap().is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn cleanup_returns_when_a_member_runs_out_of_restarts_on_its_stop() {
+    let rig = Rig::new().await;
+    let (_, team, turn) = rig.lead().await;
+    let beta = rig.idle_member(&turn, "beta").await;
+    sabotage(beta, 0, 6);
+    tokio::time::timeout(HOUR, team.cleanup()).await.unwrap().unwrap();
+    assert_eq!(rig.status(beta).await, Status::Stopped);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_child_parked_on_its_adoption_can_run_again() {
+    let rig = Rig::new().await;
+    let parent = rig.runtime.create_thread("test").await.unwrap();
+    sabotage("th_2", 0, 6);
+    let (child, _) = parent.spawn("work").await.unwrap();
+    tokio::time::sleep(HOUR).await;
+    assert_eq!(child.status().await.unwrap(), Status::Parked);
+    child.prompt("again").await.unwrap();
+    let turn = rig.agents.turn_within(child.id(), HOUR).await;
+    assert!(turn.is_some(), "{:?}", child.status().await);
+}

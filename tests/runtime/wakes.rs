@@ -148,3 +148,36 @@ async fn a_wake_runs_with_the_threads_current_model_and_mode() {
     let wake = rig.turn(parent.id()).await;
     assert_eq!((wake.model(), wake.mode()), (Some("new"), Some("plan")));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_held_reply_wakes_after_the_turn_that_had_it_failed() {
+    let rig = Rig::new().await;
+    let (lead, team, turn) = rig.lead().await;
+    let beta = rig.idle_member(&turn, "beta").await;
+    let gamma = rig.idle_member(&turn, "gamma").await;
+    turn.ok(TeamBroadcast::new("status?")).await;
+    turn.reply("").await;
+    let (b, g) = (rig.turn(beta).await, rig.turn(gamma).await);
+    b.reply("answer").await;
+    let task = team.add_tasks([NewTask::new("t").assignee("lead")]).await.unwrap()[0].id;
+    let wake = rig.turn(lead).await;
+    assert_eq!(wake.texts().len(), 2);
+    g.reply("").await;
+    wake.fail(down()).await;
+    team.cancel_task(task).await.unwrap();
+    assert!(rig.agents.turn_within(lead, HOUR).await.is_some(), "the reply never woke the lead");
+}
+
+#[tokio::test(start_paused = true)]
+async fn quiet_items_never_crowd_out_the_one_that_wakes() {
+    let rig = Rig::new().await;
+    let lead = rig.runtime.create_thread("test").await.unwrap();
+    let team = lead.create_team("crew").await.unwrap();
+    for n in 0..120 {
+        team.message("lead", n.to_string()).quiet().await.unwrap();
+    }
+    let turn = rig.prompt(lead.id(), "go").await;
+    assert_eq!(turn.texts()[97..], ["97", "98", "go"]);
+    turn.reply("").await;
+    rig.no_turn().await;
+}

@@ -4,15 +4,20 @@
 //! Mailboxes keep their order. So by the time the lead is told to retire the team's items, it has
 //! admitted every message that the team passed on and every outcome of every member.
 
-use super::Team;
+use super::{Actor, Call, Team};
 use crate::{
     domain::{Error, EventKind, ItemId, Result, Timestamp},
-    machine::{Answer, Caller, Cx, Unread, record::Phase, thread::Signal},
+    machine::{
+        Answer, Caller, Cx, Letter, Unread,
+        record::Phase,
+        thread::{self, Signal},
+    },
 };
 
 impl Team {
     pub(super) fn cleanup(
         &mut self,
+        by: Actor,
         force: bool,
         caller: &Caller,
         cx: &mut Cx<'_>,
@@ -23,6 +28,11 @@ impl Team {
             if !members.is_empty() {
                 return Err(Error::TeamBusy { members });
             }
+            // A member that looks idle may have work on its way that it has not reported yet.
+            if let Some((&heard, &letter)) = self.unheard.first_key_value() {
+                let back = Box::new(Call::ResumeCleanup { heard, letter });
+                return cx.pass(heard, thread::Call::Echo(self.record.id, by, back), caller);
+            }
         }
         self.close(cx);
         if force {
@@ -30,6 +40,21 @@ impl Team {
         }
         self.await_cleanup.push(caller.clone());
         Ok(Answer::Later)
+    }
+
+    /// Notes each member that this step gives an item.
+    pub(super) fn note_unheard(&mut self, cx: &mut Cx<'_>) {
+        use thread::Input;
+        for letter in &cx.step.letters {
+            if let Letter::Thread(
+                to,
+                Input::Call(thread::Call::Admit(_), _) | Input::Signal(Signal::Deliver(_), _),
+            ) = letter
+                && self.live.contains_key(to)
+            {
+                self.unheard.insert(*to, cx.rng.u64(1..));
+            }
+        }
     }
 
     pub(super) fn close(&mut self, cx: &mut Cx<'_>) {
@@ -41,8 +66,13 @@ impl Team {
     }
 
     fn stop_members(&self, deadline: Timestamp, cx: &mut Cx<'_>) {
-        for member in self.live.keys() {
-            cx.signal(*member, Signal::Stop { deadline });
+        // One that has stopped and is still busy passes the deadline on to its descendants.
+        for member in self
+            .roster
+            .values()
+            .filter(|member| self.live.contains_key(&member.thread) || member.presence.busy)
+        {
+            cx.signal(member.thread, Signal::Stop { deadline });
         }
     }
 

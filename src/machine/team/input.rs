@@ -73,6 +73,11 @@ pub(crate) enum Call {
     Cleanup {
         force: bool,
     },
+    /// A cleanup without force, back from a member that has now handled this letter.
+    ResumeCleanup {
+        heard: ThreadId,
+        letter: u64,
+    },
 }
 
 impl Call {

@@ -13,7 +13,7 @@ pub(crate) use input::*;
 
 use super::{
     Answer, Caller, Cx, Residence,
-    record::{Holder, MemberRecord, Phase, Presence, TaskRecord, TeamRecord, Write},
+    record::{Holder, MemberRecord, Phase, Presence, TaskRecord, TeamRecord, Wake, Write},
     thread::{self, Birth, Draft, Role},
 };
 use crate::domain::{Error, ItemKind, LEAD, Limit, Result, Sender, Status, ThreadId, excerpt};
@@ -27,12 +27,16 @@ pub(crate) struct Team {
     live: BTreeMap<ThreadId, String>,
     board: Board,
     await_cleanup: Vec<Caller>,
+    /// Members that were sent something since the team last made sure of their presence. The
+    /// number tells one such letter from the next.
+    unheard: BTreeMap<ThreadId, u64>,
 }
 
 impl Team {
     pub fn load(record: TeamRecord, members: Vec<MemberRecord>, tasks: Vec<TaskRecord>) -> Self {
         let live = members.iter().filter(|member| member.presence.status != Status::Stopped);
         Self {
+            unheard: live.clone().map(|member| (member.thread, 0)).collect(),
             live: live.map(|member| (member.thread, member.name.clone())).collect(),
             roster: members.into_iter().map(|member| (member.name.clone(), member)).collect(),
             board: Board::load(record.id, tasks),
@@ -61,6 +65,7 @@ impl Team {
                 self.advance_rest(cx);
             }
         }
+        self.note_unheard(cx);
         self.advance_cleanup(cx);
     }
 
@@ -113,7 +118,13 @@ impl Team {
                 let stop = thread::Call::Stop { force, by: by.into() };
                 cx.pass(self.member(&member)?.thread, stop, caller)
             }
-            Call::Cleanup { force } => self.cleanup(force, caller, cx),
+            Call::Cleanup { force } => self.cleanup(by, force, caller, cx),
+            Call::ResumeCleanup { heard, letter } => {
+                if self.unheard.get(&heard) == Some(&letter) {
+                    self.unheard.remove(&heard);
+                }
+                self.cleanup(by, false, caller, cx)
+            }
         }
     }
 
@@ -139,9 +150,11 @@ impl Team {
         let mut birth = birth;
         if let Role::Member { claim: Some(task), .. } = birth.role {
             let task = self.board.claim(task, Holder { thread, name: name.clone() }, cx)?;
+            // An item of its own: an agent may have written the task, and the prompt may be the host's.
             let text =
-                format!("{}\n\nYou have claimed {}: {}", birth.prompt.text, task.id, task.content);
-            birth.prompt.text = text.into();
+                format!("This task has been claimed for you, as {}:\n{}", task.id, task.content);
+            let notice = Draft::new(ItemKind::Notice, Sender::Runtime, text.into());
+            birth.notices.push(Draft { team: Some(self.record.id), wake: Wake::Never, ..notice });
         }
         let presence = Presence { status: Status::Starting, busy: true, full: false };
         let member = MemberRecord { name: name.clone(), thread, presence };
@@ -162,6 +175,7 @@ impl Team {
         }
         if presence.status == Status::Stopped {
             self.live.remove(&thread);
+            self.unheard.remove(&thread);
             self.board.release(thread, cx);
         }
     }

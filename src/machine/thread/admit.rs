@@ -5,7 +5,7 @@ use crate::{
     domain::{DropReason, Error, ItemId, ItemKind, ItemState, Limit, Result, Sender, ThreadId},
     machine::{
         Answer, Cx, Made,
-        record::{Life, Rallies, Topic},
+        record::{ItemRecord, Leading, Life, Rallies, Topic, Wake},
         team,
     },
 };
@@ -19,7 +19,10 @@ impl Thread {
             return Err(Error::NotParent(self.id()));
         }
         self.check_live()?;
-        limits.check(Limit::PendingItems, self.inbox.len() + 1)?;
+        // Only a turn drains quiet items, so they must not keep out the one item that would start it.
+        if draft.wake != Wake::Now || self.inbox.has_waking() {
+            limits.check(Limit::PendingItems, self.inbox.len() + 1)?;
+        }
         if let Some((_, volley)) = self.volley_of(&draft) {
             limits.check(Limit::BackAndForth, volley)?;
         }
@@ -43,22 +46,24 @@ impl Thread {
         if let Some((peer, volley)) = self.volley_of(&draft) {
             self.record.edit_lazily().rallies.received.insert(peer, volley);
         }
-        let reason = if self.record.life == Life::Stopped {
-            Some(DropReason::ThreadStopped)
+        let for_cleanup = matches!(&self.record.led, Some((team, Leading::Closing)) if draft.team == Some(team.id));
+        let reason = if self.is_retired(draft.team) {
+            Some(DropReason::TeamArchived)
         } else {
-            self.is_retired(draft.team).then_some(DropReason::TeamArchived)
+            (self.record.life == Life::Stopped && !for_cleanup).then_some(DropReason::ThreadStopped)
         };
         let id = self.inbox.admit(draft, cx);
         if let Some(reason) = reason {
-            let mut entries = self.inbox.remove_all(vec![id.seq]);
-            entries.extend(self.inbox.remove_fenced());
+            let entries = self.inbox.remove_newest();
             self.drop_items(entries, reason, cx);
         }
         id
     }
 
     pub(super) fn withdraw(&mut self, topic: &Topic, cx: &mut Cx<'_>) {
-        let stale = self.inbox.remove_special(|record| record.topic.as_ref() == Some(topic));
+        let on_topic = |record: &ItemRecord| record.topic.as_ref() == Some(topic);
+        self.inbox.change_taken(on_topic, |record| record.spent = true, cx);
+        let stale = self.inbox.remove_special(on_topic);
         inbox::settle(stale, |_| ItemState::Dropped { reason: DropReason::Withdrawn }, cx);
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Control, Signal, Thread};
 use crate::{
-    domain::{OutcomeStatus, Scope},
+    domain::{DropReason, OutcomeStatus, Scope},
     machine::{
         Cx,
         record::{Wake, Why},
@@ -36,11 +36,11 @@ impl Thread {
 
     /// Work that waits for children or for a retry is interrupted as a running turn would be.
     fn interrupt_between_turns(&mut self, cx: &mut Cx<'_>) {
-        let turn = self.withdraw_requests(false, cx);
+        // Requests whose session keeps failing to open wait for a retry too.
+        let turn = self.withdraw_requests(self.record.retry.map(|_| DropReason::Withdrawn), cx);
         for entry in self.inbox.remove_where(|record| record.tried_by.is_some()) {
             self.inbox.put_back(entry, |record| record.wake = Wake::Never, cx);
         }
-        self.record.edit().retry = None;
         self.end_owed(turn, OutcomeStatus::Interrupted, INTERRUPTED, cx);
     }
 }

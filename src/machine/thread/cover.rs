@@ -178,12 +178,11 @@ impl Thread {
             return;
         };
         let entries: Vec<_> = seqs.into_iter().filter_map(|seq| self.inbox.untake(seq)).collect();
-        let (reported, entries): (Vec<_>, Vec<_>) =
-            entries.into_iter().partition(|entry| entry.reported);
+        let (spent, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.spent);
         let (retired, unread): (Vec<_>, _) =
             entries.into_iter().partition(|entry| self.is_retired(entry.item.team));
         if let Some(turn) = self.record.turn.as_ref().map(|turn| turn.id) {
-            self.inbox.cover(reported, turn, cx);
+            self.inbox.cover(spent, turn, cx);
         }
         self.drop_items(retired, DropReason::TeamArchived, cx);
         for entry in unread {

@@ -54,13 +54,13 @@ pub(crate) fn create_root(agent: String, options: Options, cx: &mut Cx<'_>) -> R
     let (parent, team, created_at) = (None, None, cx.now);
     let profile =
         Profile { id, name, agent, parent, root: id, depth: 0, team, cwd, metadata, created_at };
-    create(profile, ThreadRecord { model, mode, ..ThreadRecord::default() }, None, cx);
+    create(profile, ThreadRecord { model, mode, ..ThreadRecord::default() }, Vec::new(), cx);
     Answer::now(Made::Thread(id))
 }
 
 /// Writes a spawned thread with its first request, and tells its parent.
 pub(crate) fn give_birth(birth: Birth, cx: &mut Cx<'_>) -> Result<Answer> {
-    let Birth { profile, model, mode, prompt, role } = birth;
+    let Birth { profile, model, mode, prompt, notices, role } = birth;
     let (child, parent) = (profile.id, profile.parent);
     let asked = prompt.kind == ItemKind::Request;
     let record = ThreadRecord { life: Life::Newborn, model, mode, ..ThreadRecord::default() };
@@ -71,11 +71,11 @@ pub(crate) fn give_birth(birth: Birth, cx: &mut Cx<'_>) -> Result<Answer> {
     if let Some(parent) = parent {
         cx.signal(parent, Signal::Adopt { child, group, asked });
     }
-    create(profile, record, Some(prompt), cx);
+    create(profile, record, [prompt].into_iter().chain(notices).collect(), cx);
     Answer::now(Made::Thread(child))
 }
 
-fn create(profile: Profile, record: ThreadRecord, prompt: Option<Draft>, cx: &mut Cx<'_>) {
+fn create(profile: Profile, record: ThreadRecord, items: Vec<Draft>, cx: &mut Cx<'_>) {
     cx.emit(EventKind::ThreadCreated {
         thread: profile.id,
         name: profile.name.clone(),
@@ -85,8 +85,8 @@ fn create(profile: Profile, record: ThreadRecord, prompt: Option<Draft>, cx: &mu
     });
     let mut thread = Thread::load(profile, record, Vec::new());
     cx.write(Write::Profile(Arc::clone(&thread.profile)));
-    if let Some(prompt) = prompt {
-        thread.inbox.admit(prompt, cx);
+    for item in items {
+        thread.inbox.admit(item, cx);
     }
     thread.record.edit();
     thread.publish(cx);
@@ -139,7 +139,14 @@ impl Thread {
             metadata: options.metadata,
             created_at: cx.now,
         };
-        let birth = Birth { profile, model: options.model, mode: options.mode, prompt, role };
+        let birth = Birth {
+            profile,
+            model: options.model,
+            mode: options.mode,
+            prompt,
+            notices: Vec::new(),
+            role,
+        };
         cx.pass(self.profile.root, Call::Seat(Box::new(birth)), caller)
     }
 

@@ -34,7 +34,6 @@ pub(super) struct Inbox {
     waking: BTreeSet<u64>,
     /// Outcomes, and items that wait for a group, a team or a task.
     special: BTreeSet<u64>,
-    requests: usize,
     waking_news: usize,
     prompts: usize,
 }
@@ -50,7 +49,6 @@ impl Inbox {
             fence,
             waking: BTreeSet::new(),
             special: BTreeSet::new(),
-            requests: 0,
             waking_news: 0,
             prompts: 0,
         }
@@ -90,8 +88,8 @@ impl Inbox {
         !self.waking.is_empty()
     }
 
-    pub fn has_request(&self) -> bool {
-        self.requests > 0
+    pub fn next_batch_has_request(&self) -> bool {
+        self.waking_after(0).take(BATCH).any(|entry| entry.item.kind.is_request())
     }
 
     /// Whether a waking item other than a new request is pending.
@@ -134,18 +132,18 @@ impl Inbox {
         let id = self.thread.item(self.admitted);
         let Draft { kind, from, from_name, team, text, wake, outcome, topic, volley: _ } = draft;
         let item = Item { id, kind, from, from_name, team, redelivered: false, outcome };
-        let (state, tried_by, reported) = (ItemState::Pending, None, false);
-        self.store(
-            ItemRecord { item, text, at: cx.now, wake, state, tried_by, reported, topic },
-            cx,
-        );
+        let (state, tried_by, spent) = (ItemState::Pending, None, false);
+        self.store(ItemRecord { item, text, at: cx.now, wake, state, tried_by, spent, topic }, cx);
         cx.emit(EventKind::ItemAdmitted { item: id, kind, from, wakes: wake == Wake::Now });
         id
     }
 
-    /// Hands the oldest items to a new turn. Their rows are not rewritten: the turn lists them.
+    /// Hands the oldest waking items to a new turn, and the oldest quiet ones as far as there is
+    /// room. Their rows are not rewritten: the turn lists them.
     pub fn take_batch(&mut self) -> Vec<Entry> {
-        let seqs: Vec<_> = self.pending.keys().take(BATCH).copied().collect();
+        let quiet = self.pending.keys().filter(|seq| !self.waking.contains(seq));
+        let mut seqs: Vec<_> = self.waking.iter().chain(quiet).take(BATCH).copied().collect();
+        seqs.sort_unstable();
         let entries = self.remove_all(seqs);
         self.taken.extend(entries.iter().map(|entry| (entry.item.id.seq, entry.clone())));
         entries
@@ -160,10 +158,15 @@ impl Inbox {
         }
     }
 
-    /// Marks the running turn's requests as ended, so that no retry has them.
-    pub fn mark_reported(&mut self, cx: &mut Cx<'_>) {
-        for entry in self.taken.values_mut().filter(|entry| is_open_request(entry)) {
-            Arc::make_mut(entry).reported = true;
+    /// Changes those of the running turn's items that match.
+    pub fn change_taken(
+        &mut self,
+        matches: impl Fn(&ItemRecord) -> bool,
+        change: impl Fn(&mut ItemRecord),
+        cx: &mut Cx<'_>,
+    ) {
+        for entry in self.taken.values_mut().filter(|entry| matches(entry)) {
+            change(Arc::make_mut(entry));
             cx.write(Write::Item(entry.clone()));
         }
     }
@@ -213,6 +216,13 @@ impl Inbox {
         }
     }
 
+    pub fn remove_newest(&mut self) -> Vec<Entry> {
+        self.remove(self.admitted)
+            .or_else(|| self.fenced.remove(&self.admitted))
+            .into_iter()
+            .collect()
+    }
+
     pub fn remove_fenced(&mut self) -> Vec<Entry> {
         std::mem::take(&mut self.fenced).into_values().collect()
     }
@@ -250,7 +260,6 @@ impl Inbox {
     fn counters(&mut self, record: &ItemRecord) -> impl Iterator<Item = &mut usize> + use<'_> {
         let is_request = record.item.kind.is_request();
         [
-            is_request.then_some(&mut self.requests),
             (record.wake == Wake::Now && !is_request).then_some(&mut self.waking_news),
             (record.item.kind == ItemKind::Prompt).then_some(&mut self.prompts),
         ]
@@ -264,7 +273,7 @@ pub(super) fn seqs<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<u64> {
 }
 
 pub(super) fn is_open_request(record: &ItemRecord) -> bool {
-    record.item.kind.is_request() && !record.reported
+    record.item.kind.is_request() && !record.spent
 }
 
 /// Gives items that were removed from the inbox their final states.

@@ -49,6 +49,8 @@ pub(crate) enum Call {
     },
     SetModel(Option<String>),
     SetMode(Option<String>),
+    /// Passes a call back to a team, behind all that this thread has told it.
+    Echo(TeamId, team::Actor, Box<team::Call>),
     Children,
     Activity,
     /// Answers once no turn runs, and cancels the running one at the deadline.
@@ -147,6 +149,8 @@ pub(crate) struct Birth {
     pub model: Option<String>,
     pub mode: Option<String>,
     pub prompt: Draft,
+    /// What else it starts with.
+    pub notices: Vec<Draft>,
     pub role: Role,
 }
 

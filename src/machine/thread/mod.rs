@@ -99,7 +99,7 @@ impl Thread {
 
     pub(super) fn recover(&mut self, fault: Option<&str>, cx: &mut Cx<'_>) {
         self.end_turn(turn::End::Crashed, cx);
-        if let Some(fault) = fault.filter(|_| self.is_live()) {
+        if let Some(fault) = fault.filter(|_| self.is_live() && self.record.parked.is_none()) {
             self.park(&format!("its actor kept failing: {fault}"), true, cx);
         }
         self.advance(cx);
@@ -142,10 +142,13 @@ impl Thread {
                 self.record.edit().mode = mode;
                 Answer::now(())
             }
+            Call::Echo(team, by, call) => cx.pass_to_team(team, by, *call, caller),
             Call::Children => Answer::now(self.children()),
             Call::Activity => Answer::now(self.activity()),
             Call::WindDown { deadline } => {
-                self.await_rest.get_or_insert((Vec::new(), deadline)).0.push(caller.clone());
+                let (callers, earliest) = self.await_rest.get_or_insert((Vec::new(), deadline));
+                callers.push(caller.clone());
+                *earliest = deadline.min(*earliest);
                 Ok(Answer::Later)
             }
         }
@@ -188,10 +191,7 @@ impl Thread {
                     cx.answer(caller, Answer::now(super::Made::Item(item, false)));
                 }
             }
-            Signal::ChildStopped { child } => {
-                self.record.edit().children.remove(&child);
-                self.record.edit().rallies.received.remove(&child);
-            }
+            Signal::ChildStopped { child } => self.on_child_stopped(child, cx),
             Signal::SeatTaken => {
                 self.seats_promised = self.seats_promised.saturating_sub(1);
                 self.record.edit().descendants += 1;
@@ -262,7 +262,11 @@ impl Thread {
         let at_work = self.record.turn.is_some() || self.inbox.has_waking();
         let presence = Presence {
             status,
-            busy: status != Status::Stopped && (at_work || self.has_open_requests()),
+            busy: if status == Status::Stopped {
+                !self.record.children.is_empty()
+            } else {
+                at_work || self.has_open_requests()
+            },
             full: self.inbox.len() >= cx.policy.limits.get(Limit::PendingItems),
         };
         let before = self.record.presence;

@@ -115,31 +115,39 @@ impl Thread {
         }
     }
 
-    /// Takes the requests that wait for a retry, or `all`, out of the inbox and adds them to the
-    /// owed ones. Returns the last turn that tried one.
-    pub(super) fn withdraw_requests(&mut self, all: bool, cx: &mut Cx<'_>) -> Option<TurnId> {
-        let doomed =
-            |record: &ItemRecord| is_open_request(record) && (all || record.tried_by.is_some());
+    /// Takes the requests that a turn has tried out of the inbox, and adds them to the owed ones.
+    /// With a reason to drop them for, the untried ones go too. Returns the last turn that had one.
+    pub(super) fn withdraw_requests(
+        &mut self,
+        untried: Option<DropReason>,
+        cx: &mut Cx<'_>,
+    ) -> Option<TurnId> {
+        let doomed = |record: &ItemRecord| {
+            is_open_request(record) && (untried.is_some() || record.tried_by.is_some())
+        };
         let requests = self.inbox.remove_where(doomed);
         let turn = requests.iter().filter_map(|entry| entry.tried_by).max();
         self.record.edit().owed.extend(owed(&requests));
         let state = |record: &ItemRecord| match record.tried_by {
             Some(turn) => ItemState::Delivered { turn },
-            None => ItemState::Dropped { reason: DropReason::ThreadParked },
+            None => ItemState::Dropped { reason: untried.unwrap_or(DropReason::Withdrawn) },
         };
         inbox::settle(requests, state, cx);
         turn
     }
 
-    /// Stops trying. Requests that no turn has tried fail too if `cannot_start`; otherwise they
-    /// are new requests, and get attempts of their own.
+    /// Stops trying. A request that no turn has tried is a new one and gets attempts of its own,
+    /// unless no turn can start or the same failing items would crowd it out again.
     pub(super) fn park(&mut self, cause: &str, cannot_start: bool, cx: &mut Cx<'_>) {
-        let turn = self.withdraw_requests(cannot_start, cx);
-        let turn = turn.or((!cannot_start).then(|| self.id().turn(self.record.turns)));
+        let tried = self.withdraw_requests(None, cx);
+        let gives_up = cannot_start || !self.inbox.next_batch_has_request();
+        if gives_up {
+            self.withdraw_requests(Some(DropReason::ThreadParked), cx);
+        }
+        let turn = tried.or((!cannot_start).then(|| self.id().turn(self.record.turns)));
         self.fail_owed(turn, OutcomeStatus::Failed, cause, Occasion::Parked, cx);
         let record = self.record.edit();
-        record.retry = None;
-        record.parked = (!self.inbox.has_request()).then(|| cause.to_owned());
+        (record.retry, record.parked) = (None, gives_up.then(|| cause.to_owned()));
     }
 
     /// Tells the parent something that ends no request.

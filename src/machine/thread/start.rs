@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Briefing, Dispatch, SessionSpec, Thread, cover::InTurn, inbox};
 use crate::{
-    domain::{Envelope, EventKind, ProviderError, Timestamp, Usage},
+    domain::{Envelope, EventKind, ItemKind, ProviderError, Timestamp, Usage},
     machine::{
         Cx, Effect,
         record::{Life, RunningTurn, TurnStart, Write},
@@ -34,6 +34,10 @@ impl Launch {
 
 impl Thread {
     pub(super) fn advance_launch(&mut self, cx: &mut Cx<'_>) {
+        // What failed has been retired or withdrawn, and new work starts with a clean slate.
+        if self.record.retry.is_some() && self.record.turn.is_none() && !self.inbox.has_waking() {
+            self.record.edit().retry = None;
+        }
         self.launch = match (self.launch, self.due(cx)) {
             (Launch::None | Launch::At(_), None) => Launch::None,
             (Launch::None | Launch::At(_), Some(due)) if due > cx.now => Launch::At(due),
@@ -111,6 +115,8 @@ impl Thread {
         });
 
         let record = self.record.edit();
+        let is_work = |kind: ItemKind| kind.is_request() || kind == ItemKind::TaskReady;
+        record.reported &= !items.iter().any(|entry| is_work(entry.item.kind));
         record.turns += 1;
         record.last_active = Some(cx.now);
         let turn = self.profile.id.turn(record.turns);

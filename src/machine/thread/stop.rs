@@ -2,7 +2,7 @@
 
 use super::{Signal, Thread};
 use crate::{
-    domain::{DropReason, Error, OutcomeStatus, Result, Sender, Status, Timestamp},
+    domain::{DropReason, Error, OutcomeStatus, Result, Sender, Status, ThreadId, Timestamp},
     machine::{
         Answer, Caller, Cx,
         record::{Leading, Life},
@@ -51,21 +51,39 @@ impl Thread {
         }
     }
 
+    pub(super) fn on_child_stopped(&mut self, child: ThreadId, cx: &mut Cx<'_>) {
+        let record = self.record.edit();
+        record.children.remove(&child);
+        record.rallies.received.remove(&child);
+        self.leave_parent(cx);
+    }
+
+    /// A stopped thread stays its parent's child until its own have stopped, so that a force or a
+    /// pause from above still reaches them.
+    fn leave_parent(&self, cx: &mut Cx<'_>) {
+        let is_gone = self.record.life == Life::Stopped && self.record.children.is_empty();
+        if let Some(parent) = self.profile.parent.filter(|_| is_gone) {
+            cx.signal(parent, Signal::ChildStopped { child: self.id() });
+        }
+    }
+
     pub(super) fn advance_stop(&mut self, cx: &mut Cx<'_>) {
         if !matches!(self.record.life, Life::Stopping { .. }) || self.record.turn.is_some() {
             return;
         }
         self.end_owed(None, OutcomeStatus::Interrupted, STOPPED, cx);
+        if let Some((team, Leading::Active)) = &self.record.led {
+            cx.signal_team(team.id, team::Signal::LeadStopped);
+            // Its team's mail is left for the cleanup that follows.
+            self.on_team_closing();
+        }
         let pending = self.inbox.remove_where(|_| true);
         self.drop_items(pending, DropReason::ThreadStopped, cx);
 
         let record = self.record.edit();
         (record.life, record.retry, record.parked) = (Life::Stopped, None, None);
-        if let Some((team, Leading::Active)) = &record.led {
-            cx.signal_team(team.id, team::Signal::LeadStopped);
-        }
-        if let Some(parent) = self.profile.parent {
-            cx.signal(parent, Signal::ChildStopped { child: self.id() });
+        self.leave_parent(cx);
+        if self.profile.parent.is_some() {
             cx.signal(self.profile.root, Signal::SeatFreed);
         }
         for caller in self.await_stop.drain(..) {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     Occasion, Thread,
     family::check_metadata,
+    inbox::is_open_request,
     outcome::{Finale, owed},
 };
 use crate::{
@@ -14,7 +15,9 @@ use crate::{
     },
     machine::{
         Answer, Caller, Cx, Made,
-        record::{Leading, Phase, Presence, Rallies, TeamRecord, TeamRef, Teams, Wake, Write},
+        record::{
+            ItemRecord, Leading, Phase, Presence, Rallies, TeamRecord, TeamRef, Teams, Wake, Write,
+        },
         team,
     },
 };
@@ -142,8 +145,8 @@ impl Thread {
         let mut requests = std::mem::take(&mut record.owed);
         requests.extend(owed(self.inbox.taken()));
         record.last_reply = None;
-        let again =
-            record.turn.as_mut().is_some_and(|turn| std::mem::replace(&mut turn.reported, true));
+        record.turn.iter_mut().for_each(|turn| turn.reported = true);
+        let again = std::mem::replace(&mut record.reported, true);
         if requests.is_empty() {
             let (to, rallies) = (LEAD.to_owned(), Rallies::default());
             return self.call_team(
@@ -153,7 +156,7 @@ impl Thread {
                 cx,
             );
         }
-        self.inbox.mark_reported(cx);
+        self.inbox.change_taken(is_open_request, |record| record.spent = true, cx);
         let (turn, status) = (Some(turn), OutcomeStatus::Completed);
         let finale = Finale { turn, status, text, occasion: Occasion::Ordinary };
         self.end(&requests, finale, Some(caller.clone()), cx);
@@ -174,7 +177,9 @@ impl Thread {
     }
 
     pub(super) fn on_team_rests(&mut self, cx: &mut Cx<'_>) {
-        let replies = self.inbox.remove_special(|record| record.wake == Wake::WithTeam);
+        let held = |record: &ItemRecord| record.wake == Wake::WithTeam;
+        self.inbox.change_taken(held, |record| record.wake = Wake::Now, cx);
+        let replies = self.inbox.remove_special(held);
         self.make_waking(replies, cx);
     }
 

@@ -257,9 +257,9 @@ impl Thread {
         wake: Option<Wake>,
         cx: &mut Cx<'_>,
     ) {
-        let (spent, returning): (Vec<_>, _) = entries.into_iter().partition(|entry| {
-            entry.reported || !self.is_live() || self.is_retired(entry.item.team)
-        });
+        let (spent, returning): (Vec<_>, _) = entries
+            .into_iter()
+            .partition(|entry| entry.spent || !self.is_live() || self.is_retired(entry.item.team));
         self.record.edit().owed.extend(owed(&spent));
         inbox::settle(spent, |record| consumed_by(turn, record), cx);
         for entry in returning {
