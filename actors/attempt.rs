@@ -114,6 +114,7 @@ impl Attempt {
         let (settings, profile) = (&self.system.settings, &self.spec.profile);
         settings.policy.check_agent(&profile.agent).map_err(ProviderError::fatal)?;
         let context = SessionContext {
+            store: self.system.store.name.clone(),
             thread: self.thread,
             name: profile.name.clone(),
             team: profile.team.as_ref().map(|team| team.name.clone()),
@@ -121,7 +122,11 @@ impl Attempt {
             metadata: profile.metadata.clone(),
             state: self.spec.state.clone(),
         };
-        settings.providers[&profile.agent].open(context).await
+        let opening = settings.providers[&profile.agent].open(context);
+        tokio::time::timeout(settings.start_timeout, opening).await.unwrap_or_else(|_| {
+            let limit = settings.start_timeout;
+            Err(ProviderError::retryable(format!("the agent did not start within {limit:?}")))
+        })
     }
 
     /// Runs the turn and reports its end. Returns whether the provider itself ended it.
@@ -226,6 +231,7 @@ impl Attempt {
             member_of: self.snapshot(teams.member_of).await?,
             leads: self.snapshot(leads).await?,
             archived,
+            agents: self.system.settings.providers.keys().cloned().collect(),
             history_lost,
         })
     }

@@ -123,6 +123,9 @@ impl System {
         key: Option<Key>,
         send: impl Fn(Caller),
     ) -> Result<T> {
+        if self.settings.read_only {
+            return Err(Error::ReadOnly);
+        }
         let mut lock = None;
         if let Some(key) = &key {
             lock = Some(Arc::new(self.keys.lock(key.clone()).await));

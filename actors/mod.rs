@@ -49,6 +49,9 @@ pub(crate) struct Settings {
     pub policy: Policy,
     pub providers: BTreeMap<String, Arc<dyn AnyProvider>>,
     pub idle_timeout: Duration,
+    pub start_timeout: Duration,
+    /// Whether to serve reads alone, with no actor.
+    pub read_only: bool,
     pub bind_tools: BindTools,
 }
 
@@ -74,7 +77,7 @@ pub(crate) struct System {
 impl System {
     /// Opens the store, and wakes only the actors that have something left to do.
     pub async fn start(location: Location, settings: Settings) -> Result<Arc<Self>> {
-        let store = Store::open(location).await?;
+        let store = Store::open(location, !settings.read_only).await?;
         let backlog = store.backlog().await?;
         let system = Arc::new(Self {
             store,
@@ -92,7 +95,12 @@ impl System {
             winding_down: AtomicBool::new(false),
             settings,
         });
-        supervisor::start(&system, backlog).await?;
+        if !system.settings.read_only {
+            let providers = system.settings.providers.values();
+            let reclaim = providers.map(|provider| provider.reclaim(&system.store.name));
+            futures::future::join_all(reclaim).await;
+            supervisor::start(&system, backlog).await?;
+        }
         Ok(system)
     }
 

@@ -46,6 +46,8 @@ mod domain;
 mod machine;
 pub mod provider;
 mod runtime;
+#[cfg(any(feature = "acp", feature = "http"))]
+pub mod server;
 mod store;
 pub mod testing;
 
@@ -74,6 +76,7 @@ pub use runtime::{Builder, Receipt, Request, Runtime, Team, Thread, calls};
 /// ```
 pub mod tools {
     pub use crate::domain::tools::{Definition, Tool, calls::*, definitions, results::*};
+    pub use crate::provider::render::result_text;
 }
 
 #[cfg(doctest)]

@@ -11,7 +11,7 @@ use std::{
 use proc_macro2::{TokenStream, TokenTree};
 
 /// Each layer's directory, and the other layers that it may name.
-const LAYERS: [(&str, &[&str]); 8] = [
+const LAYERS: [(&str, &[&str]); 9] = [
     ("src/domain", &[]),
     ("src/machine", &["domain"]),
     ("src/store", &["domain", "machine"]),
@@ -19,6 +19,8 @@ const LAYERS: [(&str, &[&str]); 8] = [
     ("actors", &["domain", "machine", "store", "provider"]),
     ("src/runtime", &["domain", "machine", "store", "provider", "actors"]),
     ("src/testing", &["domain", "store", "provider"]),
+    // It may also use what the crate's root exports.
+    ("src/server", &["provider"]),
     // A crate of its own, so the compiler confines it to the public API.
     ("src/cli", &[]),
 ];
@@ -90,7 +92,11 @@ fn each_layer_uses_only_what_it_may() {
             let foreign = names
                 .modules
                 .iter()
-                .filter(|module| *module != own && !allowed.contains(&module.as_str()));
+                .filter(|module| *module != own && !allowed.contains(&module.as_str()))
+                .filter(|module| {
+                    own != "server"
+                        || LAYERS.iter().any(|(layer, _)| layer.ends_with(module.as_str()))
+                });
             let confined = CONFINED
                 .iter()
                 .filter(|(_, layers)| !layers.contains(&layer))

@@ -1,12 +1,21 @@
 //! The `teamwake` command: a thin host over the library's public API.
 
+mod client;
+mod config;
+mod data;
 mod demo;
+mod host;
+mod inspect;
 mod output;
+mod run;
+mod serve;
 mod timeline;
 
-use std::process::ExitCode;
+use std::{io, process::ExitCode};
 
 use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 /// Supervised, durable teams of LLM agents that wake only for news.
 #[derive(Debug, Parser)]
@@ -14,20 +23,52 @@ use clap::{Parser, Subcommand};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// How much to log on stderr: off, error, warn, info, debug or trace.
+    #[arg(long, global = true, value_name = "LEVEL", default_value = "warn")]
+    log: LevelFilter,
 }
 
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Watch a team survey a directory. Its agents are plain code: no model, key or network.
     Demo(demo::Args),
+    /// Give your coding agent a job in this directory, and let it lead a team.
+    Run(run::Args),
+    /// Serve the host API over HTTP.
+    Serve(serve::Args),
+    /// Show every thread and team.
+    Status(inspect::status::Args),
+    /// Tell what became of an item, or what started a turn.
+    Why(inspect::why::Args),
+    /// Print what has happened.
+    Events(inspect::events::Args),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let cli = Cli::parse();
+    // Only our own logs: those of the protocol crates can quote tokens and prompts.
+    let logs = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(false);
+    tracing_subscriber::registry()
+        .with(logs.with_filter(Targets::new().with_target("teamwake", cli.log)))
+        .init();
+
+    let result = match cli.command {
         Command::Demo(args) => demo::run(args).await,
+        Command::Run(args) => run::run(args).await,
+        Command::Serve(args) => serve::run(args).await,
+        Command::Status(args) => inspect::status::run(args).await,
+        Command::Why(args) => inspect::why::run(args).await,
+        Command::Events(args) => inspect::events::run(args).await,
     };
     result.unwrap_or_else(|error| {
+        // The reader of a pipe, such as `head`, has had enough.
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
         output::note(format_args!("error: {error:#}"));
         ExitCode::FAILURE
     })

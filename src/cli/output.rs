@@ -44,3 +44,8 @@ pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
 pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{}", plain(&text.to_string()));
 }
+
+pub fn usage(usage: teamwake::Usage) -> String {
+    let cost = if usage.cost > 0.0 { format!(", ${:.4}", usage.cost) } else { String::new() };
+    format!("{} tokens in, {} out{cost}", usage.input_tokens, usage.output_tokens)
+}

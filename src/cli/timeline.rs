@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use teamwake::{
-    Event, EventKind, ItemId, ItemKind, ItemState, Progress, Sender, Status, ThreadId, Timestamp,
+    Event, EventKind, ItemId, ItemKind, ItemState, Progress, Sender, Status, ThreadId, ThreadInfo,
+    Timestamp,
 };
 
 use crate::output::brief;
@@ -11,12 +12,25 @@ use crate::output::brief;
 /// Remembers what earlier events said, so that later ones can use names instead of ids.
 #[derive(Debug, Default)]
 pub struct Timeline {
+    /// When the first line was, unless lines have the time of day.
     start: Option<Timestamp>,
+    absolute: bool,
     names: HashMap<ThreadId, String>,
     unsettled: HashMap<ItemId, (ItemKind, Sender)>,
 }
 
 impl Timeline {
+    /// A timeline that knows these threads' names, and gives each line its date and time.
+    pub fn absolute(threads: &[ThreadInfo]) -> Self {
+        Self { absolute: true, ..Self::of(threads) }
+    }
+
+    /// A timeline that knows these threads' names.
+    pub fn of(threads: &[ThreadInfo]) -> Self {
+        let names = threads.iter().filter_map(|thread| Some((thread.id, thread.name.clone()?)));
+        Self { names: names.collect(), ..Self::default() }
+    }
+
     pub fn name(&self, thread: ThreadId) -> String {
         self.names.get(&thread).cloned().unwrap_or_else(|| thread.to_string())
     }
@@ -28,6 +42,9 @@ impl Timeline {
     }
 
     pub fn stamp(&mut self, at: Timestamp, who: &str, what: &str) -> String {
+        if self.absolute {
+            return format!("{}  {who:<10} {what}", humantime::format_rfc3339_millis(at.into()));
+        }
         let seconds = at.since(*self.start.get_or_insert(at)).as_secs_f64();
         format!("{seconds:>8.3}s  {who:<10} {what}")
     }

@@ -119,11 +119,15 @@ pub enum Error {
     #[error("the runtime failed on this call: {0}")]
     ActorFailed(String),
     /// Another runtime has the store open.
-    #[error("{0} is in use by another runtime")]
-    StoreLocked(String),
+    #[error("{store} is in use by {}", pid.map_or("another runtime".into(), |pid| format!("process {pid}")))]
+    #[non_exhaustive]
+    StoreLocked { store: String, pid: Option<u32> },
     /// The store cannot be read or written.
     #[error("storage failed: {0}")]
     Storage(String),
+    /// The runtime was opened to look at its store, and runs no actor.
+    #[error("the store is open only for reading")]
+    ReadOnly,
     /// The runtime has shut down.
     #[error("the runtime has shut down")]
     Closed,
@@ -161,8 +165,9 @@ impl Error {
             Self::DependencyCycle { .. } => "dependency_cycle",
             Self::EventsExpired { .. } => "events_expired",
             Self::ActorFailed(_) => "actor_failed",
-            Self::StoreLocked(_) => "store_locked",
+            Self::StoreLocked { .. } => "store_locked",
             Self::Storage(_) => "storage",
+            Self::ReadOnly => "read_only",
             Self::Closed => "closed",
         }
     }

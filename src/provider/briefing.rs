@@ -12,6 +12,8 @@ pub(crate) struct Briefing {
     /// The name of the team that it last led, if that is archived.
     pub archived: Option<String>,
     pub history_lost: bool,
+    /// The agents that it can spawn.
+    pub agents: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -67,6 +69,9 @@ impl Briefing {
                  call `team_results` with team: \"{name}\"."
             )
         }));
+        if self.agents.len() > 1 {
+            lines.push(format!("The agents that you can spawn: {}.", self.agents.join(", ")));
+        }
         if self.history_lost {
             lines.push(
                 "Your earlier conversation could not be restored. Work that you did in it may \

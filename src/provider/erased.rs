@@ -7,6 +7,7 @@ use super::{Provider, ProviderError, Session, SessionContext, Turn};
 pub(super) type Reply<'a> = BoxFuture<'a, Result<String, ProviderError>>;
 
 pub(crate) trait AnyProvider: Send + Sync {
+    fn reclaim<'a>(&'a self, store: &'a str) -> BoxFuture<'a, ()>;
     fn open(
         &self,
         context: SessionContext,
@@ -22,6 +23,10 @@ pub(crate) trait AnySession: Send {
 }
 
 impl<P: Provider> AnyProvider for P {
+    fn reclaim<'a>(&'a self, store: &'a str) -> BoxFuture<'a, ()> {
+        Provider::reclaim(self, store).boxed()
+    }
+
     fn open(
         &self,
         context: SessionContext,

@@ -12,6 +12,8 @@
 //!
 //! An agent that keeps a conversation implements [`Provider`] and [`Session`] instead.
 
+#[cfg(feature = "acp")]
+pub mod acp;
 mod briefing;
 mod erased;
 mod progress;
@@ -66,6 +68,15 @@ pub trait Provider: Send + Sync + 'static {
     /// One thread's conversation.
     type Session: Session;
 
+    /// Releases what the sessions of an earlier run may have left behind, such as processes. The
+    /// runtime calls this once as it starts, when it holds the store and before any `open`.
+    ///
+    /// `store` is the [`SessionContext::store`] of those sessions.
+    fn reclaim(&self, store: &str) -> impl Future<Output = ()> + Send {
+        let _ = store;
+        async {}
+    }
+
     /// Opens a thread's session, or restores it from [`SessionContext::state`].
     ///
     /// A thread has one session at a time: the last has been closed before this is called. The
@@ -114,6 +125,7 @@ pub trait Session: Send + 'static {
 /// The thread that a session is for.
 #[derive(Debug, Clone)]
 pub struct SessionContext {
+    pub(crate) store: Arc<str>,
     pub(crate) thread: ThreadId,
     pub(crate) name: Option<String>,
     pub(crate) team: Option<String>,
@@ -123,6 +135,12 @@ pub struct SessionContext {
 }
 
 impl SessionContext {
+    /// Identifies the runtime's store on this machine. It is the same after a restart, and no two
+    /// running runtimes share it.
+    pub fn store(&self) -> &str {
+        &self.store
+    }
+
     /// The thread.
     pub fn thread(&self) -> ThreadId {
         self.thread

@@ -33,6 +33,11 @@ pub(super) fn turn(envelope: &Envelope, mail: &[Mail], briefing: Option<&Briefin
     blocks.join("\n\n")
 }
 
+/// A tool's result as text for a model: its JSON, with no body able to pass for an item's tag.
+pub fn result_text(result: &serde_json::Value) -> String {
+    defuse(&result.to_string())
+}
+
 /// Cuts the bodies of a tool's result to their share.
 pub(crate) fn fit(mail: &mut [Mail]) {
     let share = share(mail.iter().map(|mail| mail.text.len()));
@@ -109,7 +114,7 @@ fn covered(covered: &[Covered]) -> String {
 }
 
 /// Breaks the tag's name, in any letter case, by putting its hyphen in brackets.
-pub(crate) fn defuse(body: &str) -> String {
+fn defuse(body: &str) -> String {
     // Beyond ASCII, the Kelvin sign and the dotted and dotless I change case into the name.
     fn spells(mut chars: impl Iterator<Item = char>, word: impl Iterator<Item = char>) -> bool {
         let same = |found: char, wanted: char| {

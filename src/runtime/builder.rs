@@ -18,12 +18,19 @@ pub struct Builder {
     policy: Policy,
     providers: BTreeMap<String, Arc<dyn AnyProvider>>,
     idle_timeout: Duration,
+    start_timeout: Duration,
 }
 
 impl Default for Builder {
     fn default() -> Self {
         let idle_timeout = Duration::from_secs(5 * 60);
-        Self { location: None, policy: Policy::default(), providers: BTreeMap::new(), idle_timeout }
+        Self {
+            location: None,
+            policy: Policy::default(),
+            providers: BTreeMap::new(),
+            idle_timeout,
+            start_timeout: idle_timeout,
+        }
     }
 }
 
@@ -67,6 +74,13 @@ impl Builder {
         self
     }
 
+    /// How long a provider may take to open a session. Past that, the attempt has failed. The
+    /// default is 5 minutes.
+    pub fn start_timeout(mut self, timeout: Duration) -> Self {
+        self.start_timeout = timeout;
+        self
+    }
+
     /// How many failures in a row park a thread. The default is 5.
     pub fn max_attempts(mut self, attempts: u32) -> Self {
         self.policy.max_attempts = attempts;
@@ -91,7 +105,17 @@ impl Builder {
     ///
     /// Outside a tokio runtime with timers enabled.
     pub async fn start(self) -> Result<Runtime> {
-        let Self { location, mut policy, providers, idle_timeout } = self;
+        self.open(false).await
+    }
+
+    /// Opens an existing store to look at it. Lookups, listings and events work. No turn starts,
+    /// and a call that needs an actor fails with [`Error::ReadOnly`].
+    pub async fn inspect(self) -> Result<Runtime> {
+        self.open(true).await
+    }
+
+    async fn open(self, read_only: bool) -> Result<Runtime> {
+        let Self { location, mut policy, providers, idle_timeout, start_timeout } = self;
         let invalid = |cause: &str| Error::InvalidArgument(cause.into());
         let location = location
             .ok_or_else(|| invalid("there is nowhere to keep the state: call `data_dir`"))?;
@@ -103,7 +127,14 @@ impl Builder {
         providers.keys().try_for_each(|name| check_name(name, true))?;
         policy.agents = providers.keys().cloned().collect();
 
-        let settings = Settings { policy, providers, idle_timeout, bind_tools: tools::bind };
+        let settings = Settings {
+            policy,
+            providers,
+            idle_timeout,
+            start_timeout,
+            read_only,
+            bind_tools: tools::bind,
+        };
         let system = System::start(location, settings).await?;
         Ok(Runtime { owner: Arc::new(Owner(system)) })
     }

@@ -9,7 +9,9 @@ use futures::{
 
 use crate::{
     actors::System,
-    domain::{Error, Event, ItemInfo, Result, TeamInfo, TeamStatus, ThreadId, ThreadInfo},
+    domain::{
+        Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo,
+    },
     machine::record::{Leading, Phase, Profile, TeamRecord, ThreadRecord},
 };
 
@@ -38,24 +40,33 @@ where
     pages.try_flatten().boxed()
 }
 
-pub(super) fn threads(system: &Arc<System>) -> BoxStream<'static, Result<ThreadInfo>> {
+pub(super) fn threads(
+    system: &Arc<System>,
+    after: Option<ThreadId>,
+) -> BoxStream<'static, Result<ThreadInfo>> {
     let read = |system: Arc<System>, after| async move { system.store.threads(after, PAGE).await };
-    paged(system, 0, |(profile, _)| profile.id.0, read).map_ok(thread_info).boxed()
+    paged(system, after.map_or(0, |id| id.0), |(profile, _)| profile.id.0, read)
+        .map_ok(thread_info)
+        .boxed()
 }
 
-pub(super) fn teams(system: &Arc<System>) -> BoxStream<'static, Result<TeamInfo>> {
+pub(super) fn teams(
+    system: &Arc<System>,
+    after: Option<TeamId>,
+) -> BoxStream<'static, Result<TeamInfo>> {
     let read = |system: Arc<System>, after| async move { system.store.teams(after, PAGE).await };
-    paged(system, 0, |team| team.id.0, read).map_ok(team_info).boxed()
+    paged(system, after.map_or(0, |id| id.0), |team| team.id.0, read).map_ok(team_info).boxed()
 }
 
 pub(super) fn items(
     system: &Arc<System>,
     thread: ThreadId,
+    after: Option<ItemId>,
 ) -> BoxStream<'static, Result<ItemInfo>> {
     let read = move |system: Arc<System>, after| async move {
         system.store.items(thread, after, PAGE).await
     };
-    paged(system, 0, |info| info.mail.item.id.seq, read)
+    paged(system, after.map_or(0, |id| id.seq), |info| info.mail.item.id.seq, read)
 }
 
 pub(super) fn events(system: &Arc<System>, after: u64) -> BoxStream<'static, Result<Event>> {

@@ -87,14 +87,14 @@ impl Runtime {
         self.system().store.turn(id).await
     }
 
-    /// Every thread, oldest first. It reads a page at a time and loads no actor.
-    pub fn threads(&self) -> BoxStream<'static, Result<ThreadInfo>> {
-        listing::threads(self.system())
+    /// Every thread, or those newer than `after`, oldest first. It reads a page at a time and loads no actor.
+    pub fn threads(&self, after: Option<ThreadId>) -> BoxStream<'static, Result<ThreadInfo>> {
+        listing::threads(self.system(), after)
     }
 
-    /// Every team, oldest first, archived ones included.
-    pub fn teams(&self) -> BoxStream<'static, Result<TeamInfo>> {
-        listing::teams(self.system())
+    /// Every team, or those newer than `after`, oldest first, archived ones included.
+    pub fn teams(&self, after: Option<TeamId>) -> BoxStream<'static, Result<TeamInfo>> {
+        listing::teams(self.system(), after)
     }
 
     /// The events after number `after`, without gaps: first the stored ones, then each as it

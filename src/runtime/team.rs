@@ -8,8 +8,8 @@ use super::{Thread, calls, listing};
 use crate::{
     actors::System,
     domain::{
-        Error, ItemInfo, Mail, Member, NewTask, Result, Status, Task, TaskId, TaskStatus, TeamId,
-        TeamInfo, ThreadId, excerpt, tools::Tasks,
+        Error, ItemId, ItemInfo, Mail, Member, NewTask, Result, Status, Task, TaskId, TaskStatus,
+        TeamId, TeamInfo, ThreadId, excerpt, tools::Tasks,
     },
     machine::{Address, Reply, Unread, record::ItemRecord, team::Call},
 };
@@ -64,10 +64,13 @@ impl Team {
         })
     }
 
-    /// The lead's mail from this team, read or not, oldest first. Reading it covers nothing.
-    pub fn history(&self) -> BoxStream<'static, Result<ItemInfo>> {
+    /// The lead's mail from this team, read or not, as [`Thread::items`] lists it.
+    pub fn history(&self, after: Option<ItemId>) -> BoxStream<'static, Result<ItemInfo>> {
         let id = self.id;
-        self.lead().items().try_filter(move |info| ready(info.mail.item.team == Some(id))).boxed()
+        self.lead()
+            .items(after)
+            .try_filter(move |info| ready(info.mail.item.team == Some(id)))
+            .boxed()
     }
 
     /// Adds a member and gives it its first request.

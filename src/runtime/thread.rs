@@ -54,9 +54,10 @@ impl Thread {
         Ok(ids.into_iter().map(|id| Self::new(&self.system, id)).collect())
     }
 
-    /// Every item that its inbox has admitted, oldest first. Reading them covers nothing.
-    pub fn items(&self) -> BoxStream<'static, Result<ItemInfo>> {
-        listing::items(&self.system, self.id)
+    /// Every item that its inbox has admitted, or those newer than `after`, oldest first. Reading
+    /// them covers nothing.
+    pub fn items(&self, after: Option<ItemId>) -> BoxStream<'static, Result<ItemInfo>> {
+        listing::items(&self.system, self.id, after)
     }
 
     /// Asks for work. The text reaches the agent as typed, and lifts a pause of this thread.

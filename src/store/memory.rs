@@ -47,9 +47,13 @@ impl MemoryStore {
         self.disk.send_replace(Disk::Working);
     }
 
+    pub(super) fn name(&self) -> String {
+        format!("the memory store {}:{:p}", std::process::id(), self.data)
+    }
+
     pub(super) async fn open(&self) -> Result<Memory> {
         let lock = tokio::time::timeout(Duration::from_secs(2), self.data.clone().lock_owned());
-        let data = lock.await.map_err(|_| Error::StoreLocked("the memory store".into()))?;
+        let data = lock.await.map_err(|_| Error::StoreLocked { store: self.name(), pid: None })?;
         Ok(Memory { data, disk: self.disk.clone() })
     }
 }

@@ -74,22 +74,27 @@ impl Halt {
 pub(crate) struct Store {
     jobs: mpsc::UnboundedSender<Job>,
     last_event: watch::Receiver<u64>,
+    /// Tells this store from every other on the machine.
+    pub name: Arc<str>,
     pub ids: Arc<Ids>,
     pub halt: Arc<Halt>,
 }
 
 impl Store {
-    pub async fn open(location: Location) -> Result<Self> {
-        let backend: Box<dyn Backend> = match location {
-            Location::Disk(dir) => Box::new(sled::Sled::open(dir).await?),
-            Location::Memory(memory) => Box::new(memory.open().await?),
+    pub async fn open(location: Location, create: bool) -> Result<Self> {
+        let (backend, name): (Box<dyn Backend>, _) = match location {
+            Location::Disk(dir) => {
+                let sled = sled::Sled::open(dir.clone(), create).await?;
+                (Box::new(sled), dir.canonicalize().unwrap_or(dir).display().to_string())
+            }
+            Location::Memory(memory) => (Box::new(memory.open().await?), memory.name()),
         };
         let writer = Writer::open(backend).await?;
         let (jobs, queue) = mpsc::unbounded_channel();
         let (last_event, ids) = (writer.last_event(), writer.ids());
         let halt = Arc::<Halt>::default();
         tokio::spawn(writer.run(queue, halt.clone()));
-        Ok(Self { jobs, last_event, ids, halt })
+        Ok(Self { jobs, last_event, name: name.into(), ids, halt })
     }
 
     /// Queues a change. It never waits.

@@ -3,7 +3,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io,
+    io::{self, Write},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
@@ -42,7 +42,10 @@ struct Files {
 }
 
 impl Sled {
-    pub async fn open(dir: PathBuf) -> Result<Self> {
+    pub async fn open(dir: PathBuf, create: bool) -> Result<Self> {
+        if !create && !dir.join("store").is_dir() {
+            return Err(Error::Storage(format!("there is no store in {}", dir.display())));
+        }
         blocking(move || Files::open(&dir)).await.map(|files| Self(files.into()))
     }
 }
@@ -78,10 +81,17 @@ impl Files {
         let lock = File::options().create(true).append(true).open(dir.join("lock")).map_err(at)?;
         patiently(|| lock.try_lock(), |error| matches!(error, TryLockError::WouldBlock)).map_err(
             |error| match error {
-                TryLockError::WouldBlock => Error::StoreLocked(dir.display().to_string()),
+                TryLockError::WouldBlock => {
+                    let pid =
+                        fs::read_to_string(dir.join("lock")).ok().and_then(|pid| pid.parse().ok());
+                    Error::StoreLocked { store: dir.display().to_string(), pid }
+                }
                 TryLockError::Error(error) => at(error),
             },
         )?;
+
+        // Only a courtesy to whoever is locked out, and a full disk must not prevent reading.
+        let _ = lock.set_len(0).and_then(|()| write!(&lock, "{}", std::process::id()));
 
         // Guard 3: a kill during an open leaves this file, and every later open fails on it.
         for path in files_in(&store).map_err(at)? {

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::{stderr, stdout, teamwake};
+use crate::rig::{stderr, stdout, teamwake};
 
 #[test]
 fn the_demo_counts_a_real_directory_and_has_no_stale_wake() {

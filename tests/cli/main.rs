@@ -1,20 +1,15 @@
-//! The `teamwake` command, run as a user runs it.
+//! The `teamwake` command, run as a user runs it, with agents that are real processes.
 
+#![cfg(unix)]
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+mod acp;
+mod broken_agents;
 mod demo;
-
-use std::process::{Command, Output};
-
-fn teamwake() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_teamwake"))
-}
-
-fn stdout(output: &Output) -> String {
-    assert!(output.status.success(), "{}", stderr(output));
-    String::from_utf8(output.stdout.clone()).unwrap()
-}
-
-fn stderr(output: &Output) -> String {
-    String::from_utf8(output.stderr.clone()).unwrap()
-}
+mod guarantees;
+mod http;
+mod inspect;
+mod processes;
+mod real;
+mod rig;
+mod run;

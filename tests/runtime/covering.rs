@@ -140,7 +140,7 @@ async fn the_host_covers_an_outcome_for_a_running_or_a_completed_turn() {
         rig.child(&turn).await.1.reply("output").await;
     }
     let items: Vec<_> =
-        parent.items().map_ok(|info| info.mail.item.id).try_collect().await.unwrap();
+        parent.items(None).map_ok(|info| info.mail.item.id).try_collect().await.unwrap();
     let id = turn.id();
     assert_eq!(parent.cover(items[1], id).await.unwrap(), ItemState::InTurn { turn: id });
     turn.reply("summary").await;

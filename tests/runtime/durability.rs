@@ -178,5 +178,7 @@ async fn a_store_opens_after_a_kill_during_open_and_straight_after_a_shutdown() 
         "an id was given out twice: {ids:?}"
     );
     let _holder = start().await.unwrap();
-    assert!(matches!(start().await, Err(Error::StoreLocked(_))));
+    assert!(
+        matches!(start().await, Err(Error::StoreLocked { pid, .. }) if pid == Some(std::process::id()))
+    );
 }

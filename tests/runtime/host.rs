@@ -15,8 +15,8 @@ async fn a_host_finds_its_threads_and_teams_again() {
         thread.create_team("crew").metadata("job", n.to_string()).await.unwrap();
     }
     let rig = rig.crash().await;
-    let threads: Vec<_> = rig.runtime.threads().try_collect().await.unwrap();
-    let teams: Vec<_> = rig.runtime.teams().try_collect().await.unwrap();
+    let threads: Vec<_> = rig.runtime.threads(None).try_collect().await.unwrap();
+    let teams: Vec<_> = rig.runtime.teams(None).try_collect().await.unwrap();
     assert_eq!((threads.len(), teams.len()), (300, 300));
     for (n, (thread, team)) in threads.iter().zip(teams).enumerate() {
         assert_eq!([&thread.metadata["job"], &team.metadata["job"]], [&n.to_string(); 2]);

@@ -1,0 +1,103 @@
+//! The config file's values that can be written in more than one way.
+//!
+//! Their errors never quote the value, which may be a secret.
+
+use std::{collections::BTreeMap, ffi::OsString, path::Path, time::Duration};
+
+use serde::{Deserialize, Deserializer, de::Error};
+use toml::Value;
+
+/// A length of time, such as `90s`, `2m` or `1h 30m`.
+#[derive(Debug, Clone, Copy)]
+pub struct Span(Duration);
+
+impl From<Span> for Duration {
+    fn from(span: Span) -> Self {
+        span.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const FORM: &str =
+            r#"write a time in quotes and with its unit, such as "250ms", "90s" or "2m""#;
+        match Value::deserialize(deserializer)? {
+            Value::Integer(0) => Ok(Self(Duration::ZERO)),
+            // In lower case, because humantime would read "2M" as two months.
+            Value::String(text) => humantime::parse_duration(&text.trim().to_lowercase())
+                .map(Self)
+                .map_err(|_| D::Error::custom(FORM)),
+            _ => Err(D::Error::custom(FORM)),
+        }
+    }
+}
+
+/// A program and its arguments: a list, or one string that is split as a shell would split it.
+#[derive(Default)]
+pub struct CommandLine(pub Vec<OsString>);
+
+impl<'de> Deserialize<'de> for CommandLine {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const FORM: &str =
+            r#"write the command as ["program", "argument"] or as "program argument""#;
+        let words = match Value::deserialize(deserializer)? {
+            Value::String(line) => shell_words::split(&line)
+                .map_err(|_| D::Error::custom("a quote in the command is not closed"))?,
+            Value::Array(words) => words
+                .into_iter()
+                .map(text)
+                .collect::<Option<_>>()
+                .ok_or_else(|| D::Error::custom(FORM))?,
+            _ => return Err(D::Error::custom(FORM)),
+        };
+        match words.first() {
+            None => Err(D::Error::custom("the command is empty")),
+            Some(program) if program.contains('=') && !program.starts_with(['/', '.', '~']) => {
+                Err(D::Error::custom("no shell runs the command, so set variables in `env`"))
+            }
+            Some(_) => Ok(Self(words.into_iter().map(Into::into).collect())),
+        }
+    }
+}
+
+impl CommandLine {
+    /// Makes a program's relative path start at the config file, since the agent starts elsewhere.
+    pub fn resolve(&mut self, config_dir: &Path) {
+        let Some(program) = self.0.first_mut() else { return };
+        let path = Path::new(program);
+        match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => *program = home.join(rest).into(),
+            _ if path.components().count() > 1 => *program = config_dir.join(path).into(),
+            _ => {}
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Environment(pub BTreeMap<String, String>);
+
+impl<'de> Deserialize<'de> for Environment {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let variable = |(name, value): (String, Value)| {
+            let is_name = !name.is_empty() && !name.contains(['=', '\0']);
+            Some((name, text(value).filter(|value| is_name && !value.contains('\0'))?))
+        };
+        let variables = match Value::deserialize(deserializer)? {
+            Value::Table(table) => table.into_iter().map(variable).collect(),
+            _ => None,
+        };
+        variables
+            .map(Self)
+            .ok_or_else(|| D::Error::custom(r#"write the variables as env = { NAME = "value" }"#))
+    }
+}
+
+/// A float is refused, because 1.10 would become "1.1".
+fn text(value: Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text),
+        Value::Integer(number) => Some(number.to_string()),
+        Value::Boolean(flag) => Some(flag.to_string()),
+        Value::Float(_) | Value::Datetime(_) | Value::Array(_) | Value::Table(_) => None,
+    }
+}

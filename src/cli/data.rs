@@ -1,0 +1,90 @@
+//! The data directory, and the file in it that says where its server listens.
+
+use std::{
+    env,
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+const ADDRESS_FILE: &str = "server.json";
+
+#[derive(Debug, clap::Args)]
+pub struct DataArg {
+    /// Where the state is kept [default: a directory for the current one, under ~/.local/state/teamwake]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+impl DataArg {
+    /// The default lies outside the project, so that an agent which searches the project does not
+    /// come upon the host's token.
+    pub fn dir(&self) -> Result<PathBuf> {
+        if let Some(dir) = &self.data {
+            return Ok(dir.clone());
+        }
+        let state =
+            env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let state = state.or_else(|| Some(env::home_dir()?.join(".local/state")));
+        let state =
+            state.context("there is no home directory to keep the state in; pass --data DIR")?;
+        let project = env::current_dir().context("cannot tell the current directory")?;
+        // FNV-1a, because the standard library's hash may change and the name must not.
+        let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
+        let hash = project.as_os_str().as_encoded_bytes().iter().fold(0xcbf2_9ce4_8422_2325, mix);
+        let name: String =
+            project.file_name().unwrap_or_default().to_string_lossy().chars().take(40).collect();
+        Ok(state.join("teamwake").join(format!("{name}-{hash:016x}")))
+    }
+
+    /// The flag as the user would have to repeat it.
+    pub fn flag(&self) -> String {
+        flag("--data", self.data.as_deref())
+    }
+}
+
+pub fn flag(name: &str, path: Option<&Path>) -> String {
+    path.map(|path| format!(" {name} {}", shell_words::quote(&path.to_string_lossy())))
+        .unwrap_or_default()
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Address {
+    pub url: String,
+    pub token: String,
+    pub pid: u32,
+}
+
+/// The address file, locked for as long as its server lives, and removed when this is dropped.
+pub struct Published {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Address {
+    /// Writes the file atomically, for its owner's eyes only.
+    pub fn publish(&self, dir: &Path) -> io::Result<Published> {
+        let mut file = tempfile::NamedTempFile::new_in(dir)?;
+        file.write_all(&serde_json::to_vec(self)?)?;
+        file.as_file().lock()?;
+        let path = dir.join(ADDRESS_FILE);
+        Ok(Published { _lock: file.persist(&path)?, path })
+    }
+
+    /// The address of the server that is running on `dir`. The file of a killed server is not
+    /// locked, so its token never goes to whoever has the port now.
+    pub fn find(dir: &Path) -> Option<Self> {
+        let file = File::open(dir.join(ADDRESS_FILE)).ok()?;
+        file.try_lock_shared().err()?;
+        serde_json::from_reader(file).ok()
+    }
+}
+
+impl Drop for Published {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}

@@ -1,0 +1,104 @@
+//! What `run` and `serve` share: a runtime, its HTTP server, and the signals that end them.
+
+use std::{net::SocketAddr, path::Path, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use teamwake::{Builder, Runtime, server::HttpApi};
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::data::{Address, Published};
+
+pub struct Host {
+    pub runtime: Runtime,
+    pub url: String,
+    published: Published,
+    _server: AbortOnDropHandle<std::io::Result<()>>,
+}
+
+impl Host {
+    pub async fn start(
+        builder: Builder,
+        dir: &Path,
+        listen: SocketAddr,
+        configure: impl FnOnce(HttpApi) -> HttpApi,
+    ) -> Result<Self> {
+        if let Some(Address { pid, url, .. }) = Address::find(dir) {
+            bail!("{} is in use by process {pid}, which listens on {url}", dir.display());
+        }
+        // Before the runtime starts any turn, which a failure here would cut off.
+        let listener = TcpListener::bind(listen)
+            .await
+            .with_context(|| format!("cannot listen on {listen}"))?;
+        let mut address = listener.local_addr()?;
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() {
+                [127, 0, 0, 1].into()
+            } else {
+                std::net::Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        let runtime = builder.data_dir(dir).start().await?;
+
+        let (url, token) = (format!("http://{address}"), uuid::Uuid::new_v4().simple().to_string());
+        let own_name = address
+            .to_string()
+            .rsplit_once(':')
+            .map(|(host, _)| host.to_owned())
+            .unwrap_or_default();
+        let api = configure(HttpApi::new(runtime.clone(), &token).allow_host(own_name));
+        let server = AbortOnDropHandle::new(tokio::spawn(
+            axum::serve(listener, api.into_router()).into_future(),
+        ));
+        let published = Address { url: url.clone(), token, pid: std::process::id() }.publish(dir);
+        Ok(Self {
+            runtime,
+            url,
+            published: published.context("cannot write server.json")?,
+            _server: server,
+        })
+    }
+
+    /// Shuts down. A further signal ends the wait for running turns.
+    pub async fn stop(self, patience: Duration, signals: &mut Signals) -> Result<()> {
+        let stopped = tokio::select! {
+            stopped = self.runtime.shutdown(patience) => stopped,
+            () = signals.next() => self.runtime.shutdown(Duration::ZERO).await,
+        };
+        drop(self.published);
+        Ok(stopped?)
+    }
+}
+
+/// SIGINT, SIGTERM and SIGHUP. From its creation on, none of them kills the process outright.
+pub struct Signals {
+    #[cfg(unix)]
+    streams: Vec<tokio::signal::unix::Signal>,
+}
+
+impl Signals {
+    #[cfg(unix)]
+    pub fn catch() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
+        // Under `nohup` there is no terminal to lose, and the signal must stay ignored.
+        kinds.extend(std::io::IsTerminal::is_terminal(&std::io::stderr()).then(SignalKind::hangup));
+        Ok(Self { streams: kinds.into_iter().map(signal).collect::<Result<_, _>>()? })
+    }
+
+    #[cfg(unix)]
+    pub async fn next(&mut self) {
+        futures::future::select_all(self.streams.iter_mut().map(|stream| Box::pin(stream.recv())))
+            .await;
+    }
+
+    #[cfg(not(unix))]
+    pub fn catch() -> std::io::Result<Self> {
+        Ok(Self {})
+    }
+
+    #[cfg(not(unix))]
+    pub async fn next(&mut self) {
+        let _ = tokio::signal::ctrl_c().await;
+    }
+}

@@ -1,0 +1,37 @@
+//! `teamwake events`.
+
+use std::{pin::pin, process::ExitCode};
+
+use anyhow::Result;
+use futures::TryStreamExt;
+
+use super::Common;
+use crate::{client::Client, output, timeline::Timeline};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Start after the event with this number.
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    after: u64,
+    /// If a server is running, go on printing events as they happen.
+    #[arg(short, long)]
+    follow: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    Client::with(&args.common.data.dir()?, async |client| {
+        let mut timeline = Timeline::absolute(&client.list("/v1/threads").await?);
+        let mut events = pin!(client.events(args.after, args.follow && client.is_live()).await?);
+        while let Some(event) = events.try_next().await? {
+            if args.common.json {
+                output::json(&event)?;
+            } else if let Some(line) = timeline.line(&event) {
+                output::print(format_args!("{:>6}  {line}", event.seq))?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+    .await
+}

@@ -1,0 +1,191 @@
+//! `teamwake run`: one job, led by the user's own coding agent.
+
+mod gate;
+mod live;
+
+use std::{env, process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use futures::{TryStreamExt, future::ready};
+use gate::Gate;
+use live::Live;
+use serde::Serialize;
+use teamwake::{
+    ItemKind, Outcome, OutcomeStatus, Request, Runtime, Scope, Status, Thread, ThreadInfo, Usage,
+    provider::acp::Permissions, server::McpServer,
+};
+
+use crate::{
+    config::{Config, ConfigArg},
+    data::DataArg,
+    host::{Host, Signals},
+    output,
+};
+
+/// The label of the root threads that this command makes.
+const LABEL: &str = "teamwake.run";
+const GO_ON: &str = "You were interrupted, and so was anybody who was working for you. Look at how \
+    far the work has got, ask again for what is missing, and finish the job.";
+/// As a shell reports an interrupt.
+const INTERRUPTED: u8 = 130;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Exit codes: 0 completed, 1 failed, 2 bad usage, 130 interrupted.")]
+pub struct Args {
+    /// The job or, with --resume, what to say next.
+    #[arg(required_unless_present = "resume")]
+    prompt: Option<String>,
+    /// Go on with the last run in this directory.
+    #[arg(long)]
+    resume: bool,
+    /// The agent that leads: one from the config file, or opencode, claude, codex or gemini.
+    #[arg(long, value_name = "NAME", conflicts_with = "resume")]
+    agent: Option<String>,
+    /// The lead's model.
+    #[arg(long)]
+    model: Option<String>,
+    /// Agree whenever an agent asks for permission to edit a file or run a command.
+    #[arg(long)]
+    allow: bool,
+    #[command(flatten)]
+    config: ConfigArg,
+    #[command(flatten)]
+    data: DataArg,
+    /// Print the outcome as JSON.
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let mut config = Config::load(&args.config)?;
+    if args.allow {
+        config.set_permissions(Permissions::Allow);
+    }
+    let agent = (!args.resume).then(|| config.choose(args.agent.as_deref())).transpose()?;
+    let (mut signals, gate) = (Signals::catch()?, Gate::default());
+    let builder = config.builder(&McpServer::start().await?, |agent| gate.before(agent));
+    let host =
+        Host::start(builder, &args.data.dir()?, ([127, 0, 0, 1], 0).into(), |api| api).await?;
+
+    let ended = lead_job(&host.runtime, agent, &args, gate, &mut signals).await;
+    host.stop(Duration::ZERO, &mut signals).await?;
+    report(ended?, &args)
+}
+
+#[derive(Serialize)]
+struct Ended {
+    #[serde(flatten)]
+    outcome: Option<Outcome>,
+    interrupted: bool,
+    usage: Usage,
+}
+
+/// `agent` is none to resume the last run.
+async fn lead_job(
+    runtime: &Runtime,
+    agent: Option<&str>,
+    args: &Args,
+    gate: Gate,
+    signals: &mut Signals,
+) -> Result<Ended> {
+    let threads: Vec<_> = runtime.threads(None).try_collect().await?;
+    let runs: Vec<_> =
+        threads.iter().filter(|thread| thread.metadata.contains_key(LABEL)).collect();
+    // A run that was killed had no chance to pause, and must not go on behind this one.
+    for run in runs.iter().filter(|run| !matches!(run.status, Status::Paused | Status::Stopped)) {
+        runtime.thread(run.id).await?.pause(Scope::Tree).await?;
+    }
+
+    let events = runtime.events(runtime.last_event());
+    let lead = match (agent, runs.last()) {
+        (Some(agent), _) => {
+            runtime
+                .create_thread(agent)
+                .name("lead")
+                .cwd(env::current_dir()?)
+                .metadata(LABEL, "")
+                .await?
+        }
+        (None, Some(last)) => runtime.thread(last.id).await?,
+        (None, None) => bail!("there is no run to resume in {}", args.data.dir()?.display()),
+    };
+    if let Some(model) = &args.model {
+        lead.set_model(Some(model)).await?;
+    }
+    let request = match &args.prompt {
+        Some(prompt) => lead.prompt(prompt).await?,
+        None => unfinished(runtime, &lead).await?,
+    };
+    let mut live = Live::new(&threads, lead.id(), events);
+    let mut outcome = request.try_outcome().await?;
+    if outcome.is_none() {
+        lead.resume(Scope::Tree).await?;
+        gate.open();
+        outcome = tokio::select! {
+            outcome = request.outcome() => Some(outcome?),
+            error = live.show() => return Err(error),
+            () = signals.next() => None,
+        };
+        live.catch_up(runtime.last_event()).await;
+    }
+    drop(live);
+
+    // Even after a success, so that nothing runs until the user asks again.
+    lead.pause(Scope::Tree).await?;
+    let tree = runtime.threads(None).try_filter(|thread| ready(thread.root == lead.id()));
+    let add = |mut sum: Usage, thread: ThreadInfo| {
+        sum += thread.usage;
+        ready(Ok(sum))
+    };
+    let interrupted = outcome
+        .as_ref()
+        .is_none_or(|outcome| outcome.provenance.status == OutcomeStatus::Interrupted);
+    Ok(Ended { outcome, interrupted, usage: tree.try_fold(Usage::default(), add).await? })
+}
+
+/// The lead's last prompt if it is open or has completed, and else a new one to go on.
+async fn unfinished(runtime: &Runtime, lead: &Thread) -> Result<Request> {
+    let prompts =
+        lead.items(None).try_filter(|info| ready(info.mail.item.kind == ItemKind::Prompt));
+    let last = prompts.try_fold(None, |_, info| ready(Ok(Some(info.mail)))).await?;
+    let last = last.context("the last run has no prompt; give one after --resume")?;
+    let request = runtime.request(last.item.id).await?;
+    Ok(match request.try_outcome().await?.map(|outcome| outcome.provenance.status) {
+        None | Some(OutcomeStatus::Completed) => request,
+        // The job is repeated, because the agent may never have got it or may have lost it.
+        Some(_) => {
+            lead.prompt(format!("{GO_ON}\n\n{}", last.text.trim_start_matches(GO_ON).trim_start()))
+                .await?
+        }
+    })
+}
+
+fn report(ended: Ended, args: &Args) -> Result<ExitCode> {
+    if ended.usage != Usage::default() {
+        output::note(format_args!("Used {}.", output::usage(ended.usage)));
+    }
+    if args.json {
+        output::json(&ended)?;
+    }
+    let allow = if args.allow { " --allow" } else { "" };
+    let resume = format!("teamwake run --resume{}{}{allow}", args.config.flag(), args.data.flag());
+    match ended.outcome.filter(|_| !ended.interrupted) {
+        Some(outcome) if outcome.provenance.status == OutcomeStatus::Completed => {
+            if !args.json {
+                output::print(outcome.text)?;
+            }
+            Ok(ExitCode::SUCCESS)
+        }
+        Some(outcome) => {
+            output::note(format_args!(
+                "error: the lead failed: {}\nTo try again: {resume}",
+                outcome.text
+            ));
+            Ok(ExitCode::FAILURE)
+        }
+        None => {
+            output::note(format_args!("Paused. To go on: {resume}"));
+            Ok(INTERRUPTED.into())
+        }
+    }
+}

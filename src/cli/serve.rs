@@ -1,0 +1,54 @@
+//! `teamwake serve`.
+
+use std::{net::SocketAddr, process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use teamwake::server::{HttpApi, McpServer};
+
+use crate::{
+    config::{Config, ConfigArg},
+    data::DataArg,
+    host::{Host, Signals},
+    output,
+};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigArg,
+    #[command(flatten)]
+    data: DataArg,
+    /// The address to listen on. Port 0 takes a free one; server.json in the data directory has it.
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
+    listen: SocketAddr,
+    /// A further name by which clients reach this server. It can be repeated.
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+    /// How long running turns may go on after SIGTERM. Those cut off run again at the next start.
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    grace: Duration,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let (config, dir) = (Config::load(&args.config)?, args.data.dir()?);
+    let mut signals = Signals::catch()?;
+    let builder = config.builder(&McpServer::start().await?, |agent| agent);
+    let configure = |api: HttpApi| {
+        let api = config.default_agent().into_iter().fold(api, HttpApi::default_agent);
+        args.allow_host.iter().fold(api, HttpApi::allow_host)
+    };
+    let host = Host::start(builder, &dir, args.listen, configure).await?;
+    output::note(format_args!(
+        "Listening on {}. The token is in {}.",
+        host.url,
+        dir.join("server.json").display()
+    ));
+
+    tokio::select! {
+        () = signals.next() => output::note("Shutting down."),
+        // `stop` returns the cause.
+        _ = host.runtime.halted() => {}
+    }
+    host.stop(args.grace, &mut signals).await?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,181 @@
+//! The JSON-RPC connection to one agent process.
+
+use std::{sync::Arc, time::Duration};
+
+use agent_client_protocol::{
+    self as acp, Agent, Client, Lines, UntypedMessage,
+    v1::{ConnectionTo, schema::RequestPermissionRequest},
+};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::{oneshot, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    classify::describe,
+    permission,
+    process::{Incoming, Outgoing, Stray, Watched},
+    transcript::Transcript,
+};
+
+/// Why a request has no result.
+#[derive(Debug)]
+pub(super) enum Failure {
+    /// The agent answered with an error.
+    Refused(acp::Error),
+    /// The process or the connection has ended, for this reason.
+    Gone(String),
+}
+
+/// The transcript of the open prompt. Updates at any other time, such as the history that
+/// `session/load` replays, belong to no turn and are dropped.
+type Open = Arc<Mutex<Option<Transcript>>>;
+
+pub(super) struct Link {
+    connection: ConnectionTo<Agent>,
+    open: Open,
+    gone: watch::Receiver<Option<String>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Link {
+    pub async fn connect(
+        mut child: Watched,
+        outgoing: Outgoing,
+        incoming: Incoming,
+        stray: Stray,
+    ) -> Result<Self, Failure> {
+        let (open, (connected, connection)) = (Open::default(), oneshot::channel());
+        let (report, mut gone) = watch::channel(None);
+        let serving = serve(Lines::new(outgoing, incoming), open.clone(), connected);
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            // Neither implies the other: a grandchild can keep the pipes open.
+            let cause = tokio::select! {
+                biased;
+                result = serving => after_close(result, &mut child).await,
+                exit = child.exit() => exit,
+            };
+            report.send_replace(Some(stray.explain(&cause)));
+        }));
+        match connection.await {
+            Ok(connection) => Ok(Self { connection, open, gone, _task: task }),
+            Err(_) => Err(ended(&mut gone).await),
+        }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.gone.borrow().is_none()
+    }
+
+    /// Results are read as plain JSON, because agents add to them and stray from the schema.
+    pub async fn request(&self, method: &str, params: impl Serialize) -> Result<Value, Failure> {
+        self.exchange(method, params, || ()).await.and_then(|(result, ())| result)
+    }
+
+    /// Sends a prompt, and returns its result with all that the agent said before that.
+    pub async fn prompt(
+        &self,
+        params: impl Serialize,
+        transcript: Transcript,
+    ) -> (Result<Value, Failure>, Option<Transcript>) {
+        *self.open.lock() = Some(transcript);
+        let open = self.open.clone();
+        let exchange = self.exchange("session/prompt", params, move || open.lock().take());
+        exchange.await.unwrap_or_else(|failure| (Err(failure), self.open.lock().take()))
+    }
+
+    pub fn notify(&self, notification: impl acp::JsonRpcNotification) {
+        // If this fails, so does the request that is open.
+        let _ = self.connection.send_notification(notification);
+    }
+
+    /// `at_result` runs in the dispatch loop, and so exactly between the updates before the result
+    /// and those after it.
+    async fn exchange<T: Send + 'static>(
+        &self,
+        method: &str,
+        params: impl Serialize,
+        at_result: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<(Result<Value, Failure>, T), Failure> {
+        let (reply, replied) = oneshot::channel();
+        let request = UntypedMessage::new(method, params).map_err(Failure::Refused)?;
+        // If it cannot be sent, `reply` is dropped and the end of the connection says why.
+        let _ = self.connection.prepare_request(request).on_receiving_result(move |result| {
+            if !result.as_ref().is_err_and(is_local) {
+                let _ = reply.send((result.map_err(Failure::Refused), at_result()));
+            }
+            std::future::ready(Ok(()))
+        });
+        let mut gone = self.gone.clone();
+        tokio::select! {
+            biased;
+            Ok(reply) = replied => Ok(reply),
+            failure = ended(&mut gone) => Err(failure),
+        }
+    }
+}
+
+/// A closed pipe usually means an exit, which says more.
+async fn after_close(result: Result<(), acp::Error>, child: &mut Watched) -> String {
+    let exit = tokio::time::timeout(Duration::from_secs(1), child.exit()).await;
+    let exit = exit.unwrap_or_else(|_| "the agent stopped talking".into());
+    match result {
+        Ok(()) => exit,
+        Err(error) => format!("{exit}; the connection failed: {}", describe(&error)),
+    }
+}
+
+/// Whether the crate made this error up because the connection has ended.
+fn is_local(error: &acp::Error) -> bool {
+    let terminated =
+        error.data.as_ref().is_some_and(|data| data["reason"] == acp::CONNECTION_TERMINATED_REASON);
+    terminated || acp::is_incoming_transport_closed(error)
+}
+
+async fn ended(gone: &mut watch::Receiver<Option<String>>) -> Failure {
+    let cause = gone.wait_for(Option::is_some).await.ok().and_then(|cause| cause.clone());
+    Failure::Gone(cause.unwrap_or_else(|| "the connection to the agent was lost".into()))
+}
+
+/// The handlers share one dispatch loop, so none of them may wait.
+async fn serve(
+    transport: Lines<Outgoing, Incoming>,
+    open: Open,
+    connected: oneshot::Sender<ConnectionTo<Agent>>,
+) -> Result<(), acp::Error> {
+    let for_updates = open.clone();
+    Client
+        .v1()
+        .on_receive_notification(
+            async move |message: UntypedMessage, _| {
+                if let ("session/update", Some(transcript)) =
+                    (message.method(), &mut *for_updates.lock())
+                {
+                    transcript.record(&message.params()["update"]);
+                }
+                Ok(())
+            },
+            acp::on_receive_notification!(),
+        )
+        .on_receive_request(
+            async move |request: RequestPermissionRequest, responder, _| {
+                let allowed =
+                    open.lock().as_mut().and_then(|transcript| transcript.decide(&request));
+                responder.respond(permission::respond(&request, allowed))
+            },
+            acp::on_receive_request!(),
+        )
+        .on_receive_request(
+            async |_: UntypedMessage, responder: acp::v1::Responder, _| {
+                responder.respond_with_error(acp::Error::method_not_found())
+            },
+            acp::on_receive_request!(),
+        )
+        .connect_with(transport, async |connection: ConnectionTo<Agent>| {
+            let _ = connected.send(connection.clone());
+            connection.incoming_closed().await;
+            Ok(())
+        })
+        .await
+}

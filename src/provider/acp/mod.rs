@@ -1,0 +1,127 @@
+//! Agents that are processes, spoken to over the [Agent Client Protocol](https://agentclientprotocol.com).
+//!
+//! ```no_run
+//! use teamwake::{Runtime, provider::acp::AcpAgent, server::McpServer};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let tools = McpServer::start().await?;
+//! let runtime = Runtime::builder()
+//!     .data_dir("state")
+//!     .agent("opencode", AcpAgent::new(["opencode", "acp"], tools.clone()))
+//!     .agent("claude", AcpAgent::new(["claude-agent-acp"], tools))
+//!     .start()
+//!     .await?;
+//! # Ok(()) }
+//! ```
+//!
+//! Each thread has a process of its own, because some agents share one MCP connection, and so one
+//! thread's token, between the sessions of a process.
+
+mod classify;
+mod link;
+mod permission;
+mod process;
+mod redact;
+mod session;
+mod transcript;
+mod tree;
+
+use std::{collections::BTreeMap, ffi::OsString, fmt, sync::Arc};
+
+pub use permission::Permissions;
+#[doc(hidden)]
+pub use session::AcpSession;
+
+use super::{Provider, ProviderError, SessionContext, Tools};
+
+/// The name of the MCP server, as agents know it.
+const SERVER_NAME: &str = "teamwake";
+
+/// Serves the tools to agent processes. [`McpServer`](crate::server::McpServer) is one.
+pub trait ToolServer: Send + Sync + 'static {
+    /// The URL of its streamable-HTTP MCP endpoint.
+    fn url(&self) -> &str;
+
+    /// Accepts a bearer token from now on. Calls with it go to `tools` or, between turns, are
+    /// refused.
+    fn grant(&self, token: &str, tools: Option<Tools>);
+
+    /// Stops accepting a token.
+    fn revoke(&self, token: &str);
+}
+
+/// A provider that runs any ACP agent.
+#[derive(Clone)]
+#[must_use]
+pub struct AcpAgent {
+    command: Vec<OsString>,
+    env: BTreeMap<String, String>,
+    model: Option<String>,
+    mode: Option<String>,
+    permissions: Permissions,
+    tools: Arc<dyn ToolServer>,
+}
+
+impl AcpAgent {
+    /// An agent that is started with this program and these arguments. No shell reads them.
+    pub fn new(
+        command: impl IntoIterator<Item = impl Into<OsString>>,
+        tools: impl ToolServer,
+    ) -> Self {
+        Self {
+            command: command.into_iter().map(Into::into).collect(),
+            env: BTreeMap::new(),
+            model: None,
+            mode: None,
+            permissions: Permissions::default(),
+            tools: Arc::new(tools),
+        }
+    }
+
+    /// Adds a variable to the environment that the process inherits. Its value is never stored or
+    /// logged, and is blanked out if the agent repeats it in an error.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Sets the model for threads that name none.
+    pub fn model(mut self, model: impl Into<String>) -> Self {
+        self.model = Some(model.into());
+        self
+    }
+
+    /// Sets the mode for threads that name none.
+    pub fn mode(mut self, mode: impl Into<String>) -> Self {
+        self.mode = Some(mode.into());
+        self
+    }
+
+    /// Sets the answer to its requests for permission. teamwake's own tools are always allowed.
+    pub fn permissions(mut self, permissions: Permissions) -> Self {
+        self.permissions = permissions;
+        self
+    }
+}
+
+impl Provider for AcpAgent {
+    type Session = AcpSession;
+
+    async fn reclaim(&self, store: &str) {
+        tree::Tree::left_by(store).end().await;
+    }
+
+    async fn open(&self, context: SessionContext) -> Result<AcpSession, ProviderError> {
+        AcpSession::open(self.clone(), &context).await
+    }
+}
+
+impl fmt::Debug for AcpAgent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AcpAgent")
+            .field("program", &self.command.first())
+            .field("env", &self.env.keys())
+            .field("permissions", &self.permissions)
+            .finish_non_exhaustive()
+    }
+}

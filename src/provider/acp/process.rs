@@ -1,0 +1,176 @@
+//! An agent's process: its pipes, and what it said outside the protocol.
+
+use std::{collections::VecDeque, io, path::Path, process::Stdio, sync::Arc, time::Duration};
+
+use futures::{Sink, SinkExt, Stream, StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use tokio::process::{Child, Command};
+use tokio_util::{
+    codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead, FramedWrite, LinesCodec},
+    task::AbortOnDropHandle,
+};
+
+use super::{
+    AcpAgent,
+    redact::Redactor,
+    tree::{MARK, Tree},
+};
+use crate::provider::{ProviderError, SessionContext, render::prefix};
+
+/// The longest message. One can hold a whole file, or an image in base 64.
+const LINE_BYTES: usize = 32 << 20;
+/// How many stray lines are kept for an error message, and how many bytes of each.
+const STRAY: (usize, usize) = (8, 300);
+
+pub(super) struct Process {
+    pub tree: Tree,
+    pub child: Watched,
+}
+
+/// The part of a process that tells when and how it ended.
+pub(super) struct Watched {
+    child: Child,
+    _stderr: AbortOnDropHandle<()>,
+}
+
+/// The last lines of stderr, and of stdout that were not messages.
+#[derive(Clone)]
+pub(super) struct Stray {
+    lines: Arc<Mutex<VecDeque<String>>>,
+    redactor: Arc<Redactor>,
+}
+
+impl Stray {
+    pub fn new(redactor: Arc<Redactor>) -> Self {
+        Self { lines: Arc::default(), redactor }
+    }
+
+    fn keep(&self, line: &str) {
+        if line.trim().is_empty() {
+            return;
+        }
+        // Redacted before it is cut, so that no cut leaves half a secret.
+        let line = prefix(self.redactor.diagnostic(line).trim_end(), STRAY.1).to_owned();
+        tracing::debug!(line, "an agent printed");
+        let mut lines = self.lines.lock();
+        if lines.len() == STRAY.0 {
+            lines.pop_front();
+        }
+        lines.push_back(line);
+    }
+
+    /// Adds those lines to the cause of a failure.
+    pub fn explain(&self, cause: &str) -> String {
+        let lines = Vec::from(self.lines.lock().clone());
+        if lines.is_empty() {
+            cause.into()
+        } else {
+            format!("{cause}. It last printed:\n{}", lines.join("\n"))
+        }
+    }
+}
+
+pub(super) type Outgoing = std::pin::Pin<Box<dyn Sink<String, Error = io::Error> + Send>>;
+pub(super) type Incoming = std::pin::Pin<Box<dyn Stream<Item = io::Result<String>> + Send>>;
+
+pub(super) fn spawn(
+    agent: &AcpAgent,
+    context: &SessionContext,
+    cwd: &Path,
+    stray: &Stray,
+) -> Result<(Process, Outgoing, Incoming), ProviderError> {
+    let (program, arguments) = agent
+        .command
+        .split_first()
+        .ok_or_else(|| ProviderError::fatal("the agent's command is empty"))?;
+    let mut tree = Tree::new(context.store());
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(cwd).envs(&agent.env).env(MARK, tree.mark());
+    // Some agents trust this over their real directory.
+    command.env("PWD", cwd);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Out of the terminal's group, so that Ctrl-C reaches the host and not its agents.
+    #[cfg(unix)]
+    command.process_group(0);
+
+    let mut child = command.spawn().map_err(|error| {
+        let message = format!("cannot run `{}`: {error}", program.display());
+        match error.kind() {
+            io::ErrorKind::NotFound => ProviderError::fatal(format!(
+                "{message}; install it, or correct the agent's command"
+            )),
+            io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidInput => {
+                ProviderError::fatal(message)
+            }
+            _ => ProviderError::retryable(message),
+        }
+    })?;
+    child.id().into_iter().for_each(|pid| tree.adopt(pid));
+    let (Some(stdin), Some(stdout), Some(stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(ProviderError::retryable("the agent's pipes were not opened"));
+    };
+
+    let (for_stderr, for_stdout) = (stray.clone(), stray.clone());
+    let stderr = tokio::spawn(async move {
+        let mut stderr = stderr;
+        let keep = |line: String| {
+            for_stderr.keep(&line);
+            std::future::ready(Ok(()))
+        };
+        // An agent blocks once this pipe is full, so it is read to its end whatever it holds.
+        while lines(&mut stderr, 64 << 10)
+            .try_for_each(keep)
+            .await
+            .is_err_and(|error| error.kind() == io::ErrorKind::InvalidData)
+        {}
+    });
+    // The ACP crate ends the connection at a line that is not UTF-8, and answers one that is not
+    // JSON with an error. Agents print both by accident.
+    let incoming = lines(stdout, LINE_BYTES).try_filter(move |line| {
+        let is_message = line.trim_start().starts_with('{')
+            && serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok();
+        if !is_message {
+            for_stdout.keep(line);
+        }
+        std::future::ready(is_message)
+    });
+    let outgoing = SinkExt::<String>::sink_map_err(
+        FramedWrite::new(stdin, LinesCodec::new()),
+        io::Error::other,
+    );
+    let child = Watched { child, _stderr: AbortOnDropHandle::new(stderr) };
+    Ok((Process { tree, child }, Box::pin(outgoing), Box::pin(incoming)))
+}
+
+fn lines(
+    pipe: impl tokio::io::AsyncRead,
+    longest: usize,
+) -> impl Stream<Item = io::Result<String>> {
+    let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), longest);
+    FramedRead::new(pipe, codec).then(move |line| async move {
+        // One read can hold thousands of lines, which must not starve the other tasks.
+        tokio::task::coop::consume_budget().await;
+        match line {
+            Ok(line) => Ok(String::from_utf8_lossy(&line).into_owned()),
+            Err(AnyDelimiterCodecError::Io(error)) => Err(error),
+            Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                format!("it printed a line of more than {} MiB", longest >> 20),
+            )),
+        }
+    })
+}
+
+impl Watched {
+    /// Waits for the exit, and a moment more for what the process printed last.
+    pub async fn exit(&mut self) -> String {
+        let status = self.child.wait().await;
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        status.map_or_else(
+            |error| format!("the agent was lost: {error}"),
+            |status| format!("the agent ended ({status})"),
+        )
+    }
+}

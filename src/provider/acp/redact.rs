@@ -1,0 +1,39 @@
+//! Keeping secrets out of what is stored, even when an agent repeats them.
+
+/// Shorter values are flags and numbers, and blanking them would garble every text.
+const SHORTEST: usize = 8;
+const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
+
+#[derive(Default)]
+pub(super) struct Redactor {
+    /// Each value with its variable's name, longest first.
+    values: Vec<(String, String)>,
+}
+
+impl Redactor {
+    pub fn new<'a>(variables: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        let long = variables.filter(|(_, value)| value.len() >= SHORTEST);
+        let mut values: Vec<_> =
+            long.map(|(name, value)| (value.to_owned(), name.to_owned())).collect();
+        values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+        Self { values }
+    }
+
+    /// Blanks every value.
+    pub fn diagnostic(&self, text: &str) -> String {
+        self.blank(text, |_| true)
+    }
+
+    /// Blanks the values whose names sound secret. A path or a URL may be a proper part of a reply.
+    pub fn speech(&self, text: &str) -> String {
+        self.blank(text, |name| {
+            SECRET_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word))
+        })
+    }
+
+    fn blank(&self, text: &str, is_secret: impl Fn(&str) -> bool) -> String {
+        let secrets = self.values.iter().filter(|(_, name)| is_secret(name));
+        secrets
+            .fold(text.to_owned(), |text, (value, name)| text.replace(value, &format!("[{name}]")))
+    }
+}

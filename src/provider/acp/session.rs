@@ -1,0 +1,315 @@
+//! One thread's ACP session: the handshake, restoring it, its settings and its prompts.
+
+use std::{fmt, path::PathBuf, sync::Arc};
+
+use agent_client_protocol::{
+    schema::ProtocolVersion,
+    v1::schema::{
+        CancelNotification, HttpHeader, Implementation, InitializeRequest, LoadSessionRequest,
+        McpServer, McpServerHttp, NewSessionRequest, PromptRequest,
+    },
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    AcpAgent, SERVER_NAME, ToolServer,
+    classify::{classify, describe},
+    link::{Failure, Link},
+    process::{self, Process, Stray},
+    redact::Redactor,
+    transcript::Transcript,
+    tree::Tree,
+};
+use crate::provider::{ProviderError, Session, SessionContext, Turn};
+
+/// The session of an [`AcpAgent`]. Dropping it revokes its token and kills its processes.
+pub struct AcpSession {
+    grant: Grant,
+    /// Before `link`, for the reason given in `close`.
+    tree: Tree,
+    link: Link,
+    agent: AcpAgent,
+    redactor: Arc<Redactor>,
+    state: State,
+    history_lost: bool,
+    model: Setting,
+    mode: Setting,
+}
+
+/// What is stored to restore a session.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct State {
+    session: String,
+    /// The agent's last running total, so that a restored session's cost is not counted again.
+    cost: f64,
+}
+
+#[derive(Debug, Default)]
+struct Setting {
+    /// Whether the agent takes it as a config option, and not by a method of its own.
+    is_option: bool,
+    /// The agent's own choice, to return to when a thread stops naming one.
+    default: Option<String>,
+    applied: Option<String>,
+}
+
+/// A token that the tool server accepts until this is dropped.
+struct Grant {
+    server: Arc<dyn ToolServer>,
+    token: String,
+}
+
+impl Drop for Grant {
+    fn drop(&mut self) {
+        self.server.revoke(&self.token);
+    }
+}
+
+impl AcpSession {
+    pub(super) async fn open(
+        agent: AcpAgent,
+        context: &SessionContext,
+    ) -> Result<Self, ProviderError> {
+        let cwd = directory(context)?;
+        let grant =
+            Grant { server: agent.tools.clone(), token: uuid::Uuid::new_v4().simple().to_string() };
+        grant.server.grant(&grant.token, None);
+        let variables = agent.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let redactor = Arc::new(Redactor::new(variables.chain([("TOKEN", grant.token.as_str())])));
+
+        let stray = Stray::new(redactor.clone());
+        let (Process { tree, child }, outgoing, incoming) =
+            process::spawn(&agent, context, &cwd, &stray)?;
+        let link = Link::connect(child, outgoing, incoming, stray)
+            .await
+            .map_err(|failure| error(&redactor, failure))?;
+        let (state, model, mode) = Default::default();
+        let mut session =
+            Self { grant, link, tree, agent, redactor, state, history_lost: false, model, mode };
+        session.begin(context.state(), cwd).await?;
+        Ok(session)
+    }
+
+    async fn begin(&mut self, stored: Option<&str>, cwd: PathBuf) -> Result<(), ProviderError> {
+        let client = Implementation::new("teamwake", env!("CARGO_PKG_VERSION"));
+        let hello = self
+            .request("initialize", InitializeRequest::new(ProtocolVersion::V1).client_info(client))
+            .await?;
+        let able = &hello["agentCapabilities"];
+        if hello["protocolVersion"] != 1 {
+            let version = &hello["protocolVersion"];
+            return Err(ProviderError::fatal(format!(
+                "the agent speaks ACP version {version}, not 1"
+            )));
+        } else if able["mcpCapabilities"]["http"] != true {
+            return Err(ProviderError::fatal(
+                "the agent cannot use an MCP server over HTTP, and so has no team tools",
+            ));
+        }
+
+        let authorization =
+            HttpHeader::new("Authorization", format!("Bearer {}", self.grant.token));
+        let tools =
+            McpServerHttp::new(SERVER_NAME, self.grant.server.url()).headers(vec![authorization]);
+        let servers = vec![McpServer::Http(tools)];
+        if let Some(stored) =
+            stored.map(|stored| serde_json::from_str::<State>(stored).unwrap_or_default())
+        {
+            // Resuming is cheaper, because loading replays the whole history.
+            let ways = [
+                ("session/resume", able["sessionCapabilities"]["resume"].is_object()),
+                ("session/load", able["loadSession"] == true),
+            ];
+            for (method, _) in ways.into_iter().filter(|(_, offered)| *offered) {
+                let request = LoadSessionRequest::new(stored.session.clone(), cwd.clone())
+                    .mcp_servers(servers.clone());
+                match self.link.request(method, request).await {
+                    Ok(setup) => {
+                        self.adopt(stored, &setup);
+                        return Ok(());
+                    }
+                    // Agents do not agree on a code for "no such session".
+                    Err(Failure::Refused(refusal)) if !is_temporary(&refusal) => {}
+                    Err(failure) => return Err(error(&self.redactor, failure)),
+                }
+            }
+            self.history_lost = true;
+        }
+
+        let setup =
+            self.request("session/new", NewSessionRequest::new(cwd).mcp_servers(servers)).await?;
+        let session = setup["sessionId"]
+            .as_str()
+            .ok_or_else(|| ProviderError::retryable("the agent gave no session id"))?;
+        self.adopt(State { session: session.into(), ..State::default() }, &setup);
+        Ok(())
+    }
+
+    fn adopt(&mut self, state: State, setup: &Value) {
+        let setting = |id: &str, older: &Value| {
+            let option = setup["configOptions"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .find(|option| option["id"] == id);
+            let current =
+                option.map_or(older, |option| &option["currentValue"]).as_str().map(str::to_owned);
+            Setting {
+                is_option: option.is_some() || older.is_null(),
+                default: current.clone(),
+                applied: current,
+            }
+        };
+        self.model = setting("model", &setup["models"]["currentModelId"]);
+        self.mode = setting("mode", &setup["modes"]["currentModeId"]);
+        self.state = state;
+    }
+
+    async fn request(&self, method: &str, params: impl Serialize) -> Result<Value, ProviderError> {
+        self.link.request(method, params).await.map_err(|failure| error(&self.redactor, failure))
+    }
+
+    /// Returns the value that is now in force.
+    async fn apply(
+        &self,
+        id: &str,
+        setting: &Setting,
+        wanted: Option<&str>,
+    ) -> Result<Option<String>, ProviderError> {
+        let wanted = wanted.or(setting.default.as_deref());
+        let Some(value) = wanted.filter(|_| wanted != setting.applied.as_deref()) else {
+            return Ok(setting.applied.clone());
+        };
+        let session = &self.state.session;
+        let (method, params) = if setting.is_option {
+            (
+                "session/set_config_option".into(),
+                json!({"sessionId": session, "configId": id, "value": value}),
+            )
+        } else {
+            (format!("session/set_{id}"), json!({"sessionId": session, format!("{id}Id"): value}))
+        };
+        match self.link.request(&method, params).await {
+            Ok(_) => Ok(Some(value.to_owned())),
+            Err(Failure::Refused(refusal)) => {
+                let cause = self.redactor.diagnostic(&describe(&refusal));
+                Err(ProviderError::fatal(format!("the agent refused the {id} {value:?}: {cause}")))
+            }
+            Err(failure) => Err(error(&self.redactor, failure)),
+        }
+    }
+
+    async fn prompt(&mut self, turn: &Turn) -> Result<String, ProviderError> {
+        let session = self.state.session.clone();
+        let meta = serde_json::Map::from_iter([(SERVER_NAME.to_owned(), json!(turn.envelope()))]);
+        let request = PromptRequest::new(session.clone(), vec![turn.text().into()]).meta(meta);
+        let transcript = Transcript::new(
+            turn.clone(),
+            self.redactor.clone(),
+            self.agent.permissions,
+            self.state.cost,
+        );
+
+        let mut prompt = std::pin::pin!(self.link.prompt(request, transcript));
+        let (result, transcript) = tokio::select! {
+            biased;
+            ended = &mut prompt => ended,
+            () = turn.cancellation().cancelled() => {
+                self.link.notify(CancelNotification::new(session));
+                prompt.await
+            }
+        };
+        let mut transcript =
+            transcript.ok_or_else(|| ProviderError::retryable("the turn's transcript was lost"))?;
+        self.state.cost = transcript.cost;
+        let reply = transcript.finish(result.as_ref().ok());
+        let result = result.map_err(|failure| error(&self.redactor, failure))?;
+
+        let with_note = |note: &str| Ok(format!("{reply}\n[{note}]").trim_start().to_owned());
+        match (result["stopReason"].as_str(), &transcript.denied) {
+            _ if transcript.system_error => Err(classify(
+                None,
+                &self.redactor.diagnostic(&format!("the model failed: {reply}")),
+            )),
+            (Some("max_tokens"), _) => with_note("the agent stopped at its limit of tokens"),
+            (Some("max_turn_requests"), _) => {
+                with_note("the agent stopped at its limit of model calls")
+            }
+            (Some("refusal"), _) => {
+                Err(ProviderError::fatal(format!("the model refused to go on. {reply}").trim_end()))
+            }
+            // Some agents end the turn this way after a refusal. A retry would be refused again.
+            (Some("cancelled"), Some(title)) => {
+                with_note(&format!("the agent stopped because it was denied: {title}"))
+            }
+            (Some("cancelled"), None) => {
+                Err(ProviderError::retryable("the agent cancelled its turn"))
+            }
+            (Some(_), _) => Ok(reply),
+            (None, _) => {
+                Err(ProviderError::retryable("the agent ended its turn without a stop reason"))
+            }
+        }
+    }
+}
+
+impl Session for AcpSession {
+    async fn run(&mut self, turn: Turn) -> Result<String, ProviderError> {
+        self.model.applied =
+            self.apply("model", &self.model, turn.model().or(self.agent.model.as_deref())).await?;
+        self.mode.applied =
+            self.apply("mode", &self.mode, turn.mode().or(self.agent.mode.as_deref())).await?;
+        self.grant.server.grant(&self.grant.token, Some(turn.tools().clone()));
+        let reply = self.prompt(&turn).await;
+        self.grant.server.grant(&self.grant.token, None);
+        reply
+    }
+
+    fn state(&self) -> Option<String> {
+        serde_json::to_string(&self.state).ok()
+    }
+
+    fn history_lost(&self) -> bool {
+        self.history_lost
+    }
+
+    fn is_usable(&self) -> bool {
+        self.link.is_alive()
+    }
+
+    async fn close(self) {
+        drop(self.grant);
+        // The link stays until then: if its pipes closed first, the agent could exit and orphan
+        // its children before they have been found.
+        self.tree.end().await;
+    }
+}
+
+impl fmt::Debug for AcpSession {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AcpSession").field("state", &self.state).finish_non_exhaustive()
+    }
+}
+
+fn directory(context: &SessionContext) -> Result<PathBuf, ProviderError> {
+    let dir = context.cwd().unwrap_or(".".as_ref());
+    let absolute = std::fs::read_dir(dir).and_then(|_| std::path::absolute(dir));
+    absolute.map_err(|error| {
+        ProviderError::fatal(format!("the agent cannot work in {}: {error}", dir.display()))
+    })
+}
+
+/// Whether a session that was not restored may well be next time.
+fn is_temporary(refusal: &agent_client_protocol::Error) -> bool {
+    classify(Some(refusal.code.into()), &describe(refusal)).fault != crate::domain::Fault::Retryable
+}
+
+fn error(redactor: &Redactor, failure: Failure) -> ProviderError {
+    match failure {
+        Failure::Refused(refusal) => {
+            classify(Some(refusal.code.into()), &redactor.diagnostic(&describe(&refusal)))
+        }
+        Failure::Gone(cause) => ProviderError::retryable(cause),
+    }
+}

@@ -1,0 +1,157 @@
+//! What an agent says during one prompt: its reply, its progress and its usage.
+
+use std::{collections::HashMap, sync::Arc};
+
+use agent_client_protocol::v1::schema::RequestPermissionRequest;
+use serde_json::Value;
+
+use super::{Permissions, permission::ToolCall, redact::Redactor};
+use crate::{
+    domain::{Progress, Usage},
+    provider::{Turn, render::prefix},
+};
+
+const REPLY_BYTES: usize = 4 << 20;
+/// How many tool calls are remembered at once, and how much text may wait for a word to end.
+const OPEN_CALLS: usize = 1024;
+const WORD_BYTES: usize = 4096;
+
+pub(super) struct Transcript {
+    turn: Turn,
+    redactor: Arc<Redactor>,
+    permissions: Permissions,
+    /// The latest run of text. What came before a tool call was narration, not the reply.
+    reply: String,
+    reply_is_closed: bool,
+    reply_was_cut: bool,
+    /// Text that is not yet reported, because a secret could be split across chunks.
+    unreported: String,
+    calls: HashMap<String, ToolCall>,
+    /// The session's cost so far. Agents report a running total.
+    pub cost: f64,
+    /// The title of the last request that was refused.
+    pub denied: Option<String>,
+    /// Codex ends a turn as a success even when its model failed, and says so only in an update.
+    pub system_error: bool,
+}
+
+impl Transcript {
+    pub fn new(turn: Turn, redactor: Arc<Redactor>, permissions: Permissions, cost: f64) -> Self {
+        Self {
+            turn,
+            redactor,
+            permissions,
+            reply: String::new(),
+            reply_is_closed: false,
+            reply_was_cut: false,
+            unreported: String::new(),
+            calls: HashMap::new(),
+            cost,
+            denied: None,
+            system_error: false,
+        }
+    }
+
+    pub fn record(&mut self, update: &Value) {
+        match update["sessionUpdate"].as_str() {
+            Some("agent_message_chunk") => {
+                self.say(update["content"]["text"].as_str().unwrap_or_default())
+            }
+            Some(kind @ ("tool_call" | "tool_call_update")) => {
+                self.on_tool(update, kind == "tool_call")
+            }
+            Some("usage_update") => self.on_cost(&update["cost"]),
+            Some("session_info_update") => {
+                self.system_error |=
+                    update["_meta"]["codex"]["threadStatus"]["type"] == "systemError";
+            }
+            _ => {}
+        }
+    }
+
+    fn say(&mut self, text: &str) {
+        if self.reply_is_closed && !text.trim().is_empty() {
+            (self.reply_is_closed, self.reply_was_cut) = (false, false);
+            self.reply.clear();
+        }
+        let kept = prefix(text, REPLY_BYTES - self.reply.len());
+        self.reply_was_cut |= kept.len() < text.len();
+        self.reply.push_str(kept);
+
+        self.unreported.push_str(text);
+        let whole_words = self.unreported.trim_end_matches(|c: char| !c.is_whitespace()).len();
+        let all = self.unreported.len();
+        self.report_text(if all - whole_words > WORD_BYTES { all } else { whole_words });
+    }
+
+    fn report_text(&mut self, bytes: usize) {
+        if bytes > 0 {
+            let text = self.redactor.speech(self.unreported.drain(..bytes).as_str());
+            self.turn.report(Progress::Text(text));
+        }
+    }
+
+    fn on_tool(&mut self, update: &Value, is_new: bool) {
+        let id = update["toolCallId"].as_str().unwrap_or_default();
+        let mut call = self.calls.remove(id).unwrap_or_default();
+        let title_before = call.title.clone();
+        call.merge(update);
+        if is_new {
+            self.reply_is_closed = true;
+            self.report_text(self.unreported.len());
+        }
+        // The runtime sees calls to its own tools for itself.
+        if let Some(title) =
+            call.title.as_ref().filter(|_| call.title != title_before && !call.is_ours())
+        {
+            self.turn.report(Progress::Tool(self.redactor.speech(title)));
+        }
+        let is_over = matches!(update["status"].as_str(), Some("completed" | "failed"));
+        if !is_over && self.calls.len() < OPEN_CALLS {
+            self.calls.insert(id.to_owned(), call);
+        }
+    }
+
+    fn on_cost(&mut self, cost: &Value) {
+        let Some(total) = cost["amount"].as_f64().filter(|_| cost["currency"] == "USD") else {
+            return;
+        };
+        // A total that has fallen was restarted with the process.
+        let spent = if total >= self.cost { total - self.cost } else { total };
+        self.cost = total;
+        if spent > 0.0 {
+            self.turn.report(Progress::Usage(Usage::new(0, 0, spent)));
+        }
+    }
+
+    /// Whether to allow a request, or none if the turn is being cancelled.
+    pub fn decide(&mut self, request: &RequestPermissionRequest) -> Option<bool> {
+        let mut unknown = ToolCall::default();
+        let call = self.calls.get_mut(&*request.tool_call.tool_call_id.0).unwrap_or(&mut unknown);
+        call.merge(&serde_json::to_value(&request.tool_call).unwrap_or_default());
+        let allowed = call.is_ours() || self.permissions == Permissions::Allow;
+        if !allowed {
+            let title = self.redactor.speech(call.title.as_deref().unwrap_or("a tool"));
+            self.turn.report(Progress::Tool(format!("{title} (denied)")));
+            self.denied = Some(title);
+        }
+        (!self.turn.cancellation().is_cancelled()).then_some(allowed)
+    }
+
+    /// Reports what is left, with the tokens in the prompt's result, and returns the reply.
+    pub fn finish(&mut self, result: Option<&Value>) -> String {
+        self.report_text(self.unreported.len());
+        if let Some(usage) = result.and_then(|result| result.get("usage")) {
+            let sum = |names: &[&str]| {
+                names.iter().filter_map(|name| usage[name].as_u64()).fold(0, u64::saturating_add)
+            };
+            let input = sum(&["inputTokens", "cachedReadTokens", "cachedWriteTokens"]);
+            self.turn.report(Progress::Usage(Usage::new(input, sum(&["outputTokens"]), 0.0)));
+        }
+        let mut reply = self.redactor.speech(self.reply.trim());
+        if self.reply_was_cut {
+            reply.push_str(&format!("\n[the reply was cut at {} MiB]", REPLY_BYTES >> 20));
+        }
+        reply
+    }
+}

@@ -1,0 +1,135 @@
+//! The host API over HTTP.
+
+mod error;
+mod events;
+mod guard;
+mod lookups;
+mod table;
+mod teams;
+mod threads;
+
+use std::{fmt, sync::Arc};
+
+use axum::{Json, Router, extract::DefaultBodyLimit, http::StatusCode, middleware, routing::get};
+use error::ApiError;
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use table::Table;
+
+use super::REQUEST_BYTES;
+use crate::{Result, Runtime};
+
+/// The host API as an [axum](https://docs.rs/axum/0.8) router, for orchestrators in other
+/// languages. `/openapi.json` describes it.
+///
+/// ```no_run
+/// # async fn example(runtime: teamwake::Runtime) -> std::io::Result<()> {
+/// let api = teamwake::server::HttpApi::new(runtime, "a long random token");
+/// axum::serve(tokio::net::TcpListener::bind("127.0.0.1:7400").await?, api.into_router()).await
+/// # }
+/// ```
+#[must_use]
+pub struct HttpApi {
+    runtime: Runtime,
+    token: String,
+    default_agent: Option<String>,
+    hosts: Vec<String>,
+}
+
+type Api = Arc<HttpApi>;
+
+impl HttpApi {
+    /// An API whose callers must send `Authorization: Bearer` with this token.
+    pub fn new(runtime: Runtime, token: impl Into<String>) -> Self {
+        let hosts = ["localhost", "127.0.0.1", "[::1]"].map(Into::into).into();
+        Self { runtime, token: token.into(), default_agent: None, hosts }
+    }
+
+    /// Sets the agent for new threads that name none.
+    pub fn default_agent(mut self, agent: impl Into<String>) -> Self {
+        self.default_agent = Some(agent.into());
+        self
+    }
+
+    /// Accepts one more name, without a port, in the `Host` header. The loopback names are always
+    /// accepted, and any other is refused so that no web page can reach the API by DNS rebinding.
+    pub fn allow_host(mut self, host: impl Into<String>) -> Self {
+        self.hosts.push(host.into());
+        self
+    }
+
+    /// The router, to serve or to nest in the host's own.
+    pub fn into_router(self) -> Router {
+        let mut table = Table::default();
+        threads::add_routes(&mut table);
+        teams::add_routes(&mut table);
+        lookups::add_routes(&mut table);
+        events::add_routes(&mut table);
+        let (routes, document) = table.finish();
+
+        let api = Arc::new(self);
+        routes
+            .route_layer(middleware::from_fn_with_state(api.clone(), guard::check_token))
+            .route("/openapi.json", get(Json(document)))
+            .fallback(async || {
+                ApiError::new(
+                    StatusCode::NOT_FOUND,
+                    "unknown_route",
+                    "there is no such route; see /openapi.json",
+                )
+            })
+            .method_not_allowed_fallback(async || {
+                ApiError::new(
+                    StatusCode::METHOD_NOT_ALLOWED,
+                    "wrong_method",
+                    "this route takes another method",
+                )
+            })
+            .layer(DefaultBodyLimit::max(REQUEST_BYTES))
+            .layer(middleware::from_fn_with_state(api.clone(), guard::check_origin))
+            .with_state(api)
+    }
+}
+
+impl fmt::Debug for HttpApi {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpApi").field("hosts", &self.hosts).finish_non_exhaustive()
+    }
+}
+
+/// No input, or no output.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
+/// Where a page starts, and how long it is.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+struct Paging<Id> {
+    /// The `next` of the page before.
+    after: Option<Id>,
+    /// From 1 to 1,000. The default is 100.
+    limit: Option<usize>,
+}
+
+/// One page of a list, oldest first.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct Page<T, Id> {
+    items: Vec<T>,
+    /// The `after` for the next page, or null at the end.
+    next: Option<Id>,
+}
+
+async fn page<T, Id>(
+    list: BoxStream<'_, Result<T>>,
+    limit: Option<usize>,
+    id: fn(&T) -> Id,
+) -> Result<Page<T, Id>> {
+    let limit = limit.unwrap_or(100).clamp(1, 1000);
+    let mut items: Vec<T> = list.take(limit + 1).try_collect().await?;
+    let more = items.drain(limit.min(items.len())..).next();
+    Ok(Page { next: more.and(items.last()).map(id), items })
+}

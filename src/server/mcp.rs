@@ -1,0 +1,170 @@
+//! The tools over MCP: streamable HTTP on loopback, with one bearer token for each session.
+
+use std::{collections::HashMap, fmt, io, net::Ipv4Addr, sync::Arc};
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{StatusCode, request::Parts},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+};
+use parking_lot::Mutex;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    },
+    service::RequestContext,
+    transport::streamable_http_server::{
+        StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+    },
+};
+use tokio::net::TcpListener;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{REQUEST_BYTES, bearer};
+use crate::{
+    Error,
+    provider::{Tools, acp::ToolServer},
+    tools::{definitions, result_text},
+};
+
+const INSTRUCTIONS: &str = "These tools let you hand work to other agents and talk to your team. \
+    Other agents work in the background. When you have nothing to do but wait for them, end your \
+    turn: you are woken with their results. Never poll.";
+
+/// Each token, with the tools of its session's running turn.
+type Grants = Arc<Mutex<HashMap<String, Option<Tools>>>>;
+
+/// The MCP server through which [ACP agents](crate::provider::acp) reach their tools.
+///
+/// Clones share it, and it stops with the last of them. It can serve several runtimes.
+#[derive(Clone)]
+pub struct McpServer {
+    url: Arc<str>,
+    grants: Grants,
+    _stop: Arc<DropGuard>,
+}
+
+impl McpServer {
+    /// Listens on a free port of the loopback interface.
+    pub async fn start() -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let url = format!("http://{}/mcp", listener.local_addr()?).into();
+        let (grants, stop) = (Grants::default(), CancellationToken::new());
+
+        // Stateless, as Claude's protocol version always is. rmcp itself refuses a foreign `Host`.
+        let config = StreamableHttpServerConfig::default()
+            .with_legacy_session_mode(false)
+            .with_json_response(true)
+            .enforce_origin_validation()
+            .with_max_request_body_bytes(REQUEST_BYTES)
+            .with_cancellation_token(stop.child_token());
+        let service = StreamableHttpService::new(
+            || Ok(Handler),
+            Arc::new(NeverSessionManager::default()),
+            config,
+        );
+        let router = Router::new()
+            .route_service("/mcp", service)
+            .route_layer(middleware::from_fn_with_state(grants.clone(), identify));
+        tokio::spawn(
+            axum::serve(listener, router)
+                .with_graceful_shutdown(stop.clone().cancelled_owned())
+                .into_future(),
+        );
+        Ok(Self { url, grants, _stop: Arc::new(stop.drop_guard()) })
+    }
+}
+
+impl ToolServer for McpServer {
+    fn url(&self) -> &str {
+        &self.url
+    }
+
+    fn grant(&self, token: &str, tools: Option<Tools>) {
+        self.grants.lock().insert(token.into(), tools);
+    }
+
+    fn revoke(&self, token: &str) {
+        self.grants.lock().remove(token);
+    }
+}
+
+impl fmt::Debug for McpServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("McpServer").field("url", &self.url).finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone)]
+struct Caller {
+    tools: Option<Tools>,
+    /// Cancelled when the client hangs up. rmcp runs a handler in a task of its own, which would
+    /// go on to cover what nobody will read.
+    gone: CancellationToken,
+}
+
+async fn identify(State(grants): State<Grants>, mut request: Request, next: Next) -> Response {
+    let Some(tools) = bearer(request.headers()).and_then(|token| grants.lock().get(token).cloned())
+    else {
+        return (StatusCode::UNAUTHORIZED, "this token is unknown or has been revoked")
+            .into_response();
+    };
+    let gone = CancellationToken::new();
+    request.extensions_mut().insert(Caller { tools, gone: gone.clone() });
+    let hung_up = gone.drop_guard();
+    let response = next.run(request).await;
+    hung_up.disarm();
+    response
+}
+
+struct Handler;
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("teamwake", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = definitions()
+            .iter()
+            .map(|tool| Tool::new(tool.name, tool.description.as_str(), tool.input_schema.clone()));
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let caller =
+            context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Caller>());
+        let result = match caller {
+            Some(Caller { tools: Some(tools), gone }) => {
+                let call =
+                    tools.call_json(&request.name, request.arguments.unwrap_or_default().into());
+                gone.run_until_cancelled(call).await.unwrap_or(Err(Error::TurnOver))
+            }
+            Some(_) | None => Err(Error::TurnOver),
+        };
+        // A refusal is a result, not a protocol error, so that the model gets to read it.
+        Ok(CallToolResponse::from(match result {
+            Ok(value) => {
+                let mut result =
+                    CallToolResult::success(vec![ContentBlock::text(result_text(&value))]);
+                result.structured_content = Some(value);
+                result
+            }
+            Err(refusal) => CallToolResult::error(vec![ContentBlock::text(refusal.to_string())]),
+        }))
+    }
+}

@@ -1,0 +1,22 @@
+//! Servers around a runtime: its tools over MCP, for agents, and its host API over HTTP.
+//!
+//! They use only the crate's public API.
+
+#[cfg(feature = "http")]
+mod http;
+#[cfg(feature = "acp")]
+mod mcp;
+
+use axum::http::{HeaderMap, header::AUTHORIZATION};
+#[cfg(feature = "http")]
+pub use http::HttpApi;
+#[cfg(feature = "acp")]
+pub use mcp::McpServer;
+
+/// The largest request. It holds a body at the default limit even if JSON escapes every byte.
+const REQUEST_BYTES: usize = 8 << 20;
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+}
