@@ -107,7 +107,7 @@ fn our_tools_are_always_allowed_and_others_follow_the_policy() {
         );
         // Codex asks without a title.
         let meta = json!({"is_mcp_tool_call": true});
-        turn.update(json!({"sessionUpdate": "tool_call", "toolCallId": "3", "title": "mcp.teamwake.team_spawn", "kind": "execute", "_meta": meta}));
+        turn.update(json!({"sessionUpdate": "tool_call", "toolCallId": "3", "rawInput": {"server": "teamwake"}, "kind": "execute", "_meta": meta}));
         assert_eq!(turn.ask_permission(json!({"toolCallId": "3"})), "yes");
         assert_eq!(
             turn.ask("fs/read_text_file", json!({"path": "notes"}))["error"]["code"],
@@ -191,4 +191,19 @@ fn the_mcp_server_offers_the_same_tools_as_the_library() {
     assert_eq!(listed, tools.collect::<Value>());
     let foreign = [("Authorization", &*turn.authorization()), ("Origin", "http://example.com")];
     assert_eq!(request(&turn.mcp_url(), &foreign, Some("{}")).0, 403);
+}
+
+#[test]
+fn an_agent_that_would_decide_for_itself_is_put_in_a_mode_that_asks() {
+    for (policy, expected) in [("", vec!["default"; 2]), ("permissions = 'allow'", vec!["build"])] {
+        let project = Project::serving("", policy);
+        project.agents.offer_modes(&["build", "default"]);
+        let turn = project.root();
+        turn.update(json!({"sessionUpdate": "current_mode_update", "currentModeId": "yolo"}));
+        turn.finish("");
+        project.prompt(&turn.thread, "again");
+        project.agents.turn(&turn.thread);
+        let set = project.agents.received("session/set_config_option");
+        assert_eq!(set.iter().map(|set| text(&set["value"])).collect::<Vec<_>>(), expected);
+    }
 }

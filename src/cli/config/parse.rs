@@ -68,7 +68,11 @@ fn reword(message: &str) -> String {
             } else {
                 expected
             };
-            format!("expected {expected}")
+            let is_number = ["u32", "u64", "usize"].iter().any(|name| expected.ends_with(name));
+            format!(
+                "expected {}",
+                if is_number { "a whole number, without quotes" } else { expected }
+            )
         }
         _ => message.trim().replace('\n', "; "),
     }

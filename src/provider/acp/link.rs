@@ -121,8 +121,10 @@ async fn after_close(result: Result<(), acp::Error>, child: &mut Watched) -> Str
     let exit = tokio::time::timeout(Duration::from_secs(1), child.exit()).await;
     let exit = exit.unwrap_or_else(|_| "the agent stopped talking".into());
     match result {
-        Ok(()) => exit,
-        Err(error) => format!("{exit}; the connection failed: {}", describe(&error)),
+        Err(error) if !describe(&error).contains("Broken pipe") => {
+            format!("{exit}; the connection failed: {}", describe(&error))
+        }
+        Ok(()) | Err(_) => exit,
     }
 }
 

@@ -23,6 +23,7 @@ mod permission;
 mod process;
 mod redact;
 mod session;
+mod settings;
 mod transcript;
 mod tree;
 

@@ -31,8 +31,10 @@ pub(super) struct ToolCall {
     name: Option<String>,
     pub title: Option<String>,
     kind: Option<String>,
-    /// Codex marks MCP calls, and gives them the kind of a shell command.
-    is_mcp: bool,
+    /// The MCP server that it goes to, where the agent itself says so.
+    server: Option<String>,
+    /// Whether it has been reported as progress.
+    pub reported: bool,
 }
 
 impl ToolCall {
@@ -41,29 +43,30 @@ impl ToolCall {
         self.name = text("/_meta/claudeCode/toolName").or(text("/name")).or(self.name.take());
         self.title = text("/title").or(self.title.take());
         self.kind = text("/kind").or(self.kind.take());
-        self.is_mcp |= update["_meta"]["is_mcp_tool_call"] == true;
+        // Without Codex's mark, `rawInput` holds whatever the model wrote.
+        let codex =
+            text("/rawInput/server").filter(|_| update["_meta"]["is_mcp_tool_call"] == true);
+        self.server = text("/_meta/gemini-cli/mcp/server_name").or(codex).or(self.server.take());
     }
 
     /// Whether it is one of teamwake's tools. The title of a command or an edit is the model's own
-    /// text, so a title counts only for a call that is neither.
+    /// text, so a title counts only for a call that is neither, and if nothing better is known.
     pub fn is_ours(&self) -> bool {
-        let plain = self.is_mcp || self.kind.as_deref().is_none_or(|kind| kind == "other");
-        let title = self.title.as_deref().filter(|_| plain && (self.name.is_none() || self.is_mcp));
-        self.name.as_deref().into_iter().chain(title).any(names_our_tool)
+        let title =
+            self.title.as_ref().filter(|_| self.kind.as_deref().is_none_or(|kind| kind == "other"));
+        match (&self.server, self.name.as_ref().or(title)) {
+            (Some(server), _) => server == SERVER_NAME,
+            (None, name) => name.is_some_and(|name| names_our_tool(name)),
+        }
     }
 }
 
-/// Each agent has a way of its own to join the server's name and the tool's.
+/// Claude writes `mcp__SERVER__TOOL`, and OpenCode `SERVER_TOOL`.
 fn names_our_tool(name: &str) -> bool {
-    let around = [("mcp__", "__"), ("mcp_", "_"), ("mcp.", "."), ("", "_")];
-    let prefixed = around.iter().find_map(|(before, after)| {
+    let tool = [("mcp__", "__"), ("", "_")].iter().find_map(|(before, after)| {
         name.strip_prefix(before)?.strip_prefix(SERVER_NAME)?.strip_prefix(after)
     });
-    let suffixed =
-        || name.strip_suffix(" MCP Server)")?.strip_suffix(SERVER_NAME)?.strip_suffix(" (");
-    prefixed
-        .or_else(suffixed)
-        .is_some_and(|tool| definitions().iter().any(|ours| ours.name == tool))
+    tool.is_some_and(|tool| definitions().iter().any(|ours| ours.name == tool))
 }
 
 /// Option ids differ between agents, so the choice goes by kind. An answer never outlasts its
@@ -96,10 +99,11 @@ mod tests {
                 true,
             ),
             (
-                json!({"title": "mcp.teamwake.team_spawn", "kind": "execute", "_meta": {"is_mcp_tool_call": true}}),
+                json!({"rawInput": {"server": "teamwake"}, "kind": "execute", "_meta": {"is_mcp_tool_call": true}}),
                 true,
             ),
-            (json!({"title": "team_spawn (teamwake MCP Server)", "kind": "other"}), true),
+            (json!({"_meta": {"gemini-cli": {"mcp": {"server_name": "teamwake"}}}}), true),
+            (json!({"rawInput": {"server": "teamwake"}}), false),
             (json!({"title": "mcp__teamwake__team_spawn", "kind": "execute"}), false),
             (json!({"title": "mcp__teamwake__team_spawn", "name": "Task"}), false),
             (json!({"title": "teamwake_team_spawn; rm -r ~"}), false),

@@ -13,11 +13,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    AcpAgent, SERVER_NAME, ToolServer,
+    AcpAgent, Permissions, SERVER_NAME, ToolServer,
     classify::{classify, describe},
     link::{Failure, Link},
     process::{self, Process, Stray},
     redact::Redactor,
+    settings::{ASKING_MODES, Defaults, Setting},
     transcript::Transcript,
     tree::Tree,
 };
@@ -43,15 +44,7 @@ struct State {
     session: String,
     /// The agent's last running total, so that a restored session's cost is not counted again.
     cost: f64,
-}
-
-#[derive(Debug, Default)]
-struct Setting {
-    /// Whether the agent takes it as a config option, and not by a method of its own.
-    is_option: bool,
-    /// The agent's own choice, to return to when a thread stops naming one.
-    default: Option<String>,
-    applied: Option<String>,
+    defaults: Defaults,
 }
 
 /// A token that the tool server accepts until this is dropped.
@@ -143,27 +136,28 @@ impl AcpSession {
             .as_str()
             .ok_or_else(|| ProviderError::retryable("the agent gave no session id"))?;
         self.adopt(State { session: session.into(), ..State::default() }, &setup);
+        self.state.defaults =
+            Defaults { model: self.model.applied.clone(), mode: self.mode.applied.clone() };
         Ok(())
     }
 
     fn adopt(&mut self, state: State, setup: &Value) {
-        let setting = |id: &str, older: &Value| {
-            let option = setup["configOptions"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .find(|option| option["id"] == id);
-            let current =
-                option.map_or(older, |option| &option["currentValue"]).as_str().map(str::to_owned);
-            Setting {
-                is_option: option.is_some() || older.is_null(),
-                default: current.clone(),
-                applied: current,
-            }
-        };
-        self.model = setting("model", &setup["models"]["currentModelId"]);
-        self.mode = setting("mode", &setup["modes"]["currentModeId"]);
-        self.state = state;
+        (self.state, self.model, self.mode) =
+            (state, Setting::read("model", setup), Setting::read("mode", setup));
+    }
+
+    async fn configure(&mut self, turn: &Turn) -> Result<(), ProviderError> {
+        let defaults = &self.state.defaults;
+        let model = turn.model().or(self.agent.model.as_deref()).or(defaults.model.as_deref());
+        let asking = self
+            .mode
+            .first_offered(ASKING_MODES)
+            .filter(|_| self.agent.permissions != Permissions::Allow);
+        let mode =
+            turn.mode().or(self.agent.mode.as_deref()).or(asking).or(defaults.mode.as_deref());
+        self.model.applied = self.apply(&self.model, model).await?;
+        self.mode.applied = self.apply(&self.mode, mode).await?;
+        Ok(())
     }
 
     async fn request(&self, method: &str, params: impl Serialize) -> Result<Value, ProviderError> {
@@ -173,28 +167,21 @@ impl AcpSession {
     /// Returns the value that is now in force.
     async fn apply(
         &self,
-        id: &str,
         setting: &Setting,
         wanted: Option<&str>,
     ) -> Result<Option<String>, ProviderError> {
-        let wanted = wanted.or(setting.default.as_deref());
         let Some(value) = wanted.filter(|_| wanted != setting.applied.as_deref()) else {
             return Ok(setting.applied.clone());
         };
-        let session = &self.state.session;
-        let (method, params) = if setting.is_option {
-            (
-                "session/set_config_option".into(),
-                json!({"sessionId": session, "configId": id, "value": value}),
-            )
-        } else {
-            (format!("session/set_{id}"), json!({"sessionId": session, format!("{id}Id"): value}))
-        };
+        let (method, params) = setting.request(&self.state.session, value);
         match self.link.request(&method, params).await {
             Ok(_) => Ok(Some(value.to_owned())),
             Err(Failure::Refused(refusal)) => {
                 let cause = self.redactor.diagnostic(&describe(&refusal));
-                Err(ProviderError::fatal(format!("the agent refused the {id} {value:?}: {cause}")))
+                Err(ProviderError::fatal(format!(
+                    "the agent refused the {} {value:?}: {cause}",
+                    setting.id
+                )))
             }
             Err(failure) => Err(error(&self.redactor, failure)),
         }
@@ -223,6 +210,9 @@ impl AcpSession {
         let mut transcript =
             transcript.ok_or_else(|| ProviderError::retryable("the turn's transcript was lost"))?;
         self.state.cost = transcript.cost;
+        self.mode
+            .applied
+            .take_if(|applied| transcript.mode.as_ref().is_some_and(|now| now != applied));
         let reply = transcript.finish(result.as_ref().ok());
         let result = result.map_err(|failure| error(&self.redactor, failure))?;
 
@@ -256,10 +246,7 @@ impl AcpSession {
 
 impl Session for AcpSession {
     async fn run(&mut self, turn: Turn) -> Result<String, ProviderError> {
-        self.model.applied =
-            self.apply("model", &self.model, turn.model().or(self.agent.model.as_deref())).await?;
-        self.mode.applied =
-            self.apply("mode", &self.mode, turn.mode().or(self.agent.mode.as_deref())).await?;
+        self.configure(&turn).await?;
         self.grant.server.grant(&self.grant.token, Some(turn.tools().clone()));
         let reply = self.prompt(&turn).await;
         self.grant.server.grant(&self.grant.token, None);

@@ -29,6 +29,8 @@ pub(super) struct Transcript {
     calls: HashMap<String, ToolCall>,
     /// The session's cost so far. Agents report a running total.
     pub cost: f64,
+    /// The mode that the agent has switched to by itself.
+    pub mode: Option<String>,
     /// The title of the last request that was refused.
     pub denied: Option<String>,
     /// Codex ends a turn as a success even when its model failed, and says so only in an update.
@@ -47,6 +49,7 @@ impl Transcript {
             unreported: String::new(),
             calls: HashMap::new(),
             cost,
+            mode: None,
             denied: None,
             system_error: false,
         }
@@ -59,6 +62,9 @@ impl Transcript {
             }
             Some(kind @ ("tool_call" | "tool_call_update")) => {
                 self.on_tool(update, kind == "tool_call")
+            }
+            Some("current_mode_update") => {
+                self.mode = update["currentModeId"].as_str().map(str::to_owned)
             }
             Some("usage_update") => self.on_cost(&update["cost"]),
             Some("session_info_update") => {
@@ -94,16 +100,19 @@ impl Transcript {
     fn on_tool(&mut self, update: &Value, is_new: bool) {
         let id = update["toolCallId"].as_str().unwrap_or_default();
         let mut call = self.calls.remove(id).unwrap_or_default();
-        let title_before = call.title.clone();
         call.merge(update);
         if is_new {
             self.reply_is_closed = true;
             self.report_text(self.unreported.len());
         }
         // The runtime sees calls to its own tools for itself.
+        // A call that is pending has not run, and Gemini has yet to say whose it is.
+        let has_begun =
+            matches!(update["status"].as_str(), None | Some("in_progress" | "completed"));
         if let Some(title) =
-            call.title.as_ref().filter(|_| call.title != title_before && !call.is_ours())
+            call.title.as_ref().filter(|_| has_begun && !call.reported && !call.is_ours())
         {
+            call.reported = true;
             self.turn.report(Progress::Tool(self.redactor.speech(title)));
         }
         let is_over = matches!(update["status"].as_str(), Some("completed" | "failed"));

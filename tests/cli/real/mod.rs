@@ -38,10 +38,11 @@ fn opencode_leads(second_member: &str) {
         json!({"name": "bob", "prompt": "Review the lexer", "agent": second_member}),
     );
     let busy = lead_call();
+    let started = model.next("bob");
     review.tool("team_message", json!({"to": "bob", "text": "mind-the-tabs", "wake": false}));
     model.next("alice").say("parser-report");
     project.reaches(alice, "idle");
-    model.next("bob").tool("team_results", json!({}));
+    started.tool("team_results", json!({}));
     let informed = model.next("bob");
     assert!(informed.body.contains("mind-the-tabs"), "{}", informed.body);
     informed.say("lexer-report");
@@ -61,11 +62,12 @@ fn opencode_leads(second_member: &str) {
         retry.body.contains("They are on it.")
             && retry.body.contains("An earlier turn was cut short")
     );
+    model.forget("bob");
     retry.tool("team_message", json!({"to": "bob", "text": "Look again"}));
     let busy = lead_call();
     for n in 1..=3 {
         let call = model.next("bob");
-        assert!(call.body.contains("lexer-report"), "bob's session was not restored");
+        assert!(call.body.contains("mind-the-tabs"), "bob's session was not restored");
         call.tool("team_message", json!({"to": "lead", "text": format!("late-{n}")}));
     }
     let _never_answered = model.next("bob");

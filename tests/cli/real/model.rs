@@ -51,10 +51,7 @@ impl Model {
         let queue = calls.clone();
         let handler = async move |uri: Uri, body: String| {
             // A call that offers no tools only names the session, or the like.
-            let answer = if body.contains("team_tasks_complete")
-                && body.contains("\"tools\"")
-                && !uri.path().contains("ount")
-            {
+            let answer = if body.contains("team_tasks_cancel") && !uri.path().contains("ount") {
                 let (answer, answered) = oneshot::channel();
                 queue.lock().unwrap().push(Call { body, answer });
                 answered.await.unwrap_or(Answer::Text(String::new()))
@@ -83,6 +80,11 @@ impl Model {
                 .position(|call| call.body.contains(&format!("called `{name}`")))
                 .map(|at| calls.remove(at))
         })
+    }
+
+    /// Forgets an agent's open calls. Claude makes one of its own after each turn.
+    pub fn forget(&self, name: &str) {
+        self.calls.lock().unwrap().retain(|call| !call.body.contains(&format!("called `{name}`")));
     }
 
     pub fn unanswered(&self) -> usize {

@@ -19,6 +19,7 @@ struct Shared {
     /// What `initialize` offers, and whether a stored session is unknown.
     can_resume: bool,
     forgets: bool,
+    modes: Vec<&'static str>,
 }
 
 pub struct Agents {
@@ -88,6 +89,10 @@ impl Agents {
         self.shared.lock().unwrap().can_resume = true;
     }
 
+    pub fn offer_modes(&self, modes: &[&'static str]) {
+        self.shared.lock().unwrap().modes = modes.into();
+    }
+
     pub fn forget_sessions(&self) {
         self.shared.lock().unwrap().forgets = true;
     }
@@ -109,7 +114,8 @@ fn serve(socket: Arc<TcpStream>, shared: &Arc<Mutex<Shared>>) {
         let refuse = |message: &str| {
             send(&socket, json!({"id": id, "error": {"code": -32602, "message": message}}))
         };
-        let options = json!([{"id": "model", "currentValue": "standard"}, {"id": "mode", "currentValue": "build"}]);
+        let modes: Vec<_> = state.modes.iter().map(|mode| json!({"value": mode})).collect();
+        let options = json!([{"id": "model", "currentValue": "standard"}, {"id": "mode", "currentValue": "build", "options": modes}]);
         state.received.push(message.clone());
         match message["method"].as_str().unwrap_or_default() {
             "initialize" => {
