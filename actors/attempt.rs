@@ -9,13 +9,14 @@ use tracing::Instrument;
 
 use super::{Slot, System, locks::Lock, panic_message};
 use crate::{
-    domain::{ProviderError, Result, ThreadId, TurnId},
+    domain::{ProviderError, Result, ThreadId},
     machine::{
         record::{Leading, TeamRef},
         thread::{self, Dispatch, Input, Report, SessionSpec},
     },
     provider::{
-        AnySession, Briefing, ProgressBuffer, SessionContext, TeamSnapshot, Turn, TurnParts,
+        AnySession, Briefing, ProgressBuffer, SessionContext, Steering, TeamSnapshot, Turn,
+        TurnParts,
     },
 };
 
@@ -42,6 +43,9 @@ pub(super) struct Attempt {
     pub thread: ThreadId,
     pub ticket: u64,
     pub spec: Box<SessionSpec>,
+    /// Cancelled when the budget has granted the turn.
+    pub granted: CancellationToken,
+    pub steering: Arc<Steering>,
     /// Cancelled when the actor gives the attempt up, dies or halts.
     pub released: CancellationToken,
     /// Cancelled to ask the provider to end the turn.
@@ -62,7 +66,11 @@ impl Attempt {
         let Some(slot) = self.released.run_until_cancelled(self.system.slots.take()).await else {
             return session;
         };
-        let opening = guarded(self.open(&mut session));
+        self.report(Report::Seated { ticket: self.ticket });
+        let opening = guarded(async {
+            self.granted.cancelled().await;
+            self.open(&mut session).await
+        });
         match self.released.run_until_cancelled(opening).await {
             Some(Ok(report)) => self.report(report),
             Some(Err(error)) => {
@@ -113,7 +121,9 @@ impl Attempt {
     async fn open_session(&self) -> Result<Box<dyn AnySession>, ProviderError> {
         let (settings, profile) = (&self.system.settings, &self.spec.profile);
         settings.policy.check_agent(&profile.agent).map_err(ProviderError::fatal)?;
+        self.system.ensure_worktree(profile).await?;
         let context = SessionContext {
+            branch: profile.worktree.as_ref().map(|worktree| worktree.branch.clone()),
             store: self.system.store.name.clone(),
             thread: self.thread,
             name: profile.name.clone(),
@@ -149,7 +159,10 @@ impl Attempt {
             Some(Err(error)) => (Err(error), None, false),
             None => return false,
         };
-        self.flush(id, &progress);
+        let rest = progress.take();
+        if !rest.is_empty() {
+            self.report(Report::Progress(id, rest));
+        }
         self.report(Report::Ended { turn: id, result, session: state });
         confirmed
     }
@@ -172,7 +185,7 @@ impl Attempt {
         let flushing = async {
             loop {
                 progress.filled().await;
-                self.flush(id, progress);
+                self.report(Report::Progress(id, progress.take()));
                 tokio::time::sleep(PROGRESS_EVERY).await;
             }
         };
@@ -182,23 +195,16 @@ impl Attempt {
         }
     }
 
-    fn flush(&self, turn: TurnId, progress: &ProgressBuffer) {
-        let progress = progress.take();
-        if !progress.is_empty() {
-            self.report(Report::Progress(turn, progress));
-        }
-    }
-
     async fn prepare(
         &self,
         dispatch: Dispatch,
         slot: &Arc<Slot>,
         progress: &Arc<ProgressBuffer>,
     ) -> Result<Turn> {
-        let Dispatch { start, items, briefing } = dispatch;
+        let Dispatch { start, items, briefing, permissions, needs_plan } = dispatch;
         let start = Arc::unwrap_or_clone(start);
         let briefing = match briefing {
-            Some(briefing) => Some(self.brief(briefing).await?),
+            Some(briefing) => Some(self.brief(briefing, needs_plan).await?),
             None => None,
         };
         Ok(Turn::from(TurnParts {
@@ -210,6 +216,9 @@ impl Attempt {
             envelope: start.envelope,
             mail: items.iter().map(|item| item.mail()).collect(),
             briefing,
+            permissions,
+            needs_plan,
+            steering: self.steering.clone(),
             model: start.model,
             mode: start.mode,
             cancellation: self.cancel.clone(),
@@ -217,7 +226,7 @@ impl Attempt {
         }))
     }
 
-    async fn brief(&self, briefing: thread::Briefing) -> Result<Briefing> {
+    async fn brief(&self, briefing: thread::Briefing, needs_plan: bool) -> Result<Briefing> {
         let thread::Briefing { profile, teams, history_lost } = briefing;
         let (leads, archived) = match teams.led {
             Some((team, Leading::Active)) => (Some(team), None),
@@ -231,6 +240,8 @@ impl Attempt {
             member_of: self.snapshot(teams.member_of).await?,
             leads: self.snapshot(leads).await?,
             archived,
+            needs_plan,
+            branch: profile.worktree.as_ref().map(|worktree| worktree.branch.clone()),
             agents: self.system.settings.providers.keys().cloned().collect(),
             history_lost,
         })

@@ -161,6 +161,22 @@ impl Mailboxes {
         empty
     }
 
+    /// Commits, unless the address has an actor. The next one would load behind the commit.
+    pub fn commit_if_vacant(
+        &self,
+        address: Address,
+        commit: Commit,
+        store: &Store,
+    ) -> Result<(), Commit> {
+        match &*self.0.lock() {
+            Some(open) if open.boxes.contains_key(&address) => Err(commit),
+            Some(_) | None => {
+                store.commit(commit);
+                Ok(())
+            }
+        }
+    }
+
     pub async fn vacated(&self, address: Address) {
         let (watcher, gone) = oneshot::channel();
         self.with(address, |mailbox| mailbox.watchers.push(watcher));

@@ -7,6 +7,7 @@
 mod attempt;
 mod call;
 mod clock;
+mod janitor;
 mod locks;
 mod mailbox;
 mod resident;
@@ -34,9 +35,10 @@ use tokio_util::task::TaskTracker;
 
 use crate::{
     domain::{Error, EventKind, ItemId, Limit, Outcome, Result, ThreadId, TurnId},
-    machine::{self, Address, Cx, Key, Letter, Policy, Step},
+    machine::{self, Address, Agents, Cx, Key, Letter, Policy, Step, record::Profile},
     provider::{AnyProvider, Tools},
     store::{Commit, Location, Store},
+    workspace,
 };
 
 /// The most calls in flight. Mailboxes are unbounded, so this is what bounds them.
@@ -50,6 +52,7 @@ pub(crate) struct Settings {
     pub providers: BTreeMap<String, Arc<dyn AnyProvider>>,
     pub idle_timeout: Duration,
     pub start_timeout: Duration,
+    pub retention: Duration,
     /// Whether to serve reads alone, with no actor.
     pub read_only: bool,
     pub bind_tools: BindTools,
@@ -59,6 +62,9 @@ pub(crate) struct Settings {
 pub(crate) struct System {
     pub settings: Settings,
     pub store: Store,
+    agents: Agents,
+    /// Held while git runs, because two commands in one repository can trip over its locks.
+    git: Arc<tokio::sync::Mutex<()>>,
     clock: Clock,
     mailboxes: Mailboxes,
     slots: Arc<Slots>,
@@ -80,6 +86,8 @@ impl System {
         let store = Store::open(location, !settings.read_only).await?;
         let backlog = store.backlog().await?;
         let system = Arc::new(Self {
+            agents: store.agents().await?,
+            git: Arc::default(),
             store,
             clock: Clock::start(),
             mailboxes: Mailboxes::default(),
@@ -100,6 +108,7 @@ impl System {
             let reclaim = providers.map(|provider| provider.reclaim(&system.store.name));
             futures::future::join_all(reclaim).await;
             supervisor::start(&system, backlog).await?;
+            janitor::start(&system);
         }
         Ok(system)
     }
@@ -110,6 +119,7 @@ impl System {
             now: self.clock.now(),
             policy: &self.settings.policy,
             ids: &self.store.ids,
+            agents: &self.agents,
             rng,
             boot: self.boot,
             winding_down: self.winding_down.load(Ordering::SeqCst),
@@ -157,6 +167,28 @@ impl System {
     /// Waits until an actor has drained its mailbox and stopped.
     pub async fn vacated(&self, address: Address) {
         self.mailboxes.vacated(address).await;
+    }
+
+    /// Waits until a stopped thread's agent has ended.
+    pub async fn session_closed(&self, thread: ThreadId) {
+        self.sessions.lock(thread).await;
+    }
+
+    /// Runs git commands to their end, even if the caller stops waiting.
+    pub async fn with_git<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let alone = self.git.clone().lock_owned().await;
+        let done = self.tasks.spawn_blocking(move || (work(), drop(alone)).0).await;
+        done.map_err(|error| Error::Git(error.to_string()))?
+    }
+
+    pub async fn ensure_worktree(&self, profile: &Profile) -> Result<()> {
+        let Some((worktree, cwd)) = profile.worktree.clone().zip(profile.cwd.clone()) else {
+            return Ok(());
+        };
+        self.with_git(move || workspace::ensure(&worktree, &cwd)).await
     }
 
     /// Lets running turns finish for `patience`, cuts off the rest, and releases the store.

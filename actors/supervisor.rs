@@ -128,7 +128,12 @@ impl Supervisor {
         failures.retain(|at| at.elapsed() < BUDGET.within);
         let was_past_budget = failures.len() > BUDGET.restarts;
         failures.push(Instant::now());
-        let pause = backoff(BUDGET.first_pause, failures.len() as u32, &mut fastrand::Rng::new());
+        let pause = backoff(
+            BUDGET.first_pause,
+            BUDGET.within / 2,
+            failures.len() as u32,
+            &mut fastrand::Rng::new(),
+        );
 
         let mut fault = None;
         if failures.len() > BUDGET.restarts {

@@ -14,7 +14,11 @@ use super::{
 };
 use crate::{
     domain::ThreadId,
-    machine::{Effect, thread::Dispatch},
+    machine::{
+        Effect,
+        thread::{Dispatch, Input, Report},
+    },
+    provider::{Steer, Steering},
 };
 
 /// Carries out a thread machine's effects. Dropping it ends the attempt and closes the session.
@@ -30,6 +34,8 @@ pub(super) struct Runner {
 
 struct Controls {
     dispatch: Option<oneshot::Sender<Box<Dispatch>>>,
+    granted: CancellationToken,
+    steering: Arc<Steering>,
     cancel: CancellationToken,
     _release: DropGuard,
 }
@@ -55,8 +61,27 @@ impl Runner {
                     let cancel = controls.cancel.clone();
                     then.push(Box::new(move || cancel.cancel()));
                 }
+                (Effect::Proceed, Some(controls)) => controls.granted.cancel(),
+                (Effect::Steer { turn, item, items }, controls) => {
+                    let (system, steering) = (
+                        self.system.clone(),
+                        controls.as_ref().map(|controls| controls.steering.clone()),
+                    );
+                    then.push(Box::new(move || {
+                        let answer = move |accepted| {
+                            system.post(
+                                turn.thread(),
+                                Input::Report(Report::Steered { turn, item, accepted }),
+                            )
+                        };
+                        steering.unwrap_or_default().offer(Steer::new(
+                            items.iter().map(|item| item.mail()).collect(),
+                            answer,
+                        ));
+                    }));
+                }
                 (Effect::Release, _) => self.controls = None,
-                (Effect::Run(_) | Effect::Cancel, None) => {}
+                (Effect::Proceed | Effect::Run(_) | Effect::Cancel, None) => {}
             }
         }
         commit(then);
@@ -66,17 +91,22 @@ impl Runner {
             let released = self.system.store.halt.token.child_token();
             let cancel = released.child_token();
             let (system, thread) = (self.system.clone(), self.thread);
+            let (granted, steering) = (CancellationToken::new(), Arc::<Steering>::default());
             let attempt = Attempt {
                 system,
                 thread,
                 ticket,
                 spec,
+                granted: granted.clone(),
+                steering: steering.clone(),
                 released: released.clone(),
                 cancel: cancel.clone(),
             };
             self.task = Some(self.system.spawn(attempt.run(self.task.take(), dispatched)));
             self.controls = Some(Controls {
                 dispatch: Some(dispatch),
+                granted,
+                steering,
                 cancel,
                 _release: released.drop_guard(),
             });

@@ -50,15 +50,17 @@ mod runtime;
 pub mod server;
 mod store;
 pub mod testing;
+mod workspace;
 
 pub use domain::{
-    Covered, DropReason, Envelope, Error, Event, EventKind, Initiator, Item, ItemId, ItemInfo,
-    ItemKind, ItemState, Limit, Limits, Mail, Member, NewTask, Outcome, OutcomeStatus, Priority,
-    Progress, Provenance, Recovery, Result, Scope, Sender, Status, Task, TaskId, TaskStatus,
-    TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo,
-    TurnStatus, Usage,
+    Action, Approval, ApprovalId, Budget, Covered, Delivery, DropReason, Envelope, Error, Event,
+    EventKind, Initiator, Item, ItemId, ItemInfo, ItemKind, ItemState, Kept, Limit, Limits, Mail,
+    Member, NewTask, Outcome, OutcomeStatus, Permissions, Priority, Progress, Provenance, Recovery,
+    Result, Route, Scope, Sender, Spent, Status, Task, TaskId, TaskStatus, TeamId, TeamInfo,
+    TeamStatus, ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, TurnStatus, Usage,
+    Verdict, Worktree,
 };
-pub use runtime::{Builder, Receipt, Request, Runtime, Team, Thread, calls};
+pub use runtime::{Builder, Purged, Receipt, Request, Runtime, Team, Thread, calls};
 
 /// The tools that agents call, as typed values with JSON Schemas.
 ///

@@ -11,13 +11,14 @@ use std::{
 use proc_macro2::{TokenStream, TokenTree};
 
 /// Each layer's directory, and the other layers that it may name.
-const LAYERS: [(&str, &[&str]); 9] = [
+const LAYERS: [(&str, &[&str]); 10] = [
     ("src/domain", &[]),
     ("src/machine", &["domain"]),
     ("src/store", &["domain", "machine"]),
     ("src/provider", &["domain"]),
-    ("actors", &["domain", "machine", "store", "provider"]),
-    ("src/runtime", &["domain", "machine", "store", "provider", "actors"]),
+    ("src/workspace", &["domain"]),
+    ("actors", &["domain", "machine", "store", "provider", "workspace"]),
+    ("src/runtime", &["domain", "machine", "store", "provider", "workspace", "actors"]),
     ("src/testing", &["domain", "store", "provider"]),
     // It may also use what the crate's root exports.
     ("src/server", &["provider"]),

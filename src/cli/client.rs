@@ -59,6 +59,10 @@ impl Client {
         json(self.send(Method::GET, path, Body::empty()).await?).await
     }
 
+    pub async fn post(&self, path: &str, body: Value) -> Result<Value> {
+        json(self.send(Method::POST, path, body.to_string().into()).await?).await
+    }
+
     /// Every page of a list.
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
         #[derive(Deserialize)]
@@ -133,5 +137,10 @@ async fn json<T: DeserializeOwned>(response: Response<Body>) -> Result<T> {
 }
 
 fn refusal(body: &Value) -> anyhow::Error {
+    if body["error"]["code"] == "read_only" {
+        return anyhow!(
+            "this needs `teamwake serve` or `teamwake run` to be running on the data directory"
+        );
+    }
     anyhow!("{}", body["error"]["message"].as_str().unwrap_or("the server's answer makes no sense"))
 }

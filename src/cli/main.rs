@@ -6,6 +6,7 @@ mod data;
 mod demo;
 mod host;
 mod inspect;
+mod operate;
 mod output;
 mod run;
 mod serve;
@@ -42,6 +43,8 @@ enum Command {
     Why(inspect::why::Args),
     /// Print what has happened.
     Events(inspect::events::Args),
+    #[command(flatten)]
+    Operate(operate::Command),
 }
 
 #[tokio::main]
@@ -59,6 +62,7 @@ async fn main() -> ExitCode {
         Command::Serve(args) => serve::run(args).await,
         Command::Status(args) => inspect::status::run(args).await,
         Command::Why(args) => inspect::why::run(args).await,
+        Command::Operate(command) => operate::run(command).await,
         Command::Events(args) => inspect::events::run(args).await,
     };
     result.unwrap_or_else(|error| {

@@ -49,3 +49,12 @@ pub fn usage(usage: teamwake::Usage) -> String {
     let cost = if usage.cost > 0.0 { format!(", ${:.4}", usage.cost) } else { String::new() };
     format!("{} tokens in, {} out{cost}", usage.input_tokens, usage.output_tokens)
 }
+
+/// All that an approval asks for, each part on a line of its own so that neither can fake more.
+pub fn action(approval: &teamwake::Approval) -> String {
+    let parts = [&approval.action.title, &approval.action.detail]
+        .into_iter()
+        .filter(|part| !part.is_empty());
+    let parts: Vec<_> = parts.map(|part| part.replace('\n', r"\n")).collect();
+    parts.join("\n    ") + if approval.cut { "\n    [cut: there is more than this]" } else { "" }
+}

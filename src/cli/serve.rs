@@ -33,8 +33,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (config, dir) = (Config::load(&args.config)?, args.data.dir()?);
     let mut signals = Signals::catch()?;
     let builder = config.builder(&McpServer::start().await?, |agent| agent);
+    let cwd = std::env::current_dir()?;
     let configure = |api: HttpApi| {
-        let api = config.default_agent().into_iter().fold(api, HttpApi::default_agent);
+        let api =
+            config.default_agent().into_iter().fold(api.default_cwd(cwd), HttpApi::default_agent);
         args.allow_host.iter().fold(api, HttpApi::allow_host)
     };
     let host = Host::start(builder, &dir, args.listen, configure).await?;

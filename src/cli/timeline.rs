@@ -98,6 +98,38 @@ impl Timeline {
             EventKind::SessionLost { thread, .. } => {
                 (*thread, "lost its session and begins a new one".into())
             }
+            EventKind::ApprovalRequested { approval, .. } => (
+                approval.id.thread(),
+                format!(
+                    "asks for permission ({}): {}",
+                    approval.id,
+                    brief(&approval.action.title, 200)
+                ),
+            ),
+            EventKind::ApprovalEnded { approval, verdict, .. } => {
+                (approval.thread(), format!("has {approval} {verdict}"))
+            }
+            EventKind::PermissionDenied { turn, title, cause, .. } => {
+                (turn.thread(), format!("is denied, because {cause}: {}", brief(title, 200)))
+            }
+            EventKind::TurnStalled { turn, .. } => {
+                (turn.thread(), format!("has been silent for a long time in {turn}"))
+            }
+            EventKind::ItemsSteered { turn, items, .. } => {
+                (turn.thread(), format!("takes {} into {turn}", self.list(items)))
+            }
+            EventKind::BudgetExhausted { thread, cause, .. } => {
+                (*thread, format!("cannot go on: {cause}"))
+            }
+            EventKind::RateLimited { agent, until, .. } => {
+                return Some((
+                    agent.clone(),
+                    format!(
+                        "is rate-limited until {}",
+                        humantime::format_rfc3339_seconds((*until).into())
+                    ),
+                ));
+            }
             EventKind::TeamCreated { team, name, lead, .. } => {
                 (*lead, format!("creates the team {name} ({team})"))
             }

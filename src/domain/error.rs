@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{ItemId, Limit, TaskId, TaskStatus, TeamId, ThreadId, TurnId};
+use super::{ApprovalId, ItemId, Limit, TaskId, TaskStatus, TeamId, ThreadId, TurnId};
 
 /// The result of a call to the runtime.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -58,6 +58,9 @@ pub enum Error {
     /// No turn has this id.
     #[error("there is no turn {0}")]
     UnknownTurn(TurnId),
+    /// No approval with this id is waiting.
+    #[error("no approval {0} is waiting; it may have been answered, expired or withdrawn")]
+    UnknownApproval(ApprovalId),
 
     /// The caller is in no team.
     #[error("you are in no team; start one with team_create")]
@@ -90,6 +93,38 @@ pub enum Error {
     /// The team is being cleaned up, or has been.
     #[error("the team {0} was cleaned up; team_results still reads its mail")]
     TeamArchived(TeamId),
+    /// The call is for a thread that has stopped.
+    #[error("{0} has not stopped; shut it down first")]
+    NotStopped(ThreadId),
+    /// The call is for a team that is archived.
+    #[error("the team {0} is not archived; clean it up first")]
+    NotArchived(TeamId),
+    /// The tree has spent its budget, of which this is the part that ran out.
+    #[error("the tree's budget of {0} is used up; only the host can raise it")]
+    BudgetExhausted(String),
+    /// The caller may start no other agent before its plan is approved.
+    #[error("your plan is not approved yet; send it to the lead as your reply")]
+    PlanNotApproved,
+    /// The member has no plan that waits for an answer.
+    #[error("{0} needs no approval of a plan; send a plain message")]
+    NoPlan(ThreadId),
+    /// The lead's directory has uncommitted changes to files that the member changed too.
+    #[error(
+        "nothing was merged, because these files have local changes: {}; commit them and merge again",
+        list(files)
+    )]
+    #[non_exhaustive]
+    MergeOverlap { files: Vec<String> },
+    /// The member's work conflicts with what the lead has committed.
+    #[error(
+        "nothing was merged, because of conflicts in: {}; the member's work is kept",
+        list(files)
+    )]
+    #[non_exhaustive]
+    MergeConflict { files: Vec<String> },
+    /// A git command failed.
+    #[error("git failed: {0}")]
+    Git(String),
     /// Cleanup without `force` found members at work.
     #[error("still at work: {}; wait for them, shut them down, or pass force", list(members))]
     #[non_exhaustive]
@@ -148,6 +183,15 @@ impl Error {
             Self::UnknownTask(_) => "unknown_task",
             Self::UnknownItem(_) => "unknown_item",
             Self::UnknownTurn(_) => "unknown_turn",
+            Self::UnknownApproval(_) => "unknown_approval",
+            Self::NotStopped(_) => "not_stopped",
+            Self::NotArchived(_) => "not_archived",
+            Self::BudgetExhausted(_) => "budget_exhausted",
+            Self::PlanNotApproved => "plan_not_approved",
+            Self::NoPlan(_) => "no_plan",
+            Self::MergeOverlap { .. } => "merge_overlap",
+            Self::MergeConflict { .. } => "merge_conflict",
+            Self::Git(_) => "git",
             Self::NoTeam => "no_team",
             Self::NotLead => "not_lead",
             Self::NotParent(_) => "not_parent",

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Initiator, ItemId, ItemKind, ItemState, Progress, Provenance, Sender, Status, TaskId,
-    TaskStatus, TeamId, ThreadId, Timestamp, TurnId, TurnStatus,
+    Approval, ApprovalId, Initiator, ItemId, ItemKind, ItemState, Progress, Provenance, Sender,
+    Status, TaskId, TaskStatus, TeamId, ThreadId, Timestamp, TurnId, TurnStatus, Verdict,
 };
 
 /// Something that happened and is on disk.
@@ -58,6 +58,30 @@ pub enum EventKind {
     /// A turn ended. `cause` says why, unless it completed.
     #[non_exhaustive]
     TurnEnded { turn: TurnId, status: TurnStatus, confirmed: bool, cause: Option<String> },
+    /// A running turn has been silent for too long.
+    #[non_exhaustive]
+    TurnStalled { turn: TurnId },
+    /// A running turn took items.
+    #[non_exhaustive]
+    ItemsSteered { turn: TurnId, items: Vec<ItemId> },
+    /// A turn waits for the host's permission.
+    #[non_exhaustive]
+    ApprovalRequested { approval: Approval },
+    /// An approval no longer waits.
+    #[non_exhaustive]
+    ApprovalEnded { approval: ApprovalId, verdict: Verdict },
+    /// A turn was refused permission without the host being asked.
+    #[non_exhaustive]
+    PermissionDenied { turn: TurnId, title: String, cause: String },
+    /// A thread has parked because its tree's budget is used up.
+    #[non_exhaustive]
+    BudgetExhausted { root: ThreadId, thread: ThreadId, cause: String },
+    /// No turn of this agent starts until the given time.
+    #[non_exhaustive]
+    RateLimited { agent: String, until: Timestamp },
+    /// The thread or team with this id was deleted.
+    #[non_exhaustive]
+    Purged { id: String },
     /// Requests ended in an outcome.
     #[non_exhaustive]
     RequestsEnded { outcome: Provenance },

@@ -138,6 +138,11 @@ per_thread_id! {
     TurnId, "a turn", "tn_"
 }
 
+per_thread_id! {
+    /// Identifies a request for permission.
+    ApprovalId, "an approval", "ap_"
+}
+
 impl ThreadId {
     pub(crate) fn item(self, seq: u64) -> ItemId {
         ItemId { thread: self, seq }

@@ -194,7 +194,7 @@ pub enum ItemState {
         /// That turn.
         turn: TurnId,
     },
-    /// A turn started with it.
+    /// A turn started with it, or was steered with it.
     Delivered {
         /// That turn.
         turn: TurnId,
@@ -225,4 +225,27 @@ pub struct ItemInfo {
     pub wakes: bool,
     /// When the inbox admitted it.
     pub admitted_at: Timestamp,
+}
+
+words! {
+    /// How an item reaches its recipient.
+    Route {
+        /// It is in the inbox, for a later turn.
+        Queued = "queued",
+        /// The running turn has taken it.
+        Steered = "steered",
+    }
+}
+
+/// What a sender learns about its item and the recipient.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Delivery {
+    /// How the item reaches the recipient.
+    #[serde(rename = "delivery")]
+    pub route: Route,
+    /// When the recipient last showed a sign of life, if it has ever run.
+    pub last_active: Option<Timestamp>,
+    /// How many seconds before the send that was.
+    pub silent_s: Option<u64>,
 }

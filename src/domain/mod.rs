@@ -21,6 +21,8 @@ macro_rules! words {
     };
 }
 
+mod approval;
+mod budget;
 mod error;
 mod event;
 mod id;
@@ -32,14 +34,17 @@ mod thread;
 mod time;
 pub(crate) mod tools;
 mod turn;
+mod worktree;
 
+pub use approval::{Action, Approval, Permissions, Verdict};
+pub use budget::{Budget, Spent};
 pub(crate) use error::excerpt;
 pub use error::{Error, Result};
 pub use event::{Event, EventKind};
-pub use id::{ItemId, TaskId, TeamId, ThreadId, TurnId};
+pub use id::{ApprovalId, ItemId, TaskId, TeamId, ThreadId, TurnId};
 pub use item::{
-    DropReason, Item, ItemInfo, ItemKind, ItemState, Mail, Outcome, OutcomeStatus, Provenance,
-    Sender,
+    Delivery, DropReason, Item, ItemInfo, ItemKind, ItemState, Mail, Outcome, OutcomeStatus,
+    Provenance, Route, Sender,
 };
 pub use limits::{Limit, Limits};
 pub(crate) use name::{LEAD, check_name};
@@ -50,6 +55,14 @@ pub(crate) use turn::Fault;
 pub use turn::{
     Covered, Envelope, Initiator, Progress, ProviderError, TurnEnd, TurnInfo, TurnStatus, Usage,
 };
+pub(crate) use worktree::Origin;
+pub use worktree::{Kept, Worktree};
 
 /// A body. It is shared, because one body sits in an inbox, a write and a turn at once.
 pub(crate) type Text = std::sync::Arc<str>;
+
+/// The longest start of `text` that has at most `bytes` and ends between characters.
+pub(crate) fn prefix(text: &str, bytes: usize) -> &str {
+    let end = (0..=bytes.min(text.len())).rfind(|end| text.is_char_boundary(*end));
+    &text[..end.unwrap_or(0)]
+}

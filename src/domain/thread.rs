@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{TeamId, ThreadId, Timestamp, TurnId, Usage};
+use super::{Budget, TeamId, ThreadId, Timestamp, TurnId, Usage, Worktree};
 
 words! {
     /// What a thread is doing. Only `Stopped` is terminal.
@@ -18,9 +18,11 @@ words! {
         Working = "working",
         /// Its turn is over, and requests to it or from it are still open.
         Waiting = "waiting",
+        /// It waits for the host to answer an approval.
+        Blocked = "blocked",
         /// The host has paused it.
         Paused = "paused",
-        /// It ran out of attempts. A new request or `resume` lets it try again.
+        /// It ran out of attempts or of budget. A new request or `resume` lets it try again.
         Parked = "parked",
         /// It was told to stop and is finishing its last turn.
         Stopping = "stopping",
@@ -77,6 +79,12 @@ pub struct ThreadInfo {
     pub mode: Option<String>,
     /// The directory that its agent works in.
     pub cwd: Option<PathBuf>,
+    /// Its own checkout, if it is a member that has one.
+    pub worktree: Option<Worktree>,
+    /// Whether it may change nothing until its plan is approved.
+    pub needs_plan: bool,
+    /// On a root: the tree's budget.
+    pub budget: Option<Budget>,
     /// The host's own labels.
     pub metadata: BTreeMap<String, String>,
     /// Its running turn, or else its last one.

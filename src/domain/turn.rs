@@ -132,8 +132,8 @@ impl ProviderError {
         Self { fault: Fault::Retryable, message: message.to_string() }
     }
 
-    /// The model asks for patience. The turn is retried, not before `retry_after`, and no
-    /// attempt is spent.
+    /// The model asks for patience. Every thread of this agent backs off, at least for
+    /// `retry_after`, and no attempt is spent.
     pub fn rate_limited(message: impl ToString, retry_after: Option<Duration>) -> Self {
         Self { fault: Fault::RateLimited { retry_after }, message: message.to_string() }
     }
@@ -176,6 +176,8 @@ pub struct TurnEnd {
     pub confirmed: bool,
     /// The agent's reply, or the cause if it did not complete.
     pub text: String,
+    /// The items that it was steered with.
+    pub steered: Vec<ItemId>,
     /// What it used.
     pub usage: Usage,
     /// When it ended.

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-const CAP: Duration = Duration::from_secs(30);
-
-/// The pause after the `failures`-th failure in a row: `first`, doubling, less up to a half.
-pub(crate) fn backoff(first: Duration, failures: u32, rng: &mut fastrand::Rng) -> Duration {
+/// The pause after the `failures`-th failure in a row: `first`, doubling up to `cap`, less up to a half.
+pub(crate) fn backoff(
+    first: Duration,
+    cap: Duration,
+    failures: u32,
+    rng: &mut fastrand::Rng,
+) -> Duration {
     let doubled = first.saturating_mul(1 << failures.saturating_sub(1).min(20));
-    doubled.min(CAP).mul_f64(1.0 - rng.f64() / 2.0)
+    doubled.min(cap).mul_f64(1.0 - rng.f64() / 2.0)
 }
 
 #[cfg(test)]
@@ -19,7 +22,9 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for (failures, most) in [(1, 1), (2, 2), (5, 16), (6, 30), (u32::MAX, 30)] {
             let most = Duration::from_secs(most);
-            let pauses = [(); 50].map(|()| backoff(Duration::from_secs(1), failures, &mut rng));
+            let pauses = [(); 50].map(|()| {
+                backoff(Duration::from_secs(1), Duration::from_secs(30), failures, &mut rng)
+            });
             assert!(pauses.iter().all(|pause| (most / 2..=most).contains(pause)), "{pauses:?}");
             assert!(pauses.iter().any(|pause| *pause != pauses[0]));
         }

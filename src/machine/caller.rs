@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Teams;
 use crate::domain::{
-    Error, ItemId, Mail, Member, Result, Status, Task, TaskId, TeamId, ThreadId, tools,
+    Delivery, Error, ItemId, Mail, Member, Result, Status, Task, TaskId, TeamId, ThreadId, tools,
 };
 
 /// Where a reply goes. Machines never use it; their driver does, once the step is on disk.
@@ -53,10 +53,17 @@ impl Answer {
 pub(crate) enum Made {
     Thread(ThreadId),
     Team(TeamId),
-    /// An item, and whether it is a request.
-    Item(ItemId, bool),
+    Item(Admitted),
     Tasks(Vec<Task>),
     Broadcast(Vec<String>),
+}
+
+/// An item that is in its recipient's inbox.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Admitted {
+    pub item: ItemId,
+    pub is_request: bool,
+    pub delivery: Delivery,
 }
 
 /// The items that a team's lead had not read at cleanup.
@@ -108,11 +115,12 @@ replies! {
     Claimed(Option<Task>),
     Ready(Vec<TaskId>),
     Unread(Unread),
+    Asked(super::thread::Asked),
+    Delivery(Delivery),
     ;
     Made::Thread(id) => id; ThreadId,
     Made::Team(id) => id; TeamId,
-    Made::Item(id, _) => id; ItemId,
-    Made::Item(id, is_request) => (id, is_request); (ItemId, bool),
+    Made::Item(admitted) => admitted; Admitted,
     Made::Tasks(tasks) => tasks; Vec<Task>,
     Made::Broadcast(names) => names; Vec<String>,
 }

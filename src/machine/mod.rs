@@ -7,6 +7,7 @@
 //!
 //! So when one machine tells two others something, neither can hear a consequence of it first.
 
+mod agents;
 mod backoff;
 mod caller;
 pub(crate) mod record;
@@ -14,14 +15,17 @@ mod step;
 pub(crate) mod team;
 pub(crate) mod thread;
 
-use std::{collections::BTreeSet, fmt, time::Duration};
+use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
+pub(crate) use agents::Agents;
 pub(crate) use backoff::backoff;
-pub(crate) use caller::{Answer, CallId, Caller, Key, Made, Port, Reply, Unread};
+pub(crate) use caller::{Admitted, Answer, CallId, Caller, Key, Made, Port, Reply, Unread};
 use serde::{Deserialize, Serialize};
 pub(crate) use step::{Cx, Effect, Ids, Step};
 
-use crate::domain::{Error, Limits, Recovery, Result, TeamId, ThreadId, Timestamp, excerpt};
+use crate::domain::{
+    Budget, Error, Limits, Permissions, Recovery, Result, TeamId, ThreadId, Timestamp, excerpt,
+};
 
 /// The host's settings, as far as decisions depend on them.
 #[derive(Debug, Clone)]
@@ -31,7 +35,16 @@ pub(crate) struct Policy {
     pub shutdown_deadline: Duration,
     pub max_attempts: u32,
     pub recovery: Recovery,
-    pub agents: BTreeSet<String>,
+    pub approval_expiry: Duration,
+    pub stall_after: Duration,
+    pub turn_timeout: Duration,
+    /// For a tree that has none of its own.
+    pub budget: Budget,
+    /// The registered agents, each with its policy.
+    pub permissions: BTreeMap<String, Permissions>,
+    pub models: BTreeMap<String, Vec<String>>,
+    pub default_model: Option<String>,
+    pub worktree_dir: Option<PathBuf>,
 }
 
 impl Default for Policy {
@@ -42,19 +55,35 @@ impl Default for Policy {
             shutdown_deadline: Duration::from_secs(120),
             max_attempts: 5,
             recovery: Recovery::Retry,
-            agents: BTreeSet::new(),
+            approval_expiry: Duration::from_secs(3600),
+            stall_after: Duration::from_secs(10 * 60),
+            turn_timeout: Duration::from_secs(2 * 3600),
+            budget: Budget::unlimited(),
+            permissions: BTreeMap::new(),
+            models: BTreeMap::new(),
+            default_model: None,
+            worktree_dir: None,
         }
     }
 }
 
 impl Policy {
+    /// The model of a thread that has none of its own.
+    pub fn model_of(&self, agent: &str) -> Option<String> {
+        self.models
+            .get(agent)
+            .and_then(|pool| pool.first())
+            .or(self.default_model.as_ref())
+            .cloned()
+    }
+
     pub fn check_agent(&self, name: &str) -> Result<()> {
-        if self.agents.contains(name) {
+        if self.permissions.contains_key(name) {
             return Ok(());
         }
         Err(Error::UnknownAgent {
             name: excerpt(name),
-            known: self.agents.iter().cloned().collect(),
+            known: self.permissions.keys().cloned().collect(),
         })
     }
 }

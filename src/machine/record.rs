@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Key, Made, Signal};
 use crate::domain::{
-    Covered, Envelope, Item, ItemId, ItemState, Mail, Member, Outcome, Priority, Scope, Status,
-    TaskId, TaskStatus, TeamId, Text, ThreadId, Timestamp, TurnEnd, TurnId, Usage,
+    Approval, ApprovalId, Budget, Covered, Envelope, Item, ItemId, ItemState, Mail, Member,
+    Outcome, Priority, Scope, Spent, Status, TaskId, TaskStatus, TeamId, Text, ThreadId, Timestamp,
+    TurnEnd, TurnId, Usage, Worktree,
 };
 
 /// One change to the store.
@@ -27,6 +28,15 @@ pub(crate) enum Write {
     Member(TeamId, MemberRecord),
     Task(TeamId, TaskRecord),
     Key(Key, KeyRecord),
+    /// Lists a thread under its parent, for good.
+    Child(ThreadId, ThreadId),
+    /// Stores an approval that waits or, with none, deletes it.
+    Approval(ApprovalId, Option<Approval>),
+    Agent(AgentRecord),
+    /// Marks the id of a thread or a team whose rows are being deleted.
+    Erased(u64),
+    /// Deletes a row by the store's own key for it.
+    Delete(Vec<u8>),
     /// Stores a signal under its number or, with none, deletes it.
     Signal(u64, Option<Box<Signal>>),
 }
@@ -47,7 +57,10 @@ pub(crate) struct Profile {
     pub root: ThreadId,
     pub depth: usize,
     pub team: Option<TeamRef>,
+    /// The agents of its ancestors, whose permissions bound its own.
+    pub ancestors: Vec<String>,
     pub cwd: Option<PathBuf>,
+    pub worktree: Option<Worktree>,
     pub metadata: BTreeMap<String, String>,
     pub created_at: Timestamp,
 }
@@ -97,6 +110,17 @@ pub(crate) struct ThreadRecord {
     pub usage: Usage,
     pub last_active: Option<Timestamp>,
 
+    pub needs_plan: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<Approval>,
+    /// Answers that no turn has been given yet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<(Approval, bool)>,
+    /// On a root: what the tree may spend, and what it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
+    pub spent: Spent,
+
     /// Children that have not stopped, or whose descendants have not.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub children: BTreeMap<ThreadId, Child>,
@@ -114,7 +138,9 @@ pub(crate) struct ThreadRecord {
 impl ThreadRecord {
     /// Whether the thread has work that no letter will come to remind it of.
     pub fn needs_actor(&self) -> bool {
-        self.turn.is_some() || self.presence.status == Status::Starting
+        self.turn.is_some()
+            || !self.approvals.is_empty()
+            || self.presence.status == Status::Starting
     }
 }
 
@@ -191,6 +217,7 @@ pub(crate) struct Cancel {
 pub(crate) enum Why {
     Interrupt,
     Stop,
+    Timeout,
     RuntimeShutdown,
 }
 
@@ -198,8 +225,6 @@ pub(crate) enum Why {
 pub(crate) struct Retry {
     /// Attempts spent since the last success.
     pub spent: u32,
-    /// Failures since the last success, those that spent no attempt included.
-    pub streak: u32,
     pub at: Timestamp,
 }
 
@@ -251,8 +276,13 @@ pub(crate) struct ItemRecord {
     pub text: Text,
     pub at: Timestamp,
     pub wake: Wake,
-    /// `InTurn` is stored only for an item that the running turn has covered.
+    /// `InTurn` is stored only for an item that the running turn took after it had started.
     pub state: ItemState,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settled_at: Option<Timestamp>,
+    /// Whether the turn that has it, or had it, was steered with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub steered: bool,
     /// The last turn that had it and did not complete.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tried_by: Option<TurnId>,
@@ -270,6 +300,8 @@ pub(crate) struct ItemRecord {
 pub(crate) enum Topic {
     Task(TaskId),
     Group(String),
+    Approval(ApprovalId),
+    Stall(TurnId),
 }
 
 impl ItemRecord {
@@ -278,10 +310,16 @@ impl ItemRecord {
     }
 }
 
-/// How a request ended. Requests that end together share the first one's copy of the output.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct OutcomeRecord {
+    pub at: Timestamp,
+    pub outcome: StoredOutcome,
+}
+
+/// Requests that end together share the last one's copy of the output, which expires last.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum OutcomeRecord {
+pub(crate) enum StoredOutcome {
     Is(Outcome),
     SameAs(ItemId),
 }
@@ -362,4 +400,15 @@ impl KeyRecord {
     pub fn new(made: &Made, at: Timestamp) -> Self {
         Self { made: made.clone(), at }
     }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct AgentRecord {
+    pub name: String,
+    /// How many backoffs rate limits have started since its last success.
+    pub limited: u32,
+    pub resting_until: Option<Timestamp>,
+    /// The place in its pool of the next new thread's model.
+    pub rotation: usize,
 }

@@ -1,9 +1,16 @@
 //! What a machine is given besides its input, and what it hands back.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
 
-use super::{Answer, Caller, Letter, Policy, Reply, record::Write, team, thread};
-use crate::domain::{EventKind, Result, TeamId, ThreadId, Timestamp};
+use super::{
+    Agents, Answer, Caller, Letter, Policy, Reply,
+    record::{ItemRecord, Write},
+    team, thread,
+};
+use crate::domain::{EventKind, ItemId, Result, TeamId, ThreadId, Timestamp, TurnId};
 
 /// The source of thread, team and task ids. The store keeps its value.
 #[derive(Debug, Default)]
@@ -26,8 +33,12 @@ impl Ids {
 /// What a thread's machine asks of its provider. `ticket` tells one attempt from the next.
 #[derive(Debug)]
 pub(crate) enum Effect {
-    /// Take a slot and open the session, then report `Opened` or `OpenFailed`.
+    /// Take a slot, and report `Seated`.
     Open { ticket: u64, session: Box<thread::SessionSpec> },
+    /// Open the session, and report `Opened` or `OpenFailed`.
+    Proceed,
+    /// Offer items to the running turn, and report `Steered` under the name of `item`.
+    Steer { turn: TurnId, item: ItemId, items: Vec<Arc<ItemRecord>> },
     /// Run a turn in the session that was opened, then report `Ended`.
     Run(Box<thread::Dispatch>),
     /// Ask the provider to end the turn.
@@ -53,6 +64,7 @@ pub(crate) struct Cx<'a> {
     pub now: Timestamp,
     pub policy: &'a Policy,
     pub ids: &'a Ids,
+    pub agents: &'a Agents,
     pub rng: &'a mut fastrand::Rng,
     /// Differs from one start of the runtime to the next.
     pub boot: u64,

@@ -12,6 +12,9 @@ pub(crate) struct Briefing {
     /// The name of the team that it last led, if that is archived.
     pub archived: Option<String>,
     pub history_lost: bool,
+    pub needs_plan: bool,
+    /// The branch of its worktree.
+    pub branch: Option<String>,
     /// The agents that it can spawn.
     pub agents: Vec<String>,
 }
@@ -25,7 +28,8 @@ pub(crate) struct TeamSnapshot {
 const ROOT: &str = "You can hand work to other agents with the `teamwake` tools: `thread_spawn` for \
     one independent job, or `team_create` and `team_spawn` for a team with a shared task board. \
     They work in the background. When you have nothing to do but wait, end your turn: you are \
-    woken with their results. Once a team's work is done, call `team_cleanup`, then give your \
+    woken with their results. Once a team's work is done, shut its members down, bring their work \
+    in with `team_merge`, call `team_cleanup`, then give your \
     final answer.";
 
 const CHILD: &str = "Your final reply in this turn is your report. It goes to whoever asked for the \
@@ -69,6 +73,15 @@ impl Briefing {
                  call `team_results` with team: \"{name}\"."
             )
         }));
+        lines.extend(self.branch.iter().map(|branch| {
+            format!(
+                "Your directory is a git worktree of your own, on the branch `{branch}`. Make all your \
+                 changes there, whatever other path you are given; the lead will merge them."
+            )
+        }));
+        if self.needs_plan {
+            lines.push("Change nothing yet. Look into the job, and reply with your plan. You are told when it is approved.".into());
+        }
         if self.agents.len() > 1 {
             lines.push(format!("The agents that you can spawn: {}.", self.agents.join(", ")));
         }

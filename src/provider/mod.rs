@@ -18,6 +18,7 @@ mod briefing;
 mod erased;
 mod progress;
 pub(crate) mod render;
+mod steer;
 mod turn;
 
 use std::{
@@ -30,6 +31,8 @@ use std::{
 pub(crate) use briefing::{Briefing, TeamSnapshot};
 pub(crate) use erased::{AnyProvider, AnySession};
 pub(crate) use progress::ProgressBuffer;
+pub use steer::Steer;
+pub(crate) use steer::Steering;
 pub use tokio_util::sync::CancellationToken;
 pub(crate) use turn::{ToolHost, TurnParts};
 pub use turn::{Tools, Turn};
@@ -129,6 +132,7 @@ pub struct SessionContext {
     pub(crate) thread: ThreadId,
     pub(crate) name: Option<String>,
     pub(crate) team: Option<String>,
+    pub(crate) branch: Option<String>,
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) metadata: BTreeMap<String, String>,
     pub(crate) state: Option<String>,
@@ -154,6 +158,11 @@ impl SessionContext {
     /// The name of the team that it is a member of.
     pub fn team(&self) -> Option<&str> {
         self.team.as_deref()
+    }
+
+    /// The branch of its worktree, if it has one.
+    pub fn branch(&self) -> Option<&str> {
+        self.branch.as_deref()
     }
 
     /// The directory that its agent works in.

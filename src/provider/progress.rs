@@ -3,8 +3,7 @@
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::render::prefix;
-use crate::domain::{Progress, Usage};
+use crate::domain::{Progress, Usage, prefix};
 
 /// What is kept between two flushes.
 const TEXT_BYTES: usize = 8 << 10;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Briefing;
-use crate::domain::{Covered, Envelope, Item, ItemId, ItemKind, Mail, Provenance};
+use crate::domain::{Covered, Envelope, Item, ItemId, ItemKind, Mail, Provenance, prefix};
 
 const TAG: &str = "teamwake-item";
 /// What the bodies of one turn, or of one tool result, share.
@@ -23,14 +23,18 @@ pub(super) fn turn(envelope: &Envelope, mail: &[Mail], briefing: Option<&Briefin
     if !envelope.covered.is_empty() {
         blocks.push(covered(&envelope.covered));
     }
+    blocks.extend(items(mail));
+    blocks.join("\n\n")
+}
+
+pub(super) fn items(mail: &[Mail]) -> impl Iterator<Item = String> {
     let share =
         share(mail.iter().filter(|mail| !mail.item.kind.is_request()).map(|mail| mail.text.len()));
-    blocks.extend(mail.iter().map(|Mail { item, text }| match item.kind {
+    mail.iter().map(move |Mail { item, text }| match item.kind {
         ItemKind::Prompt => text.clone(),
         ItemKind::Request => wrap(item, text),
         _ => wrap(item, &cut(item.id, text, share)),
-    }));
-    blocks.join("\n\n")
+    })
 }
 
 /// A tool's result as text for a model: its JSON, with no body able to pass for an item's tag.
@@ -59,12 +63,6 @@ fn share(lengths: impl Iterator<Item = usize>) -> usize {
         left -= length;
     }
     usize::MAX
-}
-
-/// The longest start of `text` that has at most `bytes` and ends between characters.
-pub(crate) fn prefix(text: &str, bytes: usize) -> &str {
-    let end = (0..=bytes.min(text.len())).rfind(|end| text.is_char_boundary(*end));
-    &text[..end.unwrap_or(0)]
 }
 
 fn cut(id: ItemId, text: &str, bytes: usize) -> Cow<'_, str> {

@@ -6,12 +6,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use futures::future::BoxFuture;
+use futures::{future::BoxFuture, stream::BoxStream};
 use serde_json::Value;
 
-use super::{Briefing, CancellationToken, ProgressBuffer, render};
+use super::{Briefing, CancellationToken, ProgressBuffer, Steer, Steering, render};
 use crate::domain::{
-    Envelope, Error, Mail, Progress, Result,
+    Action, Envelope, Error, Mail, Permissions, Progress, Result,
     tools::{AnyOutput, Tool, list::ToolCall},
 };
 
@@ -28,6 +28,9 @@ pub(crate) struct TurnParts {
     pub briefing: Option<Briefing>,
     pub model: Option<String>,
     pub mode: Option<String>,
+    pub permissions: Permissions,
+    pub needs_plan: bool,
+    pub steering: Arc<Steering>,
     pub tools: Tools,
     pub cancellation: CancellationToken,
     pub progress: Arc<ProgressBuffer>,
@@ -71,6 +74,35 @@ impl Turn {
         &self.parts.0.tools
     }
 
+    /// Asks whether the agent may do something. Under [`Permissions::Ask`] this waits for the host,
+    /// and meanwhile the thread is blocked and another turn can have its slot.
+    pub async fn ask_permission(&self, action: Action) -> Result<bool> {
+        self.tools().0.ask(action).await
+    }
+
+    /// The policy that [`ask_permission`](Self::ask_permission) follows: the narrowest of this
+    /// thread's agent and its ancestors'.
+    pub fn permissions(&self) -> Permissions {
+        self.parts.0.permissions
+    }
+
+    /// Whether the agent may change nothing, because its plan is not approved yet. Use its plan
+    /// mode, if it has one.
+    pub fn needs_plan(&self) -> bool {
+        self.parts.0.needs_plan
+    }
+
+    /// The mail that senders want to reach this turn, from now on. Call this only if the agent
+    /// can take text in the middle of a turn; otherwise such mail is queued.
+    pub fn steering(&self) -> BoxStream<'static, Steer> {
+        self.parts.0.steering.listen()
+    }
+
+    /// Tells the watchdog that the agent is alive, when there is nothing to [`report`](Self::report).
+    pub fn heartbeat(&self) {
+        self.report(Progress::Text(String::new()));
+    }
+
     /// Cancelled when the turn should end early, and once it has ended.
     pub fn cancellation(&self) -> &CancellationToken {
         &self.parts.0.cancellation
@@ -86,6 +118,7 @@ impl Turn {
 /// Whatever carries out a turn's tool calls.
 pub(crate) trait ToolHost: Send + Sync {
     fn call(&self, call: ToolCall) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>>;
+    fn ask(&self, action: Action) -> BoxFuture<'_, Result<bool>>;
 }
 
 /// The tools of one turn. Holding this value is the caller's proof of who it is.

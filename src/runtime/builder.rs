@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
 use super::{Owner, Runtime, tools};
 use crate::{
     actors::{Settings, System},
-    domain::{Error, Limit, Limits, Recovery, Result, check_name},
+    domain::{Budget, Error, Limit, Limits, Permissions, Recovery, Result, check_name},
     machine::Policy,
     provider::{AnyProvider, Provider},
     store::{Location, MemoryStore},
@@ -19,6 +19,7 @@ pub struct Builder {
     providers: BTreeMap<String, Arc<dyn AnyProvider>>,
     idle_timeout: Duration,
     start_timeout: Duration,
+    retention: Duration,
 }
 
 impl Default for Builder {
@@ -30,6 +31,7 @@ impl Default for Builder {
             providers: BTreeMap::new(),
             idle_timeout,
             start_timeout: idle_timeout,
+            retention: Duration::from_secs(30 * 24 * 3600),
         }
     }
 }
@@ -81,6 +83,66 @@ impl Builder {
         self
     }
 
+    /// How long a turn may show no sign of life before its parent is told. The default is 10 minutes.
+    pub fn stall_after(mut self, silence: Duration) -> Self {
+        self.policy.stall_after = silence;
+        self
+    }
+
+    /// How long a turn may run before it is cancelled and its requests fail. Time that it spends
+    /// blocked or in `thread_wait` does not count. The default is 2 hours.
+    pub fn turn_timeout(mut self, timeout: Duration) -> Self {
+        self.policy.turn_timeout = timeout;
+        self
+    }
+
+    /// Sets an agent's policy. The default is [`Permissions::Ask`].
+    pub fn permissions(mut self, agent: impl Into<String>, permissions: Permissions) -> Self {
+        self.policy.permissions.insert(agent.into(), permissions);
+        self
+    }
+
+    /// How long an approval waits for the host before it is denied. The default is 1 hour.
+    pub fn approval_expiry(mut self, expiry: Duration) -> Self {
+        self.policy.approval_expiry = expiry;
+        self
+    }
+
+    /// The budget of each tree that has none of its own. The default is unlimited.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.policy.budget = budget;
+        self
+    }
+
+    /// The model of a thread if neither it nor its agent has one.
+    pub fn default_model(mut self, model: impl Into<String>) -> Self {
+        self.policy.default_model = Some(model.into());
+        self
+    }
+
+    /// Sets an agent's model or, with several, the pool that its new threads take turns from.
+    pub fn models(
+        mut self,
+        agent: impl Into<String>,
+        models: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.policy.models.insert(agent.into(), models.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Where members' worktrees are made. The default is `worktrees` in the data directory.
+    pub fn worktree_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.policy.worktree_dir = Some(dir.into());
+        self
+    }
+
+    /// How long events, idempotency keys, turns and settled items are kept after they have ended.
+    /// The default is 30 days.
+    pub fn retention(mut self, retention: Duration) -> Self {
+        self.retention = retention;
+        self
+    }
+
     /// How many failures in a row park a thread. The default is 5.
     pub fn max_attempts(mut self, attempts: u32) -> Self {
         self.policy.max_attempts = attempts;
@@ -108,14 +170,14 @@ impl Builder {
         self.open(false).await
     }
 
-    /// Opens an existing store to look at it. Lookups, listings and events work. No turn starts,
-    /// and a call that needs an actor fails with [`Error::ReadOnly`].
+    /// Opens an existing store to look at it. Lookups, listings, events and purging work. No turn
+    /// starts, and a call that needs an actor fails with [`Error::ReadOnly`].
     pub async fn inspect(self) -> Result<Runtime> {
         self.open(true).await
     }
 
     async fn open(self, read_only: bool) -> Result<Runtime> {
-        let Self { location, mut policy, providers, idle_timeout, start_timeout } = self;
+        let Self { location, mut policy, providers, idle_timeout, start_timeout, retention } = self;
         let invalid = |cause: &str| Error::InvalidArgument(cause.into());
         let location = location
             .ok_or_else(|| invalid("there is nowhere to keep the state: call `data_dir`"))?;
@@ -125,13 +187,32 @@ impl Builder {
             ));
         }
         providers.keys().try_for_each(|name| check_name(name, true))?;
-        policy.agents = providers.keys().cloned().collect();
+        policy.budget.validate()?;
+        let mut configured = policy.permissions.keys().chain(policy.models.keys());
+        if let Some(name) = configured.find(|name| !providers.contains_key(*name)) {
+            return Err(Error::UnknownAgent {
+                name: name.clone(),
+                known: providers.into_keys().collect(),
+            });
+        }
+        providers.keys().for_each(|name| {
+            _ = policy.permissions.entry(name.clone()).or_insert(Permissions::Ask)
+        });
+        if let Location::Disk(dir) = &location {
+            policy.worktree_dir.get_or_insert_with(|| dir.join("worktrees"));
+        }
+        // Its path is stored with each worktree, as text, and used from other directories.
+        policy.worktree_dir = policy
+            .worktree_dir
+            .and_then(|dir| std::path::absolute(dir).ok())
+            .filter(|dir| dir.to_str().is_some());
 
         let settings = Settings {
             policy,
             providers,
             idle_timeout,
             start_timeout,
+            retention,
             read_only,
             bind_tools: tools::bind,
         };

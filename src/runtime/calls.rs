@@ -1,6 +1,6 @@
-//! Calls that create or send something. Set options on one, then `.await` it.
+//! Calls with options. Set the options on one, then `.await` it.
 //!
-//! Each takes an idempotency key. A call that repeats the key of an earlier call of the same kind,
+//! Each that creates or sends takes an idempotency key. A call that repeats the key of an earlier call of the same kind,
 //! on the same thread or team, does nothing and returns what that one returned, also after a
 //! restart.
 
@@ -8,14 +8,15 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
 
-use super::{Receipt, Request, Team, Thread};
+use super::{Purged, Receipt, Request, Team, Thread, family, sending, team::finish_cleanup};
 use crate::{
     actors::System,
     domain::{
-        Error, ItemId, ItemKind, NewTask, Result, Sender, Task, TaskId, TeamId, Text, ThreadId,
+        Budget, Error, ItemKind, NewTask, Result, Sender, Task, TaskId, TeamId, Text, ThreadId,
+        tools::{CleanedUp, Spawned},
     },
     machine::{
-        Key,
+        Address, Admitted, Key,
         record::Rallies,
         team,
         thread::{self, Act, By, Draft, Options, Role},
@@ -125,15 +126,8 @@ macro_rules! options {
     };
 }
 
-async fn spawn(
-    system: &Arc<System>,
-    parent: ThreadId,
-    key: Option<Key>,
-    spawn: thread::Spawn,
-) -> Result<(Thread, Request)> {
-    let call = thread::Call::Act(By::Host, Act::Spawn(Box::new(spawn)));
-    let id: ThreadId = system.call_thread_once(parent, key, call).await?;
-    Ok((Thread::new(system, id), Request::new(system, id.spawn_request())))
+fn handles(system: &Arc<System>, spawned: &Spawned) -> (Thread, Request) {
+    (Thread::new(system, spawned.thread), Request::new(system, spawned.request))
 }
 
 call! {
@@ -146,13 +140,21 @@ call! {
 }
 options!(CreateThread: name);
 
+impl CreateThread {
+    /// Sets the budget of its tree, instead of the runtime's default one.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.options.budget = Some(budget);
+        self
+    }
+}
+
 call! {
     /// See [`Thread::prompt`].
     Prompt { thread: ThreadId, text: Text } -> Request, |system, key| {
         system.settings.policy.limits.check_body(&text)?;
         let call = thread::Call::Admit(Box::new(Draft::new(ItemKind::Prompt, Sender::Host, text)));
-        let id = system.call_thread_once(thread, scoped(key, "prompt", thread)?, call).await?;
-        Ok(Request::new(&system, id))
+        let admitted: Admitted = system.call_thread_once(thread, scoped(key, "prompt", thread)?, call).await?;
+        Ok(Request::new(&system, admitted.item))
     }
 }
 
@@ -160,7 +162,7 @@ call! {
     /// See [`Thread::spawn`].
     SpawnChild { parent: ThreadId, prompt: Text; options: Options } -> (Thread, Request), |system, key| {
         let child = thread::Spawn { options, prompt, role: Role::Child { group: None } };
-        spawn(&system, parent, scoped(key, "spawn", parent)?, child).await
+        Ok(handles(&system, &sending::spawn(&system, parent, By::Host, scoped(key, "spawn", parent)?, child, false).await?))
     }
 }
 options!(SpawnChild: name, agent);
@@ -184,15 +186,29 @@ impl CreateTeam {
 
 call! {
     /// See [`Team::spawn`].
-    SpawnMember { team: TeamId, lead: ThreadId, name: String, prompt: Text; options: Options, claim: Option<TaskId> }
+    SpawnMember { team: TeamId, lead: ThreadId, name: String, prompt: Text; options: Options, claim: Option<TaskId>, shares: bool }
     -> (Thread, Request), |system, key| {
         let (options, role) = (Options { name: Some(name), ..options }, Role::Member { team: Some(team), claim });
-        spawn(&system, lead, scoped(key, "spawn", team)?, thread::Spawn { options, prompt, role }).await
+        let (key, member) = (scoped(key, "spawn", team)?, thread::Spawn { options, prompt, role });
+        Ok(handles(&system, &sending::spawn(&system, lead, By::Host, key, member, !shares).await?))
     }
 }
 options!(SpawnMember: agent);
 
 impl SpawnMember {
+    /// Whether it gets a git worktree of its own when the lead's directory is in a repository.
+    /// The default is true, unless you set its directory. [`Thread::info`] shows what it got.
+    pub fn worktree(mut self, worktree: bool) -> Self {
+        self.shares = !worktree;
+        self
+    }
+
+    /// Whether it must have a plan [approved](Message::approve_plan) before it changes anything.
+    pub fn plan_approval(mut self, needed: bool) -> Self {
+        self.options.needs_plan = needed;
+        self
+    }
+
     /// Claims a ready task for the member in the same step.
     pub fn claim_task(mut self, task: TaskId) -> Self {
         self.claim = Some(task);
@@ -202,14 +218,34 @@ impl SpawnMember {
 
 call! {
     /// See [`Team::message`].
-    Message { team: TeamId, to: String, text: Text; quiet: bool } -> Receipt, |system, key| {
-        let call = team::Call::Message { to, text, wake: !quiet, rallies: Rallies::default() };
-        let (item, is_request): (ItemId, bool) = system.call_team(team, scoped(key, "message", team)?, call).await?;
-        Ok(Receipt { item, request: is_request.then(|| Request::new(&system, item)) })
+    Message { team: TeamId, to: String, text: Text; quiet: bool, steer: bool, approves: Option<bool> } -> Receipt, |system, key| {
+        let text = sending::with_verdict(&text, approves).into();
+        let call = team::Call::Message { to, text, wake: !quiet, approves, rallies: Rallies::default() };
+        let admitted: Admitted = system.call_team(team, scoped(key, "message", team)?, call).await?;
+        let request = admitted.is_request.then(|| Request::new(&system, admitted.item));
+        Ok(Receipt { item: admitted.item, request, delivery: sending::deliver(&system, admitted, steer).await? })
     }
 }
 
 impl Message {
+    /// Offers the message to the recipient's running turn, as [`Thread::steer`] does.
+    pub fn steer(mut self) -> Self {
+        self.steer = true;
+        self
+    }
+
+    /// Approves the member's plan, so that it may carry it out.
+    pub fn approve_plan(mut self) -> Self {
+        self.approves = Some(true);
+        self
+    }
+
+    /// Rejects the member's plan. The text should say why.
+    pub fn reject_plan(mut self) -> Self {
+        self.approves = Some(false);
+        self
+    }
+
     /// Starts no turn, and is no request. The message rides along with the recipient's next turn.
     pub fn quiet(mut self) -> Self {
         self.quiet = true;
@@ -237,5 +273,81 @@ call! {
     /// See [`Team::add_tasks`].
     AddTasks { team: TeamId, tasks: Vec<NewTask> } -> Vec<Task>, |system, key| {
         system.call_team(team, scoped(key, "tasks", team)?, team::Call::AddTasks(tasks)).await
+    }
+}
+
+/// See [`Team::cleanup`].
+#[derive(Debug)]
+#[must_use = "a call does nothing until it is awaited"]
+pub struct Cleanup {
+    system: Arc<System>,
+    team: TeamId,
+    force: bool,
+    discard: bool,
+}
+
+impl Cleanup {
+    pub(super) fn new(system: Arc<System>, team: TeamId) -> Self {
+        Self { system, team, force: false, discard: false }
+    }
+
+    /// Cancels the members' running turns instead of refusing.
+    pub fn force(mut self) -> Self {
+        self.force = true;
+        self
+    }
+
+    /// Removes worktrees even if they have changes that are neither committed nor merged.
+    pub fn acknowledge_uncommitted(mut self) -> Self {
+        self.discard = true;
+        self
+    }
+}
+
+impl IntoFuture for Cleanup {
+    type Output = Result<CleanedUp>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { system, team, force, discard } = self;
+        async move {
+            finish_cleanup(
+                &system,
+                system.call_team(team, None, team::Call::Cleanup { force }).await?,
+                discard,
+            )
+            .await
+        }
+        .boxed()
+    }
+}
+
+/// See [`Team::purge`] and [`Thread::purge`]. If it is cut short, repeat it.
+#[derive(Debug)]
+#[must_use = "a call does nothing until it is awaited"]
+pub struct Purge {
+    system: Arc<System>,
+    target: Address,
+    dry_run: bool,
+}
+
+impl Purge {
+    pub(super) fn new(system: Arc<System>, target: Address) -> Self {
+        Self { system, target, dry_run: false }
+    }
+
+    /// Deletes nothing, and returns what would be deleted.
+    pub fn dry_run(mut self) -> Self {
+        self.dry_run = true;
+        self
+    }
+}
+
+impl IntoFuture for Purge {
+    type Output = Result<Purged>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        async move { family::purge(&self.system, self.target, self.dry_run).await }.boxed()
     }
 }

@@ -12,7 +12,10 @@ use crate::{
     domain::{
         Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo,
     },
-    machine::record::{Leading, Phase, Profile, TeamRecord, ThreadRecord},
+    machine::{
+        Policy,
+        record::{Leading, Phase, Profile, TeamRecord, ThreadRecord},
+    },
 };
 
 /// Small enough that a listing never holds up commits for long.
@@ -45,8 +48,9 @@ pub(super) fn threads(
     after: Option<ThreadId>,
 ) -> BoxStream<'static, Result<ThreadInfo>> {
     let read = |system: Arc<System>, after| async move { system.store.threads(after, PAGE).await };
+    let shared = system.clone();
     paged(system, after.map_or(0, |id| id.0), |(profile, _)| profile.id.0, read)
-        .map_ok(thread_info)
+        .map_ok(move |thread| thread_info(thread, &shared.settings.policy))
         .boxed()
 }
 
@@ -81,7 +85,10 @@ pub(super) fn events(system: &Arc<System>, after: u64) -> BoxStream<'static, Res
     paged(system, after, |event| event.seq, read)
 }
 
-pub(super) fn thread_info((profile, record): (Profile, ThreadRecord)) -> ThreadInfo {
+pub(super) fn thread_info(
+    (profile, record): (Profile, ThreadRecord),
+    policy: &Policy,
+) -> ThreadInfo {
     let led = record.led.filter(|(_, leading)| *leading != Leading::Retired);
     ThreadInfo {
         id: profile.id,
@@ -96,6 +103,9 @@ pub(super) fn thread_info((profile, record): (Profile, ThreadRecord)) -> ThreadI
         model: record.model,
         mode: record.mode,
         cwd: profile.cwd,
+        worktree: profile.worktree,
+        needs_plan: record.needs_plan,
+        budget: profile.parent.is_none().then(|| record.budget.unwrap_or(policy.budget)),
         metadata: profile.metadata,
         last_turn: (record.turns > 0).then(|| profile.id.turn(record.turns)),
         turns: record.turns,

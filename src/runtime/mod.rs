@@ -2,15 +2,19 @@
 
 mod builder;
 pub mod calls;
+mod family;
 mod listing;
 mod request;
+mod sending;
 mod team;
 mod thread;
 mod tools;
+mod worktrees;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 pub use builder::Builder;
+pub use family::Purged;
 use futures::stream::BoxStream;
 pub use request::{Receipt, Request};
 pub use team::Team;
@@ -19,9 +23,10 @@ pub use thread::Thread;
 use crate::{
     actors::System,
     domain::{
-        Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo, ThreadId, ThreadInfo, TurnId,
-        TurnInfo,
+        Approval, ApprovalId, Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo, ThreadId,
+        ThreadInfo, TurnId, TurnInfo,
     },
+    machine::thread::Call,
 };
 
 /// A running teamwake: its store, its actors and its providers.
@@ -97,8 +102,23 @@ impl Runtime {
         listing::teams(self.system(), after)
     }
 
+    /// The approvals that wait for an answer.
+    pub async fn approvals(&self) -> Result<Vec<Approval>> {
+        self.system().store.approvals().await
+    }
+
+    /// Allows what an approval asks for, this once.
+    pub async fn approve(&self, id: ApprovalId) -> Result<()> {
+        self.system().call_thread(id.thread(), Call::Answer(id, true)).await
+    }
+
+    /// Refuses what an approval asks for.
+    pub async fn deny(&self, id: ApprovalId) -> Result<()> {
+        self.system().call_thread(id.thread(), Call::Answer(id, false)).await
+    }
+
     /// The events after number `after`, without gaps: first the stored ones, then each as it
-    /// reaches the disk. Pass 0 for all, or [`last_event`](Self::last_event) for new ones only.
+    /// reaches the disk. Pass 0 for all that have not expired, or [`last_event`](Self::last_event) for new ones only.
     ///
     /// A slow reader loses nothing and slows nobody. The stream ends after a shutdown or an error.
     pub fn events(&self, after: u64) -> BoxStream<'static, Result<Event>> {
@@ -131,7 +151,7 @@ impl Runtime {
 impl fmt::Debug for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runtime")
-            .field("agents", &self.system().settings.policy.agents)
+            .field("agents", &self.system().settings.providers.keys())
             .finish_non_exhaustive()
     }
 }

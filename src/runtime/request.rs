@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     actors::System,
-    domain::{ItemId, Outcome, Result},
+    domain::{Delivery, ItemId, Outcome, Result},
 };
 
 /// A request for work, which ends in exactly one outcome.
@@ -43,4 +43,6 @@ pub struct Receipt {
     pub item: ItemId,
     /// Its handle as a request, unless it was quiet.
     pub request: Option<Request>,
+    /// How it reaches the recipient, and when that was last active.
+    pub delivery: Delivery,
 }

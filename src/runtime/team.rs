@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, future::ready, stream::BoxStream};
 
-use super::{Thread, calls, listing};
+use super::{Thread, calls, family, listing, worktrees};
 use crate::{
     actors::System,
     domain::{
-        Error, ItemId, ItemInfo, Mail, Member, NewTask, Result, Status, Task, TaskId, TaskStatus,
-        TeamId, TeamInfo, ThreadId, excerpt, tools::Tasks,
+        Error, ItemId, ItemInfo, Member, NewTask, Result, Spent, Status, Task, TaskId, TaskStatus,
+        TeamId, TeamInfo, ThreadId, excerpt,
+        tools::{CleanedUp, Merged, Tasks},
     },
     machine::{Address, Reply, Unread, record::ItemRecord, team::Call},
 };
@@ -132,23 +133,44 @@ impl Team {
         self.call(Call::Shutdown { member: member.into(), force: false }).await
     }
 
-    /// Stops the members, archives the team and stops its actor. Once this returns, no turn
-    /// starts with an item of the team.
-    ///
-    /// Returns the team's mail that the lead had not read, and the same again if it is repeated.
-    /// It refuses with [`Error::TeamBusy`] while any member has work.
-    pub async fn cleanup(&self) -> Result<Vec<Mail>> {
-        unread(&self.system, self.call(Call::Cleanup { force: false }).await?).await
+    /// Brings a stopped member's work, committed or not, into the lead's directory as unstaged
+    /// changes. If it is refused, that directory is as it was.
+    pub async fn merge(&self, member: &str) -> Result<Merged> {
+        worktrees::merge(&self.system, self.call(Call::Find { member: member.into() }).await?).await
     }
 
-    /// Like [`cleanup`](Self::cleanup), but cancels the members' running turns instead of refusing.
-    pub async fn force_cleanup(&self) -> Result<Vec<Mail>> {
-        unread(&self.system, self.call(Call::Cleanup { force: true }).await?).await
+    /// What its members, past and present, and their descendants have used.
+    pub async fn spent(&self) -> Result<Spent> {
+        let team = self.system.store.team(self.id).await?;
+        family::spent(&self.system, family::members(&self.system, &team).await?).await
+    }
+
+    /// Stops the members, archives the team and stops its actor. Once this returns, no turn
+    /// starts with an item of the team. It refuses with [`Error::TeamBusy`] while any member has
+    /// work, unless it is [forced](calls::Cleanup::force).
+    ///
+    /// Returns the team's mail that the lead had not read, and the same again if it is repeated.
+    pub fn cleanup(&self) -> calls::Cleanup {
+        calls::Cleanup::new(self.system.clone(), self.id)
+    }
+
+    /// Deletes an archived team: its board, its mail, and its members with their descendants.
+    pub fn purge(&self) -> calls::Purge {
+        calls::Purge::new(self.system.clone(), Address::Team(self.id))
     }
 }
 
-/// The end of every cleanup: waits for the team's actor to drain and stop, and reads the mail.
-pub(super) async fn unread(system: &System, Unread(team, items): Unread) -> Result<Vec<Mail>> {
+/// The end of every cleanup: waits for the team's actor to drain and stop, reads the mail, and
+/// removes the worktrees.
+pub(super) async fn finish_cleanup(
+    system: &System,
+    Unread(team, items): Unread,
+    discard: bool,
+) -> Result<CleanedUp> {
     system.vacated(Address::Team(team)).await;
-    Ok(system.store.item_records(&items).await?.iter().map(ItemRecord::mail).collect())
+    let unread = system.store.item_records(&items).await?.iter().map(ItemRecord::mail).collect();
+    Ok(CleanedUp {
+        unread,
+        kept: worktrees::sweep(system, &system.store.team(team).await?, discard).await?,
+    })
 }

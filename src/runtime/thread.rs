@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 
-use super::{calls, listing};
+use super::{calls, family, listing};
 use crate::{
     actors::System,
     domain::{
-        Error, ItemId, ItemInfo, ItemState, Result, Scope, Sender, Status, ThreadId, ThreadInfo,
-        TurnId, TurnStatus, tools::Activity,
+        Budget, Delivery, Error, ItemId, ItemInfo, ItemState, Result, Scope, Sender, Spent, Status,
+        ThreadId, ThreadInfo, TurnId, TurnStatus, tools::Activity,
     },
-    machine::thread::{Call, Control},
+    machine::{
+        Address,
+        thread::{Call, Control},
+    },
 };
 
 /// One agent's conversation: an inbox and at most one running turn. A member is a thread too.
@@ -35,7 +38,10 @@ impl Thread {
 
     /// Its identity and present state.
     pub async fn info(&self) -> Result<ThreadInfo> {
-        self.system.store.thread(self.id).await.map(listing::thread_info)
+        Ok(listing::thread_info(
+            self.system.store.thread(self.id).await?,
+            &self.system.settings.policy,
+        ))
     }
 
     /// What it is doing.
@@ -142,6 +148,35 @@ impl Thread {
             covered => covered?,
         }
         Ok(store.item(item).await?.state)
+    }
+
+    /// Offers a pending item, such as a prompt, to the running turn, along with whatever its
+    /// sender sent before it. If no turn runs or its provider cannot take them, they stay queued.
+    pub async fn steer(&self, item: ItemId) -> Result<Delivery> {
+        if item.thread() != self.id {
+            return Err(Error::NotRecipient(item));
+        }
+        self.system.store.item(item).await?;
+        self.system.call_thread(self.id, Call::Steer(item)).await
+    }
+
+    /// What it and its descendants have used. For a root, this is what counts against the budget.
+    pub async fn spent(&self) -> Result<Spent> {
+        match self.system.store.thread(self.id).await? {
+            (profile, record) if profile.parent.is_none() => Ok(record.spent),
+            thread => family::spent(&self.system, vec![thread]).await,
+        }
+    }
+
+    /// Replaces the budget of the tree whose root this is. To go on with work that has parked,
+    /// [`resume`](Self::resume) the tree afterwards.
+    pub async fn set_budget(&self, budget: Budget) -> Result<()> {
+        self.system.call_thread(self.id, Call::SetBudget(budget)).await
+    }
+
+    /// Deletes the tree whose root this is, with its teams. Every thread in it must have stopped.
+    pub fn purge(&self) -> calls::Purge {
+        calls::Purge::new(self.system.clone(), Address::Thread(self.id))
     }
 
     /// Sets the model from the next turn on. None means the provider's default.

@@ -36,6 +36,14 @@ pub(super) enum Table {
     Members = b'r',
     /// By team and task.
     Tasks = b'b',
+    /// By parent and child.
+    Children = b'c',
+    /// By thread and approval: those that wait.
+    Approvals = b'p',
+    /// By agent name.
+    Agents = b'a',
+    /// By thread or team: those whose rows are being deleted.
+    Erased = b'x',
     /// By idempotency key.
     Keys = b'k',
     /// By the order of sending.
@@ -97,6 +105,11 @@ pub(super) fn key(write: &Write) -> Bytes {
         Write::Member(team, member) => Table::Members.named(&[team.0], &member.name),
         Write::Task(team, task) => Table::Tasks.key(&[team.0, task.id.0]),
         Write::Key(key, _) => Table::Keys.named(&[], &key.0),
+        Write::Child(parent, child) => Table::Children.key(&[parent.0, child.0]),
+        Write::Approval(id, _) => Table::Approvals.key(&[id.thread.0, id.seq]),
+        Write::Agent(agent) => Table::Agents.named(&[], &agent.name),
+        Write::Erased(id) => Table::Erased.key(&[*id]),
+        Write::Delete(key) => key.clone(),
         Write::Signal(number, _) => Table::Signals.key(&[*number]),
     }
 }
@@ -104,8 +117,13 @@ pub(super) fn key(write: &Write) -> Bytes {
 /// The bytes to store, or none if the write deletes its key.
 pub(super) fn value(write: &Write) -> Result<Option<Bytes>> {
     Ok(Some(match write {
-        Write::Busy(_, false) | Write::Signal(_, None) => return Ok(None),
-        Write::Busy(_, true) => encode(&true),
+        Write::Busy(_, false)
+        | Write::Signal(_, None)
+        | Write::Approval(_, None)
+        | Write::Delete(_) => return Ok(None),
+        Write::Busy(_, true) | Write::Child(..) | Write::Erased(_) => encode(&true),
+        Write::Approval(_, Some(record)) => encode(record),
+        Write::Agent(record) => encode(record),
         Write::Profile(record) => encode(record),
         Write::Thread(_, record) => encode(record),
         Write::Item(record) => encode(record),

@@ -4,6 +4,7 @@
 //! read sees every commit queued before it, and nothing is read that is not yet on disk.
 
 mod backend;
+mod expire;
 mod format;
 mod memory;
 mod read;

@@ -1,5 +1,7 @@
 //! Typed reads. None of them loads an actor.
 
+use std::collections::HashSet;
+
 use serde::de::DeserializeOwned;
 
 use super::{
@@ -9,14 +11,14 @@ use super::{
 };
 use crate::{
     domain::{
-        Error, Event, ItemId, ItemInfo, ItemState, Member, Outcome, Result, TeamId, ThreadId,
-        TurnId, TurnInfo,
+        Approval, Error, Event, ItemId, ItemInfo, ItemState, Member, Outcome, Result, TeamId,
+        ThreadId, TurnId, TurnInfo,
     },
     machine::{
-        Address, Key, Machine, Made, Signal,
+        Address, Agents, Key, Machine, Made, Signal,
         record::{
-            ItemRecord, KeyRecord, MemberRecord, OutcomeRecord, Profile, TeamRecord, TeamRef,
-            ThreadRecord, TurnStart, Wake,
+            ItemRecord, KeyRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome, TeamRecord,
+            TeamRef, ThreadRecord, TurnStart, Wake,
         },
         team::Team,
         thread::Thread,
@@ -47,7 +49,7 @@ fn threads(rows: &Rows) -> Result<Vec<(Profile, ThreadRecord)>> {
 }
 
 impl Store {
-    async fn get<const N: usize>(&self, ranges: [Range; N]) -> Result<[Rows; N]> {
+    pub(super) async fn get<const N: usize>(&self, ranges: [Range; N]) -> Result<[Rows; N]> {
         let rows = self.scan(ranges.into()).await?;
         rows.try_into().map_err(|_| Error::Storage("the back end skipped a range".into()))
     }
@@ -148,17 +150,52 @@ impl Store {
 
     /// How a request ended, if it has.
     pub async fn outcome(&self, request: ItemId) -> Result<Option<Outcome>> {
-        let key = |id: ItemId| Table::Outcomes.key(&[id.thread.0, id.seq]);
-        match self.one(key(request)).await? {
-            None => Ok(None),
-            Some(OutcomeRecord::Is(outcome)) => Ok(Some(outcome)),
-            Some(OutcomeRecord::SameAs(other)) => match self.one(key(other)).await? {
-                Some(OutcomeRecord::Is(outcome)) => Ok(Some(outcome)),
-                Some(OutcomeRecord::SameAs(_)) | None => {
-                    Err(damaged(&key(request), "its outcome is missing"))
-                }
+        let stored = async |id| {
+            self.outcome_record(id).await.map(|record| record.map(|record| record.outcome))
+        };
+        match stored(request).await? {
+            // It is open, unless it has expired or been purged.
+            None => self.item(request).await.map(|_| None),
+            Some(StoredOutcome::Is(outcome)) => Ok(Some(outcome)),
+            Some(StoredOutcome::SameAs(other)) => match stored(other).await? {
+                Some(StoredOutcome::Is(outcome)) => Ok(Some(outcome)),
+                Some(StoredOutcome::SameAs(_)) | None => Err(Error::UnknownItem(request)),
             },
         }
+    }
+
+    pub(super) async fn outcome_record(&self, request: ItemId) -> Result<Option<OutcomeRecord>> {
+        self.one(Table::Outcomes.key(&[request.thread.0, request.seq])).await
+    }
+
+    /// Every child that a thread has had, oldest first.
+    pub async fn children(&self, parent: ThreadId) -> Result<Vec<(Profile, ThreadRecord)>> {
+        let [links] = self.get([Table::Children.under(&[parent.0])]).await?;
+        let ranges = links.iter().map(|(key, _)| Ok(Table::Threads.under(&[number(key, 1)?])));
+        threads(&self.scan(ranges.collect::<Result<_>>()?).await?.concat())
+    }
+
+    /// Every team that these threads have led, oldest first. This reads all teams.
+    pub async fn teams_of(&self, leads: HashSet<ThreadId>) -> Result<Vec<TeamRecord>> {
+        let (mut found, mut after) = (Vec::new(), 0);
+        while !leads.is_empty()
+            && let page = self.teams(after, 256).await?
+            && let Some(last) = page.last()
+        {
+            after = last.id.0;
+            found.extend(page.into_iter().filter(|team| leads.contains(&team.lead)));
+        }
+        Ok(found)
+    }
+
+    pub async fn approvals(&self) -> Result<Vec<Approval>> {
+        let [rows] = self.get([Table::Approvals.under(&[])]).await?;
+        all(&rows)
+    }
+
+    pub async fn agents(&self) -> Result<Agents> {
+        let [rows] = self.get([Table::Agents.under(&[])]).await?;
+        all(&rows).map(Agents::load)
     }
 
     pub async fn turn(&self, id: TurnId) -> Result<TurnInfo> {
@@ -175,14 +212,17 @@ impl Store {
         Ok(record.map(|record| record.made))
     }
 
-    /// Some of the events after number `after`, and at least one if there is any.
+    /// Some of the events after number `after`, and at least one if there is any. After 0 they
+    /// start with the oldest that is stored.
     pub async fn events(&self, after: u64) -> Result<Vec<Event>> {
         let next = after.saturating_add(1);
         let [rows] = self.get([Table::Events.from(&[], Some(next)).limit(64)]).await?;
         let events = all::<Vec<Event>>(&rows)?.into_iter().flatten();
         let events: Vec<_> = events.filter(|event| event.seq >= next).collect();
         match events.first() {
-            Some(oldest) if oldest.seq > next => Err(Error::EventsExpired { oldest: oldest.seq }),
+            Some(oldest) if oldest.seq > next && after > 0 => {
+                Err(Error::EventsExpired { oldest: oldest.seq })
+            }
             Some(_) | None => Ok(events),
         }
     }

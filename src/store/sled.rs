@@ -77,7 +77,12 @@ impl Files {
         let at =
             |error: io::Error| Error::Storage(format!("cannot open {}: {error}", dir.display()));
         let store = dir.join("store");
+        let is_new = !dir.exists();
         create_private(&store).map_err(at)?;
+        if is_new {
+            // It may lie in a checkout, and holds nothing that belongs in a commit.
+            fs::write(dir.join(".gitignore"), "*\n").map_err(at)?;
+        }
         let lock = File::options().create(true).append(true).open(dir.join("lock")).map_err(at)?;
         patiently(|| lock.try_lock(), |error| matches!(error, TryLockError::WouldBlock)).map_err(
             |error| match error {

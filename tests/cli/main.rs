@@ -13,3 +13,4 @@ mod processes;
 mod real;
 mod rig;
 mod run;
+mod unattended;

@@ -55,7 +55,7 @@ async fn a_message_that_races_cleanup_is_refused_or_returned() {
         let cleanup = async {
             lag(20_usize.saturating_sub(offset)).await;
             if by_host {
-                team.force_cleanup().await.unwrap()
+                team.cleanup().force().await.unwrap().unread
             } else {
                 turn.ok(TeamCleanup::new().force(true)).await.unread
             }
@@ -123,7 +123,7 @@ async fn forced_cleanup_ends_a_waiting_leads_request_with_its_last_reply() {
     turn.reply("they are on it").await;
     assert_eq!(rig.status(lead).await, Status::Waiting);
 
-    let unread = team.force_cleanup().await.unwrap();
+    let unread = team.cleanup().force().await.unwrap().unread;
     assert_eq!(rig.ended(request).await, (OutcomeStatus::Completed, "they are on it".into()));
     assert_eq!(
         unread.iter().map(|mail| mail.item.kind).collect::<Vec<_>>(),
@@ -133,7 +133,7 @@ async fn forced_cleanup_ends_a_waiting_leads_request_with_its_last_reply() {
         rig.state(unread[0].item.id).await,
         ItemState::Dropped { reason: DropReason::TeamArchived }
     );
-    assert_eq!(team.cleanup().await.unwrap(), unread);
+    assert_eq!(team.cleanup().await.unwrap().unread, unread);
     rig.no_turn().await;
 }
 
@@ -149,7 +149,7 @@ async fn cleanup_while_the_leads_session_opens_leaves_no_turn() {
     tokio::time::sleep(SECOND).await;
     assert_eq!(lead.status().await.unwrap(), Status::Starting);
 
-    team.force_cleanup().await.unwrap();
+    team.cleanup().force().await.unwrap();
     drop(gate);
     rig.no_turn().await;
     assert_eq!(lead.status().await.unwrap(), Status::Idle);
@@ -180,7 +180,7 @@ async fn a_restart_finishes_a_cleanup() {
     work.ignore_cancellation();
     turn.reply("delegated").await;
     work.say("lead", "news").await;
-    assert!(tokio::time::timeout(SECOND, team.force_cleanup()).await.is_err());
+    assert!(tokio::time::timeout(SECOND, team.cleanup().force()).await.is_err());
     assert_eq!(team.info().await.unwrap().status, TeamStatus::Closing);
 
     let rig = rig.crash().await;
@@ -188,7 +188,7 @@ async fn a_restart_finishes_a_cleanup() {
     let team = rig.runtime.team(team.id()).await.unwrap();
     assert_eq!(team.info().await.unwrap().status, TeamStatus::Archived);
     assert_eq!(rig.status(beta).await, Status::Stopped);
-    assert_eq!(team.cleanup().await.unwrap()[0].text, "news");
+    assert_eq!(team.cleanup().await.unwrap().unread[0].text, "news");
 }
 
 #[tokio::test(start_paused = true)]
@@ -240,7 +240,7 @@ async fn cleanup_returns_the_unread_mail_of_a_lead_that_stops_meanwhile() {
         tokio::time::sleep(SECOND).await;
         rig.thread(lead).await.force_stop().await.unwrap();
     };
-    let (unread, ()) = tokio::join!(team.force_cleanup(), stop);
-    let unread = unread.unwrap();
+    let (unread, ()) = tokio::join!(team.cleanup().force(), stop);
+    let unread = unread.unwrap().unread;
     assert!(texts(&unread).contains(&"findings"), "{unread:?}");
 }

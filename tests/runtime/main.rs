@@ -3,7 +3,9 @@
 
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+mod approvals;
 mod board;
+mod budgets;
 mod cleanup;
 mod control;
 mod covering;
@@ -12,9 +14,14 @@ mod host;
 mod limits;
 mod outcomes;
 mod rendering;
+mod retention;
 mod retries;
 mod rig;
 mod shutdown;
+mod steering;
 mod supervision;
 mod tools;
 mod wakes;
+mod watchdog;
+#[cfg(feature = "git")]
+mod worktrees;

@@ -103,7 +103,7 @@ async fn a_rate_limit_is_waited_out_and_spends_no_attempt() {
     for _ in 0..8 {
         let limited = Instant::now();
         turn.fail(ProviderError::rate_limited("429", Some(40 * SECOND))).await;
-        turn = rig.turn(thread.id()).await;
+        turn = rig.agents.turn_within(thread.id(), HOUR).await.unwrap();
         assert!(limited.elapsed() >= 40 * SECOND);
         assert_eq!(turn.envelope().attempt, 1);
     }

@@ -48,6 +48,8 @@ impl Rig {
             Some(dir) => Runtime::builder().data_dir(dir.path()),
             None => Runtime::builder().memory_store(memory.clone()),
         };
+        // Tests hold turns open for hours, which is not what the watchdog is there to catch.
+        let builder = builder.stall_after(Duration::MAX).turn_timeout(Duration::MAX);
         let runtime = configure(builder.agent("test", agents.clone())).start().await.unwrap();
         Self { runtime, agents, memory, dir, configure }
     }

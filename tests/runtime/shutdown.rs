@@ -165,7 +165,7 @@ async fn force_reaches_the_child_of_a_stopped_member() {
     rig.thread(lead).await.pause(Scope::Tree).await.unwrap();
     settle().await;
     let paused = below.cancellation().is_cancelled();
-    team.force_cleanup().await.unwrap();
+    team.cleanup().force().await.unwrap();
     rig.thread(lead).await.force_stop().await.unwrap();
     tokio::time::sleep(30 * SECOND).await;
     let stopped = below.cancellation().is_cancelled();

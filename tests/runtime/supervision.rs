@@ -118,7 +118,7 @@ async fn cleanup_survives_a_panic_at_each_of_its_steps() {
         work.say("lead", "news").await;
         sabotage(&[team.id().to_string(), lead.to_string(), beta.to_string()][victim], step, 1);
 
-        assert_eq!(team.force_cleanup().await.unwrap()[0].text, "news");
+        assert_eq!(team.cleanup().force().await.unwrap().unread[0].text, "news");
         assert_eq!(rig.status(beta).await, Status::Stopped);
         rig.no_turn().await;
         struck += restarts(&rig).await;
@@ -145,7 +145,7 @@ async fn an_actor_past_its_budget_is_parked_and_can_still_be_cleaned_up() {
         (OutcomeStatus::Failed, Status::Parked)
     );
     assert!(outcomes[0].text.contains("sabotage") && !sibling.cancellation().is_cancelled());
-    team.force_cleanup().await.unwrap();
+    team.cleanup().force().await.unwrap();
     assert_eq!(rig.status(beta).await, Status::Stopped);
 }
 

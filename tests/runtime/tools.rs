@@ -102,7 +102,7 @@ async fn json_results_have_the_documented_shape() {
     assert_eq!(call("team_create", json!({"name": "crew"})).await, json!({"team": "tm_2"}));
     assert_eq!(
         call("team_spawn", json!({"name": "beta", "prompt": "p"})).await,
-        json!({"thread": "th_3", "request": "it_3_1"})
+        json!({"thread": "th_3", "request": "it_3_1", "worktree": null, "note": "It shares your directory, because the lead has no directory of its own."})
     );
     rig.turn("th_3".parse().unwrap()).await.reply("output").await;
     assert_eq!(
@@ -120,7 +120,7 @@ async fn json_results_have_the_documented_shape() {
 
 #[test]
 fn every_tool_and_argument_is_described_in_a_plain_schema() {
-    assert_eq!(definitions().len(), 19);
+    assert_eq!(definitions().len(), 20);
     for tool in definitions() {
         let schema = serde_json::Value::Object(tool.input_schema.clone());
         assert!(tool.description.len() > 40, "{}", tool.name);

@@ -13,15 +13,12 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use teamwake::{
-    Builder, Limit, Limits, Recovery, Runtime,
-    provider::{
-        Provider,
-        acp::{AcpAgent, Permissions},
-    },
+    Budget, Builder, Limit, Limits, Permissions, Recovery, Runtime,
+    provider::{Provider, acp::AcpAgent},
     server::McpServer,
 };
 use toml::Spanned;
-use values::{CommandLine, Environment, Span};
+use values::{CommandLine, Environment, Models, Span};
 
 const DEFAULT_FILE: &str = "teamwake.toml";
 
@@ -48,6 +45,12 @@ pub struct Config {
     shutdown_deadline: Option<Span>,
     idle_timeout: Option<Span>,
     start_timeout: Option<Span>,
+    stall_after: Option<Span>,
+    turn_timeout: Option<Span>,
+    approval_expiry: Option<Span>,
+    retention: Option<Span>,
+    default_model: Option<String>,
+    budget: Budget,
     max_attempts: Option<std::num::NonZeroU32>,
     recovery: Option<Recovery>,
     limits: BTreeMap<Limit, usize>,
@@ -60,7 +63,8 @@ struct Agent {
     command: CommandLine,
     #[serde(default)]
     env: Environment,
-    model: Option<String>,
+    #[serde(default)]
+    model: Models,
     mode: Option<String>,
     permissions: Option<Permissions>,
 }
@@ -122,7 +126,10 @@ impl Config {
             .limits
             .iter()
             .fold(Limits::default(), |limits, (limit, max)| limits.with(*limit, *max));
-        let mut builder = Runtime::builder().limits(limits);
+        let mut builder = self
+            .default_model
+            .iter()
+            .fold(Runtime::builder().limits(limits).budget(self.budget), Builder::default_model);
         macro_rules! set {
             ($($setting:ident),+) => {$(
                 if let Some(value) = self.$setting {
@@ -131,17 +138,22 @@ impl Config {
             )+};
         }
         set!(batch_window, shutdown_deadline, idle_timeout, start_timeout, max_attempts, recovery);
+        set!(stall_after, turn_timeout, approval_expiry, retention);
         self.agents.iter().fold(builder, |builder, (name, agent)| {
-            builder.agent(name, wrap(agent.provider(tools)))
+            let builder =
+                builder.agent(name, wrap(agent.provider(tools))).models(name, &agent.model.0);
+            agent
+                .permissions
+                .into_iter()
+                .fold(builder, |builder, permissions| builder.permissions(name, permissions))
         })
     }
 }
 
 impl Agent {
     fn provider(&self, tools: &McpServer) -> AcpAgent {
-        let agent = AcpAgent::new(&self.command.0, tools.clone())
-            .permissions(self.permissions.unwrap_or_default());
+        let agent = AcpAgent::new(&self.command.0, tools.clone());
         let agent = self.env.0.iter().fold(agent, |agent, (name, value)| agent.env(name, value));
-        self.mode.iter().fold(self.model.iter().fold(agent, AcpAgent::model), AcpAgent::mode)
+        self.mode.iter().fold(agent, AcpAgent::mode)
     }
 }

@@ -101,3 +101,19 @@ fn text(value: Value) -> Option<String> {
         Value::Float(_) | Value::Datetime(_) | Value::Array(_) | Value::Table(_) => None,
     }
 }
+
+/// One model, or a pool of them.
+#[derive(Default)]
+pub struct Models(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Models {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let models = match Value::deserialize(deserializer)? {
+            Value::Array(models) => models.into_iter().map(text).collect(),
+            model => text(model).map(|model| vec![model]),
+        };
+        models.map(Self).ok_or_else(|| {
+            D::Error::custom(r#"write the model as "name", or a pool as ["one", "two"]"#)
+        })
+    }
+}

@@ -7,10 +7,10 @@ pub mod why;
 use crate::data::DataArg;
 
 #[derive(Debug, clap::Args)]
-struct Common {
+pub struct Common {
     #[command(flatten)]
-    data: DataArg,
+    pub data: DataArg,
     /// Print JSON.
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }

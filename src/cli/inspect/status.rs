@@ -69,6 +69,7 @@ fn line(thread: &ThreadInfo, depth: usize, leads: &[&TeamInfo]) -> String {
     let mut facts = vec![format!("agent {}", thread.agent)];
     facts.extend(thread.last_turn.map(|turn| format!("last turn {turn}")));
     facts.extend((thread.usage != Usage::default()).then(|| output::usage(thread.usage)));
+    facts.extend(thread.worktree.as_ref().map(|worktree| format!("branch {}", worktree.branch)));
     facts.extend(thread.team.map(|team| format!("member of {team}")));
     facts.extend(
         leads.iter().map(|team| format!("leads {} ({}, {})", team.name, team.id, team.status)),

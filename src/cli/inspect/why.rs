@@ -96,7 +96,7 @@ fn fate(info: &ItemInfo, recipient: &ThreadInfo) -> String {
         }
         ItemState::InTurn { turn } => format!("The running turn {turn} has it."),
         ItemState::Delivered { turn } => {
-            format!("It was delivered: the turn {turn} started with it.")
+            format!("It was delivered: the turn {turn} had it.")
         }
         ItemState::Covered { turn } => {
             format!("It started no turn, because the turn {turn} had already read it.")
@@ -132,6 +132,8 @@ async fn of_turn(client: &Client, id: TurnId) -> Result<Story> {
             notes.iter().filter_map(|(applies, note)| applies.then_some(*note)).collect();
         lines.push(format!("  {}{notes}", summary(&info)));
     }
+    let steered = turn.end.iter().flat_map(|end| &end.steered);
+    lines.extend(steered.map(|item| format!("While it ran, it was steered with {item}.")));
     lines.extend(turn.envelope.covered.iter().map(|covered| {
         format!(
             "It was not woken for {} from {}, which {} had read.",

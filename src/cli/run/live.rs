@@ -1,12 +1,16 @@
 //! Progress on stderr: a timeline and, on a terminal, a live line for each agent below it.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
-use anyhow::anyhow;
+use anyhow::{Context, Result};
 use futures::{StreamExt, stream::BoxStream};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use teamwake::{Event, EventKind, Progress, Status, ThreadId, ThreadInfo};
+use teamwake::{Event, EventKind, Progress, Runtime, Status, ThreadId, ThreadInfo};
 
+use super::ask::Asker;
 use crate::{output, timeline::Timeline};
 
 pub struct Live {
@@ -16,29 +20,50 @@ pub struct Live {
     /// It draws nothing unless stderr is a terminal.
     screen: MultiProgress,
     lines: HashMap<ThreadId, ProgressBar>,
+    asker: Asker,
+    /// Lines that wait until the user has answered a question.
+    held: Vec<String>,
+    at_work: HashSet<ThreadId>,
+    out_of_budget: Option<String>,
 }
 
 impl Live {
     pub fn new(
+        runtime: &Runtime,
         threads: &[ThreadInfo],
         root: ThreadId,
         events: BoxStream<'static, teamwake::Result<Event>>,
     ) -> Self {
         let (timeline, screen) = (Timeline::of(threads), MultiProgress::new());
-        let mut live = Self { events, seen: 0, timeline, screen, lines: HashMap::new() };
+        let asker = Asker::new(runtime.clone(), screen.clone());
+        let (lines, held, at_work) = Default::default();
+        let mut live = Self {
+            events,
+            seen: 0,
+            timeline,
+            screen,
+            lines,
+            asker,
+            held,
+            at_work,
+            out_of_budget: None,
+        };
         for thread in threads.iter().filter(|thread| thread.root == root) {
             live.set_status(thread.id, thread.status);
         }
         live
     }
 
-    /// Shows events until they fail.
-    pub async fn show(&mut self) -> anyhow::Error {
+    /// Shows events and asks for approvals, until the budget has run out and the last turn has
+    /// ended. Returns what ran out.
+    pub async fn show(&mut self) -> Result<String> {
         loop {
-            match self.events.next().await {
-                Some(Ok(event)) => self.see(&event),
-                Some(Err(error)) => return error.into(),
-                None => return anyhow!("the runtime has ended"),
+            tokio::select! {
+                event = self.events.next() => self.see(&event.context("the runtime has ended")??).await,
+                line = self.asker.next_line() => self.asker.answer(&line).await,
+            }
+            if let Some(cause) = self.out_of_budget.take_if(|_| self.at_work.is_empty()) {
+                return Ok(cause);
             }
         }
     }
@@ -47,16 +72,22 @@ impl Live {
         while self.seen < last
             && let Some(Ok(event)) = self.events.next().await
         {
-            self.see(&event);
+            self.see(&event).await;
         }
     }
 
-    fn see(&mut self, event: &Event) {
+    async fn see(&mut self, event: &Event) {
         self.seen = event.seq;
-        if let Some(line) = self.timeline.line(event) {
-            self.screen.suspend(|| output::note(line));
+        self.held.extend(self.timeline.line(event));
+        if !self.asker.is_asking() {
+            self.screen.suspend(|| self.held.drain(..).for_each(output::note));
         }
         match &event.kind {
+            EventKind::ApprovalRequested { approval, .. } => {
+                self.asker.add(approval.clone(), self.timeline.name(approval.id.thread())).await
+            }
+            EventKind::ApprovalEnded { approval, .. } => self.asker.remove(*approval),
+            EventKind::BudgetExhausted { cause, .. } => self.out_of_budget = Some(cause.clone()),
             EventKind::StatusChanged { thread, status, .. } => self.set_status(*thread, *status),
             EventKind::Progress {
                 turn,
@@ -72,13 +103,18 @@ impl Live {
     }
 
     fn set_status(&mut self, thread: ThreadId, status: Status) {
+        let at_work = matches!(status, Status::Starting | Status::Working | Status::Stopping);
+        if at_work || status == Status::Blocked {
+            self.at_work.insert(thread);
+        } else {
+            self.at_work.remove(&thread);
+        }
         if status == Status::Stopped {
             self.lines.remove(&thread).inspect(ProgressBar::finish_and_clear);
             return;
         }
         let line =
             self.lines.entry(thread).or_insert_with(|| self.screen.add(ProgressBar::new_spinner()));
-        let at_work = matches!(status, Status::Starting | Status::Working | Status::Stopping);
         let template = if at_work {
             "{spinner:.cyan} {prefix} {elapsed:>4.dim} {wide_msg:.dim}"
         } else {

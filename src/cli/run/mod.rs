@@ -1,5 +1,6 @@
 //! `teamwake run`: one job, led by the user's own coding agent.
 
+mod ask;
 mod gate;
 mod live;
 
@@ -11,14 +12,15 @@ use gate::Gate;
 use live::Live;
 use serde::Serialize;
 use teamwake::{
-    ItemKind, Outcome, OutcomeStatus, Request, Runtime, Scope, Status, Thread, ThreadInfo, Usage,
-    provider::acp::Permissions, server::McpServer,
+    ItemKind, Outcome, OutcomeStatus, Permissions, Request, Runtime, Scope, Status, Thread, Usage,
+    server::McpServer,
 };
 
 use crate::{
     config::{Config, ConfigArg},
     data::DataArg,
     host::{Host, Signals},
+    operate::BudgetArgs,
     output,
 };
 
@@ -28,9 +30,12 @@ const GO_ON: &str = "You were interrupted, and so was anybody who was working fo
     far the work has got, ask again for what is missing, and finish the job.";
 /// As a shell reports an interrupt.
 const INTERRUPTED: u8 = 130;
+const OUT_OF_BUDGET: u8 = 3;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Exit codes: 0 completed, 1 failed, 2 bad usage, 130 interrupted.")]
+#[command(
+    after_help = "Exit codes: 0 completed, 1 failed, 2 bad usage, 3 out of budget, 130 interrupted."
+)]
 pub struct Args {
     /// The job or, with --resume, what to say next.
     #[arg(required_unless_present = "resume")]
@@ -47,6 +52,8 @@ pub struct Args {
     /// Agree whenever an agent asks for permission to edit a file or run a command.
     #[arg(long)]
     allow: bool,
+    #[command(flatten)]
+    budget: BudgetArgs,
     #[command(flatten)]
     config: ConfigArg,
     #[command(flatten)]
@@ -77,6 +84,7 @@ struct Ended {
     #[serde(flatten)]
     outcome: Option<Outcome>,
     interrupted: bool,
+    out_of_budget: Option<String>,
     usage: Usage,
 }
 
@@ -112,18 +120,25 @@ async fn lead_job(
     if let Some(model) = &args.model {
         lead.set_model(Some(model)).await?;
     }
+    if let Some(budget) = args.budget.over(lead.info().await?.budget.unwrap_or_default()) {
+        lead.set_budget(budget).await?;
+    }
     let request = match &args.prompt {
         Some(prompt) => lead.prompt(prompt).await?,
         None => unfinished(runtime, &lead).await?,
     };
-    let mut live = Live::new(&threads, lead.id(), events);
+    let mut live = Live::new(runtime, &threads, lead.id(), events);
+    let mut out_of_budget = None;
     let mut outcome = request.try_outcome().await?;
     if outcome.is_none() {
         lead.resume(Scope::Tree).await?;
         gate.open();
         outcome = tokio::select! {
             outcome = request.outcome() => Some(outcome?),
-            error = live.show() => return Err(error),
+            cause = live.show() => {
+                out_of_budget = Some(cause?);
+                None
+            }
             () = signals.next() => None,
         };
         live.catch_up(runtime.last_event()).await;
@@ -132,15 +147,10 @@ async fn lead_job(
 
     // Even after a success, so that nothing runs until the user asks again.
     lead.pause(Scope::Tree).await?;
-    let tree = runtime.threads(None).try_filter(|thread| ready(thread.root == lead.id()));
-    let add = |mut sum: Usage, thread: ThreadInfo| {
-        sum += thread.usage;
-        ready(Ok(sum))
-    };
     let interrupted = outcome
         .as_ref()
         .is_none_or(|outcome| outcome.provenance.status == OutcomeStatus::Interrupted);
-    Ok(Ended { outcome, interrupted, usage: tree.try_fold(Usage::default(), add).await? })
+    Ok(Ended { outcome, interrupted, out_of_budget, usage: lead.spent().await?.usage })
 }
 
 /// The lead's last prompt if it is open or has completed, and else a new one to go on.
@@ -182,6 +192,12 @@ fn report(ended: Ended, args: &Args) -> Result<ExitCode> {
                 outcome.text
             ));
             Ok(ExitCode::FAILURE)
+        }
+        None if ended.out_of_budget.is_some() => {
+            output::note(format_args!(
+                "Out of budget. To go on, add a higher --max-turns, --max-tokens or --max-cost to: {resume}"
+            ));
+            Ok(OUT_OF_BUDGET.into())
         }
         None => {
             output::note(format_args!("Paused. To go on: {resume}"));

@@ -12,7 +12,7 @@ macro_rules! tool {
         $(#[$doc:meta])*
         $tool:ident = $name:literal -> $output:ty;
         required { $($(#[$needed_doc:meta])* $needed:ident: $needed_type:ty,)* }
-        optional { $($(#[$extra_doc:meta])* $extra:ident: $extra_type:ty,)* }
+        optional { $($(#[$extra_doc:meta])* $extra:ident: $extra_type:ty $(=> $read:literal)?,)* }
     ) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,6 +23,7 @@ macro_rules! tool {
             $(
                 $(#[$extra_doc])*
                 #[serde(default, skip_serializing_if = "Option::is_none")]
+                $(#[serde(deserialize_with = $read)])?
                 pub $extra: Option<$extra_type>,
             )*
         }
@@ -81,6 +82,13 @@ tool! {
         model: String,
         /// The id of a ready task to claim for it.
         claim_task: TaskId,
+        /// In a git repository each member works in a checkout of its own, made from your last
+        /// commit, and you bring its work in with team_merge. Pass false to have it work in your
+        /// directory instead, as a member that only reads can.
+        worktree: bool,
+        /// Pass true to have it reply with a plan first. It may change nothing until you answer
+        /// with team_message and approve: true.
+        plan_approval: bool,
     }
 }
 
@@ -101,6 +109,13 @@ tool! {
         /// Members only, to `lead`: this is your final report, sent early. Your reply at the end
         /// of this turn is then not sent.
         report: bool,
+        /// Pass true if it must reach the recipient in the middle of its running turn, as a
+        /// correction must. The result's `delivery` says whether it did, or was queued.
+        steer: bool,
+        /// Lead only: pass true to approve the member's plan.
+        approve: bool,
+        /// Lead only: reject the member's plan, for this reason. It then revises the plan.
+        reject: String => "reason",
         /// The team's name. Needed only if you are a member of one team and lead another.
         team: String,
     }
@@ -246,14 +261,28 @@ tool! {
 }
 
 tool! {
+    /// Lead only. Bring a member's work, committed or not, from its checkout into your directory as
+    /// unstaged changes. Shut the member down first. If it is refused, nothing has changed.
+    TeamMerge = "team_merge" -> Merged;
+    required {
+        /// The member's name.
+        member: String,
+    }
+    optional {}
+}
+
+tool! {
     /// Lead only. End your team: stop all members and archive it. The result has all the team's
     /// mail that you had not read, and nothing of this team wakes you afterwards. It is refused
-    /// while members are at work, unless you pass force.
+    /// while members are at work, unless you pass force. Use team_merge first: work that is not
+    /// merged stays where it is, and is listed in `kept`.
     TeamCleanup = "team_cleanup" -> CleanedUp;
     required {}
     optional {
         /// Pass true to cancel the members' running turns.
         force: bool,
+        /// Pass true to throw away what members changed and neither committed nor had merged.
+        acknowledge_uncommitted: bool,
     }
 }
 
@@ -288,7 +317,11 @@ tool! {
         /// The request.
         text: String,
     }
-    optional {}
+    optional {
+        /// Pass true if it must reach the recipient in the middle of its running turn, as a
+        /// correction must. The result's `delivery` says whether it did, or was queued.
+        steer: bool,
+    }
 }
 
 tool! {
@@ -343,5 +376,14 @@ words! {
         All = "all",
         /// Once there is one result.
         Any = "any",
+    }
+}
+
+/// Models also write `reject: true`, and give the reason in the text.
+fn reason<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::Null | serde_json::Value::Bool(false) => Ok(None),
+        serde_json::Value::Bool(true) => Ok(Some(String::new())),
+        other => String::deserialize(other).map(Some).map_err(serde::de::Error::custom),
     }
 }

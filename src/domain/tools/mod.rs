@@ -150,7 +150,7 @@ pub(crate) mod list {
 
     tool_list! {
         TeamCreate, TeamSpawn, TeamMessage, TeamBroadcast, TeamResults, TeamRoster, TeamView,
-        TeamTasksAdd, TeamTasksList, TeamClaim, TeamTasksComplete, TeamTasksCancel, TeamShutdown,
+        TeamTasksAdd, TeamTasksList, TeamClaim, TeamTasksComplete, TeamTasksCancel, TeamShutdown, TeamMerge,
         TeamCleanup, ThreadSpawn, ThreadSend, ThreadWait, ThreadStop, ItemRead,
     }
 }

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    ItemId, Mail, Member, Outcome, Status, Task, TaskId, TeamId, ThreadId, Timestamp,
+    Delivery, ItemId, Kept, Mail, Member, Outcome, Status, Task, TaskId, TeamId, ThreadId,
+    Timestamp, Worktree,
 };
 
 macro_rules! results {
@@ -30,16 +31,26 @@ results! {
         thread: ThreadId,
         /// The request that it starts with.
         request: ItemId,
+        /// Its own checkout, if it has one.
+        worktree: Option<Worktree>,
+        /// For a member: where it works, and why.
+        note: Option<String>,
     }
     /// A message that is in its recipient's inbox.
     Sent {
         /// Its item.
         item: ItemId,
+        /// How it reaches the recipient.
+        #[serde(flatten)]
+        delivery: Delivery,
     }
     /// A request that is in a child's inbox.
     Requested {
         /// Its item.
         request: ItemId,
+        /// How it reaches the recipient.
+        #[serde(flatten)]
+        delivery: Delivery,
     }
     /// A message that is stored for several recipients.
     Broadcast {
@@ -91,8 +102,15 @@ results! {
     }
     /// An archived team.
     CleanedUp {
-        /// The team's mail that the lead had not read. Long bodies are cut and marked.
+        /// The team's mail that the lead had not read. For an agent, long bodies are cut and marked.
         unread: Vec<Mail>,
+        /// Members' work that was not merged, and so not deleted.
+        kept: Vec<Kept>,
+    }
+    /// A member's work, now in the lead's directory.
+    Merged {
+        /// The files that changed, from the top of the repository.
+        files: Vec<String>,
     }
     /// The end of a wait.
     Waited {

@@ -41,6 +41,7 @@ pub(crate) enum Call {
         to: String,
         text: Text,
         wake: bool,
+        approves: Option<bool>,
         rallies: Rallies,
     },
     Broadcast {
@@ -49,6 +50,10 @@ pub(crate) enum Call {
         rallies: Rallies,
     },
     Roster,
+    /// The thread of the latest member of this name.
+    Find {
+        member: String,
+    },
     View {
         member: String,
     },
@@ -83,7 +88,10 @@ pub(crate) enum Call {
 impl Call {
     /// Whether a thread makes this call to the team that it leads, and never to its own.
     pub fn is_for_lead(&self) -> bool {
-        matches!(self, Self::View { .. } | Self::Shutdown { .. } | Self::Cleanup { .. })
+        matches!(
+            self,
+            Self::View { .. } | Self::Find { .. } | Self::Shutdown { .. } | Self::Cleanup { .. }
+        )
     }
 }
 

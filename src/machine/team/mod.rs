@@ -12,7 +12,7 @@ use board::Board;
 pub(crate) use input::*;
 
 use super::{
-    Answer, Caller, Cx, Residence,
+    Answer, Caller, Cx, Made, Residence,
     record::{Holder, MemberRecord, Phase, Presence, TaskRecord, TeamRecord, Wake, Write},
     thread::{self, Birth, Draft, Role},
 };
@@ -94,9 +94,12 @@ impl Team {
                 }
                 answer
             }
-            Call::Message { to, text, wake, rallies } => {
+            Call::Message { approves: Some(_), .. } if !self.has_lead_rights(by) => {
+                Err(Error::NotLead)
+            }
+            Call::Message { to, text, wake, approves, rallies } => {
                 let (to, draft) = self.address(by, &to, text, wake, &rallies, cx)?;
-                cx.pass(to, thread::Call::Admit(Box::new(draft)), caller)
+                cx.pass(to, thread::Call::Admit(Box::new(Draft { approves, ..draft })), caller)
             }
             Call::Broadcast { text, wake, rallies } => {
                 self.broadcast(by, &text, wake, &rallies, cx)
@@ -107,6 +110,7 @@ impl Team {
             Call::View { member } => {
                 cx.pass(self.member(&member)?.thread, thread::Call::Activity, caller)
             }
+            Call::Find { member } => Answer::now(Made::Thread(self.member(&member)?.thread)),
             Call::AddTasks(tasks) => self.add_tasks(by, tasks, cx),
             Call::ListTasks { status, after } => Answer::now(self.board.page(status, after)),
             Call::Claim { task, member } => self.claim(by, task, member.as_deref(), cx),

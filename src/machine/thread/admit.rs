@@ -2,9 +2,11 @@
 
 use super::{Act, Draft, Signal, Thread, inbox};
 use crate::{
-    domain::{DropReason, Error, ItemId, ItemKind, ItemState, Limit, Result, Sender, ThreadId},
+    domain::{
+        DropReason, Error, ItemId, ItemKind, ItemState, Limit, Result, Route, Sender, ThreadId,
+    },
     machine::{
-        Answer, Cx, Made,
+        Admitted, Answer, Cx, Made,
         record::{ItemRecord, Leading, Life, Rallies, Topic, Wake},
         team,
     },
@@ -27,6 +29,12 @@ impl Thread {
             limits.check(Limit::BackAndForth, volley)?;
         }
 
+        match draft.approves {
+            Some(_) if !self.record.needs_plan => return Err(Error::NoPlan(self.id())),
+            Some(approves) => self.record.edit().needs_plan = !approves,
+            None => {}
+        }
+
         let is_request = draft.kind.is_request();
         if is_request && self.record.parked.is_some() {
             self.record.edit().parked = None;
@@ -38,7 +46,16 @@ impl Thread {
         if let Some(parent) = parent.filter(|_| is_request) {
             cx.signal(parent, Signal::Asked { child: self.id() });
         }
-        Answer::now(Made::Item(self.deliver(draft, cx), is_request))
+        let item = self.deliver(draft, cx);
+        self.receipt(item, is_request, cx)
+    }
+
+    pub(super) fn receipt(&self, item: ItemId, is_request: bool, cx: &Cx<'_>) -> Result<Answer> {
+        Answer::now(Made::Item(Admitted {
+            item,
+            is_request,
+            delivery: self.delivery(Route::Queued, cx),
+        }))
     }
 
     /// Admits an item whatever the limits. If no turn can ever take it, it is dropped at once.

@@ -7,10 +7,13 @@ use std::time::Duration;
 use super::{
     MailFilter, Thread, WaitEnd,
     inbox::{self, BATCH, Entry},
+    steer::Offer,
+    watchdog::Watch,
 };
 use crate::{
     domain::{
-        Covered, DropReason, Error, ItemId, ItemState, Mail, Result, ThreadId, Timestamp, TurnId,
+        ApprovalId, Covered, DropReason, Error, ItemId, ItemState, Mail, Result, ThreadId,
+        Timestamp, TurnId,
         tools::{Results, WaitMode},
     },
     machine::{Answer, CallId, Caller, Cx, record::ItemRecord},
@@ -27,6 +30,10 @@ pub(super) struct InTurn {
     pub entered: bool,
     /// Its calls to cleanup that may still be waiting.
     pub cleanups: Vec<CallId>,
+    /// Its calls that wait for the answer to an approval.
+    pub asks: Vec<(ApprovalId, Caller)>,
+    pub offers: Vec<Offer>,
+    pub watch: Option<Watch>,
     waits: Vec<Wait>,
     covers: std::collections::VecDeque<(CallId, Vec<u64>)>,
     /// Waking items up to this number have ended a wait once, and do not end another.
@@ -53,7 +60,15 @@ impl Wait {
 
 impl InTurn {
     pub fn deadline(&self) -> Option<Timestamp> {
-        self.waits.iter().map(|wait| wait.until).min()
+        self.waits
+            .iter()
+            .map(|wait| wait.until)
+            .chain(self.watch.and_then(|watch| watch.deadline))
+            .min()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        !self.waits.is_empty()
     }
 }
 
@@ -177,6 +192,11 @@ impl Thread {
         else {
             return;
         };
+        self.uncover(seqs, false, cx);
+    }
+
+    /// Takes items back from the running turn, which has not used them.
+    pub(super) fn uncover(&mut self, seqs: Vec<u64>, maybe_seen: bool, cx: &mut Cx<'_>) {
         let entries: Vec<_> = seqs.into_iter().filter_map(|seq| self.inbox.untake(seq)).collect();
         let (spent, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.spent);
         let (retired, unread): (Vec<_>, _) =
@@ -186,15 +206,21 @@ impl Thread {
         }
         self.drop_items(retired, DropReason::TeamArchived, cx);
         for entry in unread {
-            self.inbox.put_back(entry, |_| {}, cx);
+            self.inbox.put_back(entry, |record| record.item.redelivered |= maybe_seen, cx);
         }
         self.release_held(cx);
     }
 
     /// Refuses the calls that are still waiting as the turn ends.
     pub(super) fn close_calls(&mut self, cx: &mut Cx<'_>) {
-        for wait in std::mem::take(&mut self.in_turn).waits {
-            cx.answer(wait.caller, Err(Error::TurnOver));
+        let InTurn { waits, asks, offers, .. } = std::mem::take(&mut self.in_turn);
+        for caller in waits
+            .into_iter()
+            .map(|wait| wait.caller)
+            .chain(asks.into_iter().map(|(_, caller)| caller))
+        {
+            cx.answer(caller, Err(Error::TurnOver));
         }
+        offers.into_iter().for_each(|offer| self.take_back(offer, true, cx));
     }
 }

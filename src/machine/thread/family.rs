@@ -4,12 +4,17 @@
 //! has one. The last of them writes the thread, so a refusal stores nothing. The newborn starts no
 //! turn until its parent has adopted it, which orders the spawn with a pause or a stop.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{Birth, By, Call, Draft, Options, Role, Signal, Spawn, Thread};
 use crate::{
     domain::{
-        Error, EventKind, ItemKind, LEAD, Limit, Result, Scope, Sender, Text, ThreadId, check_name,
+        Budget, Error, EventKind, ItemKind, LEAD, Limit, Origin, Result, Scope, Sender, Text,
+        ThreadId, Worktree, check_name,
     },
     machine::{
         Answer, Caller, Cx, Made,
@@ -45,37 +50,81 @@ fn check_options(options: &Options, is_root: bool) -> Result<()> {
     check_metadata(&options.metadata)
 }
 
+/// Names a member's worktree, which is made when the member first runs, and its directory there.
+fn plan_worktree(
+    origin: Origin,
+    dir: &Path,
+    team: &str,
+    member: &str,
+    rng: &mut fastrand::Rng,
+) -> (Worktree, PathBuf) {
+    // Random, because several stores can serve one repository. A ref's name restricts dots.
+    let (team, leaf) =
+        (team.replace('.', "-"), format!("{}-{:08x}", member.replace('.', "-"), rng.u32(..)));
+    let path = dir.join(&leaf);
+    let cwd = path.join(origin.prefix).components().collect();
+    (
+        Worktree {
+            path,
+            branch: format!("teamwake/{team}/{leaf}"),
+            base: origin.head,
+            git_dir: origin.git_dir,
+        },
+        cwd,
+    )
+}
+
 /// Creates a thread that has no parent.
 pub(crate) fn create_root(agent: String, options: Options, cx: &mut Cx<'_>) -> Result<Answer> {
     cx.policy.check_agent(&agent)?;
     check_options(&options, true)?;
-    let Options { name, model, mode, cwd, metadata, agent: _ } = options;
+    let Options { name, model, mode, cwd, metadata, budget, .. } = options;
+    budget.iter().try_for_each(Budget::validate)?;
     let id = ThreadId(cx.ids.next());
     let (parent, team, created_at) = (None, None, cx.now);
-    let profile =
-        Profile { id, name, agent, parent, root: id, depth: 0, team, cwd, metadata, created_at };
-    create(profile, ThreadRecord { model, mode, ..ThreadRecord::default() }, Vec::new(), cx);
+    let profile = Profile {
+        id,
+        name,
+        agent,
+        parent,
+        root: id,
+        depth: 0,
+        ancestors: Vec::new(),
+        worktree: None,
+        team,
+        cwd,
+        metadata,
+        created_at,
+    };
+    create(
+        profile,
+        ThreadRecord { model, mode, budget, ..ThreadRecord::default() },
+        Vec::new(),
+        cx,
+    );
     Answer::now(Made::Thread(id))
 }
 
 /// Writes a spawned thread with its first request, and tells its parent.
 pub(crate) fn give_birth(birth: Birth, cx: &mut Cx<'_>) -> Result<Answer> {
-    let Birth { profile, model, mode, prompt, notices, role } = birth;
+    let Birth { profile, model, mode, needs_plan, prompt, notices, role } = birth;
     let (child, parent) = (profile.id, profile.parent);
     let asked = prompt.kind == ItemKind::Request;
-    let record = ThreadRecord { life: Life::Newborn, model, mode, ..ThreadRecord::default() };
+    let record =
+        ThreadRecord { life: Life::Newborn, model, mode, needs_plan, ..ThreadRecord::default() };
     let group = match role {
         Role::Child { group } => group,
         Role::Member { .. } => None,
     };
     if let Some(parent) = parent {
+        cx.write(Write::Child(parent, child));
         cx.signal(parent, Signal::Adopt { child, group, asked });
     }
     create(profile, record, [prompt].into_iter().chain(notices).collect(), cx);
     Answer::now(Made::Thread(child))
 }
 
-fn create(profile: Profile, record: ThreadRecord, items: Vec<Draft>, cx: &mut Cx<'_>) {
+fn create(profile: Profile, mut record: ThreadRecord, items: Vec<Draft>, cx: &mut Cx<'_>) {
     cx.emit(EventKind::ThreadCreated {
         thread: profile.id,
         name: profile.name.clone(),
@@ -83,6 +132,7 @@ fn create(profile: Profile, record: ThreadRecord, items: Vec<Draft>, cx: &mut Cx
         parent: profile.parent,
         team: profile.team.as_ref().map(|team| team.id),
     });
+    record.model = record.model.or_else(|| cx.next_in_pool(&profile.agent));
     let mut thread = Thread::load(profile, record, Vec::new());
     cx.write(Write::Profile(Arc::clone(&thread.profile)));
     for item in items {
@@ -115,6 +165,9 @@ impl Thread {
             Role::Member { team, .. } => self.team_to_spawn_in(*team).map(Some),
         }?;
         self.check_live()?;
+        if self.record.needs_plan {
+            return Err(Error::PlanNotApproved);
+        }
         check_options(&options, false)?;
         cx.policy.limits.check_body(&prompt)?;
         cx.policy.limits.check(Limit::TreeDepth, self.profile.depth + 1)?;
@@ -127,22 +180,43 @@ impl Thread {
             team: team.as_ref().map(|team| team.id),
             ..Draft::new(kind, self.sender(by), prompt)
         };
+        let id = ThreadId(cx.ids.next());
+        let place = match (options.origin, &cx.policy.worktree_dir, &team, &options.name) {
+            (Some(origin), Some(dir), Some(team), Some(name)) => {
+                Some(plan_worktree(origin, dir, &team.name, name, cx.rng))
+            }
+            _ => None,
+        };
+        let (worktree, in_worktree) = place.unzip();
+        // A mode means something only to the agent that it was chosen for.
+        let mode = options
+            .mode
+            .or_else(|| self.record.mode.clone().filter(|_| agent == self.profile.agent));
         let profile = Profile {
-            id: ThreadId(cx.ids.next()),
+            id,
+            worktree,
+            ancestors: self
+                .profile
+                .ancestors
+                .iter()
+                .chain([&self.profile.agent])
+                .cloned()
+                .collect(),
             name: options.name,
             agent,
             parent: Some(self.id()),
             root: self.profile.root,
             depth: self.profile.depth + 1,
             team,
-            cwd: options.cwd.or_else(|| self.profile.cwd.clone()),
+            cwd: in_worktree.or(options.cwd).or_else(|| self.profile.cwd.clone()),
             metadata: options.metadata,
             created_at: cx.now,
         };
         let birth = Birth {
             profile,
             model: options.model,
-            mode: options.mode,
+            mode,
+            needs_plan: options.needs_plan,
             prompt,
             notices: Vec::new(),
             role,
@@ -156,6 +230,7 @@ impl Thread {
         caller: &Caller,
         cx: &mut Cx<'_>,
     ) -> Result<Answer> {
+        self.check_budget(cx.policy)?;
         let others = 1 + self.record.descendants + self.seats_promised;
         cx.policy.limits.check(Limit::TreeThreads, others + 1)?;
         match birth.profile.team.as_ref().map(|team| team.id) {

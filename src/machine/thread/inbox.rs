@@ -130,10 +130,35 @@ impl Inbox {
     pub fn admit(&mut self, draft: Draft, cx: &mut Cx<'_>) -> ItemId {
         self.admitted += 1;
         let id = self.thread.item(self.admitted);
-        let Draft { kind, from, from_name, team, text, wake, outcome, topic, volley: _ } = draft;
+        let Draft {
+            kind,
+            from,
+            from_name,
+            team,
+            text,
+            wake,
+            outcome,
+            topic,
+            volley: _,
+            approves: _,
+        } = draft;
         let item = Item { id, kind, from, from_name, team, redelivered: false, outcome };
         let (state, tried_by, spent) = (ItemState::Pending, None, false);
-        self.store(ItemRecord { item, text, at: cx.now, wake, state, tried_by, spent, topic }, cx);
+        self.store(
+            ItemRecord {
+                item,
+                text,
+                at: cx.now,
+                wake,
+                state,
+                settled_at: None,
+                steered: false,
+                tried_by,
+                spent,
+                topic,
+            },
+            cx,
+        );
         cx.emit(EventKind::ItemAdmitted { item: id, kind, from, wakes: wake == Wake::Now });
         id
     }
@@ -188,7 +213,7 @@ impl Inbox {
         cx: &mut Cx<'_>,
     ) {
         let mut record = Arc::unwrap_or_clone(entry);
-        record.state = ItemState::Pending;
+        (record.state, record.steered) = (ItemState::Pending, false);
         change(&mut record);
         self.store(record, cx);
     }
@@ -289,7 +314,8 @@ pub(super) fn settle(
             Some((_, items)) => items.push(entry.item.id),
             None => by_state.push((state, vec![entry.item.id])),
         }
-        Arc::make_mut(&mut entry).state = state;
+        let record = Arc::make_mut(&mut entry);
+        (record.state, record.settled_at) = (state, Some(cx.now));
         cx.write(Write::Item(entry));
     }
     for (state, items) in by_state {

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     domain::{
-        Item, ItemId, ItemKind, Progress, Provenance, ProviderError, Scope, Sender, TaskId, TeamId,
-        Text, ThreadId, Timestamp, TurnId, tools::WaitMode,
+        Action, ApprovalId, Budget, Item, ItemId, ItemKind, Origin, Permissions, Progress,
+        Provenance, ProviderError, Scope, Sender, TaskId, TeamId, Text, ThreadId, Timestamp,
+        TurnId, Usage, tools::WaitMode,
     },
     machine::{
         CallId, Caller,
@@ -51,6 +52,10 @@ pub(crate) enum Call {
     SetMode(Option<String>),
     /// Passes a call back to a team, behind all that this thread has told it.
     Echo(TeamId, team::Actor, Box<team::Call>),
+    SetBudget(Budget),
+    /// The host's answer to an approval.
+    Answer(ApprovalId, bool),
+    Steer(ItemId),
     Children,
     Activity,
     /// Answers once no turn runs, and cancels the running one at the deadline.
@@ -76,6 +81,8 @@ pub(crate) enum Act {
         child: ThreadId,
         text: Text,
     },
+    Ask(Action),
+    AwaitAnswer(ApprovalId),
     StopChild {
         child: ThreadId,
         force: bool,
@@ -121,6 +128,11 @@ pub(crate) struct Options {
     pub mode: Option<String>,
     pub cwd: Option<PathBuf>,
     pub metadata: BTreeMap<String, String>,
+    /// For a root.
+    pub budget: Option<Budget>,
+    /// For a member: whether it needs an approved plan, and the repository for its worktree.
+    pub needs_plan: bool,
+    pub origin: Option<Origin>,
 }
 
 #[derive(Debug, Clone)]
@@ -148,6 +160,7 @@ pub(crate) struct Birth {
     pub profile: Profile,
     pub model: Option<String>,
     pub mode: Option<String>,
+    pub needs_plan: bool,
     pub prompt: Draft,
     /// What else it starts with.
     pub notices: Vec<Draft>,
@@ -167,12 +180,25 @@ pub(crate) struct Draft {
     pub topic: Option<Topic>,
     /// Its place in a back-and-forth with the recipient, as the sender counts it.
     pub volley: Option<usize>,
+    /// Whether it approves or rejects the recipient's plan.
+    pub approves: Option<bool>,
 }
 
 impl Draft {
     pub fn new(kind: ItemKind, from: Sender, text: Text) -> Self {
         let (from_name, team, outcome, topic, volley) = (None, None, None, None, None);
-        Self { kind, from, from_name, team, text, wake: Wake::Now, outcome, topic, volley }
+        Self {
+            kind,
+            from,
+            from_name,
+            team,
+            text,
+            wake: Wake::Now,
+            outcome,
+            topic,
+            volley,
+            approves: None,
+        }
     }
 }
 
@@ -219,6 +245,21 @@ pub(crate) enum Signal {
     // To a root.
     SeatTaken,
     SeatFreed,
+    TurnWanted {
+        thread: ThreadId,
+        ticket: u64,
+    },
+    TurnUnused,
+    Used(Usage),
+
+    // From a root.
+    TurnGranted {
+        ticket: u64,
+    },
+    TurnRefused {
+        ticket: u64,
+        cause: String,
+    },
 
     // To a lead.
     TeamRests,
@@ -251,6 +292,14 @@ pub(crate) enum Occasion {
 /// News from the task that runs an attempt.
 #[derive(Debug, Clone)]
 pub(crate) enum Report {
+    Seated {
+        ticket: u64,
+    },
+    Steered {
+        turn: TurnId,
+        item: ItemId,
+        accepted: bool,
+    },
     Opened {
         ticket: u64,
         session: Option<String>,
@@ -262,6 +311,7 @@ pub(crate) enum Report {
     },
     /// The provider's code has begun the turn.
     Entered(TurnId),
+    /// With nothing in it, it is still a sign of life.
     Progress(TurnId, Vec<Progress>),
     /// `session` is the state to store, or none if the provider was in no condition to give it.
     Ended {
@@ -269,6 +319,12 @@ pub(crate) enum Report {
         result: Result<Text, ProviderError>,
         session: Option<Option<String>>,
     },
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Asked {
+    Decided(bool),
+    Pending(ApprovalId),
 }
 
 /// Why `thread_wait` returned.
@@ -292,6 +348,8 @@ pub(crate) struct Dispatch {
     pub start: Arc<TurnStart>,
     pub items: Vec<Arc<ItemRecord>>,
     pub briefing: Option<Briefing>,
+    pub permissions: Permissions,
+    pub needs_plan: bool,
 }
 
 /// What the agent must be told about itself, because it may not remember.

@@ -4,6 +4,8 @@
 //! input can forget to end a request, start a turn or tell the team.
 
 mod admit;
+mod approval;
+mod budget;
 mod control;
 mod cover;
 mod family;
@@ -11,9 +13,11 @@ mod inbox;
 mod input;
 mod outcome;
 mod start;
+mod steer;
 mod stop;
 mod teamwork;
 mod turn;
+mod watchdog;
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -143,6 +147,9 @@ impl Thread {
                 Answer::now(())
             }
             Call::Echo(team, by, call) => cx.pass_to_team(team, by, *call, caller),
+            Call::SetBudget(budget) => self.set_budget(budget),
+            Call::Answer(id, allow) => self.answer(id, allow, cx),
+            Call::Steer(item) => self.steer(item, caller, cx),
             Call::Children => Answer::now(self.children()),
             Call::Activity => Answer::now(self.activity()),
             Call::WindDown { deadline } => {
@@ -170,6 +177,8 @@ impl Thread {
             Act::Report(text) => self.report(text, caller, cx),
             Act::Wait { threads, mode, timeout } => self.wait(threads, mode, timeout, caller, cx),
             Act::TakeMail(filter) => self.take_mail(&filter, caller, cx),
+            Act::Ask(action) => self.ask(action, cx),
+            Act::AwaitAnswer(id) => self.await_answer(id, caller),
             Act::Teams => Answer::now(self.teams()),
         }
     }
@@ -188,7 +197,7 @@ impl Thread {
             Signal::Outcome(ending) => {
                 let item = self.on_outcome(*ending, cx);
                 if let Some(caller) = caller {
-                    cx.answer(caller, Answer::now(super::Made::Item(item, false)));
+                    cx.answer(caller, self.receipt(item, false, cx));
                 }
             }
             Signal::ChildStopped { child } => self.on_child_stopped(child, cx),
@@ -199,6 +208,13 @@ impl Thread {
             Signal::SeatFreed => {
                 self.record.edit().descendants = self.record.descendants.saturating_sub(1);
             }
+            Signal::TurnWanted { thread, ticket } => self.on_turn_wanted(thread, ticket, cx),
+            Signal::TurnUnused => {
+                self.record.edit().spent.turns = self.record.spent.turns.saturating_sub(1)
+            }
+            Signal::Used(usage) => self.record.edit().spent.usage += usage,
+            Signal::TurnGranted { ticket } => self.on_turn_granted(ticket, cx),
+            Signal::TurnRefused { ticket, cause } => self.on_turn_refused(ticket, cause, cx),
             Signal::TeamRests => self.on_team_rests(cx),
             Signal::TeamClosing => self.on_team_closing(),
             Signal::RetireTeam => self.on_retire_team(cx),
@@ -209,6 +225,8 @@ impl Thread {
     pub(super) fn advance(&mut self, cx: &mut Cx<'_>) {
         self.advance_turn(cx);
         self.advance_waits(cx);
+        self.advance_approvals(cx);
+        self.advance_watch(cx);
         self.advance_stop(cx);
         self.advance_requests(cx);
         self.advance_retirement(cx);
@@ -217,7 +235,12 @@ impl Thread {
     }
 
     pub(super) fn deadline(&self) -> Option<Timestamp> {
-        let deadlines = [self.turn_deadline(), self.in_turn.deadline(), self.launch.deadline()];
+        let deadlines = [
+            self.turn_deadline(),
+            self.in_turn.deadline(),
+            self.launch.deadline(),
+            self.approval_deadline(),
+        ];
         deadlines.into_iter().flatten().min()
     }
 
@@ -250,6 +273,7 @@ impl Thread {
             Life::Stopping { .. } => Status::Stopping,
             Life::Newborn | Life::Live if record.paused.is_some() => Status::Paused,
             Life::Newborn | Life::Live if record.parked.is_some() => Status::Parked,
+            Life::Newborn | Life::Live if !record.approvals.is_empty() => Status::Blocked,
             Life::Newborn | Life::Live if record.turn.is_some() => Status::Working,
             Life::Newborn | Life::Live if self.inbox.has_waking() => Status::Starting,
             Life::Newborn | Life::Live if self.has_open_requests() => Status::Waiting,
@@ -282,7 +306,7 @@ impl Thread {
         if busy != std::mem::replace(&mut self.marked_busy, busy) {
             cx.write(Write::Busy(self.id(), busy));
         }
-        if std::mem::take(&mut self.record.changed) {
+        if std::mem::take(&mut self.record.changed) || self.inbox.floor() > self.record.floor {
             let record = self.record.edit_lazily();
             (record.floor, record.admitted) = (self.inbox.floor(), self.inbox.admitted());
             cx.write(Write::Thread(self.profile.id, Box::new(record.clone())));

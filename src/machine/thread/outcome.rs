@@ -11,7 +11,7 @@ use crate::{
     },
     machine::{
         Caller, Cx,
-        record::{ItemRecord, Life, OutcomeRecord, Owed, Topic, Wake, Write},
+        record::{ItemRecord, Life, OutcomeRecord, Owed, StoredOutcome, Topic, Wake, Write},
         team,
     },
 };
@@ -174,14 +174,21 @@ impl Thread {
         cx: &mut Cx<'_>,
     ) {
         let Finale { turn, status, text, occasion } = finale;
-        let requests = owed.iter().map(|owed| owed.request).collect();
+        let mut requests: Vec<_> = owed.iter().map(|owed| owed.request).collect();
+        requests.sort_unstable();
         let name = self.profile.name.clone();
         let provenance = Provenance { thread: self.id(), name, requests, turn, status };
-        if let Some((first, rest)) = provenance.requests.split_first() {
+        if let Some((last, rest)) = provenance.requests.split_last() {
             let outcome = Outcome { provenance: provenance.clone(), text: text.to_string() };
-            cx.write(Write::Outcome(*first, OutcomeRecord::Is(outcome)));
+            cx.write(Write::Outcome(
+                *last,
+                OutcomeRecord { at: cx.now, outcome: StoredOutcome::Is(outcome) },
+            ));
             for request in rest {
-                cx.write(Write::Outcome(*request, OutcomeRecord::SameAs(*first)));
+                cx.write(Write::Outcome(
+                    *request,
+                    OutcomeRecord { at: cx.now, outcome: StoredOutcome::SameAs(*last) },
+                ));
             }
             cx.emit(EventKind::RequestsEnded { outcome: provenance.clone() });
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Briefing, Dispatch, SessionSpec, Thread, cover::InTurn, inbox};
+use super::{Briefing, Dispatch, SessionSpec, Thread, cover::InTurn, inbox, watchdog::Watch};
 use crate::{
     domain::{Envelope, EventKind, ItemKind, ProviderError, Timestamp, Usage},
     machine::{
@@ -17,13 +17,18 @@ pub(super) enum Launch {
     None,
     /// It waits out the batch window or a backoff.
     At(Timestamp),
-    /// It waits for a slot and a session.
+    /// It waits for a slot, then for the budget to grant the turn, then for a session.
     Opening {
         ticket: u64,
+        granted: bool,
     },
 }
 
 impl Launch {
+    pub fn is_opening(self, wanted: u64) -> bool {
+        matches!(self, Self::Opening { ticket, .. } if ticket == wanted)
+    }
+
     pub fn deadline(self) -> Option<Timestamp> {
         match self {
             Self::At(time) => Some(time),
@@ -47,12 +52,13 @@ impl Thread {
                 let (profile, state) = (self.profile.clone(), self.record.session.clone());
                 let session = Box::new(SessionSpec { profile, state });
                 cx.effect(Effect::Open { ticket, session });
-                Launch::Opening { ticket }
+                Launch::Opening { ticket, granted: false }
             }
-            (opening @ Launch::Opening { .. }, Some(_)) => opening,
-            (Launch::Opening { .. }, None) => {
+            (opening @ Launch::Opening { .. }, Some(_)) if !self.agent_rests(cx) => opening,
+            (Launch::Opening { .. }, due) => {
                 cx.effect(Effect::Release);
-                Launch::None
+                self.abandon_launch(cx);
+                due.map_or(Launch::None, Launch::At)
             }
         };
     }
@@ -60,7 +66,10 @@ impl Thread {
     /// When the next turn may start, if there is a reason for one and nothing holds it.
     fn due(&self, cx: &Cx<'_>) -> Option<Timestamp> {
         let record = &*self.record;
-        let held = record.paused.is_some() || record.parked.is_some() || cx.winding_down;
+        let held = record.paused.is_some()
+            || record.parked.is_some()
+            || !record.approvals.is_empty()
+            || cx.winding_down;
         if record.life != Life::Live || record.turn.is_some() || held {
             return None;
         }
@@ -68,7 +77,14 @@ impl Thread {
         // An item from the future means that the clock was set back. It has waited long enough.
         let no_window = self.inbox.has_prompt() || since > cx.now;
         let gathered = if no_window { cx.now } else { since + cx.policy.batch_window };
-        Some(record.retry.map_or(gathered, |retry| gathered.max(retry.at)))
+        Some(gathered)
+            .max(record.retry.map(|retry| retry.at))
+            .max(cx.agents.resting_until(&self.profile.agent))
+    }
+
+    /// Another thread may hit a rate limit while this one waits for its slot or its session.
+    fn agent_rests(&self, cx: &Cx<'_>) -> bool {
+        cx.agents.resting_until(&self.profile.agent) > Some(cx.now)
     }
 
     pub(super) fn on_opened(
@@ -78,7 +94,7 @@ impl Thread {
         history_lost: bool,
         cx: &mut Cx<'_>,
     ) {
-        if self.launch != (Launch::Opening { ticket }) {
+        if !self.launch.is_opening(ticket) {
             return;
         }
         self.record.edit().session = session;
@@ -86,17 +102,17 @@ impl Thread {
             self.record.edit().history_lost = true;
             cx.emit(EventKind::SessionLost { thread: self.id() });
         }
-        if self.due(cx).is_some() {
+        if self.due(cx).is_some() && !self.agent_rests(cx) {
             self.launch = Launch::None;
             self.start_turn(cx);
         }
     }
 
     pub(super) fn on_open_failed(&mut self, ticket: u64, error: &ProviderError, cx: &mut Cx<'_>) {
-        if self.launch != (Launch::Opening { ticket }) {
+        if !self.launch.is_opening(ticket) {
             return;
         }
-        self.launch = Launch::None;
+        self.abandon_launch(cx);
         cx.emit(EventKind::SessionFailed { thread: self.id(), cause: error.message.clone() });
         if !self.schedule_retry(error.fault, cx) {
             self.park(&error.message, true, cx);
@@ -107,13 +123,15 @@ impl Thread {
         let items = self.inbox.take_batch();
         let forgetful = self.record.briefed_in != Some(cx.boot)
             || self.record.history_lost
-            || self.record.retry.is_some();
+            || self.record.retry.is_some()
+            || self.record.needs_plan;
         let briefing = forgetful.then(|| Briefing {
             profile: self.profile.clone(),
             teams: self.teams(),
             history_lost: self.record.history_lost,
         });
 
+        let (permissions, needs_plan) = (self.permissions(cx.policy), self.record.needs_plan);
         let record = self.record.edit();
         let is_work = |kind: ItemKind| kind.is_request() || kind == ItemKind::TaskReady;
         record.reported &= !items.iter().any(|entry| is_work(entry.item.kind));
@@ -128,6 +146,7 @@ impl Thread {
             usage: Usage::default(),
         });
         self.in_turn = InTurn::default();
+        self.in_turn.watch = Some(Watch::new(cx.now));
 
         let attempt = record.retry.map_or(0, |retry| retry.spent) + 1;
         let heads = items.iter().map(|entry| entry.item.clone()).collect();
@@ -140,9 +159,18 @@ impl Thread {
             items: ids,
         });
 
-        let (model, mode) = (record.model.clone(), record.mode.clone());
+        let (model, mode) = (
+            record.model.clone().or_else(|| cx.policy.model_of(&self.profile.agent)),
+            record.mode.clone(),
+        );
         let start = Arc::new(TurnStart { envelope, model, mode, at: cx.now });
         cx.write(Write::TurnStart(start.clone()));
-        cx.effect(Effect::Run(Box::new(Dispatch { start, items, briefing })));
+        cx.effect(Effect::Run(Box::new(Dispatch {
+            start,
+            items,
+            briefing,
+            permissions,
+            needs_plan,
+        })));
     }
 }

@@ -151,7 +151,7 @@ impl Thread {
             let (to, rallies) = (LEAD.to_owned(), Rallies::default());
             return self.call_team(
                 None,
-                team::Call::Message { to, text, wake: !again, rallies },
+                team::Call::Message { to, text, wake: !again, approves: None, rallies },
                 caller,
                 cx,
             );

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Draft, Occasion, Report, Thread,
+    Draft, Occasion, Report, Signal, Thread,
     inbox::{self, Entry, is_open_request},
     outcome::owed,
 };
@@ -22,6 +22,7 @@ use crate::{
 /// How long a provider has to confirm that a cancelled turn is over.
 const CONFIRM_WITHIN: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LAST_RETRY: Duration = Duration::from_secs(30);
 /// How many lines of activity a thread remembers, and how many characters of each.
 const RECENT: (usize, usize) = (20, 500);
 
@@ -38,6 +39,8 @@ enum Verdict {
     /// The work runs again. With an error, that costs an attempt and takes a backoff.
     Again(Option<ProviderError>),
     Interrupted(&'static str),
+    /// It ran for too long, and another attempt would most likely do the same.
+    TimedOut,
 }
 
 impl Thread {
@@ -46,9 +49,14 @@ impl Thread {
             Report::Opened { ticket, session, history_lost } => {
                 self.on_opened(ticket, session, history_lost, cx);
             }
+            Report::Seated { ticket } => self.on_seated(ticket, cx),
+            Report::Steered { turn, item, accepted } if self.is_running(turn) => {
+                self.on_steered(turn, item, accepted, cx)
+            }
             Report::OpenFailed { ticket, error } => self.on_open_failed(ticket, &error, cx),
             Report::Entered(turn) if self.is_running(turn) => self.in_turn.entered = true,
             Report::Progress(turn, progress) if self.is_running(turn) => {
+                self.record.edit_lazily().last_active = Some(cx.now);
                 progress.into_iter().for_each(|progress| self.on_progress(turn, progress, cx));
             }
             Report::Ended { turn, result, session } if self.is_running(turn) => {
@@ -58,7 +66,10 @@ impl Thread {
                 self.end_turn(End::Returned(result), cx);
             }
             // A superseded turn has nothing more to say.
-            Report::Entered(_) | Report::Progress(..) | Report::Ended { .. } => {}
+            Report::Entered(_)
+            | Report::Steered { .. }
+            | Report::Progress(..)
+            | Report::Ended { .. } => {}
         }
     }
 
@@ -82,7 +93,6 @@ impl Thread {
     }
 
     fn on_progress(&mut self, turn: TurnId, progress: Progress, cx: &mut Cx<'_>) {
-        self.record.edit_lazily().last_active = Some(cx.now);
         match &progress {
             Progress::Text(text) => self.remember(text),
             Progress::Tool(title) => {
@@ -93,6 +103,7 @@ impl Thread {
                 let record = self.record.edit();
                 record.usage += *usage;
                 record.turn.iter_mut().for_each(|turn| turn.usage += *usage);
+                self.tell(self.profile.root, Signal::Used(*usage), cx);
             }
         }
         cx.emit(EventKind::Progress { turn, progress });
@@ -154,6 +165,7 @@ impl Thread {
         if self.record.turn.is_none() {
             return;
         }
+        self.end_watch(cx);
         self.close_calls(cx);
         let record = self.record.edit();
         let Some(turn) = record.turn.take() else { return };
@@ -161,20 +173,34 @@ impl Thread {
 
         let confirmed = matches!(end, End::Returned(_));
         let (status, verdict) = judge(&turn, end, cx.policy.recovery);
+        if !matches!(
+            (status, &verdict),
+            (TurnStatus::Crashed | TurnStatus::Cancelled, Verdict::Again(_))
+        ) {
+            self.withdraw_approvals(cx);
+        }
         let text = match &verdict {
+            Verdict::TimedOut => {
+                format!("the turn ran for longer than its limit of {:?}", cx.policy.turn_timeout)
+            }
             Verdict::Done(reply) => reply.to_string(),
             Verdict::Again(Some(error)) => error.message.clone(),
             Verdict::Again(None) => SHUT_DOWN.to_owned(),
             Verdict::Interrupted(cause) => (*cause).to_owned(),
         };
         let cause = (status != TurnStatus::Completed).then(|| text.clone());
-        cx.emit(EventKind::TurnEnded { turn: turn.id, status, confirmed, cause });
-        let end = TurnEnd { status, confirmed, text, usage: turn.usage, at: cx.now };
+        cx.emit(EventKind::TurnEnded { turn: turn.id, status, confirmed, cause: cause.clone() });
+        let steered =
+            self.inbox.taken().filter(|entry| entry.steered).map(|entry| entry.item.id).collect();
+        let end = TurnEnd { status, confirmed, text, steered, usage: turn.usage, at: cx.now };
         cx.write(Write::TurnEnd(turn.id, end));
 
         let stopping = !self.is_live();
         match verdict {
             Verdict::Done(reply) => self.complete(&turn, reply, cx),
+            Verdict::TimedOut => {
+                self.give_up(&turn, OutcomeStatus::Failed, &cause.unwrap_or_default(), cx)
+            }
             Verdict::Interrupted(cause) => {
                 self.give_up(&turn, OutcomeStatus::Interrupted, cause, cx);
             }
@@ -190,6 +216,7 @@ impl Thread {
 
     fn complete(&mut self, turn: &RunningTurn, reply: Text, cx: &mut Cx<'_>) {
         let entries = self.inbox.untake_all();
+        cx.agent_succeeded(&self.profile.agent);
         let answers_team = entries.iter().any(|entry| {
             matches!(entry.item.kind, ItemKind::Message | ItemKind::TaskReady)
                 && entry.item.team == self.profile.team.as_ref().map(|team| team.id)
@@ -239,7 +266,10 @@ impl Thread {
         let entries = self.inbox.untake_all();
         self.return_items(entries, turn.id, None, cx);
         if !self.inbox.has_waking() && self.record.owed.is_empty() {
-            self.record.edit().retry = None;
+            // Nothing of its own is left to retry, but the agent's other threads must still wait.
+            if let Some(Fault::RateLimited { retry_after }) = error.map(|error| error.fault) {
+                cx.rate_limited(&self.profile.agent, retry_after);
+            }
         } else if let Some(error) = error.filter(|error| !self.schedule_retry(error.fault, cx)) {
             self.park(&error.message, false, cx);
         } else if !self.inbox.has_waking() {
@@ -275,17 +305,18 @@ impl Thread {
 
     /// Counts a failure and sets the time of the retry. Returns false if there is to be none.
     pub(super) fn schedule_retry(&mut self, fault: Fault, cx: &mut Cx<'_>) -> bool {
-        let (spent, streak) = self.record.retry.map_or((0, 0), |retry| (retry.spent, retry.streak));
-        let streak = streak.saturating_add(1);
-        let pause = backoff(FIRST_RETRY, streak, cx.rng);
-        let (spent, pause) = match fault {
-            Fault::Retryable if spent + 1 < cx.policy.max_attempts => (spent + 1, pause),
+        let spent = self.record.retry.map_or(0, |retry| retry.spent);
+        self.record.edit().retry = Some(match fault {
+            Fault::Retryable if spent + 1 < cx.policy.max_attempts => Retry {
+                spent: spent + 1,
+                at: cx.now + backoff(FIRST_RETRY, LAST_RETRY, spent + 1, cx.rng),
+            },
             Fault::RateLimited { retry_after } => {
-                (spent, pause.max(retry_after.unwrap_or_default()))
+                cx.rate_limited(&self.profile.agent, retry_after);
+                Retry { spent, at: cx.now }
             }
             Fault::Retryable | Fault::Fatal => return false,
-        };
-        self.record.edit().retry = Some(Retry { spent, streak, at: cx.now + pause });
+        });
         true
     }
 }
@@ -309,13 +340,14 @@ fn judge(turn: &RunningTurn, end: End, recovery: Recovery) -> (TurnStatus, Verdi
         }
         (Some(Why::RuntimeShutdown), _, Recovery::Retry) => (cut, Verdict::Again(None)),
         (Some(Why::RuntimeShutdown), _, Recovery::Report) => (cut, Verdict::Interrupted(SHUT_DOWN)),
+        (Some(Why::Timeout), _, _) => (cut, Verdict::TimedOut),
         (Some(Why::Interrupt), _, _) => (cut, Verdict::Interrupted(super::control::INTERRUPTED)),
         (Some(Why::Stop), _, _) => (cut, Verdict::Interrupted(super::stop::STOPPED)),
     }
 }
 
 fn was_covered(record: &ItemRecord) -> bool {
-    matches!(record.state, ItemState::InTurn { .. })
+    matches!(record.state, ItemState::InTurn { .. }) && !record.steered
 }
 
 fn consumed_by(turn: TurnId, record: &ItemRecord) -> ItemState {

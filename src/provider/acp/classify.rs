@@ -5,7 +5,7 @@ use std::time::Duration;
 use agent_client_protocol as acp;
 use serde_json::Value;
 
-use crate::provider::{ProviderError, render::prefix};
+use crate::{domain::prefix, provider::ProviderError};
 
 const MESSAGE_BYTES: usize = 2000;
 /// ACP's code for "log in first".

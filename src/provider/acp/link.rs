@@ -6,6 +6,7 @@ use agent_client_protocol::{
     self as acp, Agent, Client, Lines, UntypedMessage,
     v1::{ConnectionTo, schema::RequestPermissionRequest},
 };
+use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
@@ -161,10 +162,14 @@ async fn serve(
             acp::on_receive_notification!(),
         )
         .on_receive_request(
-            async move |request: RequestPermissionRequest, responder, _| {
-                let allowed =
-                    open.lock().as_mut().and_then(|transcript| transcript.decide(&request));
-                responder.respond(permission::respond(&request, allowed))
+            async move |request: RequestPermissionRequest,
+                        responder,
+                        connection: ConnectionTo<Agent>| {
+                let decision = open.lock().as_mut().map(|transcript| transcript.decide(&request));
+                connection.spawn(async move {
+                    let allowed = OptionFuture::from(decision).await.flatten();
+                    responder.respond(permission::respond(&request, allowed))
+                })
             },
             acp::on_receive_request!(),
         )

@@ -29,7 +29,6 @@ mod tree;
 
 use std::{collections::BTreeMap, ffi::OsString, fmt, sync::Arc};
 
-pub use permission::Permissions;
 #[doc(hidden)]
 pub use session::AcpSession;
 
@@ -57,9 +56,7 @@ pub trait ToolServer: Send + Sync + 'static {
 pub struct AcpAgent {
     command: Vec<OsString>,
     env: BTreeMap<String, String>,
-    model: Option<String>,
     mode: Option<String>,
-    permissions: Permissions,
     tools: Arc<dyn ToolServer>,
 }
 
@@ -72,9 +69,7 @@ impl AcpAgent {
         Self {
             command: command.into_iter().map(Into::into).collect(),
             env: BTreeMap::new(),
-            model: None,
             mode: None,
-            permissions: Permissions::default(),
             tools: Arc::new(tools),
         }
     }
@@ -86,21 +81,9 @@ impl AcpAgent {
         self
     }
 
-    /// Sets the model for threads that name none.
-    pub fn model(mut self, model: impl Into<String>) -> Self {
-        self.model = Some(model.into());
-        self
-    }
-
     /// Sets the mode for threads that name none.
     pub fn mode(mut self, mode: impl Into<String>) -> Self {
         self.mode = Some(mode.into());
-        self
-    }
-
-    /// Sets the answer to its requests for permission. teamwake's own tools are always allowed.
-    pub fn permissions(mut self, permissions: Permissions) -> Self {
-        self.permissions = permissions;
         self
     }
 }
@@ -122,7 +105,6 @@ impl fmt::Debug for AcpAgent {
         f.debug_struct("AcpAgent")
             .field("program", &self.command.first())
             .field("env", &self.env.keys())
-            .field("permissions", &self.permissions)
             .finish_non_exhaustive()
     }
 }

@@ -4,25 +4,10 @@ use agent_client_protocol::v1::schema::{
     PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
     RequestPermissionResponse, SelectedPermissionOutcome,
 };
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::SERVER_NAME;
-use crate::domain::tools::definitions;
-
-/// The answer to an agent that asks before it edits a file, runs a command or the like.
-///
-/// It binds an agent only as far as the agent asks.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Permissions {
-    /// Refuse.
-    #[default]
-    Deny,
-    /// Agree.
-    Allow,
-}
+use super::{SERVER_NAME, redact::Redactor};
+use crate::domain::{Action, tools::definitions};
 
 /// What an agent has said about one tool call. Some leave out of a request what they have already
 /// sent in an update.
@@ -31,6 +16,7 @@ pub(super) struct ToolCall {
     name: Option<String>,
     pub title: Option<String>,
     kind: Option<String>,
+    input: Option<Value>,
     /// The MCP server that it goes to, where the agent itself says so.
     server: Option<String>,
     /// Whether it has been reported as progress.
@@ -43,10 +29,32 @@ impl ToolCall {
         self.name = text("/_meta/claudeCode/toolName").or(text("/name")).or(self.name.take());
         self.title = text("/title").or(self.title.take());
         self.kind = text("/kind").or(self.kind.take());
+        // Gemini sends an edit as content, and no input.
+        let mut inputs = [&update["rawInput"], &update["content"]].into_iter();
+        let input = inputs.find(|input| {
+            !input.is_null() && input.as_array().is_none_or(|parts| !parts.is_empty())
+        });
+        self.input = input
+            .filter(|input| input.is_object() || self.input.is_none())
+            .cloned()
+            .or(self.input.take());
         // Without Codex's mark, `rawInput` holds whatever the model wrote.
         let codex =
             text("/rawInput/server").filter(|_| update["_meta"]["is_mcp_tool_call"] == true);
         self.server = text("/_meta/gemini-cli/mcp/server_name").or(codex).or(self.server.take());
+    }
+
+    pub fn action(&self, redactor: &Redactor) -> Action {
+        let action =
+            Action::new(redactor.speech(self.title.as_deref().unwrap_or("an unnamed tool")));
+        let action = action.detail(
+            redactor.speech(&self.input.as_ref().map(Value::to_string).unwrap_or_default()),
+        );
+        if matches!(self.kind.as_deref(), Some("read" | "search" | "think" | "fetch")) {
+            action.read_only()
+        } else {
+            action
+        }
     }
 
     /// Whether it is one of teamwake's tools. The title of a command or an edit is the model's own

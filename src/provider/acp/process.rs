@@ -15,7 +15,10 @@ use super::{
     redact::Redactor,
     tree::{MARK, Tree},
 };
-use crate::provider::{ProviderError, SessionContext, render::prefix};
+use crate::{
+    domain::prefix,
+    provider::{ProviderError, SessionContext},
+};
 
 /// The longest message. One can hold a whole file, or an image in base 64.
 const LINE_BYTES: usize = 32 << 20;
@@ -88,6 +91,18 @@ pub(super) fn spawn(
     command.args(arguments).current_dir(cwd).envs(&agent.env).env(MARK, tree.mark());
     // Some agents trust this over their real directory.
     command.env("PWD", cwd);
+    let member = context.team().and(context.name());
+    for (name, value) in [
+        ("TEAMWAKE_TEAM", context.team()),
+        ("TEAMWAKE_MEMBER", member),
+        ("TEAMWAKE_BRANCH", context.branch()),
+    ] {
+        // The host may itself be somebody's member.
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // Out of the terminal's group, so that Ctrl-C reaches the host and not its agents.
     #[cfg(unix)]

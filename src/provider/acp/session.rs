@@ -1,6 +1,6 @@
 //! One thread's ACP session: the handshake, restoring it, its settings and its prompts.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use agent_client_protocol::{
     schema::ProtocolVersion,
@@ -9,20 +9,27 @@ use agent_client_protocol::{
         McpServer, McpServerHttp, NewSessionRequest, PromptRequest,
     },
 };
+use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    AcpAgent, Permissions, SERVER_NAME, ToolServer,
+    AcpAgent, SERVER_NAME, ToolServer,
     classify::{classify, describe},
     link::{Failure, Link},
     process::{self, Process, Stray},
     redact::Redactor,
-    settings::{ASKING_MODES, Defaults, Setting},
+    settings::{ASKING_MODES, Defaults, PLAN_MODES, Setting},
     transcript::Transcript,
     tree::Tree,
 };
-use crate::provider::{ProviderError, Session, SessionContext, Turn};
+use crate::{
+    domain::Permissions,
+    provider::{ProviderError, Session, SessionContext, Steer, Turn},
+};
+
+/// Less than the time that a cancelled turn has to end.
+const STEER_WITHIN: Duration = Duration::from_secs(4);
 
 /// The session of an [`AcpAgent`]. Dropping it revokes its token and kills its processes.
 pub struct AcpSession {
@@ -34,6 +41,9 @@ pub struct AcpSession {
     redactor: Arc<Redactor>,
     state: State,
     history_lost: bool,
+    can_steer: bool,
+    /// Whether the agent may be running a turn that the runtime knows nothing of.
+    unruly: bool,
     model: Setting,
     mode: Setting,
 }
@@ -78,8 +88,19 @@ impl AcpSession {
             .await
             .map_err(|failure| error(&redactor, failure))?;
         let (state, model, mode) = Default::default();
-        let mut session =
-            Self { grant, link, tree, agent, redactor, state, history_lost: false, model, mode };
+        let mut session = Self {
+            grant,
+            link,
+            tree,
+            agent,
+            redactor,
+            state,
+            history_lost: false,
+            can_steer: false,
+            unruly: false,
+            model,
+            mode,
+        };
         session.begin(context.state(), cwd).await?;
         Ok(session)
     }
@@ -89,6 +110,7 @@ impl AcpSession {
         let hello = self
             .request("initialize", InitializeRequest::new(ProtocolVersion::V1).client_info(client))
             .await?;
+        self.can_steer = hello["_meta"]["steering"]["supported"] == true;
         let able = &hello["agentCapabilities"];
         if hello["protocolVersion"] != 1 {
             let version = &hello["protocolVersion"];
@@ -148,13 +170,17 @@ impl AcpSession {
 
     async fn configure(&mut self, turn: &Turn) -> Result<(), ProviderError> {
         let defaults = &self.state.defaults;
-        let model = turn.model().or(self.agent.model.as_deref()).or(defaults.model.as_deref());
+        let model = turn.model().or(defaults.model.as_deref());
         let asking = self
             .mode
             .first_offered(ASKING_MODES)
-            .filter(|_| self.agent.permissions != Permissions::Allow);
-        let mode =
-            turn.mode().or(self.agent.mode.as_deref()).or(asking).or(defaults.mode.as_deref());
+            .filter(|_| turn.permissions() != Permissions::Allow);
+        let planning = self.mode.first_offered(PLAN_MODES).filter(|_| turn.needs_plan());
+        let mode = planning
+            .or(turn.mode())
+            .or(self.agent.mode.as_deref())
+            .or(asking)
+            .or(defaults.mode.as_deref());
         self.model.applied = self.apply(&self.model, model).await?;
         self.mode.applied = self.apply(&self.mode, mode).await?;
         Ok(())
@@ -187,24 +213,45 @@ impl AcpSession {
         }
     }
 
+    /// Returns false if the agent may have made a turn of its own out of the text, as Codex does
+    /// when the steered turn has just ended.
+    async fn steer(&self, offer: Steer) -> bool {
+        let params = json!({
+            "sessionId": self.state.session,
+            "prompt": [{"type": "text", "text": offer.text()}],
+            "_meta": {"steering": {"idleBehavior": "promptRequired"}},
+        });
+        match tokio::time::timeout(STEER_WITHIN, self.link.request("_session/steering", params))
+            .await
+        {
+            Ok(Ok(result)) if result["outcome"] == "injected" => {
+                offer.accept();
+                true
+            }
+            Ok(Ok(result)) => result["outcome"] != "startedNewTurn",
+            Ok(Err(_)) => true,
+            Err(_) => false,
+        }
+    }
+
     async fn prompt(&mut self, turn: &Turn) -> Result<String, ProviderError> {
         let session = self.state.session.clone();
         let meta = serde_json::Map::from_iter([(SERVER_NAME.to_owned(), json!(turn.envelope()))]);
         let request = PromptRequest::new(session.clone(), vec![turn.text().into()]).meta(meta);
-        let transcript = Transcript::new(
-            turn.clone(),
-            self.redactor.clone(),
-            self.agent.permissions,
-            self.state.cost,
-        );
+        let transcript = Transcript::new(turn.clone(), self.redactor.clone(), self.state.cost);
 
         let mut prompt = std::pin::pin!(self.link.prompt(request, transcript));
-        let (result, transcript) = tokio::select! {
-            biased;
-            ended = &mut prompt => ended,
-            () = turn.cancellation().cancelled() => {
-                self.link.notify(CancelNotification::new(session));
-                prompt.await
+        let mut offers =
+            if self.can_steer { turn.steering() } else { futures::stream::pending().boxed() };
+        let (result, transcript) = loop {
+            tokio::select! {
+                biased;
+                ended = &mut prompt => break ended,
+                () = turn.cancellation().cancelled() => {
+                    self.link.notify(CancelNotification::new(session));
+                    break prompt.await;
+                }
+                Some(offer) = offers.next() => self.unruly |= !self.steer(offer).await,
             }
         };
         let mut transcript =
@@ -217,7 +264,7 @@ impl AcpSession {
         let result = result.map_err(|failure| error(&self.redactor, failure))?;
 
         let with_note = |note: &str| Ok(format!("{reply}\n[{note}]").trim_start().to_owned());
-        match (result["stopReason"].as_str(), &transcript.denied) {
+        match (result["stopReason"].as_str(), &*transcript.denied.lock()) {
             _ if transcript.system_error => Err(classify(
                 None,
                 &self.redactor.diagnostic(&format!("the model failed: {reply}")),
@@ -250,6 +297,9 @@ impl Session for AcpSession {
         self.grant.server.grant(&self.grant.token, Some(turn.tools().clone()));
         let reply = self.prompt(&turn).await;
         self.grant.server.grant(&self.grant.token, None);
+        if self.unruly {
+            self.link.notify(CancelNotification::new(self.state.session.clone()));
+        }
         reply
     }
 
@@ -262,7 +312,7 @@ impl Session for AcpSession {
     }
 
     fn is_usable(&self) -> bool {
-        self.link.is_alive()
+        self.link.is_alive() && !self.unruly
     }
 
     async fn close(self) {

@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 /// decide for themselves, which would put them beyond the host's policy.
 pub(super) const ASKING_MODES: [&str; 2] = ["default", "read-only"];
 
+/// The modes in which they change nothing.
+pub(super) const PLAN_MODES: [&str; 2] = ["plan", "read-only"];
+
 /// One setting, as the agent describes it.
 #[derive(Debug, Default)]
 pub(super) struct Setting {

@@ -3,12 +3,13 @@
 use std::{collections::HashMap, sync::Arc};
 
 use agent_client_protocol::v1::schema::RequestPermissionRequest;
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{Permissions, permission::ToolCall, redact::Redactor};
+use super::{permission::ToolCall, redact::Redactor};
 use crate::{
-    domain::{Progress, Usage},
-    provider::{Turn, render::prefix},
+    domain::{Progress, Usage, prefix},
+    provider::Turn,
 };
 
 const REPLY_BYTES: usize = 4 << 20;
@@ -19,7 +20,6 @@ const WORD_BYTES: usize = 4096;
 pub(super) struct Transcript {
     turn: Turn,
     redactor: Arc<Redactor>,
-    permissions: Permissions,
     /// The latest run of text. What came before a tool call was narration, not the reply.
     reply: String,
     reply_is_closed: bool,
@@ -32,17 +32,16 @@ pub(super) struct Transcript {
     /// The mode that the agent has switched to by itself.
     pub mode: Option<String>,
     /// The title of the last request that was refused.
-    pub denied: Option<String>,
+    pub denied: Arc<Mutex<Option<String>>>,
     /// Codex ends a turn as a success even when its model failed, and says so only in an update.
     pub system_error: bool,
 }
 
 impl Transcript {
-    pub fn new(turn: Turn, redactor: Arc<Redactor>, permissions: Permissions, cost: f64) -> Self {
+    pub fn new(turn: Turn, redactor: Arc<Redactor>, cost: f64) -> Self {
         Self {
             turn,
             redactor,
-            permissions,
             reply: String::new(),
             reply_is_closed: false,
             reply_was_cut: false,
@@ -50,12 +49,13 @@ impl Transcript {
             calls: HashMap::new(),
             cost,
             mode: None,
-            denied: None,
+            denied: Arc::default(),
             system_error: false,
         }
     }
 
     pub fn record(&mut self, update: &Value) {
+        self.turn.heartbeat();
         match update["sessionUpdate"].as_str() {
             Some("agent_message_chunk") => {
                 self.say(update["content"]["text"].as_str().unwrap_or_default())
@@ -134,17 +134,24 @@ impl Transcript {
     }
 
     /// Whether to allow a request, or none if the turn is being cancelled.
-    pub fn decide(&mut self, request: &RequestPermissionRequest) -> Option<bool> {
+    pub fn decide(
+        &mut self,
+        request: &RequestPermissionRequest,
+    ) -> impl Future<Output = Option<bool>> + use<> {
         let mut unknown = ToolCall::default();
         let call = self.calls.get_mut(&*request.tool_call.tool_call_id.0).unwrap_or(&mut unknown);
         call.merge(&serde_json::to_value(&request.tool_call).unwrap_or_default());
-        let allowed = call.is_ours() || self.permissions == Permissions::Allow;
-        if !allowed {
-            let title = self.redactor.speech(call.title.as_deref().unwrap_or("a tool"));
-            self.turn.report(Progress::Tool(format!("{title} (denied)")));
-            self.denied = Some(title);
+        let action = (!call.is_ours()).then(|| call.action(&self.redactor));
+        let (turn, denied) = (self.turn.clone(), self.denied.clone());
+        async move {
+            let Some(action) = action else { return Some(true) };
+            let title = action.title.clone();
+            let allowed = turn.ask_permission(action).await.ok()?;
+            if !allowed {
+                *denied.lock() = Some(title);
+            }
+            Some(allowed)
         }
-        (!self.turn.cancellation().is_cancelled()).then_some(allowed)
     }
 
     /// Reports what is left, with the tokens in the prompt's result, and returns the reply.

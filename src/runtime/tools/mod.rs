@@ -8,17 +8,18 @@ use std::sync::Arc;
 use futures::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
 
+use super::{sending, worktrees};
 use crate::{
     actors::{Slot, System},
     domain::{
-        Error, LEAD, Result, TaskId, TaskStatus, ThreadId, TurnId,
+        Action, Delivery, Error, ItemId, LEAD, Result, TaskId, TaskStatus, ThreadId, TurnId,
         tools::{list::ToolCall, *},
     },
     machine::{
-        Reply,
+        Admitted, Reply,
         record::Rallies,
         team,
-        thread::{Act, By, Call, Options, Role, Spawn},
+        thread::{Act, Asked, By, Call, Options, Role, Spawn},
     },
     provider::{ToolHost, Tools},
 };
@@ -38,6 +39,10 @@ impl ToolHost for Bound {
         let span = tracing::info_span!("tool", name = call.name(), turn = %self.turn);
         self.dispatch(call).instrument(span).boxed()
     }
+
+    fn ask(&self, action: Action) -> BoxFuture<'_, Result<bool>> {
+        self.ask_permission(action).boxed()
+    }
 }
 
 impl Bound {
@@ -46,11 +51,30 @@ impl Bound {
             ToolCall::TeamCreate(TeamCreate { name }) => Box::new(Created {
                 team: self.act(Act::CreateTeam { name, metadata: Default::default() }).await?,
             }),
-            ToolCall::TeamSpawn(TeamSpawn { name, prompt, agent, model, claim_task }) => {
-                let options = Options { name: Some(name), agent, model, ..Options::default() };
+            ToolCall::TeamSpawn(TeamSpawn {
+                name,
+                prompt,
+                agent,
+                model,
+                claim_task,
+                worktree,
+                plan_approval,
+            }) => {
+                let options = Options {
+                    name: Some(name),
+                    agent,
+                    model,
+                    needs_plan: plan_approval.unwrap_or(false),
+                    ..Options::default()
+                };
                 Box::new(
-                    self.spawn(options, prompt, Role::Member { team: None, claim: claim_task })
-                        .await?,
+                    self.spawn(
+                        options,
+                        prompt,
+                        Role::Member { team: None, claim: claim_task },
+                        worktree.unwrap_or(true),
+                    )
+                    .await?,
                 )
             }
             ToolCall::TeamMessage(message) => Box::new(self.message(message).await?),
@@ -89,14 +113,20 @@ impl Bound {
                 let call = team::Call::Shutdown { member, force: force.unwrap_or(false) };
                 Box::new(Stopping { status: self.team(None, call).await? })
             }
+            ToolCall::TeamMerge(TeamMerge { member }) => Box::new(
+                worktrees::merge(&self.system, self.team(None, team::Call::Find { member }).await?)
+                    .await?,
+            ),
             ToolCall::TeamCleanup(cleanup) => Box::new(self.cleanup(cleanup).await?),
             ToolCall::ThreadSpawn(ThreadSpawn { prompt, name, agent, model, group }) => {
                 let options = Options { name, agent, model, ..Options::default() };
-                Box::new(self.spawn(options, prompt, Role::Child { group }).await?)
+                Box::new(self.spawn(options, prompt, Role::Child { group }, false).await?)
             }
-            ToolCall::ThreadSend(ThreadSend { thread, text }) => Box::new(Requested {
-                request: self.act(Act::Request { child: thread, text: text.into() }).await?,
-            }),
+            ToolCall::ThreadSend(ThreadSend { thread, text, steer }) => {
+                let (request, delivery) =
+                    self.send(Act::Request { child: thread, text: text.into() }, steer).await?;
+                Box::new(Requested { request, delivery })
+            }
             ToolCall::ThreadWait(wait) => Box::new(self.wait(wait).await?),
             ToolCall::ThreadStop(ThreadStop { thread, force }) => {
                 let stop = Act::StopChild { child: thread, force: force.unwrap_or(false) };
@@ -126,21 +156,51 @@ impl Bound {
         self.act(Act::Team(team, call)).await
     }
 
-    async fn spawn(&self, options: Options, prompt: String, role: Role) -> Result<Spawned> {
-        let thread: ThreadId =
-            self.act(Act::Spawn(Box::new(Spawn { options, prompt: prompt.into(), role }))).await?;
-        Ok(Spawned { thread, request: thread.spawn_request() })
+    async fn spawn(
+        &self,
+        options: Options,
+        prompt: String,
+        role: Role,
+        worktree: bool,
+    ) -> Result<Spawned> {
+        let spawn = Spawn { options, prompt: prompt.into(), role };
+        sending::spawn(&self.system, self.thread(), By::Turn(self.turn), None, spawn, worktree)
+            .await
+    }
+
+    async fn send(&self, act: Act, steer: Option<bool>) -> Result<(ItemId, Delivery)> {
+        let admitted: Admitted = self.act(act).await?;
+        Ok((admitted.item, sending::deliver(&self.system, admitted, steer.unwrap_or(false)).await?))
+    }
+
+    async fn ask_permission(&self, action: Action) -> Result<bool> {
+        let mut asked = self.act(Act::Ask(action)).await?;
+        if let Asked::Pending(id) = asked {
+            let _lent = self.slot.lend();
+            asked = self.act(Act::AwaitAnswer(id)).await?;
+        }
+        Ok(matches!(asked, Asked::Decided(true)))
     }
 
     async fn message(&self, message: TeamMessage) -> Result<Sent> {
-        let TeamMessage { to, text, wake, report, team } = message;
-        let (text, wake, rallies) = (text.into(), wake.unwrap_or(true), Rallies::default());
-        let act = match report {
-            Some(true) if to == LEAD => Act::Report(text),
-            Some(true) => return Err(Error::InvalidArgument("a report goes to `lead`".into())),
-            Some(false) | None => Act::Team(team, team::Call::Message { to, text, wake, rallies }),
+        let TeamMessage { to, text, wake, report, steer, approve, reject, team } = message;
+        let invalid = |advice: &str| Err(Error::InvalidArgument(advice.into()));
+        let (approves, text) = match (approve.unwrap_or(false), reject) {
+            (true, Some(_)) => return invalid("pass `approve` or `reject`, not both"),
+            (true, None) => (Some(true), text),
+            (false, Some(reason)) => (Some(false), format!("{reason}\n\n{text}").trim().to_owned()),
+            (false, None) => (None, text),
         };
-        Ok(Sent { item: self.act(act).await? })
+        let (text, wake) = (sending::with_verdict(&text, approves).into(), wake.unwrap_or(true));
+        let act = match report {
+            Some(true) if to == LEAD && approves.is_none() => Act::Report(text),
+            Some(true) => return invalid("a report goes to `lead`, and answers no plan"),
+            Some(false) | None => Act::Team(
+                team,
+                team::Call::Message { to, text, wake, approves, rallies: Rallies::default() },
+            ),
+        };
+        self.send(act, steer).await.map(|(item, delivery)| Sent { item, delivery })
     }
 
     async fn end_task(

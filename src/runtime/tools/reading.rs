@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use super::Bound;
 use crate::{
-    domain::{Error, Mail, Outcome, Result, TeamId, excerpt, tools::*},
+    domain::{Error, Mail, Outcome, Result, TeamId, excerpt, prefix, tools::*},
     machine::{
         record::{ItemRecord, Leading, Phase, Teams},
         team,
         thread::{Act, BATCH, MailFilter, WaitEnd},
     },
     provider::render::{self, BODY_BUDGET},
-    runtime::{listing::PAGE, team::unread},
+    runtime::{listing::PAGE, team::finish_cleanup},
 };
 
 /// Some agents give up on a tool that is silent for a minute.
@@ -56,12 +56,13 @@ impl Bound {
     pub(super) async fn cleanup(&self, cleanup: TeamCleanup) -> Result<CleanedUp> {
         let handover = self.system.handover(self.thread());
         let call = team::Call::Cleanup { force: cleanup.force.unwrap_or(false) };
-        let mut unread =
-            unread(&self.system, handover.call(self.as_caller(Act::Team(None, call))).await?)
+        let unread = handover.call(self.as_caller(Act::Team(None, call))).await?;
+        let mut cleaned =
+            finish_cleanup(&self.system, unread, cleanup.acknowledge_uncommitted.unwrap_or(false))
                 .await?;
         handover.done();
-        render::fit(&mut unread);
-        Ok(CleanedUp { unread })
+        render::fit(&mut cleaned.unread);
+        Ok(cleaned)
     }
 
     pub(super) async fn results(&self, results: TeamResults) -> Result<Results> {
@@ -159,8 +160,8 @@ impl Bound {
             return Err(Error::InvalidArgument(format!("{id} has only {} bytes", body.len())));
         }
         // An offset inside a character starts at that character.
-        let start = render::prefix(&body, offset).len();
-        let text = render::prefix(&body[start..], BODY_BUDGET);
+        let start = prefix(&body, offset).len();
+        let text = prefix(&body[start..], BODY_BUDGET);
         let end = start + text.len();
         Ok(Page { text: text.into(), next_offset: (end < body.len()).then_some(end) })
     }
@@ -174,10 +175,8 @@ fn first_page(mut items: Vec<Mail>) -> Results {
 
 pub(super) fn abridged(mut page: Tasks) -> Tasks {
     for task in page.tasks.iter_mut().filter(|task| task.content.len() > TASK_PREVIEW) {
-        task.content = format!(
-            "{}… [team_claim returns the rest]",
-            render::prefix(&task.content, TASK_PREVIEW)
-        );
+        task.content =
+            format!("{}… [team_claim returns the rest]", prefix(&task.content, TASK_PREVIEW));
     }
     page
 }

@@ -4,11 +4,12 @@ mod error;
 mod events;
 mod guard;
 mod lookups;
+mod operations;
 mod table;
 mod teams;
 mod threads;
 
-use std::{fmt, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use axum::{Json, Router, extract::DefaultBodyLimit, http::StatusCode, middleware, routing::get};
 use error::ApiError;
@@ -34,6 +35,7 @@ pub struct HttpApi {
     runtime: Runtime,
     token: String,
     default_agent: Option<String>,
+    default_cwd: Option<PathBuf>,
     hosts: Vec<String>,
 }
 
@@ -43,12 +45,18 @@ impl HttpApi {
     /// An API whose callers must send `Authorization: Bearer` with this token.
     pub fn new(runtime: Runtime, token: impl Into<String>) -> Self {
         let hosts = ["localhost", "127.0.0.1", "[::1]"].map(Into::into).into();
-        Self { runtime, token: token.into(), default_agent: None, hosts }
+        Self { runtime, token: token.into(), default_agent: None, default_cwd: None, hosts }
     }
 
     /// Sets the agent for new threads that name none.
     pub fn default_agent(mut self, agent: impl Into<String>) -> Self {
         self.default_agent = Some(agent.into());
+        self
+    }
+
+    /// Sets the directory for new threads that name none.
+    pub fn default_cwd(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.default_cwd = Some(dir.into());
         self
     }
 
@@ -65,6 +73,7 @@ impl HttpApi {
         threads::add_routes(&mut table);
         teams::add_routes(&mut table);
         lookups::add_routes(&mut table);
+        operations::add_routes(&mut table);
         events::add_routes(&mut table);
         let (routes, document) = table.finish();
 

@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Api, Nothing, Page, Paging, Table, page,
-    threads::{self, Force, Spawned, Stopping, check_directory, thread_body, with},
+    threads::{self, Force, Spawned, Stopping, check_directory, spawned, thread_body, with},
 };
-use crate::{ItemId, ItemInfo, Mail, Member, NewTask, Result, Task, TaskId, TeamId, TeamInfo};
+use crate::{
+    Delivery, ItemId, ItemInfo, Member, NewTask, Result, Task, TaskId, TeamId, TeamInfo,
+    tools::CleanedUp,
+};
 
 pub(super) fn add_routes(table: &mut Table) {
     table.get("/v1/teams", "List teams, archived ones included", list);
@@ -55,15 +58,17 @@ thread_body! {
         prompt: String,
         /// A ready task to claim for it.
         claim_task: Option<TaskId>,
+        /// Whether it gets a git worktree, if the lead is in a repository. The default is true.
+        worktree: Option<bool>,
+        /// Whether it must have a plan approved before it changes anything.
+        plan_approval: Option<bool>,
     }
 }
 
 async fn spawn(api: Api, id: TeamId, body: NewMember) -> Result<Spawned> {
     check_directory(body.cwd.as_ref())?;
     let call = api.runtime.team(id).await?.spawn(body.name, body.prompt);
-    let (thread, request) =
-        with!(call, body: claim_task, agent, model, mode, cwd, key; metadata).await?;
-    Ok(Spawned { thread: thread.id(), request: request.id() })
+    spawned(with!(call, body: claim_task, worktree, plan_approval, agent, model, mode, cwd, key; metadata).await?).await
 }
 
 async fn shutdown(api: Api, (id, name): (TeamId, String), body: Force) -> Result<Stopping> {
@@ -84,6 +89,11 @@ struct Message {
     text: String,
     /// If false, it starts no turn and is no request.
     wake: Option<bool>,
+    /// Whether to offer it to the recipient's running turn.
+    #[serde(default)]
+    steer: bool,
+    /// True approves the member's plan, and false rejects it.
+    approve: Option<bool>,
     /// An idempotency key: a repeated call returns the first one's item.
     key: Option<String>,
 }
@@ -93,12 +103,24 @@ struct Sent {
     item: ItemId,
     /// The same id, if the message is a request.
     request: Option<ItemId>,
+    #[serde(flatten)]
+    delivery: Delivery,
 }
 
 async fn message(api: Api, id: TeamId, body: Message) -> Result<Sent> {
     let call = with!(api.runtime.team(id).await?.message(body.to, body.text), body: key);
+    let call = match body.approve {
+        Some(true) => call.approve_plan(),
+        Some(false) => call.reject_plan(),
+        None => call,
+    };
+    let call = if body.steer { call.steer() } else { call };
     let receipt = if body.wake == Some(false) { call.quiet() } else { call }.await?;
-    Ok(Sent { item: receipt.item, request: receipt.request.map(|request| request.id()) })
+    Ok(Sent {
+        item: receipt.item,
+        request: receipt.request.map(|request| request.id()),
+        delivery: receipt.delivery,
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -175,15 +197,19 @@ async fn cancel(api: Api, (id, task): (TeamId, TaskId), _: Nothing) -> Result<Re
     Ok(Ready { ready: api.runtime.team(id).await?.cancel_task(task).await? })
 }
 
-#[derive(Serialize, JsonSchema)]
-struct CleanedUp {
-    /// The team's mail that the lead had not read.
-    unread: Vec<Mail>,
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Cleanup {
+    /// Whether to cancel running turns now.
+    #[serde(default)]
+    force: bool,
+    /// Whether to remove worktrees whose changes are neither committed nor merged.
+    #[serde(default)]
+    acknowledge_uncommitted: bool,
 }
 
-async fn cleanup(api: Api, id: TeamId, body: Force) -> Result<CleanedUp> {
-    let team = api.runtime.team(id).await?;
-    Ok(CleanedUp {
-        unread: if body.force { team.force_cleanup().await? } else { team.cleanup().await? },
-    })
+async fn cleanup(api: Api, id: TeamId, body: Cleanup) -> Result<CleanedUp> {
+    let call = api.runtime.team(id).await?.cleanup();
+    let call = if body.force { call.force() } else { call };
+    if body.acknowledge_uncommitted { call.acknowledge_uncommitted() } else { call }.await
 }

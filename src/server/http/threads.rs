@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Api, Nothing, Page, Paging, Table, page};
 use crate::{
-    Error, ItemId, ItemInfo, ItemState, Result, Scope, Status, TeamInfo, ThreadId, ThreadInfo,
-    TurnId, tools::Activity,
+    Budget, Delivery, Error, ItemId, ItemInfo, ItemState, Request, Result, Scope, Status, TeamInfo,
+    Thread, ThreadId, ThreadInfo, TurnId, Worktree, tools::Activity,
 };
 
 pub(super) fn add_routes(table: &mut Table) {
@@ -71,16 +71,19 @@ pub(super) use thread_body;
 
 thread_body! {
     NewThread {
+        /// The budget of its tree.
+        budget: Option<Budget>,
         name: Option<String>,
     }
 }
 
-async fn create(api: Api, (): (), body: NewThread) -> Result<ThreadInfo> {
+async fn create(api: Api, (): (), mut body: NewThread) -> Result<ThreadInfo> {
+    body.cwd = body.cwd.or_else(|| api.default_cwd.clone());
     let agent = body.agent.or_else(|| api.default_agent.clone());
     let agent = agent
         .ok_or_else(|| Error::InvalidArgument("name an `agent`: there is no default".into()))?;
     check_directory(body.cwd.as_ref())?;
-    with!(api.runtime.create_thread(agent), body: name, model, mode, cwd, key; metadata)
+    with!(api.runtime.create_thread(agent), body: name, budget, model, mode, cwd, key; metadata)
         .await?
         .info()
         .await
@@ -140,6 +143,9 @@ async fn items(api: Api, id: ThreadId, paging: Paging<ItemId>) -> Result<Page<It
 #[serde(deny_unknown_fields)]
 struct Prompt {
     text: String,
+    /// Whether to offer it to the running turn.
+    #[serde(default)]
+    steer: bool,
     /// An idempotency key: a repeated call returns the first one's request.
     key: Option<String>,
 }
@@ -147,11 +153,17 @@ struct Prompt {
 #[derive(Serialize, JsonSchema)]
 struct Requested {
     request: ItemId,
+    /// Present if `steer` was.
+    #[serde(flatten)]
+    delivery: Option<Delivery>,
 }
 
 async fn prompt(api: Api, id: ThreadId, body: Prompt) -> Result<Requested> {
+    let thread = api.runtime.thread(id).await?;
+    let request = with!(thread.prompt(body.text), body: key).await?.id();
     Ok(Requested {
-        request: with!(api.runtime.thread(id).await?.prompt(body.text), body: key).await?.id(),
+        request,
+        delivery: if body.steer { Some(thread.steer(request).await?) } else { None },
     })
 }
 
@@ -164,15 +176,24 @@ thread_body! {
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Spawned {
-    pub thread: ThreadId,
-    pub request: ItemId,
+    /// Its own checkout, or null if it shares its parent's directory.
+    worktree: Option<Worktree>,
+    thread: ThreadId,
+    request: ItemId,
+}
+
+pub(super) async fn spawned((thread, request): (Thread, Request)) -> Result<Spawned> {
+    Ok(Spawned {
+        thread: thread.id(),
+        request: request.id(),
+        worktree: thread.info().await?.worktree,
+    })
 }
 
 async fn spawn(api: Api, id: ThreadId, body: NewChild) -> Result<Spawned> {
     check_directory(body.cwd.as_ref())?;
     let call = api.runtime.thread(id).await?.spawn(body.prompt);
-    let (thread, request) = with!(call, body: name, agent, model, mode, cwd, key; metadata).await?;
-    Ok(Spawned { thread: thread.id(), request: request.id() })
+    spawned(with!(call, body: name, agent, model, mode, cwd, key; metadata).await?).await
 }
 
 #[derive(Deserialize, JsonSchema)]

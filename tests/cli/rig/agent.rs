@@ -141,6 +141,10 @@ fn serve(socket: Arc<TcpStream>, shared: &Arc<Mutex<Shared>>) {
                 refuse("no such value")
             }
             "session/set_config_option" => reply(json!({"configOptions": options})),
+            "_session/steering" if params["prompt"][0]["text"] == "too late" => {
+                reply(json!({"outcome": "promptRequired"}))
+            }
+            "_session/steering" => reply(json!({"outcome": "injected"})),
             "session/prompt" => {
                 prompt = id.clone();
                 let (thread, socket, shared) =

@@ -1,0 +1,82 @@
+//! Permissions, and the approvals that the host is asked for.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{ApprovalId, Timestamp, TurnId};
+
+words! {
+    /// The answer to an agent that asks before it acts, from the narrowest to the widest. It binds
+    /// an agent only as far as the agent asks.
+    Permissions {
+        /// Refuse.
+        Deny = "deny",
+        /// Block until the host answers. This is the default.
+        Ask = "ask",
+        /// Agree.
+        Allow = "allow",
+    }
+}
+
+/// Something that an agent wants permission for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Action {
+    /// One line for a person. It is the agent's text.
+    pub title: String,
+    /// All that a person needs to judge it, such as the command or the edit.
+    pub detail: String,
+    /// Whether it changes nothing, and so needs no approved plan.
+    pub read_only: bool,
+}
+
+impl Action {
+    /// An action that may change something.
+    pub fn new(title: impl Into<String>) -> Self {
+        Self { title: title.into(), detail: String::new(), read_only: false }
+    }
+
+    /// Sets the detail.
+    #[must_use]
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.detail = detail.into();
+        self
+    }
+
+    /// Says that it changes nothing.
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        self.read_only = true;
+        self
+    }
+}
+
+/// A request for permission that waits for the host.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Approval {
+    /// What to answer.
+    pub id: ApprovalId,
+    /// The turn that asked.
+    pub turn: TurnId,
+    /// What it wants to do.
+    pub action: Action,
+    /// Whether the action's text was too long to store, and is cut.
+    pub cut: bool,
+    /// When it is denied for want of an answer.
+    pub expires_at: Timestamp,
+}
+
+words! {
+    /// How an approval ended.
+    Verdict {
+        /// The host agreed.
+        Allowed = "allowed",
+        /// The host refused.
+        Denied = "denied",
+        /// Nobody answered in time, which counts as a refusal.
+        Expired = "expired",
+        /// The turn that asked is over.
+        Withdrawn = "withdrawn",
+    }
+}

@@ -1,0 +1,79 @@
+//! What the threads of one agent share: its backoff after a rate limit, and its pool of models.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use parking_lot::Mutex;
+
+use super::{
+    Cx, backoff,
+    record::{AgentRecord, Write},
+};
+use crate::domain::{EventKind, Timestamp};
+
+const FIRST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
+
+/// No actor owns these records: every thread must be able to read them as it decides.
+#[derive(Debug, Default)]
+pub(crate) struct Agents(Mutex<BTreeMap<String, AgentRecord>>);
+
+impl Agents {
+    pub fn load(records: Vec<AgentRecord>) -> Self {
+        Self(Mutex::new(records.into_iter().map(|record| (record.name.clone(), record)).collect()))
+    }
+
+    /// The time before which no turn of the agent starts.
+    pub fn resting_until(&self, agent: &str) -> Option<Timestamp> {
+        self.0.lock().get(agent)?.resting_until
+    }
+}
+
+impl Cx<'_> {
+    fn change_agent<T>(
+        &mut self,
+        agent: &str,
+        change: impl FnOnce(&mut AgentRecord, &mut Self) -> T,
+    ) -> T {
+        let mut records = self.agents.0.lock();
+        let record = records
+            .entry(agent.into())
+            .or_insert_with(|| AgentRecord { name: agent.into(), ..AgentRecord::default() });
+        let result = change(record, self);
+        self.write(Write::Agent(record.clone()));
+        result
+    }
+
+    /// Turns that hit the limit together start one backoff, not one each.
+    pub fn rate_limited(&mut self, agent: &str, retry_after: Option<Duration>) {
+        self.change_agent(agent, |record, cx| {
+            let under_way = record.resting_until.filter(|until| *until > cx.now);
+            let until = under_way.unwrap_or_else(|| {
+                record.limited = record.limited.saturating_add(1);
+                cx.now + backoff(FIRST_PAUSE, LONGEST_PAUSE, record.limited, cx.rng)
+            });
+            let until = until.max(cx.now + retry_after.unwrap_or_default());
+            if record.resting_until.replace(until) != Some(until) {
+                cx.emit(EventKind::RateLimited { agent: agent.into(), until });
+            }
+        });
+    }
+
+    /// A success after the backoff shows that the limit has lifted.
+    pub fn agent_succeeded(&mut self, agent: &str) {
+        if self.agents.resting_until(agent).is_some_and(|until| until <= self.now) {
+            self.change_agent(agent, |record, _| {
+                (record.limited, record.resting_until) = (0, None)
+            });
+        }
+    }
+
+    /// The model for a new thread, if the agent has a pool to rotate through.
+    pub fn next_in_pool(&mut self, agent: &str) -> Option<String> {
+        let pool = self.policy.models.get(agent).filter(|pool| pool.len() > 1)?;
+        self.change_agent(agent, |record, _| {
+            let turn = record.rotation % pool.len();
+            record.rotation = turn + 1;
+            pool.get(turn).cloned()
+        })
+    }
+}

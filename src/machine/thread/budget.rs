@@ -1,0 +1,85 @@
+//! The tree's budget. The root holds it, and grants each turn once that turn has a slot: late
+//! enough to know what has been spent, and before any provider is called.
+
+use super::{Signal, Thread, start::Launch};
+use crate::{
+    domain::{Budget, Error, EventKind, Result, ThreadId},
+    machine::{Answer, Cx, Effect, Policy},
+};
+
+// The root's side.
+impl Thread {
+    pub(super) fn check_budget(&self, policy: &Policy) -> Result<()> {
+        self.record.budget.unwrap_or(policy.budget).check(&self.record.spent)
+    }
+
+    pub(super) fn set_budget(&mut self, budget: Budget) -> Result<Answer> {
+        budget.validate()?;
+        if self.profile.root != self.id() {
+            let root = self.profile.root;
+            return Err(Error::InvalidArgument(format!(
+                "a budget is for a whole tree; set it on the root, {root}"
+            )));
+        }
+        self.record.edit().budget = Some(budget);
+        Answer::now(())
+    }
+
+    pub(super) fn on_turn_wanted(&mut self, thread: ThreadId, ticket: u64, cx: &mut Cx<'_>) {
+        let signal = match self.check_budget(cx.policy) {
+            Ok(()) => {
+                self.record.edit().spent.turns += 1;
+                Signal::TurnGranted { ticket }
+            }
+            Err(refusal) => Signal::TurnRefused { ticket, cause: refusal.to_string() },
+        };
+        self.tell(thread, signal, cx);
+    }
+}
+
+// The side of the thread that wants a turn, which may be the root itself.
+impl Thread {
+    pub(super) fn tell(&mut self, thread: ThreadId, signal: Signal, cx: &mut Cx<'_>) {
+        if thread == self.id() {
+            self.on_signal(signal, None, cx)
+        } else {
+            cx.signal(thread, signal)
+        }
+    }
+
+    pub(super) fn on_seated(&mut self, ticket: u64, cx: &mut Cx<'_>) {
+        if self.launch.is_opening(ticket) {
+            self.tell(self.profile.root, Signal::TurnWanted { thread: self.id(), ticket }, cx);
+        }
+    }
+
+    pub(super) fn on_turn_granted(&mut self, ticket: u64, cx: &mut Cx<'_>) {
+        if self.launch.is_opening(ticket) {
+            self.launch = Launch::Opening { ticket, granted: true };
+            cx.effect(Effect::Proceed);
+        } else {
+            self.tell(self.profile.root, Signal::TurnUnused, cx);
+        }
+    }
+
+    /// Its requests stay open: the host may raise the budget.
+    pub(super) fn on_turn_refused(&mut self, ticket: u64, cause: String, cx: &mut Cx<'_>) {
+        if self.launch.is_opening(ticket) {
+            cx.emit(EventKind::BudgetExhausted {
+                root: self.profile.root,
+                thread: self.id(),
+                cause: cause.clone(),
+            });
+            self.record.edit().parked = Some(cause);
+        }
+    }
+
+    /// Ends an opening that has not become a turn.
+    pub(super) fn abandon_launch(&mut self, cx: &mut Cx<'_>) {
+        if let Launch::Opening { granted: true, .. } =
+            std::mem::replace(&mut self.launch, Launch::None)
+        {
+            self.tell(self.profile.root, Signal::TurnUnused, cx);
+        }
+    }
+}

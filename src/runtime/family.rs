@@ -1,0 +1,112 @@
+//! What concerns a thread together with its descendants: what they have spent, and purging them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::worktrees;
+use crate::{
+    actors::System,
+    domain::{Error, Kept, Result, Spent, TeamId, ThreadId},
+    machine::{
+        Address,
+        record::{Life, Phase, Profile, TeamRecord, ThreadRecord},
+    },
+};
+
+type Stored = (Profile, ThreadRecord);
+
+/// What a purge deleted or, in a dry run, would delete.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Purged {
+    /// The threads, each with its items, turns and outcomes.
+    pub threads: Vec<ThreadId>,
+    /// The teams, each with its board and its mail.
+    pub teams: Vec<TeamId>,
+    /// Work that is left in git. A dry run does not look, and lists none.
+    pub kept: Vec<Kept>,
+}
+
+/// Everybody who has been a member of the team, under whatever name.
+pub(super) async fn members(system: &System, team: &TeamRecord) -> Result<Vec<Stored>> {
+    let mut children = system.store.children(team.lead).await?;
+    children.retain(|(profile, _)| profile.team.as_ref().is_some_and(|own| own.id == team.id));
+    Ok(children)
+}
+
+/// These threads and all their descendants, each parent before its children.
+pub(super) async fn with_descendants(
+    system: &System,
+    mut threads: Vec<Stored>,
+) -> Result<Vec<Stored>> {
+    let mut next = 0;
+    while let Some((profile, _)) = threads.get(next) {
+        threads.extend(system.store.children(profile.id).await?);
+        next += 1;
+    }
+    Ok(threads)
+}
+
+pub(super) async fn spent(system: &System, threads: Vec<Stored>) -> Result<Spent> {
+    let mut sum = Spent::default();
+    for (_, record) in with_descendants(system, threads).await? {
+        sum += Spent { turns: record.turns, usage: record.usage };
+    }
+    Ok(sum)
+}
+
+pub(super) async fn purge(system: &System, target: Address, dry_run: bool) -> Result<Purged> {
+    let store = &system.store;
+    let (tops, own_team) = match target {
+        Address::Thread(id) => match store.thread(id).await? {
+            (Profile { root, .. }, _) if root != id => {
+                return Err(Error::InvalidArgument(format!(
+                    "only a whole tree can be purged; its root is {root}"
+                )));
+            }
+            root => (vec![root], None),
+        },
+        Address::Team(id) => {
+            let team = store.team(id).await?;
+            (members(system, &team).await?, Some(team))
+        }
+    };
+    let threads = with_descendants(system, tops).await?;
+    let leads =
+        threads.iter().filter(|(_, record)| record.led.is_some()).map(|(profile, _)| profile.id);
+    let teams: Vec<_> =
+        own_team.iter().cloned().chain(store.teams_of(leads.collect()).await?).collect();
+    let active = teams.iter().find(|team| !matches!(team.phase, Phase::Archived { .. }));
+    let live = threads.iter().find(|(_, record)| record.life != Life::Stopped);
+    match (active, live) {
+        (Some(team), _) if own_team.is_some() || live.is_none() => {
+            return Err(Error::NotArchived(team.id));
+        }
+        (_, Some((thread, _))) => return Err(Error::NotStopped(thread.id)),
+        (_, None) => {}
+    }
+
+    let ids = threads.iter().map(|(profile, _)| profile.id).collect();
+    let mut purged = Purged {
+        threads: ids,
+        teams: teams.iter().map(|team| team.id).collect(),
+        kept: Vec::new(),
+    };
+    if dry_run {
+        return Ok(purged);
+    }
+    // Inner teams first, while their leads' directories exist; and the target last, so that a
+    // purge which a crash cuts short can be repeated.
+    for team in teams.iter().rev() {
+        purged.kept.extend(worktrees::sweep(system, team, false).await?);
+    }
+    if let Some(team) = &own_team {
+        store.delete_team_mail(team.lead, team.id).await?;
+    }
+    let inner = purged.teams.iter().map(|id| Address::Team(*id));
+    let all = inner.chain(purged.threads.iter().rev().map(|id| Address::Thread(*id)));
+    for address in all.filter(|address| *address != target).chain([target]).collect::<Vec<_>>() {
+        system.erase(address).await?;
+    }
+    Ok(purged)
+}

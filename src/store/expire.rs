@@ -1,0 +1,219 @@
+//! Deleting: what has outlived the retention period, and what the host has purged.
+//!
+//! These rows are settled, so no actor will write them again.
+
+use std::collections::{HashMap, HashSet, hash_map::Entry};
+
+use super::{
+    Commit, Store,
+    backend::{Bytes, Range},
+    format::{Table, decode, number},
+};
+use crate::{
+    domain::{Error, Event, ItemId, Result, TeamId, ThreadId, Timestamp, TurnEnd},
+    machine::{
+        Address,
+        record::{ItemRecord, KeyRecord, Phase, ThreadRecord, Write},
+    },
+};
+
+/// Small enough that a sweep never holds up other commits for long.
+const PAGE: usize = 200;
+
+/// What to do with a row.
+enum Fate {
+    Keep,
+    /// Delete these keys.
+    Delete(Vec<Bytes>),
+    /// Keep this row and all that follow.
+    Stop,
+}
+
+impl Store {
+    /// Goes through a range a page at a time.
+    async fn sweep<Judged: Future<Output = Result<Fate>>>(
+        &self,
+        mut range: Range,
+        mut judge: impl FnMut((Bytes, Bytes)) -> Judged,
+    ) -> Result<()> {
+        loop {
+            let [rows] = self.get([range.clone().limit(PAGE)]).await?;
+            let (mut doomed, mut more) = (Vec::new(), rows.len() == PAGE);
+            for row in rows {
+                range.first = [&row.0[..], &[0]].concat();
+                match judge(row).await? {
+                    Fate::Keep => {}
+                    Fate::Delete(keys) => doomed.extend(keys.into_iter().map(Write::Delete)),
+                    Fate::Stop => {
+                        more = false;
+                        break;
+                    }
+                }
+            }
+            if !doomed.is_empty() {
+                self.commit(Commit {
+                    writes: doomed,
+                    events: Vec::new(),
+                    at: Timestamp(0),
+                    then: None,
+                });
+            }
+            if !more {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Deletes what ended before `cutoff`, and finishes any purge that a crash cut short.
+    pub async fn expire(&self, cutoff: Timestamp) -> Result<()> {
+        // The last run of events stays, because it says which number comes next.
+        let last = *self.last_event.borrow();
+        self.sweep(Table::Events.under(&[]), async |row| {
+            let old = decode::<Vec<Event>>(&row)?
+                .last()
+                .is_none_or(|event| event.at < cutoff && event.seq < last);
+            Ok(if old { Fate::Delete(vec![row.0]) } else { Fate::Stop })
+        })
+        .await?;
+        self.sweep(Table::Keys.under(&[]), async |row| {
+            Ok(if decode::<KeyRecord>(&row)?.at < cutoff {
+                Fate::Delete(vec![row.0])
+            } else {
+                Fate::Keep
+            })
+        })
+        .await?;
+        self.sweep(Table::Erased.under(&[]), async |row| {
+            self.finish_erasing(number(&row.0, 0)?).await.map(|()| Fate::Keep)
+        })
+        .await?;
+
+        let mut after = 0;
+        loop {
+            let threads = self.threads(after, PAGE).await?;
+            let Some((newest, _)) = threads.last() else { return Ok(()) };
+            after = newest.id.0;
+            for (profile, record) in threads
+                .iter()
+                .filter(|(profile, record)| profile.created_at < cutoff && record.floor > 1)
+            {
+                self.expire_history(profile.id, record, cutoff).await?;
+            }
+        }
+    }
+
+    async fn expire_history(
+        &self,
+        thread: ThreadId,
+        record: &ThreadRecord,
+        cutoff: Timestamp,
+    ) -> Result<()> {
+        let unread = tokio::sync::Mutex::new(HashMap::<TeamId, HashSet<ItemId>>::new());
+        self.sweep(Table::Items.under(&[thread.0]), async |row| {
+            let ItemRecord { item, at, settled_at, .. } = decode(&row)?;
+            // The record knows of all items below its floor, so their numbers are never reused.
+            if at >= cutoff || item.id.seq >= record.floor {
+                return Ok(Fate::Stop);
+            }
+            let ended_at = if item.kind.is_request() {
+                self.outcome_record(item.id).await?.map(|outcome| outcome.at)
+            } else {
+                settled_at
+            };
+            if ended_at.is_none_or(|at| at >= cutoff) {
+                return Ok(Fate::Keep);
+            }
+            if let Some(team) = item.team {
+                let mut unread = unread.lock().await;
+                if let Entry::Vacant(entry) = unread.entry(team) {
+                    entry.insert(self.left_unread(team).await?);
+                }
+                if unread[&team].contains(&item.id) {
+                    return Ok(Fate::Keep);
+                }
+            }
+            Ok(Fate::Delete(item_keys(item.id, item.kind.is_request())))
+        })
+        .await?;
+
+        self.sweep(Table::Turns.under(&[thread.0]), async |row| {
+            let start = Table::Turns.key(&[thread.0, number(&row.0, 1)?, 0]);
+            Ok(match row.0 == start {
+                true => Fate::Keep,
+                false if decode::<TurnEnd>(&row)?.at < cutoff => Fate::Delete(vec![start, row.0]),
+                false => Fate::Stop,
+            })
+        })
+        .await
+    }
+
+    /// What a lead had not read at cleanup stays until its team is purged.
+    async fn left_unread(&self, team: TeamId) -> Result<HashSet<ItemId>> {
+        match self.team(team).await.map(|team| team.phase) {
+            Ok(Phase::Archived { unread, .. }) => Ok(unread.into_iter().collect()),
+            Ok(Phase::Active | Phase::Closing | Phase::Retiring) | Err(Error::UnknownTeam(_)) => {
+                Ok(HashSet::new())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Deletes a lead's settled mail from an archived team.
+    pub async fn delete_team_mail(&self, lead: ThreadId, team: TeamId) -> Result<()> {
+        let admitted = self.thread(lead).await?.1.admitted;
+        self.sweep(Table::Items.under(&[lead.0]), async |row| {
+            let ItemRecord { item, settled_at, .. } = decode(&row)?;
+            // A request's outcome may be shared with others, so requests are left to expire.
+            let doomed = item.team == Some(team)
+                && settled_at.is_some()
+                && item.id.seq <= admitted
+                && !item.kind.is_request();
+            Ok(if doomed { Fate::Delete(vec![row.0]) } else { Fate::Keep })
+        })
+        .await
+    }
+
+    /// The writes after which a thread or a team no longer exists. Its other rows are then
+    /// deleted by [`finish_erasing`](Self::finish_erasing).
+    pub async fn erasure(&self, address: Address) -> Result<(u64, Vec<Write>)> {
+        let (id, keys) = match address {
+            Address::Thread(id) => {
+                let link = self
+                    .thread(id)
+                    .await?
+                    .0
+                    .parent
+                    .map(|parent| Table::Children.key(&[parent.0, id.0]));
+                (
+                    id.0,
+                    [0, 1]
+                        .map(|part| Table::Threads.key(&[id.0, part]))
+                        .into_iter()
+                        .chain(link)
+                        .collect::<Vec<_>>(),
+                )
+            }
+            Address::Team(id) => {
+                let team = self.team(id).await?;
+                let is_latest = self.teams_led(team.lead).await?.iter().any(|led| led.id == id);
+                let name = is_latest.then(|| Table::TeamNames.named(&[team.lead.0], &team.name));
+                (id.0, [Table::Teams.key(&[id.0])].into_iter().chain(name).collect())
+            }
+        };
+        Ok((id, keys.into_iter().map(Write::Delete).chain([Write::Erased(id)]).collect()))
+    }
+
+    /// Threads and teams draw their ids from one counter, so one list of tables serves both.
+    pub async fn finish_erasing(&self, id: u64) -> Result<()> {
+        use Table::*;
+        for table in [Items, Outcomes, Turns, Children, TeamNames, Members, Tasks, Erased] {
+            self.sweep(table.under(&[id]), async |row| Ok(Fate::Delete(vec![row.0]))).await?;
+        }
+        self.sync().await
+    }
+}
+
+fn item_keys(id: ItemId, is_request: bool) -> Vec<Bytes> {
+    let tables = [Table::Items].into_iter().chain(is_request.then_some(Table::Outcomes));
+    tables.map(|table| table.key(&[id.thread.0, id.seq])).collect()
+}

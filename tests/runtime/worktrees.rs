@@ -1,0 +1,228 @@
+//! Members' worktrees, in real repositories whose paths have spaces.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use crate::rig::*;
+
+fn git(dir: &Path, args: &str) -> String {
+    let identity =
+        ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgSign=false"];
+    let output = Command::new("git")
+        .arg("-C")
+        .arg(dir)
+        .args(identity)
+        .args(args.split(' '))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "git {args}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn commit(dir: &Path, file: &str, content: &str) {
+    fs::write(dir.join(file), content).unwrap();
+    git(dir, "add --all");
+    git(dir, "commit -m change");
+}
+
+fn read(dir: &Path, file: &str) -> String {
+    fs::read_to_string(dir.join(file)).unwrap()
+}
+
+struct Crew {
+    rig: Rig,
+    team: Team,
+    lead: HeldTurn,
+    /// The lead's directory.
+    dir: PathBuf,
+    _scratch: tempfile::TempDir,
+}
+
+impl Crew {
+    /// A lead in a repository with one commit.
+    async fn new() -> Self {
+        Self::in_dir(|repository| {
+            commit(repository, "shared", "one\ntwo\nthree\n");
+            repository.into()
+        })
+        .await
+    }
+
+    async fn in_dir(prepare: impl FnOnce(&Path) -> PathBuf) -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let (repository, worktrees) =
+            (scratch.path().join("my project"), scratch.path().join("work trees"));
+        fs::create_dir(&repository).unwrap();
+        git(&repository, "init");
+        let dir = prepare(&repository);
+        let rig = Rig::with(move |builder| builder.worktree_dir(&worktrees)).await;
+        let thread = rig.runtime.create_thread("test").cwd(&dir).await.unwrap();
+        let (lead, team) = (
+            rig.prompt(thread.id(), "begin").await,
+            thread.create_team("crew..lock").await.unwrap(),
+        );
+        Self { rig, team, lead, dir, _scratch: scratch }
+    }
+
+    /// A member that has done `work` in its directory and stopped.
+    async fn member(&self, name: &str, work: impl FnOnce(&Path)) -> Worktree {
+        let (id, turn) = self.rig.member(&self.lead, name).await;
+        let info = self.rig.thread(id).await.info().await.unwrap();
+        work(&info.cwd.unwrap());
+        turn.reply("done").await;
+        assert_eq!(self.lead.call(TeamMerge::new(name)).await, Err(Error::NotStopped(id)));
+        self.lead.ok(TeamShutdown::new(name)).await;
+        info.worktree.unwrap()
+    }
+
+    fn branches(&self) -> String {
+        git(&self.dir, "for-each-ref --format=%(refname:short) refs/heads/teamwake refs/teamwake")
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn committed_and_uncommitted_work_merges_as_unstaged_changes_and_is_then_removed() {
+    let crew = Crew::new().await;
+    let alpha = crew
+        .member("alpha", |dir| {
+            commit(dir, "shared", "ONE\ntwo\nthree\n");
+            fs::write(dir.join("--force"), [0, 255, 1]).unwrap();
+        })
+        .await;
+    crew.member("beta.lock", |dir| fs::write(dir.join("a new file"), "new").unwrap()).await;
+    fs::write(crew.dir.join("local"), "the lead's own").unwrap();
+
+    assert_eq!(crew.lead.ok(TeamMerge::new("alpha")).await.files, ["--force", "shared"]);
+    assert_eq!(crew.lead.ok(TeamMerge::new("alpha")).await.files, [""; 0]);
+    crew.team.merge("beta.lock").await.unwrap();
+    assert_eq!(
+        git(&crew.dir, "status --porcelain"),
+        " M shared\n?? --force\n?? \"a new file\"\n?? local\n"
+    );
+    assert_eq!(
+        (read(&crew.dir, "shared"), fs::read(crew.dir.join("--force")).unwrap()),
+        ("ONE\ntwo\nthree\n".into(), vec![0, 255, 1])
+    );
+    assert_eq!(crew.lead.ok(TeamCleanup::new()).await.kept, []);
+    assert_eq!((alpha.path.exists(), crew.branches()), (false, String::new()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_overlap_or_a_conflict_leaves_the_leads_directory_as_it_was() {
+    let crew = Crew::new().await;
+    let beta = crew
+        .member("beta", |dir| {
+            commit(dir, "shared", "theirs\ntwo\nthree\n");
+            commit(dir, "other", "harmless");
+        })
+        .await;
+    fs::write(crew.dir.join("shared"), "ours\ntwo\nthree\n").unwrap();
+    assert!(
+        matches!(crew.team.merge("beta").await, Err(Error::MergeOverlap { files, .. }) if files == ["shared"])
+    );
+    git(&crew.dir, "commit -am ours");
+    assert!(
+        matches!(crew.team.merge("beta").await, Err(Error::MergeConflict { files, .. }) if files == ["shared"])
+    );
+    assert_eq!(
+        (git(&crew.dir, "status --porcelain"), read(&crew.dir, "shared")),
+        (String::new(), "ours\ntwo\nthree\n".into())
+    );
+    assert_eq!(crew.team.cleanup().await.unwrap().kept[0].branch, beta.branch);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_commit_from_an_earlier_turn_survives_cleanup_and_can_still_be_merged() {
+    let crew = Crew::new().await;
+    let (beta, first) = crew.rig.member(&crew.lead, "beta").await;
+    let worktree = crew.rig.thread(beta).await.info().await.unwrap().worktree.unwrap();
+    commit(&worktree.path, "precious", "work");
+    first.reply("committed").await;
+    let rig = crew.rig.crash().await;
+    rig.prompt(beta, "change nothing").await.reply("nothing changed").await;
+
+    let team = rig.runtime.team(crew.team.id()).await.unwrap();
+    let kept = team.cleanup().acknowledge_uncommitted().await.unwrap().kept;
+    assert_eq!((&kept[0].branch, &kept[0].path), (&worktree.branch, &None));
+    assert_eq!(git(&crew.dir, &format!("show {}:precious", worktree.branch)), "work");
+    assert_eq!(team.merge("beta").await.unwrap().files, ["precious"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn dirty_detached_and_unreadable_worktrees_are_kept() {
+    let crew = Crew::new().await;
+    let dirty = crew.member("beta", |dir| fs::write(dir.join("draft"), "unsaved").unwrap()).await;
+    // The name is used again, and the first holder's work must not be forgotten.
+    let detached = crew
+        .member("beta", |dir| {
+            git(dir, "checkout --detach");
+            commit(dir, "adrift", "work");
+        })
+        .await;
+    let broken =
+        crew.member("gamma", |dir| fs::write(dir.join(".git"), "not a link").unwrap()).await;
+
+    let paths = |cleaned: CleanedUp| {
+        cleaned.kept.into_iter().map(|kept| kept.path.unwrap()).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        paths(crew.lead.ok(TeamCleanup::new()).await),
+        [&dirty, &detached, &broken].map(|worktree| worktree.path.clone())
+    );
+    assert_eq!(read(&dirty.path, "draft"), "unsaved");
+    assert_eq!(
+        paths(crew.lead.ok(TeamCleanup::new().acknowledge_uncommitted(true)).await),
+        [detached.path, broken.path]
+    );
+    assert!(!dirty.path.exists());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lead_in_a_subdirectory_of_a_worktree_gets_its_members_work() {
+    let crew = Crew::in_dir(|repository| {
+        commit(repository, "shared", "one");
+        git(repository, "worktree add ../linked");
+        let dir = repository.with_file_name("linked").join("sub dir");
+        fs::create_dir(&dir).unwrap();
+        commit(&dir, "inner", "only on the lead's branch");
+        dir
+    })
+    .await;
+    crew.member("beta", |dir| fs::write(dir.join("inner"), read(dir, "inner") + "!").unwrap())
+        .await;
+    assert_eq!(crew.team.merge("beta").await.unwrap().files, ["sub dir/inner"]);
+    assert_eq!(read(&crew.dir, "inner"), "only on the lead's branch!");
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_a_commit_or_a_repository_members_share_the_directory_and_are_told() {
+    let outside = |repository: &Path| repository.parent().unwrap().to_owned();
+    for (crew, cause) in [
+        (Crew::in_dir(Path::to_owned).await, "has no commit yet"),
+        (Crew::in_dir(outside).await, "not in a git repository"),
+    ] {
+        let spawned = crew.lead.ok(TeamSpawn::new("beta", "work")).await;
+        assert!(
+            spawned.worktree.is_none() && spawned.note.as_ref().unwrap().contains(cause),
+            "{spawned:?}"
+        );
+        assert_eq!(crew.rig.thread(spawned.thread).await.info().await.unwrap().cwd, Some(crew.dir));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_like_a_git_option_or_no_wish_for_a_worktree_makes_no_branch() {
+    let crew = Crew::new().await;
+    assert!(matches!(
+        crew.lead.call(TeamSpawn::new("--orphan", "work")).await,
+        Err(Error::InvalidName { .. })
+    ));
+    assert!(matches!(crew.team.merge("--help").await, Err(Error::UnknownMember { .. })));
+    crew.rig
+        .turn(crew.lead.ok(TeamSpawn::new("reader", "work").worktree(false)).await.thread)
+        .await;
+    assert_eq!(crew.branches(), "");
+}
