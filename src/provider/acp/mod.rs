@@ -15,7 +15,8 @@
 //! ```
 //!
 //! Each thread has a process of its own, because some agents share one MCP connection, and so one
-//! thread's token, between the sessions of a process.
+//! thread's token, between the sessions of a process. An agent's [models](crate::Builder::models) and
+//! [permissions](crate::Builder::permissions) are set on the builder, as for any provider.
 
 mod classify;
 mod link;
