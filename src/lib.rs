@@ -48,6 +48,8 @@ pub mod provider;
 mod runtime;
 #[cfg(any(feature = "acp", feature = "http"))]
 pub mod server;
+#[cfg(test)]
+mod simulation;
 mod store;
 pub mod testing;
 mod workspace;

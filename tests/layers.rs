@@ -11,9 +11,10 @@ use std::{
 use proc_macro2::{TokenStream, TokenTree};
 
 /// Each layer's directory, and the other layers that it may name.
-const LAYERS: [(&str, &[&str]); 10] = [
+const LAYERS: [(&str, &[&str]); 11] = [
     ("src/domain", &[]),
     ("src/machine", &["domain"]),
+    ("src/simulation", &["domain", "machine"]),
     ("src/store", &["domain", "machine"]),
     ("src/provider", &["domain"]),
     ("src/workspace", &["domain"]),

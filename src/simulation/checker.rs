@@ -1,0 +1,303 @@
+//! Holds what the outside sees (events, replies and dispatched turns) against the guarantees. It
+//! shares no logic with the machines.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::disk::Disk;
+use crate::{
+    domain::{
+        EventKind, ItemId, ItemKind, ItemState, Provenance, Result, Status, TaskStatus, TeamId,
+        ThreadId, TurnId, TurnStatus,
+    },
+    machine::{
+        Letter, Made, Reply,
+        record::{Phase, Wake},
+        thread::{Call, Control, Dispatch, Input},
+    },
+};
+
+/// How many of a failed run's last entries are printed.
+const STORY: usize = 120;
+
+enum Entry {
+    Note(String),
+    Posted(Letter),
+    Event(EventKind),
+}
+
+#[derive(Default)]
+pub struct Checker {
+    trace: Vec<Entry>,
+    max_turns: Option<u64>,
+    turns_of_tree: BTreeMap<ThreadId, u64>,
+    statuses: BTreeMap<ThreadId, Status>,
+    running: BTreeMap<ThreadId, TurnId>,
+    started: BTreeMap<TurnId, Vec<ItemId>>,
+    ended: BTreeMap<TurnId, TurnStatus>,
+    unsettled: BTreeSet<ItemId>,
+    /// Items that a turn has started with.
+    tried: BTreeSet<ItemId>,
+    open: BTreeSet<ItemId>,
+    outcomes: BTreeMap<ItemId, Provenance>,
+    archived: BTreeSet<TeamId>,
+    /// The paused threads that a host prompt has reached.
+    prompted: BTreeSet<ThreadId>,
+    resumes: usize,
+}
+
+impl Checker {
+    pub fn new(max_turns: Option<u64>) -> Self {
+        Self { max_turns, ..Self::default() }
+    }
+
+    pub fn turns(&self) -> usize {
+        self.started.len()
+    }
+
+    pub fn archived(&self) -> usize {
+        self.archived.len()
+    }
+
+    pub fn note(&mut self, note: String) {
+        self.trace.push(Entry::Note(note));
+    }
+
+    pub fn lift_holds(&mut self) {
+        self.max_turns = None;
+    }
+
+    pub fn posted(&mut self, letter: &Letter) {
+        self.resumes += usize::from(matches!(
+            letter,
+            Letter::Thread(_, Input::Call(Call::Control(Control::Resume, _), _))
+        ));
+        self.trace.push(Entry::Posted(letter.clone()));
+    }
+
+    pub fn story(&self) -> String {
+        let lines =
+            self.trace[self.trace.len().saturating_sub(STORY)..].iter().map(|entry| match entry {
+                Entry::Note(note) => format!("-- {note}\n"),
+                Entry::Posted(letter) => format!("-> {:.170}\n", format!("{letter:?}")),
+                Entry::Event(event) => format!("   {event:?}\n"),
+            });
+        lines.collect()
+    }
+
+    pub fn reply(&mut self, reply: Result<Reply>, disk: &Disk) {
+        match reply {
+            Ok(Reply::Made(Made::Item(admitted))) => {
+                assert!(
+                    disk.items.contains_key(&admitted.item),
+                    "{} was acknowledged and is not on disk",
+                    admitted.item
+                );
+            }
+            Ok(Reply::Unread(unread)) => {
+                assert!(
+                    self.archived.contains(&unread.0),
+                    "cleanup of {} returned before it was archived",
+                    unread.0
+                );
+            }
+            Ok(_) | Err(_) => {}
+        }
+    }
+
+    pub fn dispatched(&mut self, dispatch: &Dispatch) {
+        let (envelope, turn) = (&dispatch.start.envelope, dispatch.start.envelope.turn);
+        assert!(
+            envelope.items.iter().map(|item| &item.id).eq(&self.started[&turn]),
+            "{turn} is not the turn that was stored"
+        );
+        assert!(dispatch.items.iter().any(|item| item.wake == Wake::Now), "{turn} has no news");
+        for item in &envelope.items {
+            assert!(
+                item.team.is_none_or(|team| !self.archived.contains(&team)),
+                "{turn} is a stale wake, for {}",
+                item.id
+            );
+            assert!(
+                self.tried.insert(item.id) || item.redelivered,
+                "{} comes again, unmarked",
+                item.id
+            );
+            let is_outcome = matches!(
+                item.kind,
+                ItemKind::ChildCompleted | ItemKind::ChildFailed | ItemKind::ChildInterrupted
+            );
+            assert_eq!(is_outcome, item.outcome.is_some(), "{} has lost its provenance", item.id);
+            for request in item.outcome.iter().flat_map(|outcome| &outcome.requests) {
+                assert_eq!(
+                    self.outcomes.get(request),
+                    item.outcome.as_ref(),
+                    "{} is not how {request} ended",
+                    item.id
+                );
+            }
+            assert!(
+                !item.kind.is_request() || self.open.contains(&item.id),
+                "{} runs after it has ended",
+                item.id
+            );
+        }
+        for covered in &envelope.covered {
+            assert_eq!(
+                self.ended[&covered.covered_by],
+                TurnStatus::Completed,
+                "the cover of {} outlived a failed turn",
+                covered.item
+            );
+        }
+    }
+
+    pub fn event(&mut self, event: EventKind, disk: &Disk) {
+        self.trace.push(Entry::Event(event.clone()));
+        match event {
+            EventKind::StatusChanged { thread, status } => {
+                match (self.statuses.insert(thread, status), status) {
+                    (Some(Status::Stopping), Status::Stopped) => {}
+                    (Some(Status::Stopping | Status::Stopped), _) => {
+                        panic!("{thread} came back from shutdown")
+                    }
+                    (Some(Status::Paused), Status::Stopping | Status::Stopped) => {}
+                    (Some(Status::Paused), _) => assert!(
+                        self.prompted.remove(&thread) || self.resumes > 0,
+                        "the pause of {thread} did not hold"
+                    ),
+                    _ => {}
+                }
+            }
+            EventKind::ItemAdmitted { item, kind, .. } => {
+                assert!(self.unsettled.insert(item), "{item} was admitted twice");
+                let lifts = kind == ItemKind::Prompt
+                    && self.statuses.get(&item.thread) == Some(&Status::Paused);
+                self.prompted.extend(lifts.then_some(item.thread));
+                self.open.extend(kind.is_request().then_some(item));
+            }
+            EventKind::ItemsSettled { items, state } => {
+                items.iter().for_each(|item| {
+                    assert!(self.unsettled.remove(item), "{item} was settled twice")
+                });
+                if let ItemState::Delivered { turn } | ItemState::Covered { turn } = state {
+                    assert!(
+                        self.ended.contains_key(&turn),
+                        "{items:?} were consumed before {turn} ended"
+                    );
+                }
+            }
+            EventKind::TurnStarted { turn, items, .. } => {
+                let status = self.statuses.get(&turn.thread);
+                assert!(
+                    !matches!(status, Some(Status::Stopping | Status::Stopped)),
+                    "{turn} started in a {status:?} thread"
+                );
+                assert!(
+                    disk.threads[&turn.thread].paused.is_none(),
+                    "{turn} started in a paused thread"
+                );
+                assert_eq!(self.running.insert(turn.thread, turn), None, "{turn} overlaps another");
+                assert!(
+                    items.iter().all(|item| self.unsettled.contains(item)),
+                    "{turn} has an item that was consumed"
+                );
+                self.started.insert(turn, items);
+                let turns = self.turns_of_tree.entry(disk.profiles[&turn.thread].root).or_default();
+                *turns += 1;
+                assert!(
+                    self.max_turns.is_none_or(|max| *turns <= max),
+                    "{turn} is over the budget"
+                );
+            }
+            EventKind::TurnEnded { turn, status, .. } => {
+                assert_eq!(
+                    self.running.remove(&turn.thread),
+                    Some(turn),
+                    "{turn} ended without running"
+                );
+                self.ended.insert(turn, status);
+            }
+            EventKind::RequestsEnded { outcome } => {
+                for request in &outcome.requests {
+                    assert!(self.open.remove(request), "{request} ended twice");
+                    self.outcomes.insert(*request, outcome.clone());
+                }
+            }
+            EventKind::TeamArchived { team, .. } => {
+                assert!(self.archived.insert(team), "{team} was archived twice")
+            }
+            _ => {}
+        }
+    }
+
+    /// Once all is at rest, nothing may be left undone, and every count must be true.
+    pub fn finish(&self, disk: &Disk) {
+        assert_eq!(self.open, BTreeSet::new(), "these requests never ended");
+        assert!(
+            disk.signals.is_empty() && disk.busy.is_empty() && disk.approvals.is_empty(),
+            "work is left in the store"
+        );
+        let is_stopped = |thread: &ThreadId| self.statuses.get(thread) == Some(&Status::Stopped);
+        for item in &self.unsettled {
+            let record = &disk.items[item];
+            assert!(
+                record.wake == Wake::Never && record.state == ItemState::Pending,
+                "the wake for {item} was lost"
+            );
+            let retired = record.item.team.is_some_and(|team| self.archived.contains(&team));
+            assert!(!retired && !is_stopped(&item.thread), "{item} is pending for ever");
+        }
+        for (id, record) in &disk.threads {
+            let (status, parent) = (record.presence.status, disk.profiles[id].parent);
+            assert!(matches!(status, Status::Idle | Status::Stopped), "{id} is still {status}");
+            assert!(
+                is_stopped(id) || !parent.as_ref().is_some_and(is_stopped),
+                "{id} outlives its parent"
+            );
+            let live = disk
+                .profiles
+                .values()
+                .filter(|other| other.root == *id && other.id != *id && !is_stopped(&other.id));
+            assert_eq!(record.descendants, live.count(), "{id} miscounts its tree");
+            let told: BTreeSet<_> = (parent
+                .into_iter()
+                .flat_map(|parent| disk.items.range(parent.item(0)..=parent.item(u64::MAX))))
+            .flat_map(|(_, record)| {
+                record.item.outcome.iter().flat_map(|outcome| &outcome.requests)
+            })
+            .collect();
+            let mut own = self.outcomes.keys().filter(|request| request.thread == *id);
+            assert!(
+                parent.is_none() || own.all(|request| told.contains(request)),
+                "an outcome of {id} never reached its parent"
+            );
+        }
+        for (id, team) in &disk.teams {
+            assert!(
+                self.archived.contains(id)
+                    || team.phase == Phase::Active && !is_stopped(&team.lead),
+                "the cleanup of {id} never ended"
+            );
+        }
+        for member in disk.members.values() {
+            assert_eq!(
+                member.presence, disk.threads[&member.thread].presence,
+                "the team is wrong about {}",
+                member.thread
+            );
+        }
+        for task in disk
+            .tasks
+            .values()
+            .filter(|task| !matches!(task.status, TaskStatus::Completed | TaskStatus::Cancelled))
+        {
+            assert!(
+                task.holder
+                    .as_ref()
+                    .is_none_or(|holder| holder.name == "lead" || !is_stopped(&holder.thread)),
+                "{} is held by a stopped member",
+                task.id
+            );
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The store as typed maps.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    domain::{ApprovalId, ItemId, TaskId, TeamId, ThreadId},
+    machine::{
+        Address, Machine, Signal,
+        record::{
+            AgentRecord, ItemRecord, MemberRecord, Profile, TaskRecord, TeamRecord, ThreadRecord,
+            Write,
+        },
+        team::Team,
+        thread::Thread,
+    },
+};
+
+#[derive(Clone, Default)]
+pub struct Disk {
+    pub profiles: BTreeMap<ThreadId, Profile>,
+    pub threads: BTreeMap<ThreadId, ThreadRecord>,
+    pub busy: BTreeSet<ThreadId>,
+    pub items: BTreeMap<ItemId, ItemRecord>,
+    pub teams: BTreeMap<TeamId, TeamRecord>,
+    pub members: BTreeMap<(TeamId, String), MemberRecord>,
+    pub tasks: BTreeMap<(TeamId, TaskId), TaskRecord>,
+    pub approvals: BTreeSet<ApprovalId>,
+    pub agents: BTreeMap<String, AgentRecord>,
+    pub signals: BTreeMap<u64, Signal>,
+}
+
+impl Disk {
+    pub fn apply(&mut self, write: Write) {
+        match write {
+            Write::Profile(profile) => _ = self.profiles.insert(profile.id, (*profile).clone()),
+            Write::Thread(id, record) => _ = self.threads.insert(id, *record),
+            Write::Busy(id, true) => _ = self.busy.insert(id),
+            Write::Busy(id, false) => _ = self.busy.remove(&id),
+            Write::Item(record) => _ = self.items.insert(record.item.id, (*record).clone()),
+            Write::Team(record) => _ = self.teams.insert(record.id, *record),
+            Write::Member(team, record) => {
+                _ = self.members.insert((team, record.name.clone()), record)
+            }
+            Write::Task(team, record) => _ = self.tasks.insert((team, record.id), record),
+            Write::Approval(id, Some(_)) => _ = self.approvals.insert(id),
+            Write::Approval(id, None) => _ = self.approvals.remove(&id),
+            Write::Agent(record) => _ = self.agents.insert(record.name.clone(), record),
+            Write::Signal(number, Some(signal)) => _ = self.signals.insert(number, *signal),
+            Write::Signal(number, None) => _ = self.signals.remove(&number),
+            // No machine reads these back.
+            Write::Outcome(..)
+            | Write::TurnStart(_)
+            | Write::TurnEnd(..)
+            | Write::TeamName(..)
+            | Write::Key(..) => {}
+            Write::Child(..) | Write::Erased(_) | Write::Delete(_) => {}
+        }
+    }
+
+    pub fn load(&self, address: Address) -> Machine {
+        match address {
+            Address::Thread(id) => {
+                let record = self.threads[&id].clone();
+                let items = self
+                    .items
+                    .range(id.item(record.floor)..=id.item(u64::MAX))
+                    .map(|(_, item)| item.clone())
+                    .collect();
+                Machine::Thread(Box::new(Thread::load(self.profiles[&id].clone(), record, items)))
+            }
+            Address::Team(id) => {
+                let members = self
+                    .members
+                    .iter()
+                    .filter(|((team, _), _)| *team == id)
+                    .map(|(_, member)| member.clone());
+                let tasks = self
+                    .tasks
+                    .iter()
+                    .filter(|((team, _), _)| *team == id)
+                    .map(|(_, task)| task.clone());
+                Machine::Team(Box::new(Team::load(
+                    self.teams[&id].clone(),
+                    members.collect(),
+                    tasks.collect(),
+                )))
+            }
+        }
+    }
+}

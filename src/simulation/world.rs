@@ -1,0 +1,345 @@
+//! The driver: what the actors, the mailboxes and the writer do, one seeded move at a time.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
+
+use super::{checker::Checker, disk::Disk, workload};
+use crate::{
+    domain::{Budget, ItemId, ProviderError, Result, Scope, ThreadId, Timestamp, TurnId},
+    machine::{
+        Address, Agents, CallId, Caller, Cx, Effect, Ids, Letter, Machine, Policy, Port, Reply,
+        Residence, Step,
+        record::Write,
+        thread::{Call, Control, Input, Report},
+    },
+};
+
+/// Replies are read from the steps, so nothing is ever sent here.
+#[derive(Debug)]
+struct Nowhere;
+
+impl Port for Nowhere {
+    fn send(&self, _: Result<Reply>) {}
+}
+
+/// How far a thread's attempt has got, and so what its provider can do next.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stage {
+    Queued(u64),
+    Seated(u64),
+    Granted(u64),
+    Opened,
+    Dispatched(TurnId),
+    Running(TurnId),
+}
+
+pub struct World {
+    pub rng: fastrand::Rng,
+    pub checker: Checker,
+    /// What has been synced, and that with everything queued behind it.
+    pub durable: Disk,
+    pub ahead: Disk,
+    pub attempts: BTreeMap<ThreadId, Stage>,
+    pub calls: u64,
+    unsynced: VecDeque<Step>,
+    mailboxes: BTreeMap<Address, VecDeque<(Letter, Option<u64>)>>,
+    machines: BTreeMap<Address, Machine>,
+    offers: Vec<(TurnId, ItemId)>,
+    policy: Policy,
+    ids: Ids,
+    agents: Agents,
+    now: Timestamp,
+    boot: u64,
+    signals: u64,
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let policy = workload::policy(&mut rng);
+        Self {
+            rng,
+            checker: Checker::new(policy.budget.turns),
+            durable: Disk::default(),
+            ahead: Disk::default(),
+            attempts: BTreeMap::new(),
+            calls: 0,
+            unsynced: VecDeque::new(),
+            mailboxes: BTreeMap::new(),
+            machines: BTreeMap::new(),
+            offers: Vec::new(),
+            policy,
+            ids: Ids::default(),
+            agents: Agents::default(),
+            now: Timestamp(1),
+            boot: 0,
+            signals: 0,
+        }
+    }
+
+    pub fn disturb(&mut self) {
+        match self.rng.u32(0..1000) {
+            0..450 => _ = self.deliver(),
+            450..560 => {
+                let steps = self.rng.usize(0..=self.unsynced.len());
+                self.sync(steps.max(self.unsynced.len() / 2));
+            }
+            560..740 => _ = self.provide(true),
+            740..890 => workload::agent_acts(self),
+            890..950 => workload::host_acts(self),
+            950..988 => {
+                let longest = [300, 300, 6_000, 200_000][self.rng.usize(0..4)];
+                let later = self.now + Duration::from_millis(self.rng.u64(0..longest));
+                self.jump(later);
+            }
+            988..997 => self.restart_or_unload(),
+            _ => self.crash(),
+        }
+    }
+
+    /// Lifts every hold, and runs with healthy providers until nothing is left to do.
+    pub fn heal(&mut self) {
+        self.checker.note("the faults stop".into());
+        // The first round lets what is in flight land, and the next undoes what that held.
+        for _ in 0..2 {
+            self.run_to_rest();
+            self.checker.lift_holds();
+            for (id, profile) in self.ahead.profiles.clone() {
+                if profile.parent.is_none() {
+                    self.call(id, Call::SetBudget(Budget::unlimited()));
+                }
+                self.call(id, Call::Control(Control::Resume, Scope::Thread));
+            }
+        }
+        self.run_to_rest();
+    }
+
+    fn run_to_rest(&mut self) {
+        for _ in 0..100_000 {
+            if self.deliver() || self.sync(self.unsynced.len()) || self.provide(false) {
+                continue;
+            }
+            let Some(next) = self.machines.values().filter_map(Machine::deadline).min() else {
+                return;
+            };
+            self.jump(next.max(self.now));
+        }
+        panic!("it never comes to rest");
+    }
+
+    pub fn caller(&mut self) -> Caller {
+        self.calls += 1;
+        Caller { id: CallId(self.calls), key: None, port: std::sync::Arc::new(Nowhere) }
+    }
+
+    pub fn call(&mut self, thread: ThreadId, call: Call) {
+        let caller = self.caller();
+        self.post(Letter::Thread(thread, Input::Call(call, caller)));
+    }
+
+    pub fn post(&mut self, letter: Letter) {
+        self.checker.posted(&letter);
+        self.mailboxes.entry(letter.address()).or_default().push_back((letter, None));
+    }
+
+    pub fn report(&mut self, thread: ThreadId, report: Report) {
+        self.post(Letter::Thread(thread, Input::Report(report)));
+    }
+
+    fn deliver(&mut self) -> bool {
+        let Some(address) = self.rng.choice(self.mailboxes.keys()).copied() else { return false };
+        let mailbox = self.mailboxes.get_mut(&address).unwrap();
+        let (letter, number) = mailbox.pop_front().unwrap();
+        if mailbox.is_empty() {
+            self.mailboxes.remove(&address);
+        }
+        self.step(address, number, |machine, cx| machine.handle(letter, cx));
+        true
+    }
+
+    fn step(
+        &mut self,
+        address: Address,
+        handled: Option<u64>,
+        decide: impl FnOnce(&mut Machine, &mut Cx<'_>),
+    ) {
+        let mut machine = self.machines.remove(&address).unwrap_or_else(|| {
+            let mut machine = self.ahead.load(address);
+            self.decide(Some(address), None, |cx| machine.recover(None, cx));
+            machine
+        });
+        self.decide(Some(address), handled, |cx| decide(&mut machine, cx));
+        self.machines.insert(address, machine);
+    }
+
+    pub fn decide(
+        &mut self,
+        address: Option<Address>,
+        handled: Option<u64>,
+        decide: impl FnOnce(&mut Cx<'_>),
+    ) {
+        let Self { now, boot, policy, ids, agents, rng, .. } = self;
+        let mut cx = Cx {
+            now: *now,
+            policy,
+            ids,
+            agents,
+            rng,
+            boot: *boot,
+            winding_down: false,
+            step: Step::default(),
+        };
+        decide(&mut cx);
+        let mut step = cx.step;
+
+        step.writes.extend(handled.map(|number| Write::Signal(number, None)));
+        for letter in step.letters.drain(..) {
+            let number = letter.signal().map(|signal| {
+                self.signals += 1;
+                step.writes.push(Write::Signal(self.signals, Some(Box::new(signal))));
+                self.signals
+            });
+            self.mailboxes.entry(letter.address()).or_default().push_back((letter, number));
+        }
+        step.writes.iter().for_each(|write| self.ahead.apply(write.clone()));
+        for effect in &step.effects {
+            let Some(Address::Thread(thread)) = address else {
+                unreachable!("only threads have effects")
+            };
+            match (effect, self.attempts.get(&thread)) {
+                (Effect::Open { ticket, .. }, _) => {
+                    _ = self.attempts.insert(thread, Stage::Queued(*ticket))
+                }
+                (Effect::Proceed, Some(&Stage::Seated(ticket))) => {
+                    _ = self.attempts.insert(thread, Stage::Granted(ticket))
+                }
+                (Effect::Release, _) => _ = self.attempts.remove(&thread),
+                // These wait for the disk. A cancelled provider here is one that ends when it likes.
+                _ => {}
+            }
+        }
+        self.unsynced.push_back(step);
+    }
+
+    fn sync(&mut self, steps: usize) -> bool {
+        for step in self.unsynced.drain(..steps) {
+            step.writes.into_iter().for_each(|write| self.durable.apply(write));
+            step.events.into_iter().for_each(|event| self.checker.event(event, &self.durable));
+            step.replies
+                .into_iter()
+                .for_each(|(_, reply)| self.checker.reply(reply, &self.durable));
+            for effect in step.effects {
+                match effect {
+                    Effect::Run(dispatch) => {
+                        self.checker.dispatched(&dispatch);
+                        let turn = dispatch.start.envelope.turn;
+                        let still_wanted = self.ahead.threads[&turn.thread]
+                            .turn
+                            .as_ref()
+                            .is_some_and(|running| running.id == turn);
+                        if let Some(stage @ Stage::Opened) =
+                            self.attempts.get_mut(&turn.thread).filter(|_| still_wanted)
+                        {
+                            *stage = Stage::Dispatched(turn);
+                        }
+                    }
+                    Effect::Steer { turn, item, .. } => self.offers.push((turn, item)),
+                    Effect::Open { .. } | Effect::Proceed | Effect::Cancel | Effect::Release => {}
+                }
+            }
+        }
+        steps > 0
+    }
+
+    /// Moves one provider on. Returns false if none can move.
+    fn provide(&mut self, faulty: bool) -> bool {
+        if let Some((turn, item)) = self.offers.pop() {
+            let accepted = self.rng.bool();
+            self.report(turn.thread, Report::Steered { turn, item, accepted });
+            return true;
+        }
+        let movable: Vec<_> = self
+            .attempts
+            .iter()
+            .filter(|(_, stage)| !matches!(stage, Stage::Seated(_) | Stage::Opened))
+            .collect();
+        let Some((&thread, &stage)) = self.rng.choice(movable) else { return false };
+        let error = (faulty && self.rng.u32(0..4) == 0).then(|| match self.rng.u32(0..6) {
+            0 => ProviderError::fatal("fatal"),
+            1 => ProviderError::rate_limited("limited", None),
+            _ => ProviderError::retryable("down"),
+        });
+        let (next, report) = match (stage, error) {
+            (Stage::Queued(ticket), _) => (Some(Stage::Seated(ticket)), Report::Seated { ticket }),
+            (Stage::Granted(ticket), Some(error)) if self.rng.bool() => {
+                (None, Report::OpenFailed { ticket, error })
+            }
+            (Stage::Granted(ticket), _) => {
+                (Some(Stage::Opened), Report::Opened { ticket, session: None, history_lost: false })
+            }
+            (Stage::Dispatched(turn), _) => (Some(Stage::Running(turn)), Report::Entered(turn)),
+            // Most turns go on for a while, so that agents get to use their tools.
+            (Stage::Running(_), _) if faulty && self.rng.u32(0..6) > 0 => return true,
+            (Stage::Running(turn), error) => {
+                let reply = if self.rng.u32(0..3) == 0 { "" } else { "a reply" };
+                (
+                    None,
+                    Report::Ended {
+                        turn,
+                        result: error.map_or(Ok(reply.into()), Err),
+                        session: None,
+                    },
+                )
+            }
+            (Stage::Seated(_) | Stage::Opened, _) => unreachable!("these wait for the machine"),
+        };
+        self.attempts.remove(&thread);
+        self.attempts.extend(next.map(|stage| (thread, stage)));
+        self.report(thread, report);
+        true
+    }
+
+    fn jump(&mut self, to: Timestamp) {
+        self.now = to;
+        let due = self
+            .machines
+            .iter()
+            .filter(|(_, machine)| machine.deadline().is_some_and(|at| at <= to));
+        for address in due.map(|(address, _)| *address).collect::<Vec<_>>() {
+            self.step(address, None, Machine::tick);
+        }
+    }
+
+    fn restart_or_unload(&mut self) {
+        let Some(address) = self.rng.choice(self.machines.keys()).copied() else { return };
+        self.checker.note(format!("the actor of {address} is dropped"));
+        if let Address::Thread(thread) = address {
+            self.attempts.remove(&thread);
+        }
+        if self
+            .machines
+            .remove(&address)
+            .is_some_and(|machine| machine.residence() == Residence::Busy)
+        {
+            self.step(address, None, |_, _| {});
+        }
+    }
+
+    fn crash(&mut self) {
+        self.checker.note(format!("a crash loses {} steps", self.unsynced.len()));
+        (self.unsynced, self.mailboxes, self.machines, self.attempts, self.offers) =
+            Default::default();
+        self.ahead = self.durable.clone();
+        self.agents = Agents::load(self.durable.agents.values().cloned().collect());
+        self.boot += 1;
+        for (number, signal) in self.durable.signals.clone() {
+            let letter = Letter::from(signal);
+            self.mailboxes.entry(letter.address()).or_default().push_back((letter, Some(number)));
+        }
+        for thread in self.durable.busy.clone() {
+            self.step(Address::Thread(thread), None, |_, _| {});
+        }
+    }
+}
