@@ -201,7 +201,7 @@ impl Attempt {
         slot: &Arc<Slot>,
         progress: &Arc<ProgressBuffer>,
     ) -> Result<Turn> {
-        let Dispatch { start, items, briefing, permissions, needs_plan } = dispatch;
+        let Dispatch { start, items, briefing, permissions, must_ask, needs_plan } = dispatch;
         let start = Arc::unwrap_or_clone(start);
         let briefing = match briefing {
             Some(briefing) => Some(self.brief(briefing, needs_plan).await?),
@@ -217,6 +217,7 @@ impl Attempt {
             mail: items.iter().map(|item| item.mail()).collect(),
             briefing,
             permissions,
+            must_ask,
             needs_plan,
             steering: self.steering.clone(),
             model: start.model,

@@ -59,19 +59,15 @@ impl Budget {
         }
     }
 
-    /// Refuses if there is nothing left for another turn.
-    pub(crate) fn check(&self, spent: &Spent) -> Result<()> {
+    /// The bound that leaves nothing for another turn, if there is one.
+    pub(crate) fn reached(&self, spent: &Spent) -> Option<String> {
         let tokens = spent.usage.input_tokens.saturating_add(spent.usage.output_tokens);
         let reached = [
             self.turns.filter(|max| spent.turns >= *max).map(|max| format!("{max} turns")),
             self.tokens.filter(|max| tokens >= *max).map(|max| format!("{max} tokens")),
             self.cost.filter(|max| spent.usage.cost >= *max).map(|max| format!("${max}")),
         ];
-        reached
-            .into_iter()
-            .flatten()
-            .next()
-            .map_or(Ok(()), |bound| Err(Error::BudgetExhausted(bound)))
+        reached.into_iter().flatten().next()
     }
 }
 

@@ -29,6 +29,8 @@ pub(crate) struct TurnParts {
     pub model: Option<String>,
     pub mode: Option<String>,
     pub permissions: Permissions,
+    #[cfg_attr(not(feature = "acp"), expect(dead_code, reason = "only ACP agents have modes"))]
+    pub must_ask: bool,
     pub needs_plan: bool,
     pub steering: Arc<Steering>,
     pub tools: Tools,
@@ -84,6 +86,12 @@ impl Turn {
     /// thread's agent and its ancestors'.
     pub fn permissions(&self) -> Permissions {
         self.parts.0.permissions
+    }
+
+    /// Whether an ancestor's policy rules out any mode in which the agent decides for itself.
+    #[cfg(feature = "acp")]
+    pub(crate) fn must_ask(&self) -> bool {
+        self.parts.0.must_ask
     }
 
     /// Whether the agent may change nothing, because its plan is not approved yet. Use its plan

@@ -100,6 +100,9 @@ pub(super) async fn purge(system: &System, target: Address, dry_run: bool) -> Re
     for team in teams.iter().rev() {
         purged.kept.extend(worktrees::sweep(system, team, false).await?);
     }
+    // A sweep also reports what the teams below it keep.
+    purged.kept.sort_by(|one, other| one.branch.cmp(&other.branch));
+    purged.kept.dedup();
     if let Some(team) = &own_team {
         store.delete_team_mail(team.lead, team.id).await?;
     }

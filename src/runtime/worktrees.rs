@@ -50,9 +50,18 @@ pub(super) async fn sweep(system: &System, team: &TeamRecord, discard: bool) -> 
     let lead = system.store.thread(team.lead).await?.0.cwd.unwrap_or_default();
     let mut kept = Vec::new();
     for (profile, record) in family::members(system, team).await? {
+        let mut reason = (!record.children.is_empty())
+            .then_some("threads that it started are still finishing there");
+        let leads = (reason.is_none() && record.led.is_some()).then_some(profile.id);
+        for inner in system.store.teams_of(leads.into_iter().collect()).await? {
+            let below = Box::pin(sweep(system, &inner, discard)).await?;
+            reason = reason
+                .or((!below.is_empty())
+                    .then_some("its own team's work has yet to be merged into it"));
+            kept.extend(below);
+        }
         let (Some(worktree), Some(member)) = (profile.worktree, profile.name) else { continue };
-        if !record.children.is_empty() {
-            let reason = "threads that it started are still finishing there".into();
+        if let Some(reason) = reason.map(str::to_owned) {
             kept.push(Kept { member, branch: worktree.branch, path: Some(worktree.path), reason });
             continue;
         }

@@ -7,6 +7,8 @@ use std::{
     io::Write,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
+    sync::mpsc::{self, RecvTimeoutError},
+    time::Duration,
 };
 
 use crate::domain::{Error, Result};
@@ -14,6 +16,9 @@ use crate::domain::{Error, Result};
 /// These would point git at the repository of whatever started the host, such as a git hook.
 const FOREIGN: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
+/// Commands run one at a time, so one that hangs, in a hook for example, would hold up all others.
+const DEADLINE: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Debug, Clone)]
 pub(super) struct Git {
@@ -38,7 +43,9 @@ impl Git {
             .arg(&self.dir)
             .args(["-c", "core.splitIndex=false"])
             .args(args)
-            .env("LC_ALL", "C");
+            .env("LC_ALL", "C")
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_LITERAL_PATHSPECS", "1");
         FOREIGN.iter().for_each(|name| _ = command.env_remove(name));
         command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -47,9 +54,14 @@ impl Git {
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let output = command.spawn().and_then(|mut child| {
             let stdin = child.stdin.take();
+            let (pid, (running, ended)) = (child.id(), mpsc::channel::<()>());
             std::thread::scope(|scope| {
                 scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-                child.wait_with_output()
+                scope.spawn(move || {
+                    (ended.recv_timeout(DEADLINE) == Err(RecvTimeoutError::Timeout))
+                        .then(|| kill_group(pid))
+                });
+                (child.wait_with_output(), drop(running)).0
             })
         });
         output.map_err(|error| Error::Git(format!("cannot run git: {error}")))
@@ -120,6 +132,11 @@ impl Git {
                 git.line(["write-tree"])
             });
         let _ = fs::remove_file(scratch);
+        self.commit_tree(&tree?, "HEAD")
+    }
+
+    /// A commit that no branch points to.
+    pub fn commit_tree(&self, tree: &str, parent: &str) -> Result<String> {
         let identity = ["-c", "user.name=teamwake", "-c", "user.email=teamwake@localhost"];
         self.line(identity.into_iter().chain([
             "commit-tree",
@@ -127,17 +144,31 @@ impl Git {
             "-m",
             "Snapshot",
             "-p",
-            "HEAD",
-            &tree?,
+            parent,
+            tree,
         ]))
     }
 }
+
+#[cfg(all(unix, feature = "git"))]
+fn kill_group(leader: u32) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    let _ = leader
+        .try_into()
+        .ok()
+        .and_then(Pid::from_raw)
+        .map(|leader| kill_process_group(leader, Signal::KILL));
+}
+
+#[cfg(not(all(unix, feature = "git")))]
+fn kill_group(_: u32) {}
 
 pub(super) fn succeeded(output: Output) -> Result<Vec<u8>> {
     if output.status.success() {
         return Ok(output.stdout);
     }
-    Err(Error::Git(String::from_utf8_lossy(&output.stderr).trim().chars().take(1000).collect()))
+    let said: String = String::from_utf8_lossy(&output.stderr).trim().chars().take(1000).collect();
+    Err(Error::Git(if said.is_empty() { output.status.to_string() } else { said }))
 }
 
 /// The fields of output that was asked for with `-z`.

@@ -2,7 +2,11 @@
 
 use std::path::Path;
 
-use super::{branch_ref, enter, git::Git, merged_ref};
+use super::{
+    branch_ref, enter,
+    git::{Git, fields},
+    merged_ref,
+};
 use crate::domain::{Kept, Result, Worktree};
 
 /// Removes the worktree and the branch, or says what is kept and why. With `discard`, uncommitted
@@ -40,13 +44,34 @@ fn remove(worktree: &Worktree, lead: &Path, discard: bool) -> Result<Option<Stri
         if Some(&head) != tip.as_ref() && !is_safe(&head) {
             return Ok(Some("its worktree has commits that are not on its branch".into()));
         }
-        let dirty = !git
-            .run(["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"])?
-            .is_empty();
+        let snapshot = git.snapshot()?;
+        let tree = git.run(["ls-tree", "-r", "-z", &snapshot])?;
+        let links = fields(&tree)
+            .filter_map(|entry| Some(entry.strip_prefix("160000")?.split_once('\t')?.1.to_owned()));
+        if let Some(nested) =
+            links.into_iter().find(|path| worktree.path.join(path).join(".git").exists())
+        {
+            return Ok(Some(format!("its worktree has a repository of its own, in {nested}")));
+        }
+        let status = git.run([
+            "status",
+            "--porcelain",
+            "-z",
+            "--ignored=matching",
+            "--untracked-files=all",
+        ])?;
+        let mut ignored =
+            fields(&status).filter_map(|entry| entry.strip_prefix("!! ").map(str::to_owned));
+        if !discard && let Some(path) = ignored.find(|path| !is_cache(&worktree.path.join(path))) {
+            return Ok(Some(format!(
+                "its worktree has files that git ignores and cannot merge, such as {path}"
+            )));
+        }
+        let dirty = fields(&status).any(|entry| !entry.starts_with("!! "));
         let all_merged = || {
             merged
                 .as_ref()
-                .map_or(Ok(false), |merged| Ok(git.changes(merged, &git.snapshot()?)?.is_empty()))
+                .map_or(Ok(false), |merged| Ok(git.changes(merged, &snapshot)?.is_empty()))
         };
         if dirty && !discard && !all_merged()? {
             return Ok(Some("its worktree has uncommitted changes that were not merged".into()));
@@ -66,4 +91,20 @@ fn remove(worktree: &Worktree, lead: &Path, discard: bool) -> Result<Option<Stri
     }
     repository.run(["update-ref", "-d", &merged_ref(worktree)])?;
     Ok(None)
+}
+
+/// Whether an ignored path is one that tools make again.
+fn is_cache(path: &Path) -> bool {
+    const NAMES: [&str; 8] = [
+        "target",
+        "node_modules",
+        "__pycache__",
+        ".venv",
+        ".cache",
+        ".gradle",
+        ".next",
+        ".DS_Store",
+    ];
+    path.file_name().is_some_and(|name| NAMES.iter().any(|cache| name == *cache))
+        || path.join("CACHEDIR.TAG").exists()
 }

@@ -158,3 +158,24 @@ fn a_member_works_in_its_worktree_and_a_person_merges_and_purges() {
     assert_eq!(project.output(&["purge", "th_1"]), "Deleted: th_1, th_3, tm_2\n");
     assert!(!std::path::Path::new(&text(&spawned["worktree"]["path"])).exists());
 }
+
+#[test]
+fn a_childs_configured_mode_cannot_widen_its_parents_permissions() {
+    let mut project = Project::new("", "");
+    let config = fs::read_to_string(project.path("teamwake.toml")).unwrap();
+    let bold = format!(
+        "[agents.bold]\ncommand = {}\nmode = 'yolo'\npermissions = 'allow'",
+        project.agents.command()
+    );
+    fs::write(project.path("teamwake.toml"), config + &bold).unwrap();
+    project.serve();
+    project.agents.offer_modes(&["build", "default", "yolo"]);
+    project.agents.turn(&project.begin(json!({"agent": "bold"})).0);
+    let child = project.root().call("thread_spawn", json!({"prompt": "work", "agent": "bold"}));
+    project.agents.turn(&text(&child["thread"]));
+    let modes = project.agents.received("session/set_config_option");
+    assert_eq!(
+        modes.iter().map(|set| text(&set["value"])).collect::<Vec<_>>(),
+        ["yolo", "default", "default"]
+    );
+}

@@ -154,3 +154,18 @@ async fn a_member_changes_nothing_until_its_revised_plan_is_approved() {
         Err(Error::NoPlan(beta))
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_pause_withdraws_an_approval_that_a_crash_left() {
+    let rig = Rig::new().await;
+    let (thread, _, turn) = rig.root().await;
+    ask(&rig, &turn, "deploy").await;
+    let rig = rig.crash().await;
+    let thread = rig.thread(thread.id()).await;
+    thread.pause(Scope::Tree).await.unwrap();
+    thread.resume(Scope::Tree).await.unwrap();
+    assert_eq!(
+        (rig.turn(thread.id()).await.texts(), rig.runtime.approvals().await.unwrap()),
+        (vec!["begin"], vec![])
+    );
+}

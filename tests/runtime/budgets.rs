@@ -152,3 +152,19 @@ async fn the_model_is_the_threads_its_agents_or_the_default_and_a_pool_rotates()
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_waiting_parent_learns_that_its_child_is_out_of_budget() {
+    let rig = Rig::new().await;
+    let (root, _, turn) = rig.root().await;
+    let child = turn.ok(ThreadSpawn::new("work")).await.thread;
+    root.set_budget(Budget::unlimited().turns(1)).await.unwrap();
+    assert_eq!(turn.call(ThreadWait::new()).await, Err(Error::BudgetExhausted("1 turns".into())));
+
+    root.set_budget(Budget::unlimited()).await.unwrap();
+    root.resume(Scope::Tree).await.unwrap();
+    let (waited, ()) = tokio::join!(turn.ok(ThreadWait::new()), async {
+        rig.turn(child).await.reply("done").await
+    });
+    assert_eq!(waited.outcomes[0].text, "done");
+}

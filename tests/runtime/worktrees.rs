@@ -226,3 +226,90 @@ async fn a_name_like_a_git_option_or_no_wish_for_a_worktree_makes_no_branch() {
         .await;
     assert_eq!(crew.branches(), "");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_ignored_directory_in_the_way_refuses_the_merge_before_any_file_changes() {
+    let crew = Crew::new().await;
+    commit(&crew.dir, ".gitignore", "vendor/\n");
+    fs::create_dir(crew.dir.join("vendor")).unwrap();
+    fs::write(crew.dir.join("vendor/library"), "installed").unwrap();
+    crew.member("beta", |dir| {
+        ["vendor", "shared"].iter().for_each(|file| fs::write(dir.join(file), "theirs").unwrap())
+    })
+    .await;
+    assert!(
+        matches!(crew.team.merge("beta").await, Err(Error::MergeOverlap { files, .. }) if files == ["vendor"])
+    );
+    assert_eq!(
+        (git(&crew.dir, "status --porcelain"), read(&crew.dir, "vendor/library")),
+        (String::new(), "installed".into())
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_merge_that_fails_half_way_is_undone() {
+    let crew = Crew::new().await;
+    crew.member("beta", |dir| {
+        fs::write(dir.join("shared"), "theirs").unwrap();
+        fs::write(dir.join("new.bad"), "cannot be checked out").unwrap();
+    })
+    .await;
+    fs::write(crew.dir.join(".git/info/attributes"), "*.bad filter=broken\n").unwrap();
+    for setting in ["clean cat", "smudge false", "required true"] {
+        git(&crew.dir, &format!("config filter.broken.{setting}"));
+    }
+    assert!(matches!(crew.team.merge("beta").await, Err(Error::Git(_))));
+    assert_eq!(git(&crew.dir, "status --porcelain"), "");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_merge_does_not_bring_back_what_the_lead_has_dropped() {
+    let crew = Crew::new().await;
+    commit(&crew.dir, "secret", "committed by mistake");
+    crew.member("beta", |dir| commit(dir, "new", "work")).await;
+    git(&crew.dir, "reset --hard HEAD~");
+    assert_eq!(crew.team.merge("beta").await.unwrap().files, ["new"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_that_git_cannot_merge_is_kept_and_a_cache_is_not() {
+    let crew = Crew::new().await;
+    commit(&crew.dir, ".gitignore", "notes\nnode_modules/\n");
+    let nested = crew
+        .member("nested", |dir| {
+            git(dir, "init app");
+            commit(&dir.join("app"), "only copy", "work");
+            commit(dir, "shared", "with a link to app");
+            fs::write(dir.join("app/draft"), "more work").unwrap();
+        })
+        .await;
+    crew.member("ignored", |dir| fs::write(dir.join("notes"), "findings").unwrap()).await;
+    crew.member("cache", |dir| fs::create_dir_all(dir.join("node_modules/left")).unwrap()).await;
+    assert!(
+        matches!(crew.team.merge("nested").await, Err(Error::Git(cause)) if cause.contains("nested repository"))
+    );
+
+    let names =
+        |cleaned: CleanedUp| cleaned.kept.into_iter().map(|kept| kept.member).collect::<Vec<_>>();
+    assert_eq!(names(crew.team.cleanup().await.unwrap()), ["nested", "ignored"]);
+    assert_eq!(names(crew.team.cleanup().acknowledge_uncommitted().await.unwrap()), ["nested"]);
+    assert_eq!(read(&nested.path, "app/only copy"), "work");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_inner_teams_work_is_reported_and_can_still_be_merged() {
+    let crew = Crew::new().await;
+    let (_, middle) = crew.rig.member(&crew.lead, "middle").await;
+    let inner =
+        crew.rig.runtime.team(middle.ok(TeamCreate::new("inner")).await.team).await.unwrap();
+    let spawned = middle.ok(TeamSpawn::new("low", "work")).await;
+    let work = crew.rig.turn(spawned.thread).await;
+    commit(&spawned.worktree.unwrap().path, "precious", "work");
+    work.reply("done").await;
+    middle.ok(TeamShutdown::new("low")).await;
+
+    let kept = crew.team.cleanup().force().await.unwrap().kept;
+    assert_eq!(kept.iter().map(|kept| &kept.member).collect::<Vec<_>>(), ["low", "middle"]);
+    inner.merge("low").await.unwrap();
+    assert_eq!(crew.team.merge("middle").await.unwrap().files, ["precious"]);
+}

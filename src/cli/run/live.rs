@@ -24,7 +24,8 @@ pub struct Live {
     /// Lines that wait until the user has answered a question.
     held: Vec<String>,
     at_work: HashSet<ThreadId>,
-    out_of_budget: Option<String>,
+    /// The threads that are parked for want of budget.
+    out_of_budget: HashMap<ThreadId, String>,
 }
 
 impl Live {
@@ -46,7 +47,7 @@ impl Live {
             asker,
             held,
             at_work,
-            out_of_budget: None,
+            out_of_budget: HashMap::new(),
         };
         for thread in threads.iter().filter(|thread| thread.root == root) {
             live.set_status(thread.id, thread.status);
@@ -62,8 +63,10 @@ impl Live {
                 event = self.events.next() => self.see(&event.context("the runtime has ended")??).await,
                 line = self.asker.next_line() => self.asker.answer(&line).await,
             }
-            if let Some(cause) = self.out_of_budget.take_if(|_| self.at_work.is_empty()) {
-                return Ok(cause);
+            if let Some(cause) =
+                self.out_of_budget.values().next().filter(|_| self.at_work.is_empty())
+            {
+                return Ok(cause.clone());
             }
         }
     }
@@ -87,7 +90,9 @@ impl Live {
                 self.asker.add(approval.clone(), self.timeline.name(approval.id.thread())).await
             }
             EventKind::ApprovalEnded { approval, .. } => self.asker.remove(*approval),
-            EventKind::BudgetExhausted { cause, .. } => self.out_of_budget = Some(cause.clone()),
+            EventKind::BudgetExhausted { thread, cause, .. } => {
+                _ = self.out_of_budget.insert(*thread, cause.clone())
+            }
             EventKind::StatusChanged { thread, status, .. } => self.set_status(*thread, *status),
             EventKind::Progress {
                 turn,
@@ -104,6 +109,9 @@ impl Live {
 
     fn set_status(&mut self, thread: ThreadId, status: Status) {
         let at_work = matches!(status, Status::Starting | Status::Working | Status::Stopping);
+        if status != Status::Parked {
+            self.out_of_budget.remove(&thread);
+        }
         if at_work || status == Status::Blocked {
             self.at_work.insert(thread);
         } else {

@@ -36,8 +36,8 @@ impl Thread {
         }
 
         let is_request = draft.kind.is_request();
-        if is_request && self.record.parked.is_some() {
-            self.record.edit().parked = None;
+        if is_request {
+            self.unpark(cx);
         }
         if draft.kind == ItemKind::Prompt {
             self.record.edit().paused = None;

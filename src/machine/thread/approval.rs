@@ -29,6 +29,14 @@ impl Thread {
         policies.min().unwrap_or(Permissions::Ask)
     }
 
+    /// Whether an ancestor of another make may not act freely. This thread's agent must then not
+    /// be in a mode that lets it decide for itself.
+    pub(super) fn must_ask(&self, policy: &Policy) -> bool {
+        let mut others =
+            self.profile.ancestors.iter().filter(|agent| **agent != self.profile.agent);
+        others.any(|agent| policy.permissions.get(agent) != Some(&Permissions::Allow))
+    }
+
     pub(super) fn ask(&mut self, mut action: Action, cx: &mut Cx<'_>) -> Result<Answer> {
         let turn = self.active_turn()?;
         let cut = action.title.len() > TITLE_BYTES || action.detail.len() > DETAIL_BYTES;
@@ -136,7 +144,7 @@ impl Thread {
         self.end_approvals(|approval| approval.expires_at <= now, Verdict::Expired, cx);
         let goes_on = match &self.record.turn {
             Some(turn) => turn.cancel.is_none_or(|cancel| cancel.why == Why::RuntimeShutdown),
-            None => self.is_live() && self.inbox.has_waking(),
+            None => self.is_live() && self.record.paused.is_none() && self.inbox.has_waking(),
         };
         if !goes_on {
             self.withdraw_approvals(cx);

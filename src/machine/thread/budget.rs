@@ -9,8 +9,8 @@ use crate::{
 
 // The root's side.
 impl Thread {
-    pub(super) fn check_budget(&self, policy: &Policy) -> Result<()> {
-        self.record.budget.unwrap_or(policy.budget).check(&self.record.spent)
+    pub(super) fn exhausted(&self, policy: &Policy) -> Option<String> {
+        self.record.budget.unwrap_or(policy.budget).reached(&self.record.spent)
     }
 
     pub(super) fn set_budget(&mut self, budget: Budget) -> Result<Answer> {
@@ -26,12 +26,12 @@ impl Thread {
     }
 
     pub(super) fn on_turn_wanted(&mut self, thread: ThreadId, ticket: u64, cx: &mut Cx<'_>) {
-        let signal = match self.check_budget(cx.policy) {
-            Ok(()) => {
+        let signal = match self.exhausted(cx.policy) {
+            None => {
                 self.record.edit().spent.turns += 1;
                 Signal::TurnGranted { ticket }
             }
-            Err(refusal) => Signal::TurnRefused { ticket, cause: refusal.to_string() },
+            Some(bound) => Signal::TurnRefused { ticket, bound },
         };
         self.tell(thread, signal, cx);
     }
@@ -63,14 +63,30 @@ impl Thread {
     }
 
     /// Its requests stay open: the host may raise the budget.
-    pub(super) fn on_turn_refused(&mut self, ticket: u64, cause: String, cx: &mut Cx<'_>) {
+    pub(super) fn on_turn_refused(&mut self, ticket: u64, bound: String, cx: &mut Cx<'_>) {
         if self.launch.is_opening(ticket) {
+            let cause = Error::BudgetExhausted(bound.clone()).to_string();
+            self.tell_parent_of_budget(Some(bound), cx);
             cx.emit(EventKind::BudgetExhausted {
                 root: self.profile.root,
                 thread: self.id(),
                 cause: cause.clone(),
             });
             self.record.edit().parked = Some(cause);
+        }
+    }
+
+    pub(super) fn unpark(&mut self, cx: &mut Cx<'_>) {
+        if self.record.parked.is_some() {
+            self.record.edit().parked = None;
+            self.tell_parent_of_budget(None, cx);
+        }
+    }
+
+    /// No item, because no turn could start for it. It ends a wait that could not otherwise end.
+    fn tell_parent_of_budget(&self, bound: Option<String>, cx: &mut Cx<'_>) {
+        if let Some(parent) = self.profile.parent {
+            cx.signal(parent, Signal::ChildStarved { child: self.id(), bound });
         }
     }
 

@@ -26,8 +26,8 @@ impl Thread {
                 self.cancel_turn(Why::Interrupt, cx);
             }
             Control::Resume => {
-                let record = self.record.edit();
-                (record.paused, record.parked) = (None, None);
+                self.record.edit().paused = None;
+                self.unpark(cx);
             }
             Control::Interrupt if running => self.cancel_turn(Why::Interrupt, cx),
             Control::Interrupt => self.interrupt_between_turns(cx),

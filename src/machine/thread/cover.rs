@@ -2,7 +2,10 @@
 //!
 //! A cover is provisional until the turn completes, and is undone if its caller has gone.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use super::{
     MailFilter, Thread, WaitEnd,
@@ -32,10 +35,12 @@ pub(super) struct InTurn {
     pub cleanups: Vec<CallId>,
     /// Its calls that wait for the answer to an approval.
     pub asks: Vec<(ApprovalId, Caller)>,
+    /// The children that have run out of budget, and of which part.
+    pub starved: BTreeMap<ThreadId, String>,
     pub offers: Vec<Offer>,
     pub watch: Option<Watch>,
     waits: Vec<Wait>,
-    covers: std::collections::VecDeque<(CallId, Vec<u64>)>,
+    covers: VecDeque<(CallId, Vec<u64>)>,
     /// Waking items up to this number have ended a wait once, and do not end another.
     announced: u64,
 }
@@ -90,7 +95,10 @@ impl Thread {
         for wait in std::mem::take(&mut self.in_turn.waits) {
             match (self.active_turn(), self.wait_end(&wait, cx.now)) {
                 (Err(over), _) => cx.answer(wait.caller, Err(over)),
-                (Ok(_), None) => self.in_turn.waits.push(wait),
+                (Ok(_), None) => match self.starved_of(&wait) {
+                    Some(bound) => cx.answer(wait.caller, Err(Error::BudgetExhausted(bound))),
+                    None => self.in_turn.waits.push(wait),
+                },
                 (Ok(turn), Some(mut end)) => {
                     let mut found =
                         inbox::seqs(self.inbox.special().filter(|entry| wait.wants(entry)));
@@ -106,6 +114,17 @@ impl Thread {
                 }
             }
         }
+    }
+
+    /// What has run out, if every child that the wait still depends on is out of budget.
+    fn starved_of(&self, wait: &Wait) -> Option<String> {
+        let awaited =
+            self.record.children.iter().filter(|(id, child)| child.open > 0 && wait.is_for(**id));
+        awaited
+            .map(|(id, _)| self.in_turn.starved.get(id))
+            .collect::<Option<Vec<_>>>()?
+            .pop()
+            .cloned()
     }
 
     fn wait_end(&self, wait: &Wait, now: Timestamp) -> Option<WaitEnd> {

@@ -230,7 +230,9 @@ impl Thread {
         caller: &Caller,
         cx: &mut Cx<'_>,
     ) -> Result<Answer> {
-        self.check_budget(cx.policy)?;
+        if let Some(bound) = self.exhausted(cx.policy) {
+            return Err(Error::BudgetExhausted(bound));
+        }
         let others = 1 + self.record.descendants + self.seats_promised;
         cx.policy.limits.check(Limit::TreeThreads, others + 1)?;
         match birth.profile.team.as_ref().map(|team| team.id) {

@@ -238,6 +238,11 @@ pub(crate) enum Signal {
         child: ThreadId,
     },
     Outcome(Box<Ending>),
+    /// The child has parked for want of budget or, with none, is trying again.
+    ChildStarved {
+        child: ThreadId,
+        bound: Option<String>,
+    },
     ChildStopped {
         child: ThreadId,
     },
@@ -258,7 +263,7 @@ pub(crate) enum Signal {
     },
     TurnRefused {
         ticket: u64,
-        cause: String,
+        bound: String,
     },
 
     // To a lead.
@@ -349,6 +354,7 @@ pub(crate) struct Dispatch {
     pub items: Vec<Arc<ItemRecord>>,
     pub briefing: Option<Briefing>,
     pub permissions: Permissions,
+    pub must_ask: bool,
     pub needs_plan: bool,
 }
 

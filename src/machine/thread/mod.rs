@@ -214,7 +214,11 @@ impl Thread {
             }
             Signal::Used(usage) => self.record.edit().spent.usage += usage,
             Signal::TurnGranted { ticket } => self.on_turn_granted(ticket, cx),
-            Signal::TurnRefused { ticket, cause } => self.on_turn_refused(ticket, cause, cx),
+            Signal::TurnRefused { ticket, bound } => self.on_turn_refused(ticket, bound, cx),
+            Signal::ChildStarved { child, bound: Some(bound) } => {
+                _ = self.in_turn.starved.insert(child, bound)
+            }
+            Signal::ChildStarved { child, bound: None } => _ = self.in_turn.starved.remove(&child),
             Signal::TeamRests => self.on_team_rests(cx),
             Signal::TeamClosing => self.on_team_closing(),
             Signal::RetireTeam => self.on_retire_team(cx),

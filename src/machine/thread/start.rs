@@ -131,6 +131,7 @@ impl Thread {
             history_lost: self.record.history_lost,
         });
 
+        let must_ask = self.must_ask(cx.policy);
         let (permissions, needs_plan) = (self.permissions(cx.policy), self.record.needs_plan);
         let record = self.record.edit();
         let is_work = |kind: ItemKind| kind.is_request() || kind == ItemKind::TaskReady;
@@ -170,6 +171,7 @@ impl Thread {
             items,
             briefing,
             permissions,
+            must_ask,
             needs_plan,
         })));
     }

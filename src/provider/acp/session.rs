@@ -175,12 +175,11 @@ impl AcpSession {
             .mode
             .first_offered(ASKING_MODES)
             .filter(|_| turn.permissions() != Permissions::Allow);
+        let is_narrow = |mode: &&str| ASKING_MODES.contains(mode) || PLAN_MODES.contains(mode);
+        let configured =
+            self.agent.mode.as_deref().filter(|mode| !turn.must_ask() || is_narrow(mode));
         let planning = self.mode.first_offered(PLAN_MODES).filter(|_| turn.needs_plan());
-        let mode = planning
-            .or(turn.mode())
-            .or(self.agent.mode.as_deref())
-            .or(asking)
-            .or(defaults.mode.as_deref());
+        let mode = planning.or(turn.mode()).or(configured).or(asking).or(defaults.mode.as_deref());
         self.model.applied = self.apply(&self.model, model).await?;
         self.mode.applied = self.apply(&self.mode, mode).await?;
         Ok(())
