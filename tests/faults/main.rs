@@ -1,0 +1,114 @@
+//! Real faults on real sled: `kill -9`, power cuts and a full disk.
+//!
+//! A victim process runs teams and prints each call that was acknowledged. After the fault, all of
+//! those must be in the store. `TEAMWAKE_KILLS` and `TEAMWAKE_POWER_CUTS` set how often.
+
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod audit;
+mod disks;
+mod victim;
+
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Child, Command, Stdio},
+    sync::{Arc, Mutex},
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use audit::audit;
+
+fn count(variable: &str, usual: usize) -> usize {
+    std::env::var(variable).map_or(usual, |count| count.parse().unwrap())
+}
+
+/// A victim process, and the lines that it has printed.
+struct Victim {
+    child: Child,
+    lines: Arc<Mutex<Vec<String>>>,
+    reader: JoinHandle<()>,
+}
+
+impl Victim {
+    /// This same program, told to be the victim.
+    fn start(dir: &Path, large_bodies: bool) -> Self {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.env("TEAMWAKE_VICTIM", dir).args(large_bodies.then_some("large"));
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let (output, lines) =
+            (BufReader::new(child.stdout.take().unwrap()), Arc::<Mutex<Vec<_>>>::default());
+        let shared = lines.clone();
+        let reader = thread::spawn(move || {
+            output.lines().for_each(|line| shared.lock().unwrap().push(line.unwrap()))
+        });
+        Self { child, lines, reader }
+    }
+
+    fn wait_for_lines(&self, count: usize) {
+        while self.lines.lock().unwrap().len() < count {
+            assert!(
+                !self.reader.is_finished(),
+                "the victim ended by itself: {:?}",
+                self.lines.lock().unwrap().last()
+            );
+            thread::sleep(Duration::from_micros(200));
+        }
+    }
+
+    fn finish(mut self) -> Vec<String> {
+        self.child.wait().unwrap();
+        self.reader.join().unwrap();
+        self.lines.lock().unwrap().clone()
+    }
+
+    fn kill(mut self) -> Vec<String> {
+        self.child.kill().unwrap();
+        self.finish()
+    }
+}
+
+/// Each store takes ten kills, so that kills also hit the recovery from earlier ones.
+fn nothing_acknowledged_is_lost_to_a_kill() {
+    let (mut during_open, mut during_cleanup, mut acknowledged) = (0, 0, 0);
+    let kills = count("TEAMWAKE_KILLS", 30);
+    for first in (0..kills).step_by(10) {
+        let (dir, mut lines) = (tempfile::tempdir().unwrap(), Vec::new());
+        for kill in first..kills.min(first + 10) {
+            let victim = Victim::start(dir.path(), false);
+            victim.wait_for_lines(if kill % 4 == 0 { 1 } else { fastrand::usize(2..120) });
+            thread::sleep(Duration::from_micros(fastrand::u64(0..8000)));
+            let printed = victim.kill();
+            let times = |word: &str| printed.iter().filter(|line| line.starts_with(word)).count();
+            during_open += usize::from(times("open") == 0);
+            during_cleanup += usize::from(times("cleaning") > times("archived"));
+            acknowledged += times("item");
+            lines.extend(printed);
+        }
+        audit(dir.path(), &lines);
+    }
+    println!(
+        "{kills} kills, {during_open} during open and {during_cleanup} during a cleanup; {acknowledged} items acknowledged"
+    );
+}
+
+fn main() {
+    if let Some(dir) = std::env::var_os("TEAMWAKE_VICTIM") {
+        return victim::run(dir.into(), std::env::args().any(|argument| argument == "large"));
+    }
+    let checks: [(&str, fn(), bool); 3] = [
+        ("nothing_acknowledged_is_lost_to_a_kill", nothing_acknowledged_is_lost_to_a_kill, false),
+        ("nothing_acknowledged_is_lost_to_a_power_cut", disks::power_cuts, true),
+        ("a_full_disk_fails_calls_and_loses_nothing", disks::full_disk, true),
+    ];
+    let trials = checks.map(|(name, check, needs_root)| {
+        let run = move || {
+            check();
+            Ok(())
+        };
+        libtest_mimic::Trial::test(name, run).with_ignored_flag(needs_root)
+    });
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.into()).exit();
+}
