@@ -6,7 +6,7 @@ use std::{path::Path, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use axum::{
     Router,
-    body::Body,
+    body::{Body, Bytes},
     http::{Method, Request, Response, header},
 };
 use futures::{Stream, TryStreamExt};
@@ -57,6 +57,16 @@ impl Client {
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         json(self.send(Method::GET, path, Body::empty()).await?).await
+    }
+
+    pub async fn bytes(&self, path: &str) -> Result<Bytes> {
+        Ok(self
+            .send(Method::GET, path, Body::empty())
+            .await?
+            .into_body()
+            .collect()
+            .await?
+            .to_bytes())
     }
 
     pub async fn post(&self, path: &str, body: Value) -> Result<Value> {

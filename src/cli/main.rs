@@ -1,5 +1,6 @@
 //! The `teamwake` command: a thin host over the library's public API.
 
+mod backup;
 mod client;
 mod config;
 mod data;
@@ -45,6 +46,8 @@ enum Command {
     Events(inspect::events::Args),
     #[command(flatten)]
     Operate(operate::Command),
+    #[command(flatten)]
+    Backup(backup::Command),
 }
 
 #[tokio::main]
@@ -63,6 +66,7 @@ async fn main() -> ExitCode {
         Command::Status(args) => inspect::status::run(args).await,
         Command::Why(args) => inspect::why::run(args).await,
         Command::Operate(command) => operate::run(command).await,
+        Command::Backup(command) => backup::run(command).await,
         Command::Events(args) => inspect::events::run(args).await,
     };
     result.unwrap_or_else(|error| {

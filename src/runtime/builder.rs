@@ -1,6 +1,6 @@
 //! Configuring and starting a runtime.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, io::BufRead, path::PathBuf, sync::Arc, time::Duration};
 
 use super::{Owner, Runtime, tools};
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     domain::{Budget, Error, Limit, Limits, Permissions, Recovery, Result, check_name},
     machine::Policy,
     provider::{AnyProvider, Provider},
-    store::{Location, MemoryStore},
+    store::{Location, MemoryStore, Store},
 };
 
 /// The settings of a [`Runtime`] that has yet to start.
@@ -176,11 +176,16 @@ impl Builder {
         self.open(true).await
     }
 
+    /// Makes a new store from the output of [`Runtime::export`]. Nothing is created unless the
+    /// whole backup is sound, and an existing store is never overwritten.
+    pub async fn import(self, backup: impl BufRead) -> Result<()> {
+        Store::import(self.location.ok_or_else(nowhere)?, backup).await
+    }
+
     async fn open(self, read_only: bool) -> Result<Runtime> {
         let Self { location, mut policy, providers, idle_timeout, start_timeout, retention } = self;
         let invalid = |cause: &str| Error::InvalidArgument(cause.into());
-        let location = location
-            .ok_or_else(|| invalid("there is nowhere to keep the state: call `data_dir`"))?;
+        let location = location.ok_or_else(nowhere)?;
         if policy.max_attempts == 0 || policy.limits.get(Limit::ConcurrentTurns) == 0 {
             return Err(invalid(
                 "`max_attempts` and `concurrent_turns` must be at least 1, or no turn could run",
@@ -219,6 +224,10 @@ impl Builder {
         let system = System::start(location, settings).await?;
         Ok(Runtime { owner: Arc::new(Owner(system)) })
     }
+}
+
+fn nowhere() -> Error {
+    Error::InvalidArgument("there is nowhere to keep the state: call `data_dir`".into())
 }
 
 impl fmt::Debug for Builder {

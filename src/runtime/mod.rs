@@ -130,6 +130,18 @@ impl Runtime {
         *self.system().store.last_event().borrow()
     }
 
+    /// The whole store at one moment, as JSON Lines, for [`Builder::import`]. It is built in
+    /// memory, and commits wait while the store is read.
+    pub async fn export(&self) -> Result<Vec<u8>> {
+        self.system().store.export().await
+    }
+
+    /// Verifies the store's invariants, and returns what is wrong. It costs as much as
+    /// [`export`](Self::export).
+    pub async fn check(&self) -> Result<Vec<String>> {
+        self.system().store.check().await
+    }
+
     /// Waits until the runtime has ended, and says why: [`Error::Storage`] if a commit failed, or
     /// [`Error::Closed`] after a shutdown.
     ///

@@ -53,6 +53,21 @@ pub(super) enum Table {
 }
 
 impl Table {
+    /// The table that a key is in.
+    pub fn of(key: &[u8]) -> Option<Self> {
+        use Table::*;
+        let all = [
+            Ids, Threads, Busy, Items, Outcomes, Turns, Teams, TeamNames, Members, Tasks, Children,
+            Approvals, Agents, Erased, Keys, Signals, Events,
+        ];
+        all.into_iter().find(|table| key.first() == Some(&(*table as u8)))
+    }
+
+    /// The keys of every table. A back end may keep keys of its own above them.
+    pub fn all() -> Range {
+        Range::between(Vec::new(), vec![b'z' + 1])
+    }
+
     pub fn key(self, numbers: &[u64]) -> Bytes {
         let mut key = Vec::with_capacity(1 + 8 * numbers.len());
         key.push(self as u8);

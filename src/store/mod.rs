@@ -4,6 +4,8 @@
 //! read sees every commit queued before it, and nothing is read that is not yet on disk.
 
 mod backend;
+mod backup;
+mod check;
 mod expire;
 mod format;
 mod memory;
@@ -33,6 +35,19 @@ use crate::{
 pub(crate) enum Location {
     Disk(PathBuf),
     Memory(MemoryStore),
+}
+
+impl Location {
+    /// The back end, and the store's name.
+    async fn open(self, create: bool) -> Result<(Box<dyn Backend>, String)> {
+        Ok(match self {
+            Self::Disk(dir) => {
+                let sled = sled::Sled::open(dir.clone(), create).await?;
+                (Box::new(sled), dir.canonicalize().unwrap_or(dir).display().to_string())
+            }
+            Self::Memory(memory) => (Box::new(memory.open().await?), memory.name()),
+        })
+    }
 }
 
 /// One atomic change.
@@ -83,13 +98,7 @@ pub(crate) struct Store {
 
 impl Store {
     pub async fn open(location: Location, create: bool) -> Result<Self> {
-        let (backend, name): (Box<dyn Backend>, _) = match location {
-            Location::Disk(dir) => {
-                let sled = sled::Sled::open(dir.clone(), create).await?;
-                (Box::new(sled), dir.canonicalize().unwrap_or(dir).display().to_string())
-            }
-            Location::Memory(memory) => (Box::new(memory.open().await?), memory.name()),
-        };
+        let (backend, name) = location.open(create).await?;
         let writer = Writer::open(backend).await?;
         let (jobs, queue) = mpsc::unbounded_channel();
         let (last_event, ids) = (writer.last_event(), writer.ids());

@@ -72,3 +72,14 @@ fn a_missing_store_or_a_bad_id_is_named() {
     assert!(error(&project, &["why", "it_7_7"]).contains("there is no item it_7_7"));
     assert!(error(&project, &["why", "../x"]).contains("is not the id of an item"));
 }
+
+#[test]
+fn a_running_server_is_backed_up_and_restored_elsewhere() {
+    let (project, mut restored) = (Project::serving("", ""), Project::new("", ""));
+    let turn = project.root();
+    std::fs::write(restored.path("backup"), project.output(&["export"])).unwrap();
+    restored.output(&["import", "../backup"]);
+    assert_eq!(restored.output(&["check"]), "The store is sound.\n");
+    restored.serve();
+    assert_eq!(restored.agents.turn(&turn.thread).first(), turn.first());
+}

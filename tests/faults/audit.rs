@@ -77,5 +77,6 @@ pub async fn audit(dir: &Path, lines: &[String]) {
             _ => {}
         }
     }
+    assert_eq!(runtime.check().await.unwrap(), [""; 0]);
     runtime.shutdown(Duration::ZERO).await.unwrap();
 }

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
 mod approvals;
+mod backup;
 mod bad_input;
 mod board;
 mod budgets;

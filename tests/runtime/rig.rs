@@ -56,6 +56,9 @@ impl Rig {
 
     /// Drops the runtime without a shutdown, and starts another on its store.
     pub async fn crash(self) -> Self {
+        if self.dir.is_some() {
+            assert_eq!(self.runtime.check().await.unwrap(), [""; 0]);
+        }
         drop(self.runtime);
         settle().await;
         self.memory.repair();

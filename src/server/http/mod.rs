@@ -1,5 +1,6 @@
 //! The host API over HTTP.
 
+mod backup;
 mod error;
 mod events;
 mod guard;
@@ -74,6 +75,7 @@ impl HttpApi {
         teams::add_routes(&mut table);
         lookups::add_routes(&mut table);
         operations::add_routes(&mut table);
+        backup::add_routes(&mut table);
         events::add_routes(&mut table);
         let (routes, document) = table.finish();
 

@@ -1,0 +1,97 @@
+//! Export, import and check.
+
+use fastrand::Rng;
+
+use crate::rig::*;
+
+/// A runtime in the middle of a team's work, and its backup.
+async fn at_work() -> (Rig, Vec<u8>) {
+    let rig = Rig::new().await;
+    let (_, team, turn) = rig.lead().await;
+    team.add_tasks([NewTask::new("a").key("a"), NewTask::new("b").depends_on("a")])
+        .key("k")
+        .await
+        .unwrap();
+    rig.idle_member(&turn, "alpha").await;
+    rig.member(&turn, "beta").await.1.say("lead", "news\n\u{2028}é").await;
+    settle().await;
+    let backup = rig.runtime.export().await.unwrap();
+    (rig, backup)
+}
+
+async fn import(backup: &[u8]) -> Result<MemoryStore> {
+    let store = MemoryStore::new();
+    Runtime::builder().memory_store(store.clone()).import(backup).await.map(|()| store)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backup_of_a_running_runtime_restores_to_the_same_store_and_goes_on() {
+    let (rig, backup) = at_work().await;
+    assert_eq!(rig.runtime.check().await.unwrap(), [""; 0]);
+    let dir = tempfile::tempdir().unwrap();
+    let builder = || Runtime::builder().data_dir(dir.path());
+    builder()
+        .import(String::from_utf8(backup.clone()).unwrap().replace('\n', "\r\n").as_bytes())
+        .await
+        .unwrap();
+    assert!(
+        builder()
+            .import(&backup[..])
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("already a store here")
+    );
+    assert_eq!(builder().inspect().await.unwrap().export().await.unwrap(), backup);
+
+    let agents = ScriptedProvider::new();
+    let _restored = builder().agent("test", agents.clone()).start().await.unwrap();
+    assert_eq!(
+        agents.turn("th_1".parse().unwrap()).await.texts(),
+        ["begin", "ready", "news\n\u{2028}é"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backup_that_is_newer_cut_short_or_inconsistent_is_refused() {
+    let backup = String::from_utf8(at_work().await.1).unwrap();
+    for (file, cause) in [
+        (String::new(), "the backup is empty"),
+        (backup.replace("\"teamwake_format\":1", "\"teamwake_format\":2"), "it has format 2"),
+        (backup.trim_end().rsplit_once('\n').unwrap().0.into(), "rows"),
+        (backup.replace("\"floor\":1,", "\"floor\":9,"), "no thread would ever load it_1_1"),
+        (backup.replace("\"lead\":\"th_1\"", "\"lead\":\"th_9\""), "tm_2 has no lead"),
+        (
+            format!("{}\n{}", backup.lines().next().unwrap(), "[".repeat(1_000_000)),
+            "line 2 of the backup",
+        ),
+    ] {
+        let refusal = import(file.as_bytes()).await.unwrap_err().to_string();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backup_with_any_byte_changed_is_refused_or_opens() {
+    let (backup, mut rng, mut opened) = (at_work().await.1, Rng::with_seed(1), 0);
+    for _ in 0..400 {
+        let mut changed = backup.clone();
+        changed[rng.usize(..backup.len())] =
+            if rng.bool() { rng.u8(..) } else { rng.digit(10) as u8 };
+        match import(&changed).await {
+            Err(refusal) => assert_eq!(refusal.code(), "invalid_argument"),
+            Ok(store) => {
+                let runtime = Runtime::builder()
+                    .memory_store(store)
+                    .agent("test", ScriptedProvider::new())
+                    .start()
+                    .await
+                    .unwrap();
+                settle().await;
+                runtime.create_thread("test").await.unwrap();
+                opened += 1;
+            }
+        }
+    }
+    assert!((1..400).contains(&opened));
+}
