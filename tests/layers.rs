@@ -14,7 +14,7 @@ use proc_macro2::{TokenStream, TokenTree};
 const LAYERS: [(&str, &[&str]); 11] = [
     ("src/domain", &[]),
     ("src/machine", &["domain"]),
-    ("src/simulation", &["domain", "machine"]),
+    ("src/simulation", &["domain", "machine", "store", "provider", "runtime"]),
     ("src/store", &["domain", "machine"]),
     ("src/provider", &["domain"]),
     ("src/workspace", &["domain"]),

@@ -6,13 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::disk::Disk;
 use crate::{
     domain::{
-        EventKind, ItemId, ItemKind, ItemState, Provenance, Result, Status, TaskStatus, TeamId,
-        ThreadId, TurnId, TurnStatus,
+        Envelope, EventKind, ItemId, ItemKind, ItemState, Provenance, Result, Status, TaskStatus,
+        TeamId, ThreadId, TurnId, TurnStatus, tools::Results,
     },
     machine::{
         Letter, Made, Reply,
         record::{Phase, Wake},
-        thread::{Call, Control, Dispatch, Input},
+        thread::{Call, Control, Input},
     },
 };
 
@@ -30,6 +30,7 @@ pub struct Checker {
     trace: Vec<Entry>,
     max_turns: Option<u64>,
     turns_of_tree: BTreeMap<ThreadId, u64>,
+    roots: BTreeMap<ThreadId, ThreadId>,
     statuses: BTreeMap<ThreadId, Status>,
     running: BTreeMap<ThreadId, TurnId>,
     started: BTreeMap<TurnId, Vec<ItemId>>,
@@ -60,6 +61,10 @@ impl Checker {
 
     pub fn note(&mut self, note: String) {
         self.trace.push(Entry::Note(note));
+    }
+
+    pub fn host_resumed(&mut self) {
+        self.resumes += 1;
     }
 
     pub fn lift_holds(&mut self) {
@@ -100,17 +105,25 @@ impl Checker {
                     unread.0
                 );
             }
+            Ok(Reply::Mail(Results { items: read, .. }) | Reply::Waited((read, _))) => {
+                for id in read.iter().map(|mail| mail.item.id) {
+                    assert!(
+                        matches!(disk.items[&id].state, ItemState::InTurn { .. }),
+                        "{id} was read and is not covered"
+                    );
+                }
+            }
             Ok(_) | Err(_) => {}
         }
     }
 
-    pub fn dispatched(&mut self, dispatch: &Dispatch) {
-        let (envelope, turn) = (&dispatch.start.envelope, dispatch.start.envelope.turn);
+    pub fn dispatched(&mut self, envelope: &Envelope) {
+        let turn = envelope.turn;
         assert!(
             envelope.items.iter().map(|item| &item.id).eq(&self.started[&turn]),
             "{turn} is not the turn that was stored"
         );
-        assert!(dispatch.items.iter().any(|item| item.wake == Wake::Now), "{turn} has no news");
+
         for item in &envelope.items {
             assert!(
                 item.team.is_none_or(|team| !self.archived.contains(&team)),
@@ -151,7 +164,7 @@ impl Checker {
         }
     }
 
-    pub fn event(&mut self, event: EventKind, disk: &Disk) {
+    pub fn event(&mut self, event: EventKind) {
         self.trace.push(Entry::Event(event.clone()));
         match event {
             EventKind::StatusChanged { thread, status } => {
@@ -167,6 +180,9 @@ impl Checker {
                     ),
                     _ => {}
                 }
+            }
+            EventKind::ThreadCreated { thread, parent, .. } => {
+                _ = self.roots.insert(thread, parent.map_or(thread, |parent| self.roots[&parent]))
             }
             EventKind::ItemAdmitted { item, kind, .. } => {
                 assert!(self.unsettled.insert(item), "{item} was admitted twice");
@@ -188,13 +204,10 @@ impl Checker {
             }
             EventKind::TurnStarted { turn, items, .. } => {
                 let status = self.statuses.get(&turn.thread);
-                assert!(
-                    !matches!(status, Some(Status::Stopping | Status::Stopped)),
-                    "{turn} started in a {status:?} thread"
-                );
-                assert!(
-                    disk.threads[&turn.thread].paused.is_none(),
-                    "{turn} started in a paused thread"
+                assert_eq!(
+                    status,
+                    Some(&Status::Starting),
+                    "{turn} started in a thread that had no reason or right to"
                 );
                 assert_eq!(self.running.insert(turn.thread, turn), None, "{turn} overlaps another");
                 assert!(
@@ -202,7 +215,7 @@ impl Checker {
                     "{turn} has an item that was consumed"
                 );
                 self.started.insert(turn, items);
-                let turns = self.turns_of_tree.entry(disk.profiles[&turn.thread].root).or_default();
+                let turns = self.turns_of_tree.entry(self.roots[&turn.thread]).or_default();
                 *turns += 1;
                 assert!(
                     self.max_turns.is_none_or(|max| *turns <= max),
@@ -246,6 +259,20 @@ impl Checker {
             );
             let retired = record.item.team.is_some_and(|team| self.archived.contains(&team));
             assert!(!retired && !is_stopped(&item.thread), "{item} is pending for ever");
+        }
+        for record in disk.items.values().filter(|record| {
+            record.item.team.is_none() && !record.spent && !is_stopped(&record.item.id.thread)
+        }) {
+            if let ItemState::Covered { turn } = record.state
+                && !record.item.kind.is_request()
+            {
+                assert_eq!(
+                    self.ended[&turn],
+                    TurnStatus::Completed,
+                    "the cover of {} outlived a failed turn",
+                    record.item.id
+                );
+            }
         }
         for (id, record) in &disk.threads {
             let (status, parent) = (record.presence.status, disk.profiles[id].parent);

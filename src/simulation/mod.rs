@@ -6,6 +6,7 @@
 
 mod checker;
 mod disk;
+mod real;
 mod workload;
 mod world;
 

@@ -11,7 +11,7 @@ use crate::{
     machine::{
         Address, Agents, CallId, Caller, Cx, Effect, Ids, Letter, Machine, Policy, Port, Reply,
         Residence, Step,
-        record::Write,
+        record::{Wake, Write},
         thread::{Call, Control, Input, Report},
     },
 };
@@ -226,15 +226,19 @@ impl World {
     fn sync(&mut self, steps: usize) -> bool {
         for step in self.unsynced.drain(..steps) {
             step.writes.into_iter().for_each(|write| self.durable.apply(write));
-            step.events.into_iter().for_each(|event| self.checker.event(event, &self.durable));
+            step.events.into_iter().for_each(|event| self.checker.event(event));
             step.replies
                 .into_iter()
                 .for_each(|(_, reply)| self.checker.reply(reply, &self.durable));
             for effect in step.effects {
                 match effect {
                     Effect::Run(dispatch) => {
-                        self.checker.dispatched(&dispatch);
                         let turn = dispatch.start.envelope.turn;
+                        assert!(
+                            dispatch.items.iter().any(|item| item.wake == Wake::Now),
+                            "{turn} has no news"
+                        );
+                        self.checker.dispatched(&dispatch.start.envelope);
                         let still_wanted = self.ahead.threads[&turn.thread]
                             .turn
                             .as_ref()

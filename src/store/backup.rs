@@ -150,3 +150,8 @@ async fn fill(backend: &mut dyn Backend, mut rows: Rows) -> Result<()> {
         .map(|rows| rows.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect());
     backend.commit(batches.collect()).await
 }
+
+#[cfg(test)]
+pub(crate) fn writes_of_backup(backup: &[u8]) -> Vec<crate::machine::record::Write> {
+    read(backup).unwrap().iter().filter_map(|row| super::check::parse(row).unwrap()).collect()
+}

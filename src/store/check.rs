@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Decodes a row into the write that would store it, unless it is a counter or a run of events.
-fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
+pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
     let key = &row.0;
     let (thread, team) = (|| number(key, 0).map(ThreadId), || number(key, 0).map(TeamId));
     Ok(Some(match Table::of(key).ok_or_else(|| damaged(key, "it is in no table"))? {

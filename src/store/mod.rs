@@ -10,6 +10,7 @@ mod expire;
 mod format;
 mod memory;
 mod read;
+mod seal;
 mod sled;
 mod writer;
 
@@ -19,6 +20,8 @@ use std::{
 };
 
 use backend::{Backend, Range, Rows};
+#[cfg(test)]
+pub(crate) use backup::writes_of_backup;
 pub use memory::MemoryStore;
 pub(crate) use read::Backlog;
 use tokio::sync::{mpsc, oneshot, watch};

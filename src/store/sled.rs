@@ -5,7 +5,10 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -14,6 +17,7 @@ use futures::{FutureExt, future::BoxFuture};
 use super::{
     backend::{Backend, Batch, Bytes, Range, Rows},
     format::damaged,
+    seal,
 };
 use crate::domain::{Error, Result};
 
@@ -39,6 +43,9 @@ struct Files {
     /// Our own handle to sled's log.
     log: File,
     _lock: File,
+    dir: PathBuf,
+    /// Whether the directory says that it holds data.
+    marked: AtomicBool,
 }
 
 impl Sled {
@@ -57,7 +64,11 @@ impl Backend for Sled {
         let files = self.0.clone();
         blocking(move || {
             batches.into_iter().try_for_each(|batch| files.apply(batch))?;
-            files.sync()
+            files.sync()?;
+            if !files.marked.swap(true, Ordering::Relaxed) {
+                seal::mark_format(&files.dir).map_err(failed)?;
+            }
+            Ok(())
         })
         .boxed()
     }
@@ -68,7 +79,9 @@ impl Backend for Sled {
     }
 
     fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
-        tokio::task::spawn_blocking(move || drop(self)).map(drop).boxed()
+        tokio::task::spawn_blocking(move || Arc::into_inner(self.0).map(Files::close))
+            .map(drop)
+            .boxed()
     }
 }
 
@@ -95,6 +108,9 @@ impl Files {
             },
         )?;
 
+        let marked = seal::verify(dir)?;
+        seal::unseal(dir).map_err(at)?;
+
         // Only a courtesy to whoever is locked out, and a full disk must not prevent reading.
         let _ = lock.set_len(0).and_then(|()| write!(&lock, "{}", std::process::id()));
 
@@ -109,7 +125,19 @@ impl Files {
         let config = sled::Config::new().path(&store).cache_capacity(64 << 20);
         let is_locked = |error: &sled::Error| error.to_string().contains("could not acquire lock");
         let db = patiently(|| config.open(), is_locked).map_err(failed)?;
-        let files = Self { db, log: File::open(store.join("db")).map_err(at)?, _lock: lock };
+        if marked && db.first().map_err(failed)?.is_none() {
+            return Err(Error::Storage(format!(
+                "the store in {} is damaged: nothing in it can be read",
+                dir.display()
+            )));
+        }
+        let files = Self {
+            db,
+            log: File::open(store.join("db")).map_err(at)?,
+            _lock: lock,
+            dir: dir.into(),
+            marked: marked.into(),
+        };
 
         // Guard 1: sled does not sync what it creates, nor the directories that name it.
         files.sync()?;
@@ -126,6 +154,17 @@ impl Files {
                 File::open(parent.unwrap_or(Path::new("."))).and_then(|parent| parent.sync_all());
         }
         Ok(files)
+    }
+
+    /// Without a seal the next open is like one after a crash, so a failure here costs little.
+    fn close(self) {
+        let Self { db, log, dir, _lock: lock, .. } = self;
+        drop(db);
+        // sled's own threads may write for as long as they hold its lock.
+        if patiently(|| log.try_lock(), |_| true).is_ok() && log.sync_all().is_ok() {
+            let _ = seal::seal(&dir);
+        }
+        drop((log, lock));
     }
 
     /// Guard 1: `flush` only starts the write-back, which a power cut does not wait for.

@@ -177,3 +177,57 @@ fn a_second_server_is_told_who_holds_the_directory() {
     );
     assert_eq!((second.status.code(), stderr(&second)), (Some(1), expected));
 }
+
+#[test]
+fn any_body_on_any_route_gets_a_result_or_a_refusal() {
+    let project = Project::serving("[budget]\nturns = 0", "");
+    project.post("/v1/threads", json!({}));
+    project.post("/v1/threads/th_1/teams", json!({"name": "crew"}));
+    let (document, mut rng) = (project.get("/openapi.json"), fastrand::Rng::with_seed(1));
+    let routes: Vec<_> = document["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(_, methods)| methods["post"].is_object())
+        .collect();
+    let values = [
+        json!("lead"),
+        json!("th_1"),
+        json!("it_1_1"),
+        json!("é\0<"),
+        json!(""),
+        json!(true),
+        json!(-1),
+        json!(1e308),
+        json!([{}]),
+        json!({"turns": 1e99}),
+    ];
+    for _ in 0..600 {
+        let (path, methods) = rng.choice(&routes).unwrap();
+        let schema =
+            text(&methods["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]);
+        let names =
+            document.pointer(&schema[1..]).unwrap()["properties"].as_object().into_iter().flatten();
+        let fields = names.filter_map(|(name, _)| {
+            rng.bool().then(|| (name.clone(), rng.choice(&values).unwrap().clone()))
+        });
+        let mut body = Value::Object(fields.collect()).to_string();
+        if rng.u32(..10) == 0 {
+            body.insert(0, rng.char(..));
+        }
+        let path = path
+            .replace("threads/{id}", "threads/th_1")
+            .replace("teams/{id}", "teams/tm_2")
+            .replace("{id}", "ap_1_1");
+        let (status, answer) =
+            project.call(&path.replace("{name}", "lead").replace("{task}", "task_3"), Some(&body));
+        assert!(
+            status == 200 || status < 500 && answer["error"]["message"].is_string(),
+            "{path} {body}: {status} {answer}"
+        );
+    }
+    assert_eq!(
+        (project.events("actor-restarted"), &project.get("/v1/check")["problems"]),
+        (vec![], &json!([]))
+    );
+}

@@ -12,6 +12,7 @@ mod cleanup;
 mod control;
 mod covering;
 mod durability;
+mod format;
 mod host;
 mod limits;
 mod outcomes;

@@ -1,0 +1,69 @@
+//! Two small files that let a newer or a damaged store be refused before sled opens it. sled
+//! repairs what it opens, silently, by dropping whatever it cannot read.
+
+use std::{
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Write},
+    path::Path,
+};
+
+use super::format::VERSION;
+use crate::domain::{Error, Result};
+
+/// The store's format. It is written with the first commit, so a store that has it is not empty.
+const FORMAT: &str = "format";
+/// The length and checksum of sled's file. It exists only between a clean close and the next open.
+const SEAL: &str = "seal";
+
+/// Returns whether the store has ever held data.
+pub(super) fn verify(dir: &Path) -> Result<bool> {
+    let read = |name| fs::read_to_string(dir.join(name)).ok().filter(|text| text.ends_with('\n'));
+    let format = read(FORMAT);
+    if let Some(format) =
+        format.as_deref().map(str::trim).filter(|format| *format != VERSION.to_string())
+    {
+        let dir = dir.display();
+        return Err(Error::Storage(format!(
+            "{dir} has format {format:.20}, and this version of teamwake reads format {VERSION}; upgrade teamwake"
+        )));
+    }
+    if read(SEAL).is_some_and(|seal| fingerprint(dir).ok() != Some(seal)) {
+        return Err(Error::Storage(format!(
+            "the store in {} is damaged: it has changed since it was closed. Restore a backup; or, to \
+             salvage what is left, copy the directory and delete the file `{SEAL}` in the copy",
+            dir.display()
+        )));
+    }
+    Ok(format.is_some())
+}
+
+/// The removal must be on disk before sled changes anything.
+pub(super) fn unseal(dir: &Path) -> io::Result<()> {
+    match fs::remove_file(dir.join(SEAL)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => {
+            removed.and_then(|()| if cfg!(unix) { File::open(dir)?.sync_all() } else { Ok(()) })
+        }
+    }
+}
+
+pub(super) fn mark_format(dir: &Path) -> io::Result<()> {
+    writeln!(File::create(dir.join(FORMAT))?, "{VERSION}")
+}
+
+/// sled must have let go of its file, and that must be synced.
+pub(super) fn seal(dir: &Path) -> io::Result<()> {
+    fs::write(dir.join(SEAL), fingerprint(dir)?)
+}
+
+fn fingerprint(dir: &Path) -> io::Result<String> {
+    let mut file = BufReader::with_capacity(1 << 20, File::open(dir.join("store/db"))?);
+    let (mut checksum, mut length) = (crc32fast::Hasher::new(), 0);
+    while let bytes @ [_, ..] = file.fill_buf()? {
+        let read = bytes.len();
+        checksum.update(bytes);
+        file.consume(read);
+        length += read;
+    }
+    Ok(format!("{length} {:08x}\n", checksum.finalize()))
+}

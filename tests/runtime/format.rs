@@ -1,0 +1,84 @@
+//! Stored data as a promise.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use crate::rig::*;
+
+/// A backup in format 1, with every kind of record. It must open in every later version, so it is
+/// never changed or made again.
+const FORMAT_1: &str = include_str!("../fixtures/format-1.jsonl");
+
+#[tokio::test(start_paused = true)]
+async fn a_store_in_format_1_opens_whole_and_goes_on() {
+    let tables: BTreeSet<_> = FORMAT_1
+        .lines()
+        .skip(1)
+        .map(|line| u8::from_str_radix(&line[8..10], 16).unwrap())
+        .collect();
+    assert_eq!(String::from_utf8(tables.into_iter().collect()).unwrap(), "#abceiklmoprstuwx");
+    let (dir, agents) = (tempfile::tempdir().unwrap(), ScriptedProvider::new());
+    let builder = || Runtime::builder().data_dir(dir.path()).agent("test", agents.clone());
+    builder().import(FORMAT_1.as_bytes()).await.unwrap();
+    let runtime = builder().start().await.unwrap();
+
+    let lead = runtime.create_thread("test").key("k").await.unwrap();
+    let info = lead.info().await.unwrap();
+    assert_eq!(
+        (&*info.metadata["job"], info.budget, info.model.as_deref()),
+        ("7", Some(Budget::unlimited().turns(50)), Some("a"))
+    );
+    let tasks = runtime.team(info.leads.unwrap()).await.unwrap().tasks().await.unwrap();
+    assert_eq!(
+        tasks.iter().map(|task| task.status).collect::<Vec<_>>(),
+        [TaskStatus::Pending, TaskStatus::Blocked]
+    );
+    assert_eq!(runtime.approvals().await.unwrap()[0].action.title, "deploy");
+    let turn = agents.turn(lead.id()).await;
+    assert_eq!(
+        (&turn.texts()[..3], turn.kinds()[3], turn.texts()[4]),
+        (&["begin", "ready", "news"][..], ItemKind::ChildNeedsAttention, "on its way")
+    );
+    assert_eq!(runtime.check().await.unwrap(), [""; 0]);
+}
+
+fn contents(dir: &Path) -> Vec<Vec<u8>> {
+    let paths: BTreeSet<_> =
+        fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths
+        .iter()
+        .flat_map(|path| if path.is_dir() { contents(path) } else { vec![fs::read(path).unwrap()] })
+        .collect()
+}
+
+#[tokio::test]
+async fn a_newer_or_damaged_store_is_refused_and_left_untouched() {
+    type Harm = fn(&mut Vec<u8>);
+    let harms: [(&str, Harm, &str); 4] = [
+        ("format", |bytes| *bytes = b"2\n".into(), "has format 2"),
+        ("store/db", |bytes| bytes[100] ^= 1, "is damaged"),
+        ("store/db", |bytes| bytes.truncate(50), "is damaged"),
+        ("store/db", |bytes| bytes.fill(7), "is damaged"),
+    ];
+    for (file, harm, cause) in harms {
+        let dir = tempfile::tempdir().unwrap();
+        let builder = || Runtime::builder().data_dir(dir.path());
+        builder().import(FORMAT_1.as_bytes()).await.unwrap();
+        let mut bytes = fs::read(dir.path().join(file)).unwrap();
+        harm(&mut bytes);
+        fs::write(dir.path().join(file), bytes).unwrap();
+
+        let before = contents(dir.path());
+        let refusal = builder().start().await.unwrap_err().to_string();
+        assert!(refusal.contains(cause) && contents(dir.path()) == before, "{refusal}");
+    }
+}
+
+#[tokio::test]
+async fn a_store_that_lost_everything_after_a_crash_is_not_taken_for_a_new_one() {
+    let dir = tempfile::tempdir().unwrap();
+    let builder = || Runtime::builder().data_dir(dir.path());
+    builder().import(FORMAT_1.as_bytes()).await.unwrap();
+    fs::remove_file(dir.path().join("seal")).unwrap();
+    fs::remove_dir_all(dir.path().join("store")).unwrap();
+    assert!(builder().start().await.unwrap_err().to_string().contains("is damaged"));
+}
