@@ -1,0 +1,104 @@
+//! Teams under load. Each member stays inside one turn and lends its tools to the benchmark; each
+//! lead answers at once.
+
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use teamwake::{
+    Builder, ItemId, ItemState, Limit, Limits, Runtime, Team,
+    provider::{Tools, Turn},
+    tools::TeamMessage,
+};
+use tokio::sync::{mpsc, watch};
+
+/// Random, so that nothing on the way to the disk can compress it.
+pub fn body() -> String {
+    static POOL: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+        std::iter::repeat_with(fastrand::alphanumeric).take(1 << 20).collect()
+    });
+    POOL[fastrand::usize(..POOL.len() - 300)..][..300].to_owned()
+}
+
+/// The default settings, but for the batch window and two limits that the load would reach.
+pub fn builder(dir: &Path) -> Builder {
+    let limits =
+        Limits::default().with(Limit::ConcurrentTurns, 20_000).with(Limit::TeamTasks, 20_000);
+    Runtime::builder().data_dir(dir).batch_window(Duration::ZERO).limits(limits)
+}
+
+pub struct Crew {
+    pub runtime: Runtime,
+    pub teams: Vec<Team>,
+    pub members: Vec<Tools>,
+    /// When a lead's provider was last entered.
+    pub entered: watch::Receiver<Instant>,
+}
+
+impl Crew {
+    pub async fn start(builder: Builder, teams: usize, size: usize) -> Result<Self> {
+        let (lend, mut lent) = mpsc::unbounded_channel();
+        let (enter, entered) = watch::channel(Instant::now());
+        let lead = move |_: Turn| {
+            enter.send_replace(Instant::now());
+            async { Ok(String::new()) }
+        };
+        let member = move |turn: Turn| {
+            let _ = lend.send(turn.tools().clone());
+            async move {
+                turn.cancellation().cancelled().await;
+                Ok(String::new())
+            }
+        };
+        let runtime = builder.agent("lead", lead).agent("member", member).start().await?;
+
+        let create = async |_| {
+            let team = runtime.create_thread("lead").await?.create_team("crew").await?;
+            let spawn =
+                |number| team.spawn(format!("m{number}"), "send").agent("member").into_future();
+            try_join_all((0..size).map(spawn)).await?;
+            anyhow::Ok(team)
+        };
+        let teams = try_join_all((0..teams).map(create)).await?;
+        let mut members = Vec::new();
+        while members.len() < teams.len() * size {
+            members.push(lent.recv().await.context("a member never started")?);
+        }
+        Ok(Self { runtime, teams, members, entered })
+    }
+
+    /// Has every member send `each` messages, the next when the last is acknowledged. Returns the
+    /// last item of each.
+    pub async fn send(&self, each: usize) -> Result<Vec<ItemId>> {
+        let send = |member: &Tools| {
+            let member = member.clone();
+            tokio::spawn(async move {
+                for _ in 1..each {
+                    send(&member).await?;
+                }
+                send(&member).await
+            })
+        };
+        try_join_all(self.members.iter().map(send)).await?.into_iter().collect()
+    }
+
+    /// Waits until the store says that a completed turn had these items, and so all before them.
+    pub async fn delivered(&self, items: Vec<ItemId>) -> Result<()> {
+        let wait = async |item| {
+            while !matches!(self.runtime.item(item).await?.state, ItemState::Delivered { .. }) {}
+            Ok(())
+        };
+        try_join_all(items.into_iter().map(wait)).await.map(drop)
+    }
+
+    pub async fn stop(self) -> Result<()> {
+        Ok(self.runtime.shutdown(Duration::ZERO).await?)
+    }
+}
+
+pub async fn send(member: &Tools) -> Result<ItemId> {
+    Ok(member.call(TeamMessage::new("lead", body())).await?.item)
+}

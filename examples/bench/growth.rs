@@ -1,0 +1,111 @@
+//! What an operation costs at ten times the size.
+//!
+//! Many calls are in flight at once, because the sync of a lone one would hide all other costs.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use teamwake::{
+    NewTask, Scope,
+    tools::{TeamClaim, TeamTasksComplete},
+};
+
+use crate::{
+    crew::{self, Crew},
+    measure::{Report, Scratch, median, micros_since},
+};
+
+const ROUNDS: usize = 5;
+const MEMBERS: usize = 50;
+
+#[derive(Clone, Copy)]
+enum Size {
+    History,
+    Pending,
+    Tasks,
+    Teams,
+}
+
+pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
+    let mut worst = 0.0_f64;
+    for (name, size, small) in [
+        ("history", Size::History, 10_000),
+        ("pending", Size::Pending, 900),
+        ("tasks", Size::Tasks, 1000),
+        ("teams", Size::Teams, 100),
+    ] {
+        let (mut smaller, mut larger) = (Vec::new(), Vec::new());
+        for _ in 0..ROUNDS {
+            smaller.extend(costs(scratch, size, small).await?);
+            larger.extend(costs(scratch, size, 10 * small).await?);
+        }
+        let costs = [median(&smaller), median(&larger)];
+        report.set_series(&format!("growth_{name}_us"), &costs);
+        worst = worst.max(costs[1] / costs[0]);
+    }
+    report.set("growth_at_10x", worst);
+    Ok(())
+}
+
+/// Samples of the microseconds that one operation takes, at this size.
+async fn costs(scratch: &Scratch, size: Size, count: usize) -> Result<Vec<f64>> {
+    let dir = scratch.dir()?;
+    let (teams, members) = if let Size::Teams = size { (count, 8) } else { (1, MEMBERS) };
+    let crew = Crew::start(crew::builder(dir.path()), teams, members).await?;
+    let mut samples = Vec::new();
+    match size {
+        Size::History => {
+            crew.delivered(crew.send(count / MEMBERS).await?).await?;
+            for _ in 0..3 {
+                samples.push(deliveries(&crew, 20).await?);
+            }
+        }
+        Size::Pending => samples.push(backlog(&crew, count).await?),
+        Size::Tasks => samples.push(board(&crew, count).await?),
+        Size::Teams => samples.push(deliveries(&crew, 8_000 / count).await?),
+    }
+    crew.stop().await?;
+    Ok(samples)
+}
+
+/// A message, sent and delivered.
+async fn deliveries(crew: &Crew, each: usize) -> Result<f64> {
+    let start = Instant::now();
+    crew.delivered(crew.send(each).await?).await?;
+    Ok(micros_since(start) / (each * crew.members.len()) as f64)
+}
+
+/// A message, sent to a paused lead that has `count` pending by the end and then works them off.
+async fn backlog(crew: &Crew, count: usize) -> Result<f64> {
+    let (lead, start) = (crew.teams[0].lead(), Instant::now());
+    lead.pause(Scope::Thread).await?;
+    let last = crew.send(count / MEMBERS).await?;
+    lead.resume(Scope::Thread).await?;
+    crew.delivered(last).await?;
+    Ok(micros_since(start) / count as f64)
+}
+
+/// A task, claimed and completed, on a board where half the tasks wait for the other half.
+async fn board(crew: &Crew, count: usize) -> Result<f64> {
+    const EACH: usize = 10;
+    let pair = |key: usize| {
+        [
+            NewTask::new(crew::body()).key(key.to_string()),
+            NewTask::new(crew::body()).depends_on(key),
+        ]
+    };
+    for _ in 0..count / 100 {
+        crew.teams[0].add_tasks((0..50).flat_map(pair)).await?;
+    }
+    let start = Instant::now();
+    try_join_all(crew.members.iter().map(async |member| {
+        for _ in 0..EACH {
+            let task = member.call(TeamClaim::new()).await?.task.context("no task was ready")?;
+            member.call(TeamTasksComplete::new(task.id)).await?;
+        }
+        anyhow::Ok(())
+    }))
+    .await?;
+    Ok(micros_since(start) / (EACH * MEMBERS) as f64)
+}

@@ -1,0 +1,63 @@
+//! The benchmark of `docs/performance.md`: `cargo run --release --example bench`.
+//!
+//! It uses the public API on real sled, an instant provider, 300-byte bodies and no batch window.
+//! `--json` prints one object. `speed`, `growth`, `scale` or `soak` runs only that part. The stores
+//! are made under `target/`, or under `--dir DIR`, because `/tmp` is often not a disk.
+
+mod baseline;
+mod crew;
+mod growth;
+mod measure;
+mod scale;
+mod soak;
+mod speed;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use measure::{Report, Scratch};
+
+const PARTS: [&str; 4] = ["speed", "growth", "scale", "soak"];
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let program = std::env::current_exe()?;
+    let mut dir = program.parent().context("the program has no directory")?.to_owned();
+    let (mut json, mut parts, mut arguments) = (false, Vec::new(), std::env::args().skip(1));
+    let mut child = None;
+    while let Some(argument) = arguments.next() {
+        match argument.as_str() {
+            "--json" => json = true,
+            "--dir" => dir = PathBuf::from(arguments.next().context("--dir needs a directory")?),
+            "--child" => child = arguments.next(),
+            part if PARTS.contains(&part) => parts.push(argument),
+            _ => bail!("unknown argument {argument:?}; use --json, --dir DIR or one of {PARTS:?}"),
+        }
+    }
+
+    let mut report = Report::default();
+    if let Some(job) = child {
+        match job.as_str() {
+            "speed" => speed::run(&Scratch(dir), &mut report).await?,
+            "growth" => growth::run(&Scratch(dir), &mut report).await?,
+            "scale" => scale::run(&Scratch(dir), &mut report).await?,
+            "soak" => soak::run(&Scratch(dir), &mut report).await?,
+            "reopen" => scale::reopen(&dir, &mut report).await?,
+            "strand" => scale::strand(&dir).await?,
+            _ => bail!("unknown job {job:?}"),
+        }
+        json = true;
+    } else {
+        if cfg!(debug_assertions) {
+            eprintln!("This is a debug build, so its figures mean nothing. Pass --release.");
+        }
+        // A process each, so that no part inherits another's heap.
+        for part in PARTS.iter().filter(|part| parts.is_empty() || parts.iter().any(|p| p == *part))
+        {
+            eprintln!("measuring {part}");
+            report.include_child(part, &dir)?;
+        }
+    }
+    report.print(json);
+    Ok(())
+}
