@@ -56,7 +56,11 @@ impl Resident {
         bell: Bell,
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
-        let Some(loaded) = self.load(&mut state.loaded, &mut state.fault).await? else {
+        if state.loaded.is_none() {
+            // Boxed, because ractor moves this handler's future for every ring.
+            Box::pin(self.load(&mut state.loaded, &mut state.fault)).await?;
+        }
+        let Some(loaded) = &mut state.loaded else {
             myself.stop(None);
             return Ok(());
         };
@@ -91,12 +95,8 @@ impl Resident {
 }
 
 impl Resident {
-    /// The machine, or none if nothing is stored at this address and the mailbox is gone.
-    async fn load<'a>(
-        &self,
-        loaded: &'a mut Option<Loaded>,
-        fault: &mut Option<String>,
-    ) -> Result<Option<&'a mut Loaded>> {
+    /// Loads the machine, unless nothing is stored at this address and the mailbox is gone.
+    async fn load(&self, loaded: &mut Option<Loaded>, fault: &mut Option<String>) -> Result<()> {
         let mailboxes = &self.system.mailboxes;
         while loaded.is_none() {
             // Only a letter that came before the read is refuted by it: a later one may be for a
@@ -125,13 +125,13 @@ impl Resident {
                         );
                     }
                     if mailboxes.vacate(self.address) {
-                        return Ok(None);
+                        break;
                     }
                 }
                 Err(error) => return Err(error),
             }
         }
-        Ok(loaded.as_mut())
+        Ok(())
     }
 
     fn step(

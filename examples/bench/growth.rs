@@ -63,7 +63,11 @@ async fn costs(scratch: &Scratch, size: Size, count: usize) -> Result<Vec<f64>> 
         }
         Size::Pending => samples.push(backlog(&crew, count).await?),
         Size::Tasks => samples.push(board(&crew, count).await?),
-        Size::Teams => samples.push(deliveries(&crew, 8_000 / count).await?),
+        Size::Teams => {
+            // A lead's first turn also opens its session, which the larger size would pay ten times.
+            deliveries(&crew, 1).await?;
+            samples.push(deliveries(&crew, 6000 / count).await?);
+        }
     }
     crew.stop().await?;
     Ok(samples)

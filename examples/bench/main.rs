@@ -21,9 +21,15 @@ const PARTS: [&str; 4] = ["speed", "growth", "scale", "soak"];
 
 #[tokio::main]
 async fn main() -> Result<()> {
+    // On a worker, where an agent's turn would make these calls.
+    tokio::spawn(run()).await?
+}
+
+async fn run() -> Result<()> {
     let program = std::env::current_exe()?;
     let mut dir = program.parent().context("the program has no directory")?.to_owned();
-    let (mut json, mut parts, mut arguments) = (false, Vec::new(), std::env::args().skip(1));
+    let (mut json, mut parts, mut arguments) =
+        (false, Vec::new(), Vec::from_iter(std::env::args().skip(1)).into_iter());
     let mut child = None;
     while let Some(argument) = arguments.next() {
         match argument.as_str() {

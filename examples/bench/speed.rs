@@ -20,7 +20,7 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
         fsync.extend(baseline::fsync(scratch.dir()?.path(), SAMPLES)?);
         latencies(scratch, &mut send, &mut wake).await?;
         sqlite.push(baseline::sqlite(scratch.dir()?.path(), 3000)?);
-        teams.push(throughput(scratch, 100, 8, 250).await?);
+        teams.push(throughput(scratch, 100, 8, 200).await?);
         hot.push(throughput(scratch, 1, 64, 1000).await?);
     }
 

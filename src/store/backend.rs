@@ -1,5 +1,7 @@
 //! What the writer needs of a database: atomic batches and ordered scans.
 
+use std::ops::Bound;
+
 use futures::future::BoxFuture;
 
 use crate::domain::Result;
@@ -39,11 +41,28 @@ impl Range {
     pub fn is_empty(&self) -> bool {
         self.first > self.last
     }
+
+    pub fn contains(&self, key: &[u8]) -> bool {
+        (&self.first[..]..=&self.last[..]).contains(&key)
+    }
+
+    pub fn bounds(&self) -> (Bound<&[u8]>, Bound<&[u8]>) {
+        (Bound::Included(&self.first), Bound::Included(&self.last))
+    }
+
+    /// Puts what is in the order of its keys in the order of this range.
+    pub fn in_order<I: DoubleEndedIterator>(
+        &self,
+        mut rows: I,
+    ) -> impl Iterator<Item = I::Item> + use<I> {
+        let backwards = self.backwards;
+        std::iter::from_fn(move || if backwards { rows.next_back() } else { rows.next() })
+    }
 }
 
 pub(super) trait Backend: Send + 'static {
-    /// Applies the batches in order, each atomically, and returns once all are on disk.
-    fn commit(&mut self, batches: Vec<Batch>) -> BoxFuture<'_, Result<()>>;
+    /// Applies all of the batch or none, and returns once it is on disk.
+    fn commit(&mut self, batch: Batch) -> BoxFuture<'_, Result<()>>;
 
     fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>>;
 

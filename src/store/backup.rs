@@ -16,7 +16,7 @@ use super::{
 };
 use crate::domain::{Error, Result};
 
-const BATCH_ROWS: usize = 200;
+const BATCH_ROWS: usize = 2000;
 /// No record comes near this unless the host has raised the limits a great deal.
 const LINE_BYTES: u64 = 256 << 20;
 
@@ -145,10 +145,12 @@ async fn fill(backend: &mut dyn Backend, mut rows: Rows) -> Result<()> {
     // The first row is the one that marks a store as ours. It goes last, so that an import which
     // is cut short leaves nothing that opens.
     rows.rotate_left(1);
-    let batches = rows
-        .chunks(BATCH_ROWS)
-        .map(|rows| rows.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect());
-    backend.commit(batches.collect()).await
+    for rows in rows.chunks(BATCH_ROWS) {
+        backend
+            .commit(rows.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect())
+            .await?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

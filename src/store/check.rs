@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     backend::{Bytes, Rows},
-    format::{self, Table, damaged, decode, number},
+    format::{self, KEY_BYTES, Table, damaged, decode, number},
 };
 use crate::{
     domain::{Approval, Event, ItemId, Result, TeamId, ThreadId},
@@ -14,6 +14,9 @@ use crate::{
 /// Decodes a row into the write that would store it, unless it is a counter or a run of events.
 pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
     let key = &row.0;
+    if key.len() > KEY_BYTES {
+        return Err(damaged(&key[..KEY_BYTES], "its key is too long"));
+    }
     let (thread, team) = (|| number(key, 0).map(ThreadId), || number(key, 0).map(TeamId));
     Ok(Some(match Table::of(key).ok_or_else(|| damaged(key, "it is in no table"))? {
         Table::Ids | Table::Events => return Ok(None),

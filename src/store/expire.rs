@@ -4,21 +4,33 @@
 
 use std::collections::{HashMap, HashSet, hash_map::Entry};
 
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+
 use super::{
     Commit, Store,
     backend::{Bytes, Range},
     format::{Table, decode, number},
 };
 use crate::{
-    domain::{Error, Event, ItemId, Result, TeamId, ThreadId, Timestamp, TurnEnd},
+    domain::{Error, ItemId, Result, TeamId, ThreadId, Timestamp},
     machine::{
         Address,
-        record::{ItemRecord, KeyRecord, Phase, ThreadRecord, Write},
+        record::{ItemRecord, Phase, Write},
     },
 };
 
 /// Small enough that a sweep never holds up other commits for long.
 const PAGE: usize = 200;
+/// Each page waits in the writer's queue. So on a busy store one page at a time would delete rows
+/// more slowly than they are written.
+const THREADS_AT_ONCE: usize = 32;
+
+/// The one field of an event, a key or a turn's end that decides its fate.
+#[derive(Deserialize)]
+struct Dated {
+    at: Timestamp,
+}
 
 /// What to do with a row.
 enum Fate {
@@ -69,14 +81,13 @@ impl Store {
         // The last run of events stays, because it says which number comes next.
         let last = *self.last_event.borrow();
         self.sweep(Table::Events.under(&[]), async |row| {
-            let old = decode::<Vec<Event>>(&row)?
-                .last()
-                .is_none_or(|event| event.at < cutoff && event.seq < last);
+            let old = number(&row.0, 0)? < last
+                && decode::<Vec<Dated>>(&row)?.last().is_none_or(|event| event.at < cutoff);
             Ok(if old { Fate::Delete(vec![row.0]) } else { Fate::Stop })
         })
         .await?;
         self.sweep(Table::Keys.under(&[]), async |row| {
-            Ok(if decode::<KeyRecord>(&row)?.at < cutoff {
+            Ok(if decode::<Dated>(&row)?.at < cutoff {
                 Fate::Delete(vec![row.0])
             } else {
                 Fate::Keep
@@ -90,29 +101,25 @@ impl Store {
 
         let mut after = 0;
         loop {
-            let threads = self.threads(after, PAGE).await?;
+            let mut threads = self.threads(after, PAGE).await?;
             let Some((newest, _)) = threads.last() else { return Ok(()) };
             after = newest.id.0;
-            for (profile, record) in threads
-                .iter()
-                .filter(|(profile, record)| profile.created_at < cutoff && record.floor > 1)
-            {
-                self.expire_history(profile.id, record, cutoff).await?;
-            }
+            threads.retain(|(profile, record)| profile.created_at < cutoff && record.floor > 1);
+            stream::iter(threads)
+                .map(Ok)
+                .try_for_each_concurrent(THREADS_AT_ONCE, async |(profile, record)| {
+                    self.expire_history(profile.id, record.floor, cutoff).await
+                })
+                .await?;
         }
     }
 
-    async fn expire_history(
-        &self,
-        thread: ThreadId,
-        record: &ThreadRecord,
-        cutoff: Timestamp,
-    ) -> Result<()> {
+    async fn expire_history(&self, thread: ThreadId, floor: u64, cutoff: Timestamp) -> Result<()> {
         let unread = tokio::sync::Mutex::new(HashMap::<TeamId, HashSet<ItemId>>::new());
         self.sweep(Table::Items.under(&[thread.0]), async |row| {
             let ItemRecord { item, at, settled_at, .. } = decode(&row)?;
             // The record knows of all items below its floor, so their numbers are never reused.
-            if at >= cutoff || item.id.seq >= record.floor {
+            if at >= cutoff || item.id.seq >= floor {
                 return Ok(Fate::Stop);
             }
             let ended_at = if item.kind.is_request() {
@@ -140,7 +147,7 @@ impl Store {
             let start = Table::Turns.key(&[thread.0, number(&row.0, 1)?, 0]);
             Ok(match row.0 == start {
                 true => Fate::Keep,
-                false if decode::<TurnEnd>(&row)?.at < cutoff => Fate::Delete(vec![start, row.0]),
+                false if decode::<Dated>(&row)?.at < cutoff => Fate::Delete(vec![start, row.0]),
                 false => Fate::Stop,
             })
         })

@@ -12,6 +12,8 @@ use crate::{
 };
 
 pub(super) const VERSION: u8 = 1;
+/// No key is longer, and the back end on disk relies on that.
+pub(super) const KEY_BYTES: usize = 512;
 
 #[derive(Debug, Clone, Copy)]
 #[repr(u8)]
@@ -155,7 +157,7 @@ pub(super) fn value(write: &Write) -> Result<Option<Bytes>> {
 }
 
 pub(super) fn encode(record: &impl Serialize) -> Result<Bytes> {
-    let mut bytes = Vec::with_capacity(512);
+    let mut bytes = Vec::with_capacity(640);
     bytes.push(VERSION);
     serde_json::to_writer(&mut bytes, record)
         .map_err(|error| Error::Storage(format!("cannot encode a record: {error}")))?;

@@ -85,14 +85,14 @@ pub(super) struct Memory {
 }
 
 impl Backend for Memory {
-    fn commit(&mut self, batches: Vec<Batch>) -> BoxFuture<'_, Result<()>> {
+    fn commit(&mut self, batch: Batch) -> BoxFuture<'_, Result<()>> {
         async move {
             let mut disk = self.disk.subscribe();
             let works = disk.wait_for(|disk| *disk != Disk::Stalled).await;
             if !works.is_ok_and(|disk| *disk == Disk::Working) {
                 return Err(Error::Storage("the memory store was told to fail".into()));
             }
-            for (key, value) in batches.into_iter().flatten() {
+            for (key, value) in batch {
                 match value {
                     Some(value) => self.data.insert(key, value),
                     None => self.data.remove(&key),
@@ -109,8 +109,8 @@ impl Backend for Memory {
             if range.is_empty() {
                 return Vec::new();
             }
-            let mut rows = self.data.range(range.first..=range.last);
-            std::iter::from_fn(|| if range.backwards { rows.next_back() } else { rows.next() })
+            range
+                .in_order(self.data.range::<[u8], _>(range.bounds()))
                 .take(range.limit)
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect()

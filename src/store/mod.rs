@@ -6,12 +6,11 @@
 mod backend;
 mod backup;
 mod check;
+mod disk;
 mod expire;
 mod format;
 mod memory;
 mod read;
-mod seal;
-mod sled;
 mod writer;
 
 use std::{
@@ -45,8 +44,8 @@ impl Location {
     async fn open(self, create: bool) -> Result<(Box<dyn Backend>, String)> {
         Ok(match self {
             Self::Disk(dir) => {
-                let sled = sled::Sled::open(dir.clone(), create).await?;
-                (Box::new(sled), dir.canonicalize().unwrap_or(dir).display().to_string())
+                let disk = disk::Disk::open(dir.clone(), create).await?;
+                (Box::new(disk), dir.canonicalize().unwrap_or(dir).display().to_string())
             }
             Self::Memory(memory) => (Box::new(memory.open().await?), memory.name()),
         })

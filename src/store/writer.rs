@@ -1,15 +1,12 @@
 //! The single writer. It commits all that queued up during the previous sync with one more.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{
     Commit, Halt,
-    backend::{Backend, Batch, Bytes, Range, Rows},
+    backend::{Backend, Batch, Range, Rows},
     format::{self, Table},
 };
 use crate::{
@@ -17,11 +14,14 @@ use crate::{
     machine::{Ids, record::Write},
 };
 
-/// A batch closes at the first commit that takes it past this many keys. sled leaks memory on
-/// batches of a few thousand.
-const BATCH_KEYS: usize = 500;
-/// The most jobs that share a sync, so that a backlog still gets its replies piece by piece.
-const GROUP_JOBS: usize = 8192;
+/// The most events in one row, which a reader has to decode whole.
+const EVENT_RUN: usize = 256;
+/// The most jobs that share a sync. Under load there are then several groups, and the actors work
+/// on one while another is on its way to the disk.
+const GROUP_JOBS: usize = 256;
+
+/// Below this many answers in a group, latency matters more than throughput.
+const FEW: usize = 8;
 
 pub(super) enum Job {
     Commit(Commit),
@@ -38,21 +38,11 @@ pub(super) struct Writer {
     last_event: watch::Sender<u64>,
 }
 
-/// Commits that become one batch. Only the last write to each key is ever encoded.
+/// Commits that become one batch.
 #[derive(Default)]
 struct Draft {
-    writes: HashMap<Bytes, Write>,
+    writes: Vec<Write>,
     events: Vec<Event>,
-}
-
-impl Draft {
-    fn add(&mut self, write: Write) {
-        match (self.writes.entry(format::key(&write)), write) {
-            // A signal that is sent and handled within one batch need not touch the disk.
-            (Entry::Occupied(sent), Write::Signal(_, None)) => drop(sent.remove()),
-            (entry, write) => drop(entry.insert_entry(write)),
-        }
-    }
 }
 
 impl Writer {
@@ -81,9 +71,7 @@ impl Writer {
         let last_id = match (rows[0].first(), rows[2].is_empty()) {
             (Some(row), _) => format::decode(row)?,
             (None, true) => {
-                backend
-                    .commit(vec![vec![(Table::Ids.key(&[]), Some(format::encode(&0)?))]])
-                    .await?;
+                backend.commit(vec![(Table::Ids.key(&[]), Some(format::encode(&0)?))]).await?;
                 0
             }
             (None, false) => {
@@ -121,27 +109,23 @@ impl Writer {
     }
 
     async fn serve(&mut self, jobs: &mut Vec<Job>, halt: &Halt) -> Result<()> {
-        let (mut drafts, mut callbacks, mut reads) = (vec![], vec![], vec![]);
+        let (mut callbacks, mut reads) = (vec![], vec![]);
         let mut draft = Draft::default();
         for job in jobs.drain(..) {
             match job {
                 Job::Read(ranges, reader) => reads.push((ranges, reader)),
                 Job::Commit(Commit { writes, events, at, then }) => {
-                    writes.into_iter().for_each(|write| draft.add(write));
+                    draft.writes.extend(writes);
                     for kind in events {
                         draft.events.push(Event { seq: self.next_event, at, kind });
                         self.next_event += 1;
                     }
                     callbacks.extend(then);
-                    if draft.writes.len() >= BATCH_KEYS {
-                        drafts.push(std::mem::take(&mut draft));
-                    }
                 }
             }
         }
-        drafts.push(draft);
 
-        if let Err(error) = self.commit(drafts).await {
+        if let Err(error) = self.commit(draft).await {
             tracing::error!(%error, "a commit failed, so nothing more is accepted");
             // Before the callbacks are dropped, so that their callers learn the cause.
             halt.trigger(error.clone());
@@ -149,26 +133,41 @@ impl Writer {
         }
         let last = self.next_event - 1;
         self.last_event.send_if_modified(|known| std::mem::replace(known, last) != last);
+        let is_quiet = callbacks.len() < FEW;
         callbacks.into_iter().for_each(|then| then());
         self.read(reads).await;
+        // A caller who was just answered often calls again at once, and can then share the next
+        // sync. Waiting for many callers would leave the disk idle.
+        if is_quiet {
+            tokio::task::yield_now().await;
+        }
         Ok(())
     }
 
-    async fn commit(&mut self, drafts: Vec<Draft>) -> Result<()> {
-        let drafts = drafts
-            .into_iter()
-            .filter(|draft| !(draft.writes.is_empty() && draft.events.is_empty()));
-        let batches = drafts.map(|draft| self.encode(draft)).collect::<Result<Vec<_>>>()?;
-        if batches.is_empty() { Ok(()) } else { self.backend.commit(batches).await }
+    async fn commit(&mut self, draft: Draft) -> Result<()> {
+        if draft.writes.is_empty() && draft.events.is_empty() {
+            return Ok(());
+        }
+        let batch = self.encode(draft)?;
+        self.backend.commit(batch).await
     }
 
+    /// Only the last write to each key is encoded.
     fn encode(&mut self, draft: Draft) -> Result<Batch> {
-        let mut batch = Batch::with_capacity(draft.writes.len() + 2);
-        for (key, write) in draft.writes {
-            batch.push((key, format::value(&write)?));
+        let mut writes: Vec<_> =
+            draft.writes.iter().map(|write| (format::key(write), write)).collect();
+        writes.sort_by(|one, other| one.0.cmp(&other.0));
+        let mut batch = Batch::with_capacity(writes.len() + 2);
+        for same_key in writes.chunk_by_mut(|one, other| one.0 == other.0) {
+            match same_key {
+                // A signal that is sent and handled within one batch need not touch the disk.
+                [] | [_, .., (_, Write::Signal(_, None))] => {}
+                [.., (key, last)] => batch.push((std::mem::take(key), format::value(last)?)),
+            }
         }
-        if let Some(last) = draft.events.last() {
-            batch.push((Table::Events.key(&[last.seq]), Some(format::encode(&draft.events)?)));
+        for run in draft.events.chunks(EVENT_RUN) {
+            let last = run.last().map_or(0, |event| event.seq);
+            batch.push((Table::Events.key(&[last]), Some(format::encode(&run)?)));
         }
         // An id is taken before the commit that uses it is queued, so this covers them all.
         let last_id = self.ids.last();

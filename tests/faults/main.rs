@@ -70,27 +70,30 @@ impl Victim {
     }
 }
 
-/// Each store takes ten kills, so that kills also hit the recovery from earlier ones.
+/// Each store takes ten kills, so that kills also hit the recovery from earlier ones. Every fifth
+/// has bodies large enough to keep checkpoints running.
 fn nothing_acknowledged_is_lost_to_a_kill() {
-    let (mut during_open, mut during_cleanup, mut acknowledged) = (0, 0, 0);
+    let (mut during_open, mut during_cleanup, mut during_checkpoint, mut acknowledged) =
+        (0, 0, 0, 0);
     let kills = count("TEAMWAKE_KILLS", 30);
     for first in (0..kills).step_by(10) {
         let (dir, mut lines) = (tempfile::tempdir().unwrap(), Vec::new());
         for kill in first..kills.min(first + 10) {
-            let victim = Victim::start(dir.path(), false);
+            let victim = Victim::start(dir.path(), first % 50 == 0);
             victim.wait_for_lines(if kill % 4 == 0 { 1 } else { fastrand::usize(2..120) });
             thread::sleep(Duration::from_micros(fastrand::u64(0..8000)));
             let printed = victim.kill();
             let times = |word: &str| printed.iter().filter(|line| line.starts_with(word)).count();
             during_open += usize::from(times("open") == 0);
             during_cleanup += usize::from(times("cleaning") > times("archived"));
+            during_checkpoint += usize::from(dir.path().join("store/journal.previous").exists());
             acknowledged += times("item");
             lines.extend(printed);
         }
         audit(dir.path(), &lines);
     }
     println!(
-        "{kills} kills, {during_open} during open and {during_cleanup} during a cleanup; {acknowledged} items acknowledged"
+        "{kills} kills, {during_open} during open, {during_cleanup} during a cleanup and {during_checkpoint} during a checkpoint; {acknowledged} items acknowledged"
     );
 }
 

@@ -145,13 +145,13 @@ async fn large_bodies_stay_out_of_sleds_unsynced_blobs() {
     let (thread, _, _turn) = rig.root().await;
     let mut bodies = Vec::new();
     for size in [1 << 20; 3].into_iter().chain([20_000; 40]).chain([3_900; 40]) {
-        let body = "x".repeat(size);
+        let body: String = std::iter::repeat_with(fastrand::alphanumeric).take(size).collect();
         bodies.push((thread.prompt(&body).await.unwrap().id(), body));
     }
+    // Opening moves the journal into sled.
+    let rig = rig.crash().await;
     let store = rig.dir.as_ref().unwrap().path().join("store");
     assert_eq!(std::fs::read_dir(store.join("blobs")).unwrap().count(), 0);
-
-    let rig = rig.crash().await;
     for (id, body) in bodies {
         assert!(rig.runtime.item(id).await.unwrap().mail.text == body);
     }

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, fs, path::Path};
 
+use futures::TryStreamExt;
+
 use crate::rig::*;
 
 /// A backup in format 1, with every kind of record. It must open in every later version, so it is
@@ -81,4 +83,28 @@ async fn a_store_that_lost_everything_after_a_crash_is_not_taken_for_a_new_one()
     fs::remove_file(dir.path().join("seal")).unwrap();
     fs::remove_dir_all(dir.path().join("store")).unwrap();
     assert!(builder().start().await.unwrap_err().to_string().contains("is damaged"));
+}
+
+/// The files of a process that was killed: `FORMAT_1` in sled, a prompt of several pieces there
+/// too, and another prompt in the journal alone. Like `FORMAT_1`, they are never made again.
+#[tokio::test]
+async fn the_files_of_format_1_open_whole() {
+    let (dir, fixture) = (tempfile::tempdir().unwrap(), Path::new("tests/fixtures/format-1"));
+    fs::create_dir(dir.path().join("store")).unwrap();
+    fs::copy(fixture.join("format"), dir.path().join("format")).unwrap();
+    for file in fs::read_dir(fixture.join("store")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), dir.path().join("store").join(file.file_name())).unwrap();
+    }
+    let runtime = Runtime::builder().data_dir(dir.path()).inspect().await.unwrap();
+    assert_eq!(runtime.check().await.unwrap(), [""; 0]);
+    let thread = runtime.threads(None).try_collect::<Vec<_>>().await.unwrap().pop().unwrap().id;
+    let items = runtime.thread(thread).await.unwrap().items(None).map_ok(|item| item.mail.text);
+    assert_eq!(
+        items.try_collect::<Vec<_>>().await.unwrap(),
+        ["in sled ".repeat(2000), "in the journal".into()]
+    );
+    assert_eq!(
+        runtime.thread("th_1".parse().unwrap()).await.unwrap().info().await.unwrap().metadata["job"],
+        "7"
+    );
 }

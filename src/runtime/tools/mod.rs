@@ -5,7 +5,7 @@ mod reading;
 
 use std::sync::Arc;
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::{FutureExt, TryFutureExt, future::BoxFuture};
 use tracing::Instrument;
 
 use super::{sending, worktrees};
@@ -37,7 +37,13 @@ struct Bound {
 impl ToolHost for Bound {
     fn call(&self, call: ToolCall) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>> {
         let span = tracing::info_span!("tool", name = call.name(), turn = %self.turn);
-        self.dispatch(call).instrument(span).boxed()
+        match call {
+            // The most frequent call gets a future of its own size, and not that of the largest.
+            ToolCall::TeamMessage(message) => {
+                self.message(message).map_ok(|sent| Box::new(sent) as _).instrument(span).boxed()
+            }
+            call => self.dispatch(call).instrument(span).boxed(),
+        }
     }
 
     fn ask(&self, action: Action) -> BoxFuture<'_, Result<bool>> {

@@ -3,19 +3,22 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader},
     path::Path,
 };
 
-use super::format::VERSION;
-use crate::domain::{Error, Result};
+use super::home::sync_dir;
+use crate::{
+    domain::{Error, Result},
+    store::format::VERSION,
+};
 
-/// The store's format. It is written with the first commit, so a store that has it is not empty.
+/// The store's format. It is written after the first checkpoint, so sled cannot be empty beside it.
 const FORMAT: &str = "format";
 /// The length and checksum of sled's file. It exists only between a clean close and the next open.
 const SEAL: &str = "seal";
 
-/// Returns whether the store has ever held data.
+/// Returns whether sled has ever held data.
 pub(super) fn verify(dir: &Path) -> Result<bool> {
     let read = |name| fs::read_to_string(dir.join(name)).ok().filter(|text| text.ends_with('\n'));
     let format = read(FORMAT);
@@ -41,14 +44,17 @@ pub(super) fn verify(dir: &Path) -> Result<bool> {
 pub(super) fn unseal(dir: &Path) -> io::Result<()> {
     match fs::remove_file(dir.join(SEAL)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => {
-            removed.and_then(|()| if cfg!(unix) { File::open(dir)?.sync_all() } else { Ok(()) })
-        }
+        removed => removed.and_then(|()| sync_dir(dir)),
     }
 }
 
 pub(super) fn mark_format(dir: &Path) -> io::Result<()> {
-    writeln!(File::create(dir.join(FORMAT))?, "{VERSION}")
+    let (path, line) = (dir.join(FORMAT), format!("{VERSION}\n"));
+    if fs::read_to_string(&path).is_ok_and(|text| text == line) {
+        Ok(())
+    } else {
+        fs::write(path, line)
+    }
 }
 
 /// sled must have let go of its file, and that must be synced.

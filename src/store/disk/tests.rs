@@ -1,0 +1,132 @@
+//! The back end against a plain map, and against what a crash leaves of its files.
+
+use std::fs;
+
+use fastrand::Rng;
+
+use super::*;
+
+type Model = BTreeMap<Bytes, Bytes>;
+
+fn key(rng: &mut Rng) -> Bytes {
+    vec![rng.u8(b'a'..b'd'), rng.u8(..200)]
+}
+
+fn commit_at_random(open: &mut Open, model: &mut Model, rng: &mut Rng) {
+    let mut changes = Changes::new();
+    let deletes = rng.u8(..);
+    for _ in 0..rng.usize(1..400) {
+        let length = [0, 30, 500, 4070, 9000][rng.usize(..5)] + rng.usize(..30);
+        changes.insert(key(rng), (rng.u8(..) > deletes).then(|| vec![rng.u8(..); length]));
+    }
+    for (key, value) in changes.clone() {
+        match value {
+            Some(value) => model.insert(key, value),
+            None => model.remove(&key),
+        };
+    }
+    open.commit(changes.into_iter().collect()).unwrap();
+}
+
+fn everything(open: &Open) -> Model {
+    open.scan(&Range::between(vec![], vec![u8::MAX])).unwrap().into_iter().collect()
+}
+
+/// Lets go of the files as a killed process would, without a last checkpoint.
+fn kill(mut open: Open) {
+    open.finish_checkpoint().unwrap();
+}
+
+#[test]
+fn every_scan_agrees_with_a_map_through_checkpoints_kills_and_closes() {
+    let (dir, mut model, mut rng) = (tempfile::tempdir().unwrap(), Model::new(), Rng::with_seed(1));
+    let mut open = Open::new(dir.path()).unwrap();
+    for round in 0..150 {
+        commit_at_random(&mut open, &mut model, &mut rng);
+        match rng.u8(..12) {
+            0 => open = (kill(open), Open::new(dir.path()).unwrap()).1,
+            1 => open = (open.close().unwrap(), Open::new(dir.path()).unwrap()).1,
+            2..6 => open.finish_checkpoint().and_then(|()| open.start_checkpoint()).unwrap(),
+            _ => {}
+        }
+        for _ in 0..10 {
+            let range = Range::between(key(&mut rng), key(&mut rng));
+            let range = Range { limit: rng.usize(1..100), backwards: rng.bool(), ..range };
+            let rows = model.iter().filter(|(key, _)| range.contains(key));
+            let rows = range.in_order(rows).take(range.limit);
+            let expected: Rows = rows.map(|(key, value)| (key.clone(), value.clone())).collect();
+            assert!(open.scan(&range).unwrap() == expected, "round {round}: {range:?}");
+        }
+    }
+    assert!(everything(&open) == model);
+
+    open.commit(model.into_keys().map(|key| (key, None)).collect()).unwrap();
+    open.close().unwrap();
+    let sled = sled::Sled::open(&Home::claim(dir.path()).unwrap()).unwrap();
+    assert_eq!(sled.between(&[], &[u8::MAX]).count(), 0, "a run or a piece was left behind");
+}
+
+#[test]
+fn the_journal_stays_short_however_much_is_committed() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut open = Open::new(dir.path()).unwrap();
+    for _ in 0..20 {
+        open.commit(vec![(b"k".to_vec(), Some(vec![7; 1 << 20]))]).unwrap();
+        let length = dir.path().join("store/journal").metadata().unwrap().len();
+        assert!(length < CHECKPOINT_BYTES + (2 << 20));
+    }
+}
+
+/// A killed store whose journal sets `k` to 1, 2 and 3 in three frames of equal length.
+fn three_commits() -> (tempfile::TempDir, PathBuf, Vec<u8>) {
+    let dir = tempfile::tempdir().unwrap();
+    let mut open = Open::new(dir.path()).unwrap();
+    (1..=3).for_each(|value| open.commit(vec![(b"k".to_vec(), Some(vec![value]))]).unwrap());
+    let path = dir.path().join("store/journal");
+    let bytes = fs::read(&path).unwrap()[..open.journal.len() as usize].to_vec();
+    kill(open);
+    (dir, path, bytes)
+}
+
+#[test]
+fn a_torn_last_commit_is_dropped_and_the_rest_are_kept() {
+    let (dir, path, bytes) = three_commits();
+    let home = Home::claim(dir.path()).unwrap();
+    for cut in bytes.len() / 3 * 2..bytes.len() {
+        for zeros in [0, 100] {
+            fs::write(&path, [&bytes[..cut], &vec![0; zeros]].concat()).unwrap();
+            assert_eq!(
+                journal::read(&home, true).unwrap()[&b"k"[..]],
+                Some(vec![2]),
+                "cut at {cut}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_journal_that_is_damaged_before_its_end_is_refused_and_kept() {
+    let (dir, path, bytes) = three_commits();
+    for at in 0..bytes.len() / 3 * 2 {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= 1;
+        fs::write(&path, &damaged).unwrap();
+        let refusal =
+            Open::new(dir.path()).err().unwrap_or_else(|| panic!("byte {at} went unseen"));
+        assert!(refusal.to_string().contains("`journal` is unreadable"), "{refusal}");
+        assert_eq!(fs::read(&path).unwrap(), damaged);
+    }
+}
+
+#[test]
+fn after_a_crash_in_a_checkpoint_the_newer_journal_wins() {
+    let (dir, path, bytes) = three_commits();
+    let (older, newer) = bytes.split_at(bytes.len() / 3);
+    fs::write(path.with_extension("previous"), older).unwrap();
+    fs::write(&path, newer).unwrap();
+    for _ in 0..2 {
+        assert_eq!(everything(&Open::new(dir.path()).unwrap())[&b"k"[..]], [3]);
+    }
+    fs::remove_file(path).unwrap();
+    assert!(Open::new(dir.path()).err().unwrap().to_string().contains("journal is missing"));
+}
