@@ -147,18 +147,28 @@ impl Attempt {
         slot: &Arc<Slot>,
     ) -> bool {
         let id = dispatch.start.envelope.turn;
+        let span = tracing::info_span!(
+            "turn",
+            thread = %self.thread,
+            turn = %id,
+            agent = self.spec.profile.agent,
+            attempt = dispatch.start.envelope.attempt,
+            items = ?dispatch.items.iter().map(|record| record.item.id).collect::<Vec<_>>(),
+            ok = tracing::field::Empty,
+        );
         let progress = Arc::<ProgressBuffer>::default();
         let work = guarded(async {
             let turn = self.prepare(dispatch, slot, &progress).await?;
             let reply = self.drive(session, turn, &progress).await;
             Ok((reply, session.state()))
         });
-        let work = work.instrument(tracing::info_span!("turn", thread = %self.thread, turn = %id));
+        let work = work.instrument(span.clone());
         let (result, state, confirmed) = match self.released.run_until_cancelled(work).await {
             Some(Ok((reply, state))) => (reply.map(Into::into), Some(state), true),
             Some(Err(error)) => (Err(error), None, false),
             None => return false,
         };
+        span.record("ok", result.is_ok());
         let rest = progress.take();
         if !rest.is_empty() {
             self.report(Report::Progress(id, rest));

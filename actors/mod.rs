@@ -16,7 +16,7 @@ mod supervisor;
 mod thread;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     fmt,
     sync::{
         Arc,
@@ -28,6 +28,7 @@ use std::{
 use clock::Clock;
 use locks::{Locks, Watchers};
 use mailbox::Mailboxes;
+use parking_lot::Mutex;
 pub(crate) use slots::Slot;
 use slots::Slots;
 use tokio::sync::Semaphore;
@@ -74,6 +75,8 @@ pub(crate) struct System {
     /// Held for the life of a thread's session, so that the next waits for it to close.
     sessions: Locks<ThreadId>,
     requests: Watchers<ItemId>,
+    /// Each inbox that had pending items when its actor last looked.
+    depths: Mutex<HashMap<ThreadId, usize>>,
     tasks: TaskTracker,
     tokio: tokio::runtime::Handle,
     boot: u64,
@@ -97,6 +100,7 @@ impl System {
             keys: Locks::default(),
             sessions: Locks::default(),
             requests: Watchers::default(),
+            depths: Mutex::default(),
             tasks: TaskTracker::new(),
             tokio: tokio::runtime::Handle::current(),
             boot: fastrand::u64(..),
@@ -162,6 +166,17 @@ impl System {
             }
             self.store.halt.token.run_until_cancelled(watch.notified()).await;
         }
+    }
+
+    pub fn inbox_depths(&self) -> Vec<usize> {
+        self.depths.lock().values().copied().collect()
+    }
+
+    fn note_depth(&self, thread: ThreadId, pending: usize) {
+        match pending {
+            0 => self.depths.lock().remove(&thread),
+            _ => self.depths.lock().insert(thread, pending),
+        };
     }
 
     /// Waits until an actor has drained its mailbox and stopped.

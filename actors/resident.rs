@@ -38,6 +38,8 @@ struct Loaded {
     rng: fastrand::Rng,
     /// A team has no provider to run.
     runner: Option<Runner>,
+    /// The depth of its inbox, as the system last heard it.
+    depth: Option<usize>,
 }
 
 #[ractor::actor(message = Bell, state = State, arguments = Option<String>)]
@@ -77,6 +79,12 @@ impl Resident {
             }
         }
 
+        if let (Address::Thread(id), Machine::Thread(thread)) = (self.address, &loaded.machine)
+            && loaded.depth.replace(thread.pending()) != Some(thread.pending())
+        {
+            self.system.note_depth(id, thread.pending());
+        }
+
         let idle_until = state.last_mail + self.system.settings.idle_timeout;
         let next = match loaded.machine.residence() {
             Residence::Busy => loaded.machine.deadline(),
@@ -108,8 +116,12 @@ impl Resident {
                         Address::Thread(id) => Some(Runner::new(self.system.clone(), id)),
                         Address::Team(_) => None,
                     };
-                    let loaded =
-                        loaded.insert(Loaded { machine, rng: fastrand::Rng::new(), runner });
+                    let loaded = loaded.insert(Loaded {
+                        machine,
+                        rng: fastrand::Rng::new(),
+                        runner,
+                        depth: None,
+                    });
                     self.step(loaded, None, |machine, cx| {
                         machine.recover(fault.take().as_deref(), cx)
                     });

@@ -56,11 +56,11 @@ mod workspace;
 
 pub use domain::{
     Action, Approval, ApprovalId, Budget, Covered, Delivery, DropReason, Envelope, Error, Event,
-    EventKind, Initiator, Item, ItemId, ItemInfo, ItemKind, ItemState, Kept, Limit, Limits, Mail,
-    Member, NewTask, Outcome, OutcomeStatus, Permissions, Priority, Progress, Provenance, Recovery,
-    Result, Route, Scope, Sender, Spent, Status, Task, TaskId, TaskStatus, TeamId, TeamInfo,
-    TeamStatus, ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, TurnStatus, Usage,
-    Verdict, Worktree,
+    EventKind, Initiator, Item, ItemId, ItemInfo, ItemKind, ItemState, Kept, Limit, Mail, Member,
+    NewTask, Outcome, OutcomeStatus, Permissions, Priority, Progress, Provenance, Recovery, Result,
+    Route, Scope, Sender, Spent, Status, Task, TaskId, TaskStatus, TeamId, TeamInfo, TeamStatus,
+    ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, TurnStatus, Usage, Verdict,
+    Worktree,
 };
 pub use runtime::{Builder, Purged, Receipt, Request, Runtime, Team, Thread, calls};
 

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use teamwake::{
-    Builder, ItemId, ItemState, Limit, Limits, Runtime, Team,
+    Builder, ItemId, ItemState, Limit, Runtime, Team,
     provider::{Tools, Turn},
     tools::TeamMessage,
 };
@@ -23,11 +23,12 @@ pub fn body() -> String {
     POOL[fastrand::usize(..POOL.len() - 300)..][..300].to_owned()
 }
 
-/// The default settings, but for the batch window and two limits that the load would reach.
+/// The default settings, but for the batch window and the limit on turns at once.
 pub fn builder(dir: &Path) -> Builder {
-    let limits =
-        Limits::default().with(Limit::ConcurrentTurns, 20_000).with(Limit::TeamTasks, 20_000);
-    Runtime::builder().data_dir(dir).batch_window(Duration::ZERO).limits(limits)
+    Runtime::builder()
+        .data_dir(dir)
+        .batch_window(Duration::ZERO)
+        .limit(Limit::ConcurrentTurns, 20_000)
 }
 
 pub struct Crew {
@@ -70,19 +71,8 @@ impl Crew {
         Ok(Self { runtime, teams, members, entered })
     }
 
-    /// Has every member send `each` messages, the next when the last is acknowledged. Returns the
-    /// last item of each.
     pub async fn send(&self, each: usize) -> Result<Vec<ItemId>> {
-        let send = |member: &Tools| {
-            let member = member.clone();
-            tokio::spawn(async move {
-                for _ in 1..each {
-                    send(&member).await?;
-                }
-                send(&member).await
-            })
-        };
-        try_join_all(self.members.iter().map(send)).await?.into_iter().collect()
+        send_all(&self.members, each).await
     }
 
     /// Waits until the store says that a completed turn had these items, and so all before them.
@@ -101,4 +91,19 @@ impl Crew {
 
 pub async fn send(member: &Tools) -> Result<ItemId> {
     Ok(member.call(TeamMessage::new("lead", body())).await?.item)
+}
+
+/// Has every member send `each` messages, the next when the last is acknowledged. Returns the
+/// last item of each.
+pub async fn send_all(members: &[Tools], each: usize) -> Result<Vec<ItemId>> {
+    let send = |member: &Tools| {
+        let member = member.clone();
+        tokio::spawn(async move {
+            for _ in 1..each {
+                send(&member).await?;
+            }
+            send(&member).await
+        })
+    };
+    try_join_all(members.iter().map(send)).await?.into_iter().collect()
 }

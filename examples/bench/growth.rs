@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use teamwake::{
     NewTask, Scope,
+    provider::Tools,
     tools::{TeamClaim, TeamTasksComplete},
 };
 
@@ -16,7 +17,7 @@ use crate::{
     measure::{Report, Scratch, median, micros_since},
 };
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 const MEMBERS: usize = 50;
 
 #[derive(Clone, Copy)]
@@ -25,6 +26,8 @@ enum Size {
     Pending,
     Tasks,
     Teams,
+    /// Teams that all send at once, which grows the load along with the size.
+    Senders,
 }
 
 pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
@@ -34,6 +37,7 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
         ("pending", Size::Pending, 900),
         ("tasks", Size::Tasks, 1000),
         ("teams", Size::Teams, 100),
+        ("senders", Size::Senders, 100),
     ] {
         let (mut smaller, mut larger) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
@@ -42,7 +46,9 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
         }
         let costs = [median(&smaller), median(&larger)];
         report.set_series(&format!("growth_{name}_us"), &costs);
-        worst = worst.max(costs[1] / costs[0]);
+        if !matches!(size, Size::Senders) {
+            worst = worst.max(costs[1] / costs[0]);
+        }
     }
     report.set("growth_at_10x", worst);
     Ok(())
@@ -51,22 +57,30 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
 /// Samples of the microseconds that one operation takes, at this size.
 async fn costs(scratch: &Scratch, size: Size, count: usize) -> Result<Vec<f64>> {
     let dir = scratch.dir()?;
-    let (teams, members) = if let Size::Teams = size { (count, 8) } else { (1, MEMBERS) };
+    let (teams, members) =
+        if let Size::Teams | Size::Senders = size { (count, 8) } else { (1, MEMBERS) };
     let crew = Crew::start(crew::builder(dir.path()), teams, members).await?;
     let mut samples = Vec::new();
     match size {
         Size::History => {
             crew.delivered(crew.send(count / MEMBERS).await?).await?;
             for _ in 0..3 {
-                samples.push(deliveries(&crew, 20).await?);
+                samples.push(deliveries(&crew, &crew.members, 20).await?);
             }
         }
         Size::Pending => samples.push(backlog(&crew, count).await?),
         Size::Tasks => samples.push(board(&crew, count).await?),
         Size::Teams => {
-            // A lead's first turn also opens its session, which the larger size would pay ten times.
-            deliveries(&crew, 1).await?;
-            samples.push(deliveries(&crew, 6000 / count).await?);
+            // A lead's first turn also opens its session.
+            deliveries(&crew, &crew.members, 1).await?;
+            // The load is the same at both sizes: 100 teams at a time, and each team in its turn.
+            for members in crew.members.chunks(800).cycle().take(10) {
+                samples.push(deliveries(&crew, members, 4).await?);
+            }
+        }
+        Size::Senders => {
+            deliveries(&crew, &crew.members, 1).await?;
+            samples.push(deliveries(&crew, &crew.members, 4000 / count).await?);
         }
     }
     crew.stop().await?;
@@ -74,10 +88,10 @@ async fn costs(scratch: &Scratch, size: Size, count: usize) -> Result<Vec<f64>> 
 }
 
 /// A message, sent and delivered.
-async fn deliveries(crew: &Crew, each: usize) -> Result<f64> {
+async fn deliveries(crew: &Crew, members: &[Tools], each: usize) -> Result<f64> {
     let start = Instant::now();
-    crew.delivered(crew.send(each).await?).await?;
-    Ok(micros_since(start) / (each * crew.members.len()) as f64)
+    crew.delivered(crew::send_all(members, each).await?).await?;
+    Ok(micros_since(start) / (each * members.len()) as f64)
 }
 
 /// A message, sent to a paused lead that has `count` pending by the end and then works them off.

@@ -20,8 +20,8 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
         fsync.extend(baseline::fsync(scratch.dir()?.path(), SAMPLES)?);
         latencies(scratch, &mut send, &mut wake).await?;
         sqlite.push(baseline::sqlite(scratch.dir()?.path(), 3000)?);
-        teams.push(throughput(scratch, 100, 8, 200).await?);
-        hot.push(throughput(scratch, 1, 64, 1000).await?);
+        teams.push(throughput(scratch, 100, 8, 150).await?);
+        hot.push(throughput(scratch, 1, 64, 800).await?);
     }
 
     let medians = |rounds: Vec<(f64, f64)>| {

@@ -1,4 +1,4 @@
-//! What `run` and `serve` share: a runtime, its HTTP server, and the signals that end them.
+//! What the commands that run agents share: a runtime, its HTTP server, and the signals that end them.
 
 use std::{net::SocketAddr, path::Path, time::Duration};
 
@@ -12,6 +12,8 @@ use crate::data::{Address, Published};
 pub struct Host {
     pub runtime: Runtime,
     pub url: String,
+    /// The dashboard's address, with the token.
+    pub dashboard: String,
     published: Published,
     _server: AbortOnDropHandle<std::io::Result<()>>,
 }
@@ -50,10 +52,12 @@ impl Host {
         let server = AbortOnDropHandle::new(tokio::spawn(
             axum::serve(listener, api.into_router()).into_future(),
         ));
+        let dashboard = format!("{url}/#token={token}");
         let published = Address { url: url.clone(), token, pid: std::process::id() }.publish(dir);
         Ok(Self {
             runtime,
             url,
+            dashboard,
             published: published.context("cannot write server.json")?,
             _server: server,
         })

@@ -7,6 +7,7 @@ mod data;
 mod demo;
 mod host;
 mod inspect;
+mod logs;
 mod operate;
 mod output;
 mod run;
@@ -16,8 +17,6 @@ mod timeline;
 use std::{io, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, prelude::*};
 
 /// Supervised, durable teams of LLM agents that wake only for news.
 #[derive(Debug, Parser)]
@@ -25,9 +24,8 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// How much to log on stderr: off, error, warn, info, debug or trace.
-    #[arg(long, global = true, value_name = "LEVEL", default_value = "warn")]
-    log: LevelFilter,
+    #[command(flatten)]
+    logs: logs::Args,
 }
 
 #[derive(Debug, Subcommand)]
@@ -36,7 +34,7 @@ enum Command {
     Demo(demo::Args),
     /// Give your coding agent a job in this directory, and let it lead a team.
     Run(run::Args),
-    /// Serve the host API over HTTP.
+    /// Serve the host API and the dashboard over HTTP.
     Serve(serve::Args),
     /// Show every thread and team.
     Status(inspect::status::Args),
@@ -53,11 +51,7 @@ enum Command {
 #[tokio::main]
 async fn main() -> ExitCode {
     let cli = Cli::parse();
-    // Only our own logs: those of the protocol crates can quote tokens and prompts.
-    let logs = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(false);
-    tracing_subscriber::registry()
-        .with(logs.with_filter(Targets::new().with_target("teamwake", cli.log)))
-        .init();
+    logs::start(&cli.logs);
 
     let result = match cli.command {
         Command::Demo(args) => demo::run(args).await,

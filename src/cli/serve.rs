@@ -41,9 +41,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let host = Host::start(builder, &dir, args.listen, configure).await?;
     output::note(format_args!(
-        "Listening on {}. The token is in {}.",
+        "Listening on {}. The token is in {}.\nDashboard: {}",
         host.url,
-        dir.join("server.json").display()
+        dir.join("server.json").display(),
+        host.dashboard
     ));
 
     tokio::select! {

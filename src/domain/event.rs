@@ -64,6 +64,9 @@ pub enum EventKind {
     /// A running turn took items.
     #[non_exhaustive]
     ItemsSteered { turn: TurnId, items: Vec<ItemId> },
+    /// A running turn read items through a tool. They are covered if it completes.
+    #[non_exhaustive]
+    ItemsRead { turn: TurnId, items: Vec<ItemId> },
     /// A turn waits for the host's permission.
     #[non_exhaustive]
     ApprovalRequested { approval: Approval },

@@ -3,7 +3,7 @@
 use super::{Error, Result};
 
 words! {
-    /// One of the runtime's bounds. [`Limits`] holds their values.
+    /// One of the runtime's bounds. [`Builder::limit`](crate::Builder::limit) changes it.
     Limit {
         /// Bytes in one prompt, message or task. The default is 1 MiB.
         BodyBytes = "body_bytes",
@@ -45,16 +45,8 @@ impl Limit {
 }
 
 /// The value of each [`Limit`].
-///
-/// ```
-/// use teamwake::{Limit, Limits};
-///
-/// let limits = Limits::default().with(Limit::ConcurrentTurns, 4);
-/// assert_eq!(limits.get(Limit::ConcurrentTurns), 4);
-/// assert_eq!(limits.get(Limit::TeamMembers), 64);
-/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Limits {
+pub(crate) struct Limits {
     changed: std::collections::BTreeMap<Limit, usize>,
 }
 

@@ -11,6 +11,11 @@ macro_rules! words {
             $($(#[$about])* #[serde(rename = $word)] $variant,)+
         }
 
+        impl $name {
+            #[allow(dead_code, reason = "only some words are labels of metrics")]
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant,)+];
+        }
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(match self {
@@ -46,7 +51,8 @@ pub use item::{
     Delivery, DropReason, Item, ItemInfo, ItemKind, ItemState, Mail, Outcome, OutcomeStatus,
     Provenance, Route, Sender,
 };
-pub use limits::{Limit, Limits};
+pub use limits::Limit;
+pub(crate) use limits::Limits;
 pub(crate) use name::{LEAD, check_name};
 pub use team::{Member, NewTask, Priority, Task, TaskStatus, TeamInfo, TeamStatus};
 pub use thread::{Recovery, Scope, Status, ThreadInfo};

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, TeamId, ThreadId, Timestamp, TurnId, Usage, Worktree};
+use super::{Budget, Spent, TeamId, ThreadId, Timestamp, TurnId, Usage, Worktree};
 
 words! {
     /// What a thread is doing. Only `Stopped` is terminal.
@@ -85,10 +85,15 @@ pub struct ThreadInfo {
     pub needs_plan: bool,
     /// On a root: the tree's budget.
     pub budget: Option<Budget>,
+    /// On a root: what the tree has used, which is what counts against that budget.
+    pub spent: Option<Spent>,
     /// The host's own labels.
     pub metadata: BTreeMap<String, String>,
     /// Its running turn, or else its last one.
     pub last_turn: Option<TurnId>,
+    /// When it last showed a sign of life, as of its last stored change.
+    /// [`Thread::activity`](crate::Thread::activity) is up to the moment.
+    pub last_active: Option<Timestamp>,
     /// How many turns it has started.
     pub turns: u64,
     /// What all its turns have used.

@@ -15,6 +15,7 @@
 #[cfg(feature = "acp")]
 pub mod acp;
 mod briefing;
+mod closure;
 mod erased;
 mod progress;
 pub(crate) mod render;
@@ -23,7 +24,6 @@ mod turn;
 
 use std::{
     collections::BTreeMap,
-    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -178,34 +178,5 @@ impl SessionContext {
     /// The last [`Session::state`] that was stored for it.
     pub fn state(&self) -> Option<&str> {
         self.state.as_deref()
-    }
-}
-
-impl<F, Reply> Provider for F
-where
-    F: Fn(Turn) -> Reply + Clone + Send + Sync + 'static,
-    Reply: Future<Output = Result<String, ProviderError>> + Send + 'static,
-{
-    type Session = ClosureSession;
-
-    async fn open(&self, _: SessionContext) -> Result<ClosureSession, ProviderError> {
-        let closure = self.clone();
-        Ok(ClosureSession(Arc::new(move |turn| Box::pin(closure(turn)))))
-    }
-}
-
-/// The session of a provider that is a closure.
-#[doc(hidden)]
-pub struct ClosureSession(Arc<dyn Fn(Turn) -> erased::Reply<'static> + Send + Sync>);
-
-impl Session for ClosureSession {
-    fn run(&mut self, turn: Turn) -> impl Future<Output = Result<String, ProviderError>> + Send {
-        (self.0)(turn)
-    }
-}
-
-impl fmt::Debug for ClosureSession {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClosureSession").finish_non_exhaustive()
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, io::BufRead, path::PathBuf, sync::Arc, tim
 use super::{Owner, Runtime, tools};
 use crate::{
     actors::{Settings, System},
-    domain::{Budget, Error, Limit, Limits, Permissions, Recovery, Result, check_name},
+    domain::{Budget, Error, Limit, Permissions, Recovery, Result, check_name},
     machine::Policy,
     provider::{AnyProvider, Provider},
     store::{Location, MemoryStore, Store},
@@ -155,9 +155,9 @@ impl Builder {
         self
     }
 
-    /// Replaces the default limits.
-    pub fn limits(mut self, limits: Limits) -> Self {
-        self.policy.limits = limits;
+    /// Changes one limit from its default.
+    pub fn limit(mut self, limit: Limit, max: usize) -> Self {
+        self.policy.limits = self.policy.limits.with(limit, max);
         self
     }
 

@@ -106,6 +106,8 @@ pub(super) fn thread_info(
         worktree: profile.worktree,
         needs_plan: record.needs_plan,
         budget: profile.parent.is_none().then(|| record.budget.unwrap_or(policy.budget)),
+        spent: profile.parent.is_none().then_some(record.spent),
+        last_active: record.last_active,
         metadata: profile.metadata,
         last_turn: (record.turns > 0).then(|| profile.id.turn(record.turns)),
         turns: record.turns,

@@ -4,6 +4,7 @@ mod builder;
 pub mod calls;
 mod family;
 mod listing;
+mod metrics;
 mod request;
 mod sending;
 mod team;
@@ -140,6 +141,19 @@ impl Runtime {
     /// [`export`](Self::export).
     pub async fn check(&self) -> Result<Vec<String>> {
         self.system().store.check().await
+    }
+
+    /// Counts of turns, suppressed wakes, restarts and usage since the start, the depth of the
+    /// inboxes and the latency of commits, in Prometheus's text format.
+    pub fn metrics(&self) -> String {
+        metrics::render(self.system())
+    }
+
+    /// Returns once the store has caught up with all calls so far, and fails if the runtime has
+    /// [ended](Self::halted). If the disk hangs, so does this.
+    pub async fn health(&self) -> Result<()> {
+        self.system().store.halt.check()?;
+        self.system().store.sync().await
     }
 
     /// Waits until the runtime has ended, and says why: [`Error::Storage`] if a commit failed, or

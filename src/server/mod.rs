@@ -1,7 +1,10 @@
-//! Servers around a runtime: its tools over MCP, for agents, and its host API over HTTP.
+//! Servers around a runtime: its tools over MCP, for agents, and its host API and dashboard
+//! over HTTP.
 //!
 //! They use only the crate's public API.
 
+#[cfg(feature = "http")]
+mod dashboard;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "acp")]

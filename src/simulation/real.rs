@@ -17,7 +17,7 @@ use tracing_subscriber::{Layer, filter::Targets, layer::Context, prelude::*};
 
 use super::{checker::Checker, disk::Disk};
 use crate::{
-    domain::{Envelope, EventKind, Limit, Limits, ProviderError, Scope, Status, TurnId},
+    domain::{Envelope, EventKind, Limit, ProviderError, Scope, Status, TurnId},
     provider::Turn,
     runtime::Runtime,
     store::{MemoryStore, writes_of_backup},
@@ -128,9 +128,7 @@ async fn the_real_actors_keep_the_guarantees_under_random_load_and_panics() {
     tracing_subscriber::registry().with(Saboteur.with_filter(actors)).init();
     let seen = Arc::<Mutex<HashMap<_, _>>>::default();
     let shared = seen.clone();
-    let builder = Runtime::builder()
-        .memory_store(MemoryStore::new())
-        .limits(Limits::default().with(Limit::TreeThreads, 8));
+    let builder = Runtime::builder().memory_store(MemoryStore::new()).limit(Limit::TreeThreads, 8);
     let builder =
         builder.batch_window(Duration::from_millis(1)).idle_timeout(Duration::from_millis(10));
     let runtime = builder

@@ -1,14 +1,6 @@
 //! The in-memory back end, for tests.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
-};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
@@ -24,7 +16,6 @@ use crate::domain::{Error, Result};
 pub struct MemoryStore {
     data: Arc<Mutex<BTreeMap<Bytes, Bytes>>>,
     disk: watch::Sender<Disk>,
-    records: Arc<AtomicUsize>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -56,11 +47,6 @@ impl MemoryStore {
         self.disk.send_replace(Disk::Working);
     }
 
-    /// How many records it holds, to test that a long run stays bounded.
-    pub fn records(&self) -> usize {
-        self.records.load(Ordering::Relaxed)
-    }
-
     pub(super) fn name(&self) -> String {
         format!("the memory store {}:{:p}", std::process::id(), self.data)
     }
@@ -68,7 +54,7 @@ impl MemoryStore {
     pub(super) async fn open(&self) -> Result<Memory> {
         let lock = tokio::time::timeout(Duration::from_secs(2), self.data.clone().lock_owned());
         let data = lock.await.map_err(|_| Error::StoreLocked { store: self.name(), pid: None })?;
-        Ok(Memory { data, disk: self.disk.clone(), records: self.records.clone() })
+        Ok(Memory { data, disk: self.disk.clone() })
     }
 }
 
@@ -81,7 +67,6 @@ impl fmt::Debug for MemoryStore {
 pub(super) struct Memory {
     data: OwnedMutexGuard<BTreeMap<Bytes, Bytes>>,
     disk: watch::Sender<Disk>,
-    records: Arc<AtomicUsize>,
 }
 
 impl Backend for Memory {
@@ -98,7 +83,7 @@ impl Backend for Memory {
                     None => self.data.remove(&key),
                 };
             }
-            self.records.store(self.data.len(), Ordering::Relaxed);
+
             Ok(())
         }
         .boxed()

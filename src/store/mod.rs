@@ -11,6 +11,7 @@ mod expire;
 mod format;
 mod memory;
 mod read;
+mod tally;
 mod writer;
 
 use std::{
@@ -22,7 +23,9 @@ use backend::{Backend, Range, Rows};
 #[cfg(test)]
 pub(crate) use backup::writes_of_backup;
 pub use memory::MemoryStore;
+use parking_lot::Mutex;
 pub(crate) use read::Backlog;
+pub(crate) use tally::Tally;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use writer::{Job, Writer};
@@ -92,6 +95,7 @@ impl Halt {
 pub(crate) struct Store {
     jobs: mpsc::UnboundedSender<Job>,
     last_event: watch::Receiver<u64>,
+    tally: Arc<Mutex<Tally>>,
     /// Tells this store from every other on the machine.
     pub name: Arc<str>,
     pub ids: Arc<Ids>,
@@ -103,10 +107,10 @@ impl Store {
         let (backend, name) = location.open(create).await?;
         let writer = Writer::open(backend).await?;
         let (jobs, queue) = mpsc::unbounded_channel();
-        let (last_event, ids) = (writer.last_event(), writer.ids());
+        let (last_event, ids, tally) = (writer.last_event(), writer.ids(), writer.tally());
         let halt = Arc::<Halt>::default();
         tokio::spawn(writer.run(queue, halt.clone()));
-        Ok(Self { jobs, last_event, name: name.into(), ids, halt })
+        Ok(Self { jobs, last_event, tally, name: name.into(), ids, halt })
     }
 
     /// Queues a change. It never waits.
@@ -123,6 +127,10 @@ impl Store {
     /// The number of the last event on disk.
     pub fn last_event(&self) -> watch::Receiver<u64> {
         self.last_event.clone()
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally.lock().clone()
     }
 
     /// Waits until a halted store can be opened again.

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{mpsc, oneshot, watch};
+use parking_lot::Mutex;
+use tokio::{
+    sync::{mpsc, oneshot, watch},
+    time::Instant,
+};
 
 use super::{
-    Commit, Halt,
+    Commit, Halt, Tally,
     backend::{Backend, Batch, Range, Rows},
     format::{self, Table},
 };
@@ -36,6 +40,7 @@ pub(super) struct Writer {
     stored_id: u64,
     next_event: u64,
     last_event: watch::Sender<u64>,
+    tally: Arc<Mutex<Tally>>,
 }
 
 /// Commits that become one batch.
@@ -54,6 +59,7 @@ impl Writer {
                 stored_id,
                 next_event: last_event + 1,
                 last_event: watch::Sender::new(last_event),
+                tally: Arc::default(),
             }),
             Err(error) => {
                 backend.close().await;
@@ -83,6 +89,10 @@ impl Writer {
 
     pub fn ids(&self) -> Arc<Ids> {
         self.ids.clone()
+    }
+
+    pub fn tally(&self) -> Arc<Mutex<Tally>> {
+        self.tally.clone()
     }
 
     pub fn last_event(&self) -> watch::Receiver<u64> {
@@ -148,12 +158,17 @@ impl Writer {
         if draft.writes.is_empty() && draft.events.is_empty() {
             return Ok(());
         }
-        let batch = self.encode(draft)?;
-        self.backend.commit(batch).await
+        let (batch, started) = (self.encode(&draft)?, Instant::now());
+        self.backend.commit(batch).await?;
+        let mut tally = self.tally.lock();
+        tally.count_commit(started.elapsed());
+        draft.writes.iter().for_each(|write| tally.count_write(write));
+        draft.events.iter().for_each(|event| tally.count_event(&event.kind));
+        Ok(())
     }
 
     /// Only the last write to each key is encoded.
-    fn encode(&mut self, draft: Draft) -> Result<Batch> {
+    fn encode(&mut self, draft: &Draft) -> Result<Batch> {
         let mut writes: Vec<_> =
             draft.writes.iter().map(|write| (format::key(write), write)).collect();
         writes.sort_by(|one, other| one.0.cmp(&other.0));

@@ -31,7 +31,7 @@ mod held;
 mod scripted;
 
 pub use held::HeldTurn;
-pub use scripted::{Gate, ScriptedProvider, ScriptedSession};
+pub use scripted::{Gate, ScriptedProvider};
 
 pub use crate::store::MemoryStore;
 

@@ -209,7 +209,7 @@ fn any_body_on_any_route_gets_a_result_or_a_refusal() {
         let names =
             document.pointer(&schema[1..]).unwrap()["properties"].as_object().into_iter().flatten();
         let fields = names.filter_map(|(name, _)| {
-            rng.bool().then(|| (name.clone(), rng.choice(&values).unwrap().clone()))
+            Some((name.clone(), values.get(rng.usize(..2 * values.len()))?.clone()))
         });
         let mut body = Value::Object(fields.collect()).to_string();
         if rng.u32(..10) == 0 {

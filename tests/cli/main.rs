@@ -5,6 +5,7 @@
 
 mod acp;
 mod broken_agents;
+mod dashboard;
 mod demo;
 mod guarantees;
 mod http;
@@ -13,4 +14,5 @@ mod processes;
 mod real;
 mod rig;
 mod run;
+mod telemetry;
 mod unattended;

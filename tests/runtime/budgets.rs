@@ -7,12 +7,12 @@ use crate::rig::*;
 #[tokio::test(start_paused = true)]
 async fn agents_that_each_spawn_five_more_are_stopped_by_each_limit() {
     let none = Budget::unlimited();
-    for (limits, budget, most) in [
-        (Limits::default().with(Limit::TreeDepth, 2), none, 31),
-        (Limits::default().with(Limit::TreeThreads, 20), none, 20),
-        (Limits::default(), none.turns(9), 9),
+    for ((limit, max), budget, most) in [
+        ((Limit::TreeDepth, 2), none, 31),
+        ((Limit::TreeThreads, 20), none, 20),
+        ((Limit::TreeDepth, 4), none.turns(9), 9),
     ] {
-        let rig = Rig::with(move |builder| builder.limits(limits.clone()).budget(budget)).await;
+        let rig = Rig::with(move |builder| builder.limit(limit, max).budget(budget)).await;
         let (_, _, mut turn) = rig.root().await;
         let mut turns = Vec::new();
         loop {

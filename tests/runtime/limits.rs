@@ -47,11 +47,10 @@ async fn a_full_inbox_refuses_messages_and_still_admits_outcomes() {
 
 #[tokio::test(start_paused = true)]
 async fn a_team_bounds_its_live_members_and_its_tasks() {
-    let limits = Limits::default()
-        .with(Limit::TeamMembers, 1)
-        .with(Limit::TeamTasks, 2)
-        .with(Limit::TreeThreads, 3);
-    let rig = Rig::with(move |builder| builder.limits(limits.clone())).await;
+    let rig = Rig::with(|builder| {
+        builder.limit(Limit::TeamMembers, 1).limit(Limit::TeamTasks, 2).limit(Limit::TreeThreads, 3)
+    })
+    .await;
     let (_, team, turn) = rig.lead().await;
     rig.idle_member(&turn, "alpha").await;
     // A refused spawn must give its place in the tree back.

@@ -15,6 +15,7 @@ mod durability;
 mod format;
 mod host;
 mod limits;
+mod metrics;
 mod outcomes;
 mod rendering;
 mod retention;

@@ -102,7 +102,9 @@ async fn a_runtime_that_works_for_months_stays_the_same_size() {
         rig.turn(beta).await.reply("done").await;
         rig.turn(lead).await.reply("done").await;
         sleep(24 * HOUR).await;
-        sizes.push(rig.memory.records());
+        sizes.push(
+            rig.runtime.export().await.unwrap().iter().filter(|byte| **byte == b'\n').count(),
+        );
     }
     assert!(sizes[45..].iter().max() <= sizes[..45].iter().max(), "{sizes:?}");
 }

@@ -26,7 +26,7 @@ impl Rig {
     }
 
     pub async fn limited(limit: Limit, max: usize) -> Self {
-        Self::with(move |builder| builder.limits(Limits::default().with(limit, max))).await
+        Self::with(move |builder| builder.limit(limit, max)).await
     }
 
     pub async fn on_sled() -> Self {

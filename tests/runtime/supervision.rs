@@ -46,11 +46,11 @@ fn sabotage(actor: impl ToString, spare: usize, times: usize) {
 }
 
 async fn restarts(rig: &Rig) -> usize {
-    rig.events()
-        .await
-        .iter()
-        .filter(|event| matches!(event, EventKind::ActorRestarted { .. }))
-        .count()
+    let events = rig.events().await;
+    let count =
+        events.iter().filter(|event| matches!(event, EventKind::ActorRestarted { .. })).count();
+    assert_eq!(crate::metrics::figure(rig, "actor_restarts_total"), count as f64);
+    count
 }
 
 #[tokio::test(start_paused = true)]

@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use teamwake::{
-    Budget, Builder, Limit, Limits, Permissions, Recovery, Runtime,
+    Budget, Builder, Limit, Permissions, Recovery, Runtime,
     provider::{Provider, acp::AcpAgent},
     server::McpServer,
 };
@@ -122,14 +122,12 @@ impl Config {
 
     /// A builder with every setting, and every agent passed through `wrap`.
     pub fn builder<P: Provider>(&self, tools: &McpServer, wrap: impl Fn(AcpAgent) -> P) -> Builder {
-        let limits = self
+        let builder = self
             .limits
             .iter()
-            .fold(Limits::default(), |limits, (limit, max)| limits.with(*limit, *max));
-        let mut builder = self
-            .default_model
-            .iter()
-            .fold(Runtime::builder().limits(limits).budget(self.budget), Builder::default_model);
+            .fold(Runtime::builder(), |builder, (limit, max)| builder.limit(*limit, *max));
+        let mut builder =
+            self.default_model.iter().fold(builder.budget(self.budget), Builder::default_model);
         macro_rules! set {
             ($($setting:ident),+) => {$(
                 if let Some(value) = self.$setting {

@@ -1,10 +1,10 @@
 //! The demo's agents. They keep nothing in memory between turns: the board and the mail are their
 //! memory, which is why one of them can crash and lose nothing.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use teamwake::{
-    ItemKind, NewTask, Task, TaskStatus,
+    ItemKind, NewTask, Progress, Task, TaskStatus,
     provider::{ProviderError, Tools, Turn},
     tools::*,
 };
@@ -48,8 +48,8 @@ pub async fn lead(turn: Turn, survey: Arc<Survey>) -> Result<String> {
     serde_json::to_string(&totals).map_err(ProviderError::fatal)
 }
 
-/// Its request is its own name.
-pub async fn surveyor(turn: Turn, survey: Arc<Survey>) -> Result<String> {
+/// Its request is its own name. It takes `pace` over each file.
+pub async fn surveyor(turn: Turn, survey: Arc<Survey>, pace: Duration) -> Result<String> {
     let (tools, request) = (turn.tools(), &turn.mail()[0]);
     let name = request.text.as_str();
     let mut totals = Totals::default();
@@ -68,6 +68,10 @@ pub async fn surveyor(turn: Turn, survey: Arc<Survey>) -> Result<String> {
             std::panic::resume_unwind(Box::new("a fault that the demo planted"));
         }
         let Some(task) = task else { break };
+        if !pace.is_zero() {
+            turn.report(Progress::Text(format!("{}\n", task.content)));
+            tokio::time::sleep(pace).await;
+        }
         totals += work(tools, &survey, task).await?;
     }
     // A report this short is never cut, however many files are unreadable.

@@ -17,12 +17,18 @@ use futures::TryStreamExt;
 use serde::Serialize;
 use survey::{Survey, Totals};
 use teamwake::{
-    Event, EventKind, Limit, Limits, OutcomeStatus, Runtime, TaskStatus, TeamId, provider::Turn,
+    Event, EventKind, Limit, OutcomeStatus, Runtime, TaskStatus, TeamId, provider::Turn,
 };
 
-use crate::{output, timeline::Timeline};
+use crate::{
+    host::{Host, Signals},
+    output,
+    timeline::Timeline,
+};
 
 const BATCH_WINDOW: Duration = Duration::from_millis(100);
+/// How long all the work takes for one member alone, if somebody is watching.
+const WATCHABLE: Duration = Duration::from_secs(45);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -32,6 +38,9 @@ pub struct Args {
     /// Keep the store in this directory, instead of in a temporary one.
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Print a link to a live view, work slowly enough to watch, and stay until Ctrl-C.
+    #[arg(long)]
+    dashboard: bool,
     /// Print the result as JSON.
     #[arg(long)]
     json: bool,
@@ -55,16 +64,44 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         args.dir.display()
     ));
 
+    let pace =
+        if args.dashboard { WATCHABLE / survey.len().max(12) as u32 } else { Duration::ZERO };
     let (for_lead, for_members) = (survey.clone(), survey);
-    let runtime = Runtime::builder()
-        .data_dir(data)
+    let builder = Runtime::builder()
         .batch_window(BATCH_WINDOW)
-        .limits(Limits::default().with(Limit::TeamTasks, usize::MAX))
+        .limit(Limit::TeamTasks, usize::MAX)
         .agent("lead", move |turn: Turn| agents::lead(turn, for_lead.clone()))
-        .agent("surveyor", move |turn: Turn| agents::surveyor(turn, for_members.clone()))
-        .start()
-        .await?;
+        .agent("surveyor", move |turn: Turn| agents::surveyor(turn, for_members.clone(), pace));
 
+    if !args.dashboard {
+        let runtime = builder.data_dir(data).start().await?;
+        let report = observe(&runtime).await;
+        runtime.shutdown(Duration::from_secs(5)).await?;
+        print(&report?, args.json)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut signals = Signals::catch()?;
+    let host = Host::start(builder, data, ([127, 0, 0, 1], 0).into(), |api| api).await?;
+    output::note(format_args!("Dashboard: {}\n", host.dashboard));
+    let watched = async {
+        // The operator may have paused or stopped the survey, and still wants to look.
+        match observe(&host.runtime).await {
+            Ok(report) => print(&report, args.json)?,
+            Err(error) => output::note(error),
+        }
+        output::note("\nThe dashboard stays up until Ctrl-C.");
+        anyhow::Ok(host.runtime.halted().await)
+    };
+    tokio::select! {
+        halted = watched => drop(halted?),
+        () = signals.next() => {}
+    }
+    host.stop(Duration::ZERO, &mut signals).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Runs the survey, and prints its timeline.
+async fn observe(runtime: &Runtime) -> Result<Report> {
     let mut events = runtime.events(runtime.last_event());
     let lead = runtime.create_thread("lead").name("lead").await?;
     let request = lead.prompt("Survey the directory.").await?;
@@ -78,13 +115,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let outcome = loop {
         tokio::select! {
             outcome = &mut finished => break outcome?,
-            event = events.try_next() => observer.see(event?.context("the runtime has ended")?, &runtime).await?,
+            event = events.try_next() => observer.see(event?.context("the runtime has ended")?, runtime).await?,
         }
     };
     while observer.seen < runtime.last_event() {
-        observer.see(events.try_next().await?.context("the runtime has ended")?, &runtime).await?;
+        observer.see(events.try_next().await?.context("the runtime has ended")?, runtime).await?;
     }
-    runtime.shutdown(Duration::from_secs(5)).await?;
 
     ensure!(
         outcome.provenance.status == OutcomeStatus::Completed,
@@ -93,8 +129,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     );
     let totals =
         serde_json::from_str(&outcome.text).context("the lead's answer is not a survey")?;
-    print(&Report { totals, turns: observer.turns, stale_wakes: observer.stale_wakes }, args.json)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(Report { totals, turns: observer.turns, stale_wakes: observer.stale_wakes })
 }
 
 /// The demo lacks the agents of any other store, and would park that store's threads.

@@ -60,6 +60,10 @@ impl Survey {
         Ok(survey)
     }
 
+    pub fn len(&self) -> usize {
+        self.files.len()
+    }
+
     pub fn tasks(&self) -> impl Iterator<Item = String> {
         self.files
             .iter()

@@ -1,4 +1,4 @@
-//! Answering approvals: by asking on the terminal or, without one, by denying.
+//! Answering approvals: by asking on the terminal or, if nobody can be asked, by denying.
 
 use std::{
     collections::VecDeque,
@@ -18,11 +18,12 @@ pub struct Asker {
     /// Each approval with the name of who asks. The first is on the screen.
     queue: VecDeque<(Approval, String)>,
     screen: MultiProgress,
+    has_dashboard: bool,
 }
 
 impl Asker {
-    pub fn new(runtime: Runtime, screen: MultiProgress) -> Self {
-        Self { runtime, typed: None, queue: VecDeque::new(), screen }
+    pub fn new(runtime: Runtime, screen: MultiProgress, has_dashboard: bool) -> Self {
+        Self { runtime, typed: None, queue: VecDeque::new(), screen, has_dashboard }
     }
 
     pub fn is_asking(&self) -> bool {
@@ -31,8 +32,11 @@ impl Asker {
 
     pub async fn add(&mut self, approval: Approval, who: String) {
         if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+            if self.has_dashboard {
+                return;
+            }
             let _ = self.runtime.deny(approval.id).await;
-            let advice = r#"To allow such things, pass --allow, or set permissions = "allow" for the agent."#;
+            let advice = r#"To allow such things, pass --allow or --dashboard, or set permissions = "allow" for the agent."#;
             return self.screen.suspend(|| {
                 output::note(format_args!(
                     "Denied, because there is no terminal to ask on. {advice}"

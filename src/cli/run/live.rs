@@ -34,9 +34,10 @@ impl Live {
         threads: &[ThreadInfo],
         root: ThreadId,
         events: BoxStream<'static, teamwake::Result<Event>>,
+        has_dashboard: bool,
     ) -> Self {
         let (timeline, screen) = (Timeline::of(threads), MultiProgress::new());
-        let asker = Asker::new(runtime.clone(), screen.clone());
+        let asker = Asker::new(runtime.clone(), screen.clone(), has_dashboard);
         let (lines, held, at_work) = Default::default();
         let mut live = Self {
             events,

@@ -52,6 +52,10 @@ pub struct Args {
     /// Agree whenever an agent asks for permission to edit a file or run a command.
     #[arg(long)]
     allow: bool,
+    /// Print a link to a live view of the team. Without a terminal, approvals then wait to be
+    /// answered there.
+    #[arg(long)]
+    dashboard: bool,
     #[command(flatten)]
     budget: BudgetArgs,
     #[command(flatten)]
@@ -74,6 +78,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let host =
         Host::start(builder, &args.data.dir()?, ([127, 0, 0, 1], 0).into(), |api| api).await?;
 
+    if args.dashboard {
+        output::note(format_args!("Dashboard: {}", host.dashboard));
+    }
     let ended = lead_job(&host.runtime, agent, &args, gate, &mut signals).await;
     host.stop(Duration::ZERO, &mut signals).await?;
     report(ended?, &args)
@@ -127,7 +134,7 @@ async fn lead_job(
         Some(prompt) => lead.prompt(prompt).await?,
         None => unfinished(runtime, &lead).await?,
     };
-    let mut live = Live::new(runtime, &threads, lead.id(), events);
+    let mut live = Live::new(runtime, &threads, lead.id(), events, args.dashboard);
     let mut out_of_budget = None;
     let mut outcome = request.try_outcome().await?;
     if outcome.is_none() {
@@ -178,7 +185,12 @@ fn report(ended: Ended, args: &Args) -> Result<ExitCode> {
         output::json(&ended)?;
     }
     let allow = if args.allow { " --allow" } else { "" };
-    let resume = format!("teamwake run --resume{}{}{allow}", args.config.flag(), args.data.flag());
+    let dashboard = if args.dashboard { " --dashboard" } else { "" };
+    let resume = format!(
+        "teamwake run --resume{}{}{allow}{dashboard}",
+        args.config.flag(),
+        args.data.flag()
+    );
     match ended.outcome.filter(|_| !ended.interrupted) {
         Some(outcome) if outcome.provenance.status == OutcomeStatus::Completed => {
             if !args.json {

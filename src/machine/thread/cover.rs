@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     domain::{
-        ApprovalId, Covered, DropReason, Error, ItemId, ItemState, Mail, Result, ThreadId,
-        Timestamp, TurnId,
+        ApprovalId, Covered, DropReason, Error, EventKind, ItemId, ItemState, Mail, Result,
+        ThreadId, Timestamp, TurnId,
         tools::{Results, WaitMode},
     },
     machine::{Answer, CallId, Caller, Cx, record::ItemRecord},
@@ -172,6 +172,10 @@ impl Thread {
         }
         self.in_turn.covers.push_back((call, inbox::seqs(entries.iter())));
         let mail = entries.iter().map(|entry| entry.mail()).collect();
+        cx.emit(EventKind::ItemsRead {
+            turn,
+            items: entries.iter().map(|entry| entry.item.id).collect(),
+        });
         self.inbox.cover(entries, turn, cx);
         mail
     }
@@ -195,6 +199,7 @@ impl Thread {
             );
         } else {
             self.check_turn(turn)?;
+            cx.emit(EventKind::ItemsRead { turn, items: vec![item] });
             let entries = self.inbox.remove_all(vec![item.seq]);
             self.inbox.cover(entries, turn, cx);
         }

@@ -258,6 +258,10 @@ impl Thread {
         }
     }
 
+    pub fn pending(&self) -> usize {
+        self.inbox.len()
+    }
+
     fn id(&self) -> ThreadId {
         self.profile.id
     }

@@ -31,7 +31,7 @@ mod tree;
 use std::{collections::BTreeMap, ffi::OsString, fmt, sync::Arc};
 
 #[doc(hidden)]
-pub use session::AcpSession;
+use session::AcpSession;
 
 use super::{Provider, ProviderError, SessionContext, Tools};
 

@@ -36,13 +36,25 @@ struct Bound {
 
 impl ToolHost for Bound {
     fn call(&self, call: ToolCall) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>> {
-        let span = tracing::info_span!("tool", name = call.name(), turn = %self.turn);
+        let span = tracing::info_span!(
+            "tool",
+            tool = call.name(),
+            thread = %self.thread(),
+            turn = %self.turn,
+            refused = tracing::field::Empty,
+        );
+        // The message may quote an argument, and the code does not.
+        let own = span.clone();
+        let note = move |error: &Error| _ = own.record("refused", error.code());
         match call {
             // The most frequent call gets a future of its own size, and not that of the largest.
-            ToolCall::TeamMessage(message) => {
-                self.message(message).map_ok(|sent| Box::new(sent) as _).instrument(span).boxed()
-            }
-            call => self.dispatch(call).instrument(span).boxed(),
+            ToolCall::TeamMessage(message) => self
+                .message(message)
+                .map_ok(|sent| Box::new(sent) as _)
+                .inspect_err(note)
+                .instrument(span)
+                .boxed(),
+            call => self.dispatch(call).inspect_err(note).instrument(span).boxed(),
         }
     }
 

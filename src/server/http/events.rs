@@ -9,7 +9,7 @@ use axum::{
     },
     routing::get,
 };
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -40,10 +40,14 @@ async fn events(
     let Query(Position { after, follow }) = position.map_err(ApiError::malformed)?;
     let after =
         headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok()).unwrap_or(after);
-    let stored =
-        usize::try_from(api.runtime.last_event().saturating_sub(after)).unwrap_or(usize::MAX);
+    let last = if follow == Some(false) { api.runtime.last_event() } else { u64::MAX };
+    // By number and not by count, because the first events may have expired.
     let events =
-        api.runtime.events(after).take(if follow == Some(false) { stored } else { usize::MAX });
+        stream::unfold((api.runtime.events(after), after), move |(mut events, seen)| async move {
+            let event = if seen < last { events.next().await? } else { return None };
+            let seen = event.as_ref().map_or(last, |event| event.seq);
+            Some((event, (events, seen)))
+        });
     let frames = events.map(|event| match event {
         Ok(event) => sse::Event::default().id(event.seq.to_string()).json_data(event),
         Err(error) => sse::Event::default().event("error").json_data(ApiError::from(error)),

@@ -8,6 +8,7 @@ mod lookups;
 mod operations;
 mod table;
 mod teams;
+mod telemetry;
 mod threads;
 
 use std::{fmt, path::PathBuf, sync::Arc};
@@ -22,13 +23,16 @@ use table::Table;
 use super::REQUEST_BYTES;
 use crate::{Result, Runtime};
 
-/// The host API as an [axum](https://docs.rs/axum/0.8) router, for orchestrators in other
-/// languages. `/openapi.json` describes it.
+/// An [axum](https://docs.rs/axum/0.8) router with the host API, the dashboard at `/`, `/metrics`
+/// and `/health`. `/openapi.json` describes the API.
+///
+/// It works under any path. The dashboard's link is that path and `#token=TOKEN`.
 ///
 /// ```no_run
 /// # async fn example(runtime: teamwake::Runtime) -> std::io::Result<()> {
 /// let api = teamwake::server::HttpApi::new(runtime, "a long random token");
-/// axum::serve(tokio::net::TcpListener::bind("127.0.0.1:7400").await?, api.into_router()).await
+/// let app = axum::Router::new().nest("/agents", api.into_router());
+/// axum::serve(tokio::net::TcpListener::bind("127.0.0.1:7400").await?, app).await
 /// # }
 /// ```
 #[must_use]
@@ -77,12 +81,14 @@ impl HttpApi {
         operations::add_routes(&mut table);
         backup::add_routes(&mut table);
         events::add_routes(&mut table);
+        telemetry::add_routes(&mut table);
         let (routes, document) = table.finish();
 
         let api = Arc::new(self);
         routes
             .route_layer(middleware::from_fn_with_state(api.clone(), guard::check_token))
             .route("/openapi.json", get(Json(document)))
+            .merge(super::dashboard::routes())
             .fallback(async || {
                 ApiError::new(
                     StatusCode::NOT_FOUND,
@@ -99,6 +105,8 @@ impl HttpApi {
             })
             .layer(DefaultBodyLimit::max(REQUEST_BYTES))
             .layer(middleware::from_fn_with_state(api.clone(), guard::check_origin))
+            // Past the guard, because a probe names the machine by whatever address it has.
+            .route("/health", get(telemetry::health))
             .with_state(api)
     }
 }

@@ -1,0 +1,40 @@
+//! The dashboard's files. They hold no data: the page gets that from the HTTP API, with the token.
+
+use axum::{
+    Router,
+    http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
+    routing::get,
+};
+
+/// The browser then loads nothing from elsewhere, and refuses to turn a string into markup. The
+/// hash is that of the one inline script in `index.html`.
+const POLICY: &str = "default-src 'none'; script-src 'self' 'sha256-97E8OLTFeaXcEAMKpBVQcnOlc+mmvSnY7s9M4mt1afQ='; \
+    style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'; require-trusted-types-for 'script'";
+
+macro_rules! files {
+    ($media:literal: $($name:literal),+) => {
+        [$((concat!("/dashboard/", $name), $media, include_str!($name)),)+]
+    };
+}
+
+pub(super) fn routes<State: Clone + Send + Sync + 'static>() -> Router<State> {
+    let page = [("/", "text/html; charset=utf-8", include_str!("index.html"))];
+    let styles = files!("text/css": "theme.css", "layout.css", "timeline.css");
+    let scripts = files!("text/javascript":
+        "actions.js", "api.js", "dom.js", "header.js", "inspector.js", "main.js", "model.js",
+        "panels.js", "parts.js", "sync.js", "timeline.js", "tree.js", "view.js", "words.js"
+    );
+    page.into_iter().chain(styles).chain(scripts).fold(
+        Router::new(),
+        |router, (path, media, text)| {
+            let headers = [
+                (CONTENT_TYPE, media),
+                (CONTENT_SECURITY_POLICY, POLICY),
+                (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+                (CACHE_CONTROL, "no-cache"),
+            ];
+            router.route(path, get((headers, text)))
+        },
+    )
+}

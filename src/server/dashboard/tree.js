@@ -1,0 +1,114 @@
+// The tree of threads and teams. Each of its rows is also a lane of the timeline.
+
+import { h } from "./dom.js";
+import { lastActive, model, now, owner } from "./model.js";
+import { badge, bounds, gauge, statusOf } from "./parts.js";
+import { choose, view } from "./view.js";
+import { ago, compact, dollars, tokens } from "./words.js";
+
+export const MOST_ROWS = 600;
+
+/** The rows that the filter and the folds leave, each before those below it. @returns {Row[]} */
+export function visibleRows() {
+  const nodes = [
+    ...[...model.teams.values()].map((team) => ({ id: team.id, above: team.lead, team, thread: undefined })),
+    ...[...model.threads.values()].map((thread) => {
+      const above = thread.team && model.teams.has(thread.team) ? thread.team : thread.parent;
+      return { id: thread.id, above: above ?? "", team: undefined, thread };
+    }),
+  ];
+  // Ids are given out in order, and records may arrive in any.
+  nodes.sort((one, other) => Number(one.id.slice(3)) - Number(other.id.slice(3)));
+  const below = Map.groupBy(nodes, (node) => node.above);
+  const wanted = view.filter.trim().toLowerCase();
+
+  /** @param {string} above @param {number} depth @param {boolean} found @returns {Row[]} */
+  const walk = (above, depth, found) => {
+    const level = below.get(above) ?? [];
+    return (depth === 0 ? level.toReversed() : level).flatMap(({ id, thread, team }) => {
+      const about = thread ? [id, thread.name, thread.agent, thread.status] : [id, team?.name];
+      const matches = found || about.join(" ").toLowerCase().includes(wanted);
+      const rest = walk(id, depth + 1, matches && team !== undefined);
+      const hasEnded = thread?.status === "stopped" || team?.status === "archived";
+      if (rest.length === 0 && (!matches || (view.hideStopped && hasEnded))) return [];
+      return [{ id, depth, folds: rest.length > 0, thread, team }, ...(view.folded.has(id) && !wanted ? [] : rest)];
+    });
+  };
+  return walk("", 0, false);
+}
+
+/** The row that the selection belongs to. @returns {string} */
+export const selectedRow = () => (/^(tn|it)_/.test(view.selected) ? owner(view.selected) : view.selected);
+
+/** @param {Row[]} rows @returns {View} */
+export function tree(rows) {
+  const focusable = rows.find((row) => row.id === selectedRow()) ?? rows[0];
+  return h("div.tree", { role: "tree", "aria-label": "Threads and teams", onkeydown: (event) => navigate(event, rows) },
+    rows.map((row) =>
+      h("div.row", {
+        key: row.id,
+        id: row.id,
+        class: row.team ? "team" : row.thread?.status,
+        role: "treeitem",
+        tabindex: row === focusable ? 0 : -1,
+        "aria-level": row.depth + 1,
+        "aria-selected": row.id === selectedRow(),
+        "aria-expanded": row.folds ? !view.folded.has(row.id) : undefined,
+        "--depth": row.depth,
+        onclick: () => choose({ selected: row.id }),
+      }, cells(row)),
+    ),
+  );
+}
+
+/** @param {Row} row @returns {Content} */
+function cells({ id, thread, team, folds }) {
+  const fold = h("span.fold", { "aria-hidden": true, onclick: () => folds && setFolded(id, !view.folded.has(id)) });
+  if (!thread) return [h("span.name", {}, fold, team?.name, h("small", {}, "team")), team?.status !== "active" && badge(team?.status ?? "")];
+  const [active, [bound], usage] = [lastActive(thread), bounds(thread), thread.spent ?? thread.usage];
+  return [
+    h("span.name", { title: `${thread.name ?? ""} ${id}` }, fold, thread.name ?? id, h("small", {}, thread.agent)),
+    statusOf(thread),
+    h("span.quiet", {}, active && ago(now() - active)),
+    bound ? gauge(bound) : h("span.usage", {}, usage.cost ? dollars(usage.cost) : tokens(usage) ? `${compact(tokens(usage))} tok` : ""),
+  ];
+}
+
+/** @param {string} id @param {boolean} folded @returns {void} */
+function setFolded(id, folded) {
+  view.folded[folded ? "add" : "delete"](id);
+  choose({});
+}
+
+/** @param {KeyboardEvent} event @param {Row[]} rows @returns {void} */
+function navigate(event, rows) {
+  const at = rows.findIndex((row) => row.id === document.activeElement?.id);
+  const row = rows[at];
+  if (!row || event.ctrlKey || event.altKey || event.metaKey) return;
+  const isOpen = row.folds && !view.folded.has(row.id);
+  /** @type {Record<string, () => Row | undefined | void>} */
+  const keys = {
+    ArrowDown: () => rows[at + 1],
+    ArrowUp: () => rows[at - 1],
+    Home: () => rows[0],
+    End: () => rows.at(-1),
+    Enter: () => row,
+    ArrowRight: () => (isOpen ? rows[at + 1] : setFolded(row.id, false)),
+    ArrowLeft: () => (isOpen ? setFolded(row.id, true) : rows.slice(0, at).findLast((above) => above.depth < row.depth)),
+    "[": () => stepTurn(row.id, -1),
+    "]": () => stepTurn(row.id, 1),
+  };
+  if (!keys[event.key]) return;
+  event.preventDefault();
+  const next = keys[event.key]?.();
+  if (!next) return;
+  choose({ selected: next.id });
+  document.getElementById(next.id)?.focus();
+}
+
+/** Selects a thread's previous or next turn, starting from its last. @param {string} thread @param {number} step @returns {void} */
+function stepTurn(thread, step) {
+  const turns = [...model.turns.values()].filter((turn) => turn.thread === thread);
+  const at = turns.findIndex((turn) => turn.id === view.selected);
+  choose({ selected: (at < 0 ? turns.at(-1) : turns[at + step])?.id ?? view.selected });
+}

@@ -1,0 +1,59 @@
+// Numbers, times and states in words.
+
+/** @type {Record<string, string>} */
+const DROP_REASONS = {
+  "team-archived": "its team was cleaned up",
+  "thread-stopped": "its recipient was stopped",
+  "thread-parked": "its recipient could not run a turn",
+  withdrawn: "it was no longer true",
+};
+
+const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+/** @param {number} count @returns {string} */
+export const compact = (count) => COMPACT.format(count);
+
+/** @param {number} cost @returns {string} */
+export const dollars = (cost) => `$${cost.toFixed(cost > 0 && cost < 0.01 ? 4 : 2)}`;
+
+/** @param {Usage} usage @returns {number} */
+export const tokens = (usage) => usage.input_tokens + usage.output_tokens;
+
+/** @param {Usage} usage @returns {string} */
+export const used = (usage) => `${compact(tokens(usage))} tokens${usage.cost ? `, ${dollars(usage.cost)}` : ""}`;
+
+/** @param {number} at @returns {string} */
+export const clock = (at) => CLOCK.format(at);
+
+/** @param {number} ms @returns {string} */
+export function duration(ms) {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))}ms`;
+  if (ms < 60_000) return `${Number((ms / 1000).toFixed(ms < 10_000 ? 1 : 0))}s`;
+  if (ms < 3_600_000) return `${Math.floor(ms / 60_000)}m`;
+  return ms < 172_800_000 ? `${Number((ms / 3_600_000).toFixed(1))}h` : `${Math.floor(ms / 86_400_000)}d`;
+}
+
+/** @param {number} ms @returns {string} */
+export const ago = (ms) => (ms < 2000 ? "now" : `${duration(Math.round(ms / 1000) * 1000)} ago`);
+
+/** What became of an item, and why. @param {Fate} fate @param {boolean} wakes @returns {string} */
+export function explain({ state, turn, reason = "" }, wakes) {
+  switch (state) {
+    case "pending":
+      return wakes ? "Waits for a turn" : "Starts no turn now, and rides along with the next";
+    case "in-turn":
+      return `The running turn ${turn} has it`;
+    case "delivered":
+      return `Delivered by ${turn}`;
+    case "covered":
+      return `Needed no wake: ${turn} had already read it`;
+    case "dropped":
+      return `Dropped: ${DROP_REASONS[reason] ?? reason}`;
+    default:
+      return state;
+  }
+}
+
+/** @param {string} text @param {number} length @returns {string} */
+export const cut = (text, length) => (text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text);

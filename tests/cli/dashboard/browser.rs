@@ -1,0 +1,130 @@
+//! Headless Chromium, driven over WebDriver.
+
+use std::{
+    io::{BufRead, BufReader},
+    process::{Command, Stdio},
+};
+
+use crate::rig::*;
+
+// WebDriver's codes for keys.
+pub const ENTER: char = '\u{e007}';
+pub const ESCAPE: char = '\u{e00c}';
+pub const DOWN: char = '\u{e015}';
+pub const LEFT: char = '\u{e012}';
+
+pub struct Browser {
+    session: String,
+    _driver: Running,
+    _profile: tempfile::TempDir,
+}
+
+impl Browser {
+    pub fn open(url: &str) -> Self {
+        let driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
+        let mut driver = driver.expect("chromedriver is not on PATH");
+        let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let port = lines
+            .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
+        std::thread::spawn(move || lines.count());
+        let (driver, profile) = (Running(Some(driver)), tempfile::tempdir().unwrap());
+
+        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --disable-dev-shm-usage \
+            --disable-background-networking --disable-component-update --no-proxy-server --window-size=1400,900";
+        let mut args: Vec<_> = flags.split(' ').map(String::from).collect();
+        args.push(format!("--user-data-dir={}", profile.path().display()));
+        args.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into());
+        // Chromium refuses to start as root with its sandbox on.
+        args.extend(rustix::process::geteuid().is_root().then(|| "--no-sandbox".into()));
+        let wanted = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "SEVERE"}});
+        let sessions = format!("http://127.0.0.1:{}/session", port.unwrap());
+        let created = command(&sessions, json!({"capabilities": {"alwaysMatch": wanted}})).unwrap();
+        let session = format!("{sessions}/{}", text(&created["sessionId"]));
+        let browser = Self { session, _driver: driver, _profile: profile };
+        browser.go(url);
+        browser
+    }
+
+    fn call(&self, path: &str, body: Value) -> Result<Value, Value> {
+        command(&format!("{}/{path}", self.session), body)
+    }
+
+    pub fn go(&self, url: &str) {
+        self.call("url", json!({"url": url})).unwrap();
+    }
+
+    pub fn run(&self, script: &str) -> Value {
+        self.call("execute/sync", json!({"script": format!("return {script}"), "args": []}))
+            .unwrap()
+    }
+
+    /// Waits until an element that matches the selector has this text in it.
+    #[track_caller]
+    pub fn shows(&self, selector: &str, wanted: &str) {
+        let texts =
+            format!("[...document.querySelectorAll({selector:?})].map((e) => e.textContent)");
+        eventually(&format!("`{selector}` shows {wanted:?}"), || {
+            self.run(&texts)
+                .as_array()?
+                .iter()
+                .any(|shown| text(shown).contains(wanted))
+                .then_some(())
+        });
+    }
+
+    #[track_caller]
+    pub fn counts(&self, selector: &str, count: usize) {
+        let script = format!("document.querySelectorAll({selector:?}).length");
+        eventually(&format!("there are {count} of `{selector}`"), || {
+            (self.run(&script) == count).then_some(())
+        });
+    }
+
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        self.click_found(json!({"using": "css selector", "value": selector}));
+    }
+
+    #[track_caller]
+    pub fn press(&self, label: &str) {
+        self.click_found(json!({"using": "xpath", "value": format!("//button[.={label:?}]")}));
+    }
+
+    #[track_caller]
+    fn click_found(&self, query: Value) {
+        eventually(&format!("{query} is clicked"), || {
+            let found = self.call("element", query.clone()).ok()?;
+            self.call(
+                &format!("element/{}/click", text(found.as_object()?.values().next()?)),
+                json!({}),
+            )
+            .ok()
+        });
+    }
+
+    /// Types into whatever has the focus.
+    pub fn keys(&self, keys: &str) {
+        let strokes = keys
+            .chars()
+            .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
+        let keyboard =
+            json!({"type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>()});
+        self.call("actions", json!({"actions": [keyboard]})).unwrap();
+    }
+
+    /// Script errors, policy violations and failed loads, since the last call.
+    pub fn errors(&self) -> Value {
+        self.call("se/log", json!({"type": "browser"})).unwrap()
+    }
+}
+
+fn command(url: &str, body: Value) -> Result<Value, Value> {
+    let (status, mut answer) = request(url, &[], Some(&body.to_string()));
+    if status == 200 { Ok(answer["value"].take()) } else { Err(answer) }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = client().delete(&self.session).call();
+    }
+}
