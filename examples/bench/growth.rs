@@ -17,7 +17,7 @@ use crate::{
     measure::{Report, Scratch, median, micros_since},
 };
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 const MEMBERS: usize = 50;
 
 #[derive(Clone, Copy)]
@@ -41,8 +41,8 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
     ] {
         let (mut smaller, mut larger) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
-            smaller.extend(costs(scratch, size, small).await?);
-            larger.extend(costs(scratch, size, 10 * small).await?);
+            smaller.push(cost(scratch, size, small).await?);
+            larger.push(cost(scratch, size, 10 * small).await?);
         }
         let costs = [median(&smaller), median(&larger)];
         report.set_series(&format!("growth_{name}_us"), &costs);
@@ -54,37 +54,37 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// Samples of the microseconds that one operation takes, at this size.
-async fn costs(scratch: &Scratch, size: Size, count: usize) -> Result<Vec<f64>> {
+/// The microseconds that one operation takes, at this size.
+async fn cost(scratch: &Scratch, size: Size, count: usize) -> Result<f64> {
     let dir = scratch.dir()?;
     let (teams, members) =
         if let Size::Teams | Size::Senders = size { (count, 8) } else { (1, MEMBERS) };
     let crew = Crew::start(crew::builder(dir.path()), teams, members).await?;
-    let mut samples = Vec::new();
-    match size {
+    let cost = match size {
         Size::History => {
             crew.delivered(crew.send(count / MEMBERS).await?).await?;
-            for _ in 0..3 {
-                samples.push(deliveries(&crew, &crew.members, 20).await?);
-            }
+            // Enough for several checkpoints, whose cost could grow with the store.
+            deliveries(&crew, &crew.members, 400).await?
         }
-        Size::Pending => samples.push(backlog(&crew, count).await?),
-        Size::Tasks => samples.push(board(&crew, count).await?),
+        Size::Pending => backlog(&crew, count).await?,
+        Size::Tasks => board(&crew, count).await?,
         Size::Teams => {
             // A lead's first turn also opens its session.
             deliveries(&crew, &crew.members, 1).await?;
             // The load is the same at both sizes: 100 teams at a time, and each team in its turn.
+            let mut sum = 0.0;
             for members in crew.members.chunks(800).cycle().take(10) {
-                samples.push(deliveries(&crew, members, 4).await?);
+                sum += deliveries(&crew, members, 4).await?;
             }
+            sum / 10.0
         }
         Size::Senders => {
             deliveries(&crew, &crew.members, 1).await?;
-            samples.push(deliveries(&crew, &crew.members, 4000 / count).await?);
+            deliveries(&crew, &crew.members, 4000 / count).await?
         }
-    }
+    };
     crew.stop().await?;
-    Ok(samples)
+    Ok(cost)
 }
 
 /// A message, sent and delivered.

@@ -17,6 +17,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use measure::{Report, Scratch};
 
+/// Much of what one core allocates here the other frees, and glibc's allocator is slow at that.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const PARTS: [&str; 4] = ["speed", "growth", "scale", "soak"];
 
 #[tokio::main]

@@ -39,6 +39,9 @@ pub enum EventKind {
     /// A thread's status changed.
     #[non_exhaustive]
     StatusChanged { thread: ThreadId, status: Status },
+    /// The host set a thread's model, mode or budget.
+    #[non_exhaustive]
+    SettingsChanged { thread: ThreadId },
     /// An inbox admitted an item.
     #[non_exhaustive]
     ItemAdmitted { item: ItemId, kind: ItemKind, from: Sender, wakes: bool },
@@ -97,6 +100,9 @@ pub enum EventKind {
     /// A team was created.
     #[non_exhaustive]
     TeamCreated { team: TeamId, name: String, lead: ThreadId },
+    /// A team's cleanup began.
+    #[non_exhaustive]
+    TeamClosing { team: TeamId },
     /// A team's cleanup ended.
     #[non_exhaustive]
     TeamArchived { team: TeamId, unread: usize },

@@ -64,7 +64,7 @@ impl Store {
                 "the backup is not a whole store: {problem}"
             )));
         }
-        let (mut backend, _) = location.open(true).await?;
+        let (mut backend, _) = location.open(true, Default::default()).await?;
         let filled = fill(&mut *backend, rows).await;
         backend.close().await;
         filled

@@ -44,10 +44,10 @@ pub(crate) enum Location {
 
 impl Location {
     /// The back end, and the store's name.
-    async fn open(self, create: bool) -> Result<(Box<dyn Backend>, String)> {
+    async fn open(self, create: bool, halt: Arc<Halt>) -> Result<(Box<dyn Backend>, String)> {
         Ok(match self {
             Self::Disk(dir) => {
-                let disk = disk::Disk::open(dir.clone(), create).await?;
+                let disk = disk::Disk::open(dir.clone(), create, halt).await?;
                 (Box::new(disk), dir.canonicalize().unwrap_or(dir).display().to_string())
             }
             Self::Memory(memory) => (Box::new(memory.open().await?), memory.name()),
@@ -104,11 +104,12 @@ pub(crate) struct Store {
 
 impl Store {
     pub async fn open(location: Location, create: bool) -> Result<Self> {
-        let (backend, name) = location.open(create).await?;
+        let halt = Arc::<Halt>::default();
+        let (backend, name) = location.open(create, halt.clone()).await?;
         let writer = Writer::open(backend).await?;
         let (jobs, queue) = mpsc::unbounded_channel();
         let (last_event, ids, tally) = (writer.last_event(), writer.ids(), writer.tally());
-        let halt = Arc::<Halt>::default();
+
         tokio::spawn(writer.run(queue, halt.clone()));
         Ok(Self { jobs, last_event, tally, name: name.into(), ids, halt })
     }

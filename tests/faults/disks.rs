@@ -2,8 +2,10 @@
 
 use std::{
     fs,
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     process::Command,
+    time::{Duration, Instant},
 };
 
 use crate::{Victim, audit, count};
@@ -34,16 +36,19 @@ impl Drop for Mount {
 /// A copy of the image of a mounted file system holds what a power cut would leave: only what has
 /// been synced, since the journal's own timer is set beyond the test.
 pub fn power_cuts() {
-    let (cuts, mut acknowledged, mut largest) = (count("TEAMWAKE_POWER_CUTS", 2), 0, 0);
-    for _ in 0..cuts {
+    let (cuts, mut acknowledged, mut largest) = (count("TEAMWAKE_POWER_CUTS", 8), 0, 0);
+    for cut in 0..cuts {
         let scratch = tempfile::tempdir().unwrap();
         let (image, copy) = (scratch.path().join("image"), scratch.path().join("copy"));
-        fs::File::create(&image).unwrap().set_len(512 << 20).unwrap();
+        fs::File::create(&image).unwrap().set_len(1 << 30).unwrap();
         run("mkfs.ext4", &["-q"], &[&image]);
         let before = Mount::new(&["-o", "loop,commit=600"], &image, scratch.path().join("before"));
 
         let victim = Victim::start(&before.0.join("data"), true);
         victim.wait_for_lines(fastrand::usize(30..150));
+        if cut % 4 != 0 {
+            wait_for_overwrite(&before.0.join("data/store"));
+        }
         let lines = victim.kill();
         fs::write(before.0.join("control"), "never synced").unwrap();
         run("cp", &["--sparse=always"], &[&image, &copy]);
@@ -58,6 +63,31 @@ pub fn power_cuts() {
         largest += lines.iter().filter(|line| line.ends_with(" 1048576")).count();
     }
     println!("{cuts} power cuts; {acknowledged} items acknowledged, {largest} of them of 1 MiB");
+}
+
+/// Returns at the worst moment: a checkpoint has grown sled's file, and has then begun to overwrite
+/// an old segment of it.
+fn wait_for_overwrite(store: &Path) {
+    const SEGMENT: usize = 512 << 10;
+    let file = fs::File::open(store.join("db")).unwrap();
+    let heads = || -> Vec<[u8; 12]> {
+        let head = |at| {
+            let mut head = [0; 12];
+            file.read_exact_at(&mut head, at).map_or([0; 12], |()| head)
+        };
+        (0..file.metadata().unwrap().len()).step_by(SEGMENT).map(head).collect()
+    };
+    let (mut old, mut has_grown, started) = (heads(), false, Instant::now());
+    loop {
+        let new = heads();
+        if has_grown && old.iter().zip(&new).any(|(old, new)| old != new && *old != [0; 12]) {
+            return;
+        }
+        has_grown = store.join("journal.previous").exists() && (has_grown || new.len() > old.len());
+        old = new;
+        assert!(started.elapsed() < Duration::from_secs(120), "sled never reused a segment");
+        std::thread::sleep(Duration::from_micros(300));
+    }
 }
 
 pub fn full_disk() {

@@ -70,17 +70,25 @@ impl Victim {
     }
 }
 
-/// Each store takes ten kills, so that kills also hit the recovery from earlier ones. Every fifth
-/// has bodies large enough to keep checkpoints running.
+/// Each store takes ten kills, so that kills also hit the recovery from earlier ones. Every tenth
+/// has bodies large enough to start checkpoints, and is killed in those.
 fn nothing_acknowledged_is_lost_to_a_kill() {
     let (mut during_open, mut during_cleanup, mut during_checkpoint, mut acknowledged) =
         (0, 0, 0, 0);
     let kills = count("TEAMWAKE_KILLS", 30);
     for first in (0..kills).step_by(10) {
         let (dir, mut lines) = (tempfile::tempdir().unwrap(), Vec::new());
+        let large_bodies = first % 100 == 0;
         for kill in first..kills.min(first + 10) {
-            let victim = Victim::start(dir.path(), first % 50 == 0);
+            let victim = Victim::start(dir.path(), large_bodies);
             victim.wait_for_lines(if kill % 4 == 0 { 1 } else { fastrand::usize(2..120) });
+            while large_bodies
+                && kill % 4 != 0
+                && !dir.path().join("store/journal.previous").exists()
+            {
+                assert!(!victim.reader.is_finished(), "the victim ended by itself");
+                thread::sleep(Duration::from_micros(200));
+            }
             thread::sleep(Duration::from_micros(fastrand::u64(0..8000)));
             let printed = victim.kill();
             let times = |word: &str| printed.iter().filter(|line| line.starts_with(word)).count();

@@ -60,6 +60,7 @@ impl Team {
     pub(super) fn close(&mut self, cx: &mut Cx<'_>) {
         if self.record.phase == Phase::Active {
             self.update(|team| team.phase = Phase::Closing, cx);
+            cx.emit(EventKind::TeamClosing { team: self.record.id });
             cx.signal(self.record.lead, Signal::TeamClosing);
             self.stop_members(cx.now + cx.policy.shutdown_deadline, cx);
         }

@@ -13,7 +13,7 @@ impl Thread {
         self.record.budget.unwrap_or(policy.budget).reached(&self.record.spent)
     }
 
-    pub(super) fn set_budget(&mut self, budget: Budget) -> Result<Answer> {
+    pub(super) fn set_budget(&mut self, budget: Budget, cx: &mut Cx<'_>) -> Result<Answer> {
         budget.validate()?;
         if self.profile.root != self.id() {
             let root = self.profile.root;
@@ -21,8 +21,7 @@ impl Thread {
                 "a budget is for a whole tree; set it on the root, {root}"
             )));
         }
-        self.record.edit().budget = Some(budget);
-        Answer::now(())
+        self.change_settings(|record| record.budget = Some(budget), cx)
     }
 
     pub(super) fn on_turn_wanted(&mut self, thread: ThreadId, ticket: u64, cx: &mut Cx<'_>) {

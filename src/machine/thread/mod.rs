@@ -137,17 +137,15 @@ impl Thread {
             Call::SetModel(model) => {
                 self.check_live()?;
                 family::check_setting("the model", model.as_ref().map_or(0, String::len))?;
-                self.record.edit().model = model;
-                Answer::now(())
+                self.change_settings(|record| record.model = model, cx)
             }
             Call::SetMode(mode) => {
                 self.check_live()?;
                 family::check_setting("the mode", mode.as_ref().map_or(0, String::len))?;
-                self.record.edit().mode = mode;
-                Answer::now(())
+                self.change_settings(|record| record.mode = mode, cx)
             }
             Call::Echo(team, by, call) => cx.pass_to_team(team, by, *call, caller),
-            Call::SetBudget(budget) => self.set_budget(budget),
+            Call::SetBudget(budget) => self.set_budget(budget, cx),
             Call::Answer(id, allow) => self.answer(id, allow, cx),
             Call::Steer(item) => self.steer(item, caller, cx),
             Call::Children => Answer::now(self.children()),
@@ -159,6 +157,16 @@ impl Thread {
                 Ok(Answer::Later)
             }
         }
+    }
+
+    fn change_settings(
+        &mut self,
+        change: impl FnOnce(&mut ThreadRecord),
+        cx: &mut Cx<'_>,
+    ) -> Result<Answer> {
+        change(self.record.edit());
+        cx.emit(EventKind::SettingsChanged { thread: self.id() });
+        Answer::now(())
     }
 
     fn act(&mut self, by: By, act: Act, caller: &Caller, cx: &mut Cx<'_>) -> Result<Answer> {

@@ -8,7 +8,11 @@ import { compact, cut, dollars, duration, tokens } from "./words.js";
 
 const THEME_KEY = "teamwake theme";
 const SHOWN = 12;
+/** When the cards move, a click that was aimed at one could land on another. So for this long none counts. */
+const SETTLE_MS = 800;
 const LINKS = { connecting: "Connecting", live: "Live", offline: "Reconnecting", locked: "Locked" };
+
+let shown = { ids: "", since: 0 };
 
 /** @param {string | null} [theme] @returns {void} */
 export function setTheme(theme = localStorage.getItem(THEME_KEY)) {
@@ -54,15 +58,19 @@ export function header() {
 
 /** @returns {Content} */
 export function attention() {
-  const cards = [...model.approvals.map(approvalCard), ...stuck().map(stuckCard)];
+  const [approvals, threads] = [model.approvals.toSorted((one, other) => one.expires_at - other.expires_at), stuck()];
+  const ids = [...approvals, ...threads].map(({ id }) => id).join();
+  if (ids !== shown.ids) shown = { ids, since: performance.now() };
+  const isSettled = performance.now() - shown.since > SETTLE_MS;
+  const cards = [...approvals.map((approval) => approvalCard(approval, isSettled)), ...threads.map(stuckCard)];
   return cards.length > 0 && h("section.attention", { key: "attention", "aria-label": "Needs you" },
     cards.slice(0, SHOWN),
     cards.length > SHOWN && h("p.quiet", {}, `and ${cards.length - SHOWN} more`),
   );
 }
 
-/** @param {Approval} approval @returns {View} */
-function approvalCard(approval) {
+/** @param {Approval} approval @param {boolean} isSettled @returns {View} */
+function approvalCard(approval, isSettled) {
   const { title, detail } = approval.action;
   return h("article.approval", { key: approval.id, "data-state": "blocked" },
     h("div", {},
@@ -70,9 +78,8 @@ function approvalCard(approval) {
       h("pre", { tabindex: 0 }, h("strong", {}, title), detail && `\n${detail}`),
       approval.cut && h("p.warning", {}, "This text is cut: it asks for more than you can see."),
     ),
-    // The second click of a double one could land on the next approval.
-    button("Allow", (event) => event.detail < 2 && answer(approval, true), { class: "primary" }),
-    button("Deny", () => answer(approval, false)),
+    button("Allow", () => isSettled && answer(approval, true), { class: "primary", "aria-disabled": !isSettled }),
+    button("Deny", () => isSettled && answer(approval, false), { "aria-disabled": !isSettled }),
   );
 }
 

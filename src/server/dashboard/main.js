@@ -17,7 +17,7 @@ function draw() {
   const count = attentionCount();
   document.title = count > 0 ? `(${count}) teamwake` : "teamwake";
   const hadFocus = document.activeElement !== document.body;
-  const page = [header(), attention(), h("main", {}, chart(), panels(), inspector()), notice(), question()];
+  const page = [header(), attention(), h("main", {}, chart(), inspector(), panels()), notice(), question()];
   patch(document.body, model.link === "locked" ? lock() : page);
   const dialog = document.querySelector("dialog");
   if (dialog && !dialog.open) dialog.showModal();

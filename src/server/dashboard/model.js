@@ -88,8 +88,15 @@ export function apply(event) {
     case "rate-limited":
       return void model.resting.set(event.agent, event.until);
     case "purged":
-      for (const known of [model.threads, model.teams, model.output, model.active]) known.delete(event.id);
+      return forget(event.id);
   }
+}
+
+/** Forgets a thread or a team, and all that it sent, got and did. @param {string} id @returns {void} */
+function forget(id) {
+  for (const known of [model.threads, model.teams, model.output, model.active]) known.delete(id);
+  for (const item of model.items.values()) if (item.to === id || item.from === id) model.items.delete(item.id);
+  for (const turn of model.turns.values()) if (turn.thread === id) model.turns.delete(turn.id);
 }
 
 /** @param {string[]} ids @param {Fate} fate @param {number} at @returns {void} */

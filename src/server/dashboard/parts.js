@@ -20,7 +20,7 @@ export function link(id, label = nameOf(id)) {
   return h("button.link", { type: "button", onclick: () => choose({ selected: id }) }, label);
 }
 
-/** @param {string} label @param {(event: MouseEvent) => unknown} onclick @param {Attributes} [attributes] @returns {View} */
+/** @param {string} label @param {() => unknown} onclick @param {Attributes} [attributes] @returns {View} */
 export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
 
 /** @param {string} text @returns {View} */

@@ -98,6 +98,7 @@ function outdate(event) {
   // A root's record has what its whole tree has spent.
   if (thread && !isTalk) stale.add(thread).add(model.threads.get(thread)?.root ?? thread);
   if (event.type.startsWith("approval-")) stale.add("approvals");
+  if (event.type === "purged") cache.clear();
   if (event.type.startsWith("team-")) stale.add("teams");
 
   const paths = "items" in event ? event.items.map((item) => `/v1/items/${item}`) : [];

@@ -66,11 +66,11 @@ type StoredEvent = { seq: number; at: number } & (
   | { type: "progress"; turn: string; progress: { text?: string; tool?: string } }
   | { type: "turn-ended"; turn: string; status: string; cause: string | null }
   | { type: "turn-stalled"; turn: string }
-  | { type: "thread-created" | "status-changed" | "session-lost"; thread: string }
+  | { type: "thread-created" | "status-changed" | "settings-changed" | "session-lost"; thread: string }
   | { type: "session-failed"; thread: string; cause: string }
   | { type: "rate-limited"; agent: string; until: number }
   | { type: "approval-requested" | "approval-ended" }
-  | { type: "team-created" | "team-archived" | "task-changed"; team: string }
+  | { type: "team-created" | "team-closing" | "team-archived" | "task-changed"; team: string }
   | { type: "purged"; id: string }
 );
 

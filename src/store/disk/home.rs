@@ -20,6 +20,8 @@ impl Home {
     /// Creates the directory if need be, and locks it.
     pub fn claim(dir: &Path) -> Result<Self> {
         let at = |error| cannot_open(dir, error);
+        // Files are opened long after this, when the process may be in another directory.
+        let dir = &std::path::absolute(dir).map_err(at)?;
         let is_new = !dir.exists();
         create_private(&dir.join("store")).map_err(at)?;
         if is_new {

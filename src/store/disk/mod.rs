@@ -25,7 +25,10 @@ use journal::Journal;
 use parking_lot::Mutex;
 use runs::Runs;
 
-use super::backend::{Backend, Batch, Bytes, Range, Rows};
+use super::{
+    Halt,
+    backend::{Backend, Batch, Bytes, Range, Rows},
+};
 use crate::domain::{Error, Result};
 
 /// The length of the journal that starts a checkpoint. Memory holds at most twice as much.
@@ -43,6 +46,9 @@ struct Open {
     journal: Journal,
     /// What the current journal holds.
     fresh: Changes,
+    /// Whether sled has ever had data. Only from then on is the loss of a file noticed.
+    is_filled: bool,
+    halt: Arc<Halt>,
     home: Arc<Home>,
 }
 
@@ -53,11 +59,11 @@ struct Checkpoint {
 }
 
 impl Disk {
-    pub async fn open(dir: PathBuf, create: bool) -> Result<Self> {
+    pub async fn open(dir: PathBuf, create: bool, halt: Arc<Halt>) -> Result<Self> {
         if !create && !dir.join("store").is_dir() {
             return Err(Error::Storage(format!("there is no store in {}", dir.display())));
         }
-        blocking(move || Open::new(&dir)).await.map(|open| Self(Arc::new(open.into())))
+        blocking(move || Open::new(&dir, halt)).await.map(|open| Self(Arc::new(open.into())))
     }
 }
 
@@ -95,8 +101,9 @@ impl Backend for Disk {
 }
 
 impl Open {
-    fn new(dir: &Path) -> Result<Self> {
+    fn new(dir: &Path, halt: Arc<Halt>) -> Result<Self> {
         let home = Arc::new(Home::claim(dir)?);
+        let dir = home.dir();
         let was_filled = seal::verify(dir)?;
         let left = journal::read(&home, was_filled)?;
         seal::unseal(dir).map_err(|error| home.failed(error))?;
@@ -108,7 +115,15 @@ impl Open {
         }
         save(&left, &runs, &home)?;
         let journal = Journal::start(&home).map_err(|error| home.failed(error))?;
-        Ok(Self { checkpoint: None, runs, journal, fresh: Changes::new(), home })
+        Ok(Self {
+            checkpoint: None,
+            runs,
+            journal,
+            fresh: Changes::new(),
+            is_filled: was_filled,
+            halt,
+            home,
+        })
     }
 
     fn commit(&mut self, batch: Batch) -> Result<()> {
@@ -122,6 +137,10 @@ impl Open {
         }
         self.journal.append(&batch).map_err(failed)?;
         self.fresh.extend(batch);
+        if !std::mem::replace(&mut self.is_filled, true) {
+            self.start_checkpoint()?;
+            self.finish_checkpoint()?;
+        }
         Ok(())
     }
 
@@ -129,9 +148,14 @@ impl Open {
         self.journal.rotate(&self.home).map_err(failed)?;
         let changes = Arc::new(std::mem::take(&mut self.fresh));
         let (frozen, runs, home) = (changes.clone(), self.runs.clone(), self.home.clone());
+        let halt = self.halt.clone();
         let work = move || {
-            save(&frozen, &runs, &home)?;
-            journal::remove_previous(&home).map_err(failed)
+            let saved = save(&frozen, &runs, &home)
+                .and_then(|()| journal::remove_previous(&home).map_err(failed));
+            saved.inspect_err(|error| {
+                tracing::error!(%error, "a checkpoint failed, so nothing more is accepted");
+                halt.trigger(error.clone());
+            })
         };
         let thread = std::thread::Builder::new().name("teamwake-store".into()).spawn(work);
         self.checkpoint = Some(Checkpoint { changes, thread: thread.map_err(failed)? });

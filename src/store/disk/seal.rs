@@ -3,7 +3,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufRead, BufReader},
+    io::{self, BufRead, BufReader, Write},
     path::Path,
 };
 
@@ -51,10 +51,12 @@ pub(super) fn unseal(dir: &Path) -> io::Result<()> {
 pub(super) fn mark_format(dir: &Path) -> io::Result<()> {
     let (path, line) = (dir.join(FORMAT), format!("{VERSION}\n"));
     if fs::read_to_string(&path).is_ok_and(|text| text == line) {
-        Ok(())
-    } else {
-        fs::write(path, line)
+        return Ok(());
     }
+    let mut file = File::create(path)?;
+    file.write_all(line.as_bytes())?;
+    file.sync_all()?;
+    sync_dir(dir)
 }
 
 /// sled must have let go of its file, and that must be synced.

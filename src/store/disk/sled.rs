@@ -1,4 +1,4 @@
-//! sled itself. Version 0.34.7 loses or leaks data when used as its docs suggest; the six guards
+//! sled itself. Version 0.34.7 loses or leaks data when used as its docs suggest; the seven guards
 //! against that are numbered here.
 
 use std::{
@@ -42,12 +42,15 @@ impl Sled {
             }
         }
 
+        let log = File::options().create(true).append(true).open(store.join("db")).map_err(at)?;
+        #[cfg(target_os = "linux")]
+        make_synchronous(&log);
         // The default background flusher stays on, because it also collects garbage.
         let config = sled::Config::new().path(&store).cache_capacity(CACHE_BYTES);
         // Guard 6: the lock of a database that was just dropped may linger for a moment.
         let is_locked = |error: &sled::Error| error.to_string().contains("could not acquire lock");
         let db = patiently(|| config.open(), is_locked).map_err(failed)?;
-        let sled = Self { db, log: File::open(store.join("db")).map_err(at)? };
+        let sled = Self { db, log };
 
         // Guard 1: sled does not sync what it creates, nor the directories that name it.
         sled.sync()?;
@@ -113,6 +116,23 @@ impl Sled {
             let (key, value) = row.map_err(failed)?;
             Ok((key.to_vec(), decompress(&key, &value)?))
         })
+    }
+}
+
+/// Guard 7: on Linux, sled overwrites an old segment once its successor is written but not synced,
+/// so a power cut can take both, and with them data that was safe long before. No sync of ours can
+/// get in between. The attribute that `chattr +S` sets makes each of sled's writes a sync.
+#[cfg(target_os = "linux")]
+fn make_synchronous(file: &File) {
+    use rustix::fs::{IFlags, fstatfs, ioctl_getflags, ioctl_setflags};
+    const TMPFS: u32 = 0x0102_1994;
+
+    let set = ioctl_getflags(file).and_then(|flags| ioctl_setflags(file, flags | IFlags::SYNC));
+    // Nothing on tmpfs outlasts a power cut anyway.
+    if let Err(error) = set
+        && !fstatfs(file).is_ok_and(|system| system.f_type as u32 == TMPFS)
+    {
+        tracing::warn!(%error, "this file system lacks the sync attribute, so a power cut may damage the store unless it is mounted with `sync`");
     }
 }
 

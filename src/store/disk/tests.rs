@@ -32,6 +32,10 @@ fn everything(open: &Open) -> Model {
     open.scan(&Range::between(vec![], vec![u8::MAX])).unwrap().into_iter().collect()
 }
 
+fn open_in(dir: &tempfile::TempDir) -> Result<Open> {
+    Open::new(dir.path(), Arc::default())
+}
+
 /// Lets go of the files as a killed process would, without a last checkpoint.
 fn kill(mut open: Open) {
     open.finish_checkpoint().unwrap();
@@ -40,12 +44,12 @@ fn kill(mut open: Open) {
 #[test]
 fn every_scan_agrees_with_a_map_through_checkpoints_kills_and_closes() {
     let (dir, mut model, mut rng) = (tempfile::tempdir().unwrap(), Model::new(), Rng::with_seed(1));
-    let mut open = Open::new(dir.path()).unwrap();
+    let mut open = open_in(&dir).unwrap();
     for round in 0..150 {
         commit_at_random(&mut open, &mut model, &mut rng);
         match rng.u8(..12) {
-            0 => open = (kill(open), Open::new(dir.path()).unwrap()).1,
-            1 => open = (open.close().unwrap(), Open::new(dir.path()).unwrap()).1,
+            0 => open = (kill(open), open_in(&dir).unwrap()).1,
+            1 => open = (open.close().unwrap(), open_in(&dir).unwrap()).1,
             2..6 => open.finish_checkpoint().and_then(|()| open.start_checkpoint()).unwrap(),
             _ => {}
         }
@@ -69,7 +73,7 @@ fn every_scan_agrees_with_a_map_through_checkpoints_kills_and_closes() {
 #[test]
 fn the_journal_stays_short_however_much_is_committed() {
     let dir = tempfile::tempdir().unwrap();
-    let mut open = Open::new(dir.path()).unwrap();
+    let mut open = open_in(&dir).unwrap();
     for _ in 0..20 {
         open.commit(vec![(b"k".to_vec(), Some(vec![7; 1 << 20]))]).unwrap();
         let length = dir.path().join("store/journal").metadata().unwrap().len();
@@ -77,11 +81,11 @@ fn the_journal_stays_short_however_much_is_committed() {
     }
 }
 
-/// A killed store whose journal sets `k` to 1, 2 and 3 in three frames of equal length.
+/// A killed store in which sled has `k` as 0, and the journal sets it to 1, 2 and 3 in three frames of equal length.
 fn three_commits() -> (tempfile::TempDir, PathBuf, Vec<u8>) {
     let dir = tempfile::tempdir().unwrap();
-    let mut open = Open::new(dir.path()).unwrap();
-    (1..=3).for_each(|value| open.commit(vec![(b"k".to_vec(), Some(vec![value]))]).unwrap());
+    let mut open = open_in(&dir).unwrap();
+    (0..=3).for_each(|value| open.commit(vec![(b"k".to_vec(), Some(vec![value]))]).unwrap());
     let path = dir.path().join("store/journal");
     let bytes = fs::read(&path).unwrap()[..open.journal.len() as usize].to_vec();
     kill(open);
@@ -111,8 +115,7 @@ fn a_journal_that_is_damaged_before_its_end_is_refused_and_kept() {
         let mut damaged = bytes.clone();
         damaged[at] ^= 1;
         fs::write(&path, &damaged).unwrap();
-        let refusal =
-            Open::new(dir.path()).err().unwrap_or_else(|| panic!("byte {at} went unseen"));
+        let refusal = open_in(&dir).err().unwrap_or_else(|| panic!("byte {at} went unseen"));
         assert!(refusal.to_string().contains("`journal` is unreadable"), "{refusal}");
         assert_eq!(fs::read(&path).unwrap(), damaged);
     }
@@ -125,8 +128,37 @@ fn after_a_crash_in_a_checkpoint_the_newer_journal_wins() {
     fs::write(path.with_extension("previous"), older).unwrap();
     fs::write(&path, newer).unwrap();
     for _ in 0..2 {
-        assert_eq!(everything(&Open::new(dir.path()).unwrap())[&b"k"[..]], [3]);
+        assert_eq!(everything(&open_in(&dir).unwrap())[&b"k"[..]], [3]);
     }
+}
+
+#[test]
+fn a_checkpoint_that_fails_halts_the_store_at_once_and_keeps_its_journal() {
+    let (dir, ..) = three_commits();
+    let mut open = open_in(&dir).unwrap();
+    open.commit(vec![(b"k".to_vec(), Some(vec![4]))]).unwrap();
+    let format = dir.path().join("format");
+    fs::remove_file(&format).and_then(|()| fs::create_dir(&format)).unwrap();
+    open.start_checkpoint().unwrap();
+    assert!(matches!(futures::executor::block_on(open.halt.wait()), Error::Storage(_)));
+    open.close().unwrap_err();
+    assert!(dir.path().join("store/journal.previous").exists());
+
+    fs::remove_dir(format).unwrap();
+    assert_eq!(everything(&open_in(&dir).unwrap())[&b"k"[..]], [4]);
+}
+
+#[test]
+fn a_store_misses_its_journal_from_its_first_commit_on() {
+    let (dir, path, _) = three_commits();
     fs::remove_file(path).unwrap();
-    assert!(Open::new(dir.path()).err().unwrap().to_string().contains("journal is missing"));
+    assert!(open_in(&dir).err().unwrap().to_string().contains("journal is missing"));
+}
+
+#[test]
+fn a_relative_directory_is_resolved_once() {
+    let dir = tempfile::tempdir().unwrap();
+    let up: PathBuf = std::env::current_dir().unwrap().components().skip(1).map(|_| "..").collect();
+    let relative = up.join(dir.path().components().skip(1).collect::<PathBuf>());
+    assert!(Home::claim(&relative).unwrap().dir().is_absolute());
 }

@@ -87,7 +87,7 @@ impl Browser {
 
     #[track_caller]
     pub fn press(&self, label: &str) {
-        self.click_found(json!({"using": "xpath", "value": format!("//button[.={label:?}]")}));
+        self.click_found(json!({"using": "xpath", "value": format!("//button[.={label:?} and not(@aria-disabled='true')]")}));
     }
 
     #[track_caller]

@@ -116,6 +116,12 @@ fn it_tells_why_a_turn_started_or_did_not_and_carries_out_each_action() {
     browser.press("If nobody is at work");
     browser.shows(&format!("#{team}"), "archived");
     browser.shows(".messages", "Dropped: its team was cleaned up");
+
+    project.output(&["budget", &lead.thread, "--max-turns", "70"]);
+    browser.shows(".gauge", "of 70 turns");
+    browser.press("crew ✕");
+    project.output(&["purge", &team]);
+    browser.counts(".messages tr", 1);
     assert_eq!(browser.errors(), json!([]));
 }
 
