@@ -1,8 +1,8 @@
 //! The back end on disk: sled, with a journal in front.
 //!
-//! A commit in sled costs three raw syncs, and each key about 20 µs. So a commit is one append to
-//! the [`journal`], and a checkpoint in the background moves many commits into sled together,
-//! packed into [`runs`]. Until then a read finds them in memory.
+//! A commit in sled costs several raw syncs, and its other costs go by the key. So a commit is one
+//! append to the [`journal`], and a checkpoint in the background moves many commits into sled
+//! together, packed into [`runs`]. Until then a read finds them in memory.
 
 mod entry;
 mod home;
