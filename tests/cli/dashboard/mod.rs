@@ -61,6 +61,11 @@ fn it_updates_live_answers_an_approval_and_shows_markup_as_text() {
     alice.call("team_claim", json!({}));
     browser.shows(".task[data-state=in_progress]", "alice");
 
+    // A click that comes just as a card appears was meant for something else, and must not count.
+    browser.run(
+        "new MutationObserver(() => document.querySelector('.approval .primary')?.click())
+            .observe(document.body, {childList: true})",
+    );
     for (label, chosen) in [("Allow", "yes"), ("Deny", "no")] {
         scope(|scope| {
             let asked = scope.spawn(|| {
