@@ -58,6 +58,7 @@ function board() {
   const byId = new Map(value.tasks.map((task) => [task.id, task]));
   return h("div.board", {}, COLUMNS.map(([title, statuses], index) => {
     const tasks = value.tasks.filter((task) => statuses.includes(task.status));
+    if (statuses.includes("completed")) tasks.reverse();
     return h("section", {},
       h("h3", {}, index === 0 ? `${team.name} · ${title}` : title, h("span.quiet", {}, ` ${tasks.length}`)),
       tasks.slice(0, SHOWN.tasks).map((task) => card(task, byId)),
