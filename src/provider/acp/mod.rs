@@ -30,7 +30,6 @@ mod tree;
 
 use std::{collections::BTreeMap, ffi::OsString, fmt, sync::Arc};
 
-#[doc(hidden)]
 use session::AcpSession;
 
 use super::{Provider, ProviderError, SessionContext, Tools};

@@ -42,8 +42,8 @@ export function record(path) {
 export async function connect() {
   connection.abort();
   const { signal } = (connection = new AbortController());
-  // A new token may be for another store.
   let replayAll = false;
+  // A new token may be for another store.
   model.seq = 0;
   while (!signal.aborted) {
     const attempt = new AbortController();

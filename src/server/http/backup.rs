@@ -1,25 +1,20 @@
 //! The routes that take the store as a whole.
 
-use axum::{extract::State, http::header::CONTENT_TYPE, routing::get};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Api, ApiError, Nothing, Table};
+use super::{Api, Nothing, Table};
 use crate::Result;
 
 const JSON_LINES: &str = "application/jsonl";
 
 pub(super) fn add_routes(table: &mut Table) {
-    let export = async |State(api): State<Api>| {
-        Ok::<_, ApiError>(([(CONTENT_TYPE, JSON_LINES)], api.runtime.export().await?))
-    };
-    table.get_raw::<Nothing, String>(
-        "/v1/export",
-        "A consistent backup of the store",
-        JSON_LINES,
-        get(export),
-    );
+    table.get_text("/v1/export", "A consistent backup of the store", JSON_LINES, export);
     table.get("/v1/check", "Verify the store's invariants", check);
+}
+
+async fn export(api: Api) -> Result<Vec<u8>> {
+    api.runtime.export().await
 }
 
 #[derive(Serialize, JsonSchema)]

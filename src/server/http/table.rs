@@ -8,14 +8,15 @@ use axum::{
         Path, Query, State,
         rejection::{BytesRejection, PathRejection, QueryRejection},
     },
-    http::StatusCode,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::IntoResponse,
     routing::{MethodRouter, get, post},
 };
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Api, ApiError};
+use super::{Api, ApiError, Nothing};
 use crate::Result;
 
 /// A route's work: from the values in its path and its input to its output.
@@ -68,6 +69,23 @@ impl Table {
             },
         );
         self.get_raw::<I, O>(path, summary, "application/json", route);
+    }
+
+    /// Adds a route that takes no input, and whose output is text of this media type.
+    pub fn get_text<Work, Text>(
+        &mut self,
+        path: &str,
+        summary: &str,
+        media: &'static str,
+        handler: fn(Api) -> Work,
+    ) where
+        Work: Future<Output = Result<Text>> + Send + 'static,
+        Text: IntoResponse + 'static,
+    {
+        let route = get(move |State(api)| async move {
+            Ok::<_, ApiError>(([(CONTENT_TYPE, media)], handler(api).await?))
+        });
+        self.get_raw::<Nothing, String>(path, summary, media, route);
     }
 
     /// Adds a `GET` route that builds its own response, out of values of type `O`.

@@ -2,12 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use axum::{
-    Json,
-    extract::State,
-    http::{StatusCode, header::CONTENT_TYPE},
-    routing::get,
-};
+use axum::{Json, extract::State, http::StatusCode};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -19,15 +14,12 @@ const PROMETHEUS: &str = "text/plain; version=0.0.4";
 const STORE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) fn add_routes(table: &mut Table) {
-    let metrics =
-        async |State(api): State<Api>| ([(CONTENT_TYPE, PROMETHEUS)], api.runtime.metrics());
-    table.get_raw::<Nothing, String>(
-        "/metrics",
-        "Metrics for Prometheus",
-        PROMETHEUS,
-        get(metrics),
-    );
+    table.get_text("/metrics", "Metrics for Prometheus", PROMETHEUS, metrics);
     table.get("/v1/events/last", "The number of the latest event, and the server's time", last);
+}
+
+async fn metrics(api: Api) -> Result<String> {
+    Ok(api.runtime.metrics())
 }
 
 #[derive(Serialize, JsonSchema)]

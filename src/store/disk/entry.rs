@@ -6,9 +6,14 @@ use crate::{domain::Result, store::format::damaged};
 
 /// The length of a value that is not there.
 const DELETED: u32 = u32::MAX;
-pub(super) const HEADER: usize = 8;
+const HEADER: usize = 8;
 
 pub(super) type Entry<'a> = (&'a [u8], Option<&'a [u8]>);
+
+/// How many bytes [`put`] adds.
+pub(super) fn size((key, value): Entry<'_>) -> usize {
+    HEADER + key.len() + value.map_or(0, <[u8]>::len)
+}
 
 /// Both must be shorter than 4 GiB.
 pub(super) fn put(bytes: &mut Vec<u8>, (key, value): Entry<'_>) {

@@ -11,7 +11,7 @@ use std::{
 
 use super::{
     Changes, entry,
-    home::{Home, sync_dir},
+    home::{Home, remove_synced, sync_dir},
 };
 use crate::{domain::Result, store::backend::Batch};
 
@@ -54,10 +54,7 @@ impl Journal {
 
     pub fn append(&mut self, batch: &Batch) -> io::Result<()> {
         let entries = batch.iter().map(|(key, value)| (&key[..], value.as_deref()));
-        let size = |(key, value): entry::Entry<'_>| {
-            entry::HEADER + key.len() + value.map_or(0, <[u8]>::len)
-        };
-        let length: usize = entries.clone().map(size).sum();
+        let length: usize = entries.clone().map(entry::size).sum();
         let mut frame = Vec::with_capacity(HEADER + length);
         frame.extend(MARK);
         frame.extend(
@@ -94,10 +91,7 @@ pub(super) fn has_previous(home: &Home) -> bool {
 }
 
 pub(super) fn remove_previous(home: &Home) -> io::Result<()> {
-    match fs::remove_file(home.store().join(PREVIOUS)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed.and_then(|()| sync_dir(&home.store())),
-    }
+    remove_synced(&home.store(), PREVIOUS)
 }
 
 /// What the journals of the last run hold. It changes nothing.

@@ -103,10 +103,9 @@ impl Backend for Disk {
 impl Open {
     fn new(dir: &Path, halt: Arc<Halt>) -> Result<Self> {
         let home = Arc::new(Home::claim(dir)?);
-        let dir = home.dir();
-        let was_filled = seal::verify(dir)?;
+        let was_filled = seal::verify(&home)?;
         let left = journal::read(&home, was_filled)?;
-        seal::unseal(dir).map_err(|error| home.failed(error))?;
+        seal::unseal(home.dir()).map_err(|error| home.failed(error))?;
         home.sign();
 
         let runs = Arc::new(Runs::new(sled::Sled::open(&home)?));

@@ -50,7 +50,12 @@ impl Runs {
     }
 
     pub fn is_empty(&self) -> Result<bool> {
-        Ok(self.sled.between(&[], LAST_BOUND).next().transpose()?.is_none())
+        Ok(self.run_for(&[])?.is_none())
+    }
+
+    /// The run that has this key or would get it: its bound and its bytes. There is none past the last.
+    fn run_for(&self, key: &[u8]) -> Result<Option<(Bytes, Bytes)>> {
+        self.sled.between(key, LAST_BOUND).next().transpose()
     }
 
     /// Returns once the changes are on disk. If it is cut short, some are, and the runs are sound.
@@ -58,7 +63,7 @@ impl Runs {
         for mut changes in changes.iter().collect::<Vec<_>>().chunks(BATCH_ROWS) {
             let mut batch = Batch::new();
             while let Some((first, _)) = changes.first() {
-                let run = self.sled.between(first, LAST_BOUND).next().transpose()?;
+                let run = self.run_for(first)?;
                 let (bound, run) =
                     run.as_ref().map_or((LAST_BOUND, &[][..]), |(bound, run)| (bound, run));
                 let inside;
@@ -80,11 +85,7 @@ impl Runs {
         read: impl FnOnce(Stored<'a>) -> Result<T>,
     ) -> Result<T> {
         let _whole = self.whole.lock();
-        let last = self
-            .sled
-            .between(range.last.as_slice().min(LAST_BOUND), LAST_BOUND)
-            .next()
-            .transpose()?;
+        let last = self.run_for(range.last.as_slice().min(LAST_BOUND))?;
         let runs =
             self.sled.between(&range.first, last.as_ref().map_or(LAST_BOUND, |(bound, _)| bound));
         let heads = range.in_order(runs).flat_map(|run| {
@@ -130,7 +131,7 @@ fn rewrite(bound: &[u8], run: &[u8], changes: &[Change<'_>], batch: &mut Batch) 
 
     let (mut run, mut last_key) = (Vec::with_capacity(VALUE_BYTES), bound);
     for (key, head) in rows.into_iter().chain(old) {
-        if !run.is_empty() && run.len() + entry::HEADER + key.len() + head.len() > VALUE_BYTES {
+        if !run.is_empty() && run.len() + entry::size((key, Some(&head))) > VALUE_BYTES {
             let full = std::mem::replace(&mut run, Vec::with_capacity(VALUE_BYTES));
             batch.push((last_key.to_vec(), Some(full)));
         }
@@ -143,7 +144,7 @@ fn rewrite(bound: &[u8], run: &[u8], changes: &[Change<'_>], batch: &mut Batch) 
 
 /// A value as its run holds it. Its pieces, if it needs any, join the batch.
 fn split(key: &[u8], value: &[u8], batch: &mut Batch) -> Bytes {
-    if entry::HEADER + key.len() + value.len() < VALUE_BYTES {
+    if entry::size((key, Some(value))) < VALUE_BYTES {
         return [&[WHOLE], value].concat();
     }
     let pieces = value.chunks(VALUE_BYTES);

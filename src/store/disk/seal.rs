@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use super::home::sync_dir;
+use super::home::{Home, remove_synced, sync_dir};
 use crate::{
     domain::{Error, Result},
     store::format::VERSION,
@@ -19,7 +19,8 @@ const FORMAT: &str = "format";
 const SEAL: &str = "seal";
 
 /// Returns whether sled has ever held data.
-pub(super) fn verify(dir: &Path) -> Result<bool> {
+pub(super) fn verify(home: &Home) -> Result<bool> {
+    let dir = home.dir();
     let read = |name| fs::read_to_string(dir.join(name)).ok().filter(|text| text.ends_with('\n'));
     let format = read(FORMAT);
     if let Some(format) =
@@ -31,10 +32,9 @@ pub(super) fn verify(dir: &Path) -> Result<bool> {
         )));
     }
     if read(SEAL).is_some_and(|seal| fingerprint(dir).ok() != Some(seal)) {
-        return Err(Error::Storage(format!(
-            "the store in {} is damaged: it has changed since it was closed. Restore a backup; or, to \
-             salvage what is left, copy the directory and delete the file `{SEAL}` in the copy",
-            dir.display()
+        return Err(home.damaged(&format!(
+            "it has changed since it was closed. Restore a backup; or, to salvage what is left, \
+             copy the directory and delete the file `{SEAL}` in the copy"
         )));
     }
     Ok(format.is_some())
@@ -42,10 +42,7 @@ pub(super) fn verify(dir: &Path) -> Result<bool> {
 
 /// The removal must be on disk before sled changes anything.
 pub(super) fn unseal(dir: &Path) -> io::Result<()> {
-    match fs::remove_file(dir.join(SEAL)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed.and_then(|()| sync_dir(dir)),
-    }
+    remove_synced(dir, SEAL)
 }
 
 pub(super) fn mark_format(dir: &Path) -> io::Result<()> {

@@ -60,8 +60,7 @@ impl Sled {
         }
         sync_dir(&store).and_then(|()| sync_dir(home.dir())).map_err(at)?;
         // The parent need not be readable, and then it was not this call that changed it.
-        let parent = home.dir().parent().filter(|parent| !parent.as_os_str().is_empty());
-        let _ = sync_dir(parent.unwrap_or(Path::new(".")));
+        let _ = home.dir().parent().map(sync_dir);
         Ok(sled)
     }
 
