@@ -4,12 +4,12 @@ use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use tokio::{sync::oneshot, task::JoinHandle};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
-use super::{Slot, System, locks::Lock, panic_message};
+use super::{Hold, System, locks::Lock, panic_message, slots::Slot};
 use crate::{
-    domain::{ProviderError, Result, ThreadId},
+    domain::{Error, ProviderError, Result, ThreadId, TurnId},
     machine::{
         record::{Leading, TeamRef},
         thread::{self, Dispatch, Input, Report, SessionSpec},
@@ -34,6 +34,35 @@ impl OpenSession {
         let closing = AssertUnwindSafe(async { self.session.close().await }).catch_unwind();
         if !matches!(tokio::time::timeout(CLOSE_WITHIN, closing).await, Ok(Ok(()))) {
             tracing::warn!("a session did not close cleanly");
+        }
+    }
+}
+
+/// What a turn's tools share with its attempt.
+#[derive(Clone)]
+pub(crate) struct TurnScope {
+    pub slot: Arc<Slot>,
+    progress: Arc<ProgressBuffer>,
+    /// Its calls that have not been answered. It is closed when the provider has returned.
+    calls: TaskTracker,
+}
+
+impl TurnScope {
+    /// Keeps the turn from ending before a call has been answered.
+    pub fn hold(&self) -> Result<Hold> {
+        let turn = self.calls.token();
+        if self.calls.is_closed() {
+            Err(Error::TurnOver)
+        } else {
+            Ok(Hold { key: None, turn: Some(turn) })
+        }
+    }
+
+    /// Reports the progress that is buffered, so that it comes before whatever the turn does next.
+    pub fn flush_progress(&self, system: &System, turn: TurnId) {
+        let progress = self.progress.take();
+        if !progress.is_empty() {
+            system.post(turn.thread(), Input::Report(Report::Progress(turn, progress)));
         }
     }
 }
@@ -156,10 +185,11 @@ impl Attempt {
             items = ?dispatch.items.iter().map(|record| record.item.id).collect::<Vec<_>>(),
             ok = tracing::field::Empty,
         );
-        let progress = Arc::<ProgressBuffer>::default();
+        let scope =
+            TurnScope { slot: slot.clone(), progress: Arc::default(), calls: TaskTracker::new() };
         let work = guarded(async {
-            let turn = self.prepare(dispatch, slot, &progress).await?;
-            let reply = self.drive(session, turn, &progress).await;
+            let turn = self.prepare(dispatch, &scope).await?;
+            let reply = self.drive(session, turn, &scope.progress).await;
             Ok((reply, session.state()))
         });
         let work = work.instrument(span.clone());
@@ -169,11 +199,20 @@ impl Attempt {
             None => return false,
         };
         span.record("ok", result.is_ok());
-        let rest = progress.take();
-        if !rest.is_empty() {
-            self.report(Report::Progress(id, rest));
+        let saw_cancel = self.cancel.is_cancelled();
+        scope.flush_progress(&self.system, id);
+        scope.calls.close();
+        let aftermath = async {
+            scope.calls.wait().await;
+            // If the store fails here, the machine notices the gap.
+            if let Ok(Some(found)) = self.system.inspect(&self.spec.profile).await {
+                self.report(Report::Inspected(id, found));
+            }
+        };
+        if self.released.run_until_cancelled(aftermath).await.is_none() {
+            return false;
         }
-        self.report(Report::Ended { turn: id, result, session: state });
+        self.report(Report::Ended { turn: id, result, saw_cancel, session: state });
         confirmed
     }
 
@@ -205,13 +244,9 @@ impl Attempt {
         }
     }
 
-    async fn prepare(
-        &self,
-        dispatch: Dispatch,
-        slot: &Arc<Slot>,
-        progress: &Arc<ProgressBuffer>,
-    ) -> Result<Turn> {
-        let Dispatch { start, items, briefing, permissions, must_ask, needs_plan } = dispatch;
+    async fn prepare(&self, dispatch: Dispatch, scope: &TurnScope) -> Result<Turn> {
+        let Dispatch { start, items, briefing, permissions, must_ask, needs_plan, team_rests } =
+            dispatch;
         let start = Arc::unwrap_or_clone(start);
         let briefing = match briefing {
             Some(briefing) => Some(self.brief(briefing, needs_plan).await?),
@@ -221,7 +256,7 @@ impl Attempt {
             tools: (self.system.settings.bind_tools)(
                 self.system.clone(),
                 start.envelope.turn,
-                slot.clone(),
+                scope.clone(),
             ),
             envelope: start.envelope,
             mail: items.iter().map(|item| item.mail()).collect(),
@@ -229,11 +264,12 @@ impl Attempt {
             permissions,
             must_ask,
             needs_plan,
+            team_rests,
             steering: self.steering.clone(),
             model: start.model,
             mode: start.mode,
             cancellation: self.cancel.clone(),
-            progress: progress.clone(),
+            progress: scope.progress.clone(),
         }))
     }
 

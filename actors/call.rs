@@ -4,6 +4,7 @@ use std::sync::{Arc, atomic::Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{System, locks::Lock};
 use crate::{
@@ -11,8 +12,8 @@ use crate::{
     machine::{Answer, CallId, Caller, Cx, Key, Letter, Port, Reply, team, thread},
 };
 
-/// It holds the call's admission and its key until the answer, even if the caller has gone. So a
-/// second call with that key cannot overtake the first.
+/// It holds the call's admission, its key and its turn until the answer, even if the caller has
+/// gone. So neither a second call with that key nor the turn's end can overtake it.
 #[derive(Debug)]
 struct ReplyPort(Mutex<Option<Waiting>>);
 
@@ -21,6 +22,22 @@ struct Waiting {
     reply: oneshot::Sender<Result<Reply>>,
     _admitted: OwnedSemaphorePermit,
     _key: Option<Arc<Lock<Key>>>,
+    _turn: Option<TaskTrackerToken>,
+}
+
+/// What a call holds on to until it is answered.
+#[derive(Debug, Default)]
+pub(crate) struct Hold {
+    /// With a key, a call that has been made before returns what it made then.
+    pub key: Option<Key>,
+    /// Keeps the calling turn from ending.
+    pub turn: Option<TaskTrackerToken>,
+}
+
+impl From<Option<Key>> for Hold {
+    fn from(key: Option<Key>) -> Self {
+        Self { key, turn: None }
+    }
 }
 
 impl Port for ReplyPort {
@@ -31,7 +48,7 @@ impl Port for ReplyPort {
     }
 }
 
-/// Undoes what a call covered, unless its result is handed over.
+/// Undoes what a call covered or asked for, unless its result is handed over.
 pub(crate) struct Handover<'a> {
     system: &'a System,
     thread: ThreadId,
@@ -43,7 +60,7 @@ impl Handover<'_> {
     pub async fn call<T: TryFrom<Reply, Error = Error>>(&self, call: thread::Call) -> Result<T> {
         let send =
             |caller| self.system.post(self.thread, thread::Input::Call(call.clone(), caller));
-        self.system.exchange(self.call, None, send).await
+        self.system.exchange(self.call, Hold::default(), send).await
     }
 
     pub fn done(mut self) {
@@ -66,18 +83,17 @@ impl System {
         id: ThreadId,
         call: thread::Call,
     ) -> Result<T> {
-        self.call_thread_once(id, None, call).await
+        self.call_thread_with(id, Hold::default(), call).await
     }
 
-    /// With a key, a call that has been made before returns what it made then.
-    pub async fn call_thread_once<T: TryFrom<Reply, Error = Error>>(
+    pub async fn call_thread_with<T: TryFrom<Reply, Error = Error>>(
         &self,
         id: ThreadId,
-        key: Option<Key>,
+        hold: impl Into<Hold>,
         call: thread::Call,
     ) -> Result<T> {
         let send = |caller| self.post(id, thread::Input::Call(call.clone(), caller));
-        self.exchange(self.next_call(), key, send).await
+        self.exchange(self.next_call(), hold.into(), send).await
     }
 
     /// Calls a team as the host.
@@ -89,7 +105,8 @@ impl System {
     ) -> Result<T> {
         let letter =
             |caller| Letter::Team(id, team::Input::Call(team::Actor::Host, call.clone(), caller));
-        self.exchange(self.next_call(), key, |caller| self.mailboxes.post(letter(caller))).await
+        self.exchange(self.next_call(), key.into(), |caller| self.mailboxes.post(letter(caller)))
+            .await
     }
 
     /// Commits a decision that no actor owns.
@@ -105,10 +122,10 @@ impl System {
             });
             self.commit(step, None, Vec::new());
         };
-        self.exchange(self.next_call(), key, send).await
+        self.exchange(self.next_call(), key.into(), send).await
     }
 
-    /// Begins a call to a thread that may cover items.
+    /// Begins a call to a thread that may cover items, or open an approval.
     pub fn handover(&self, thread: ThreadId) -> Handover<'_> {
         Handover { system: self, thread, call: self.next_call(), done: false }
     }
@@ -120,7 +137,7 @@ impl System {
     async fn exchange<T: TryFrom<Reply, Error = Error>>(
         &self,
         id: CallId,
-        key: Option<Key>,
+        Hold { key, turn }: Hold,
         send: impl Fn(Caller),
     ) -> Result<T> {
         if self.settings.read_only {
@@ -140,7 +157,8 @@ impl System {
             let admitted =
                 self.admission.clone().acquire_owned().await.map_err(|_| Error::Closed)?;
             let (reply, replied) = oneshot::channel();
-            let waiting = Waiting { reply, _admitted: admitted, _key: lock.clone() };
+            let waiting =
+                Waiting { reply, _admitted: admitted, _key: lock.clone(), _turn: turn.clone() };
             send(Caller {
                 id,
                 key: key.clone(),

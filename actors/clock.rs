@@ -1,6 +1,6 @@
 //! Wall-clock time that advances with tokio's clock, so that it never jumps and can be paused.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -16,9 +16,8 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    pub fn start() -> Self {
-        let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Self { wall: Timestamp(0) + since_epoch, instant: Instant::now() }
+    pub fn start(wall: Timestamp) -> Self {
+        Self { wall, instant: Instant::now() }
     }
 
     pub fn now(&self) -> Timestamp {

@@ -39,13 +39,14 @@ impl System {
     /// Deletes a stopped thread or an archived team, at a moment when it has no actor that could
     /// write it back.
     pub async fn erase(&self, address: Address) -> Result<()> {
-        let (id, writes) = self.store.erasure(address).await?;
+        self.store.begin_erasing(address).await?;
+        let writes = self.store.erasure(address).await?;
         let events = vec![EventKind::Purged { id: address.to_string() }];
         let mut commit = Commit { writes, events, at: self.clock.now(), then: None };
         while let Err(refused) = self.mailboxes.commit_if_vacant(address, commit, &self.store) {
             commit = refused;
             self.vacated(address).await;
         }
-        self.store.finish_erasing(id).await
+        self.store.finish_erasing(address.number()).await
     }
 }

@@ -3,8 +3,11 @@
 //! ractor drops an actor's queue when it stops or fails. So letters wait here, and ractor's own
 //! mailbox only carries the ring of the bell. A letter leaves its mailbox together with the step
 //! that handled it, under one lock, so each is handled once whatever dies when.
+//!
+//! Letters are handled in order. If an actor keeps failing on a signal, which can be neither
+//! skipped nor overtaken, its mailbox is *set aside* until a letter comes that resumes or stops it.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque, hash_map::Entry};
 
 use parking_lot::Mutex;
 use ractor::ActorRef;
@@ -12,7 +15,7 @@ use tokio::sync::oneshot;
 
 use super::{resident::Bell, supervisor::Start};
 use crate::{
-    domain::ThreadId,
+    domain::{Error, ThreadId},
     machine::{Address, Caller, Letter, record::Write},
     store::{Backlog, Commit, Store},
 };
@@ -38,8 +41,28 @@ struct Mailbox {
     rung: bool,
     /// Whether the actor has begun on the first letter.
     in_hand: bool,
-    /// Dropped with the mailbox.
+    aside: Option<Aside>,
+    /// Dropped with the mailbox, or when it is set aside.
     watchers: Vec<oneshot::Sender<()>>,
+}
+
+/// The state of a mailbox that keeps signals, refuses calls and hands out nothing.
+#[derive(Debug)]
+struct Aside {
+    refusal: Error,
+    /// Whether it has no actor, and none is about to be started.
+    is_down: bool,
+}
+
+/// What was done about an actor that ran out of restarts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Remedy {
+    /// The letter that it failed on is gone, or must be tried again.
+    GoOn,
+    /// Its next actor only tells of the fault.
+    SetAside,
+    /// It cannot even be loaded, so no actor is started until a letter asks for one.
+    LeftDown { set_aside: bool },
 }
 
 impl Open {
@@ -51,15 +74,41 @@ impl Open {
     }
 
     fn push(&mut self, letter: Letter, signal: Option<u64>) {
-        let mailbox = self.mailbox(letter.address());
-        mailbox.letters.push_back((letter, signal));
+        let address = letter.address();
+        let mailbox = self.mailbox(address);
+        let lifted = mailbox.aside.take_if(|_| letter.resumes() || letter.stops());
+        match (&mailbox.aside, signal) {
+            (Some(aside), None) => refuse(letter, &aside.refusal),
+            (_, _) => mailbox.letters.push_back((letter, signal)),
+        }
         if !mailbox.rung {
             mailbox.ring();
+        }
+        if lifted.is_some_and(|aside| aside.is_down) {
+            let _ = self.supervisor.cast(Start { address, fault: None });
         }
     }
 }
 
+fn refuse(letter: Letter, refusal: &Error) {
+    if let Some(caller) = letter.into_caller() {
+        caller.port.send(Err(refusal.clone()));
+    }
+}
+
 impl Mailbox {
+    /// Refuses every letter but the signals, and from now on hands out none.
+    fn set_aside(&mut self, refusal: Error, is_down: bool) {
+        for (letter, number) in std::mem::take(&mut self.letters) {
+            match number {
+                Some(_) => self.letters.push_back((letter, number)),
+                None => refuse(letter, &refusal),
+            }
+        }
+        self.aside = Some(Aside { refusal, is_down });
+        self.watchers.clear();
+    }
+
     fn ring(&mut self) {
         // If the actor has just failed, its successor is rung when it is attached.
         self.rung = self.actor.as_ref().is_some_and(|actor| actor.cast(Bell::Mail).is_ok());
@@ -130,7 +179,8 @@ impl Mailboxes {
     /// A copy of the next letter. The original stays until its step is committed.
     pub fn peek(&self, address: Address) -> Option<Letter> {
         self.with(address, |mailbox| {
-            let letter = mailbox.letters.front().map(|(letter, _)| letter.clone());
+            let next = mailbox.letters.front().filter(|_| mailbox.aside.is_none());
+            let letter = next.map(|(letter, _)| letter.clone());
             (mailbox.rung, mailbox.in_hand) = (letter.is_some(), letter.is_some());
             letter
         })?
@@ -161,52 +211,80 @@ impl Mailboxes {
         empty
     }
 
-    /// Commits, unless the address has an actor. The next one would load behind the commit.
+    /// Commits, unless the address has an actor. The next one would load behind the commit. It is
+    /// for a purge, so a mailbox that is set aside goes too, with its signals.
     pub fn commit_if_vacant(
         &self,
         address: Address,
-        commit: Commit,
+        mut commit: Commit,
         store: &Store,
     ) -> Result<(), Commit> {
-        match &*self.0.lock() {
-            Some(open) if open.boxes.contains_key(&address) => Err(commit),
-            Some(_) | None => {
-                store.commit(commit);
-                Ok(())
+        let mut lock = self.0.lock();
+        if let Some(open) = &mut *lock
+            && let Entry::Occupied(entry) = open.boxes.entry(address)
+        {
+            if entry.get().aside.is_none() {
+                return Err(commit);
+            }
+            let Mailbox { letters, actor, .. } = entry.remove();
+            let signals = letters.into_iter().filter_map(|(_, number)| number);
+            commit.writes.extend(signals.map(|number| Write::Signal(number, None)));
+            if let Some(actor) = actor {
+                actor.stop(None);
             }
         }
+        store.commit(commit);
+        Ok(())
     }
 
     pub async fn vacated(&self, address: Address) {
         let (watcher, gone) = oneshot::channel();
-        self.with(address, |mailbox| mailbox.watchers.push(watcher));
+        self.with(address, |mailbox| {
+            mailbox.watchers.extend(mailbox.aside.is_none().then_some(watcher))
+        });
         let _ = gone.await;
     }
 
-    /// Gives up on the letter that the actor died of, if there is one, and returns its caller. A
-    /// signal must still arrive, so it only goes to the back, behind letters that may be handled.
-    pub fn give_up_in_hand(&self, address: Address) -> Option<Vec<Caller>> {
-        self.with(address, |mailbox| {
-            std::mem::take(&mut mailbox.in_hand).then_some(())?;
-            Some(match mailbox.letters.pop_front()? {
-                (letter, None) => letter.into_caller().into_iter().collect(),
-                signal => {
-                    mailbox.letters.push_back(signal);
-                    Vec::new()
+    /// Deals with the mailbox of an actor that has run out of restarts, and not for the first
+    /// time if `again`. Returns also the write that deletes a signal, if one was given up.
+    pub fn give_up(
+        &self,
+        address: Address,
+        refusal: Error,
+        again: bool,
+    ) -> (Remedy, Option<Write>) {
+        let mut lock = self.0.lock();
+        let Some(Entry::Occupied(mut entry)) = lock.as_mut().map(|open| open.boxes.entry(address))
+        else {
+            return (Remedy::LeftDown { set_aside: false }, None);
+        };
+        let mailbox = entry.get_mut();
+        let in_hand = std::mem::take(&mut mailbox.in_hand);
+        let is_to_stop = mailbox.letters.iter().any(|(letter, _)| letter.stops());
+        match mailbox.letters.front().filter(|_| in_hand) {
+            // It failed as it was loaded. The next actor may yet be able to park it.
+            None if !again => (Remedy::GoOn, None),
+            None => {
+                mailbox.set_aside(refusal, true);
+                let set_aside = !mailbox.letters.is_empty();
+                if !set_aside {
+                    entry.remove();
                 }
-            })
-        })?
-    }
-
-    /// Gives up on every letter but the signals, and returns their callers.
-    pub fn give_up_all(&self, address: Address) -> Vec<Caller> {
-        let others = self.with(address, |mailbox| {
-            let (signals, others): (VecDeque<_>, _) =
-                mailbox.letters.drain(..).partition(|(_, number)| number.is_some());
-            mailbox.letters = signals;
-            others
-        });
-        others.into_iter().flatten().filter_map(|(letter, _)| letter.into_caller()).collect()
+                (Remedy::LeftDown { set_aside }, None)
+            }
+            Some((letter, Some(_))) if letter.stops() => (Remedy::GoOn, None),
+            Some((_, Some(_))) if !is_to_stop => {
+                mailbox.set_aside(refusal, false);
+                (Remedy::SetAside, None)
+            }
+            // A call can be refused. So can a signal, if all that is left to do is to stop.
+            Some(&(_, number)) => {
+                if let Some((letter, _)) = mailbox.letters.pop_front() {
+                    refuse(letter, &refusal);
+                }
+                (Remedy::GoOn, number.map(|number| Write::Signal(number, None)))
+            }
+        }
     }
 
     /// The threads whose actors are loaded.

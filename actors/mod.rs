@@ -7,46 +7,48 @@
 mod attempt;
 mod call;
 mod clock;
+mod git;
 mod janitor;
 mod locks;
 mod mailbox;
 mod resident;
+mod shutdown;
 mod slots;
 mod supervisor;
 mod thread;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fmt,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64},
     },
     time::Duration,
 };
 
+pub(crate) use attempt::TurnScope;
+pub(crate) use call::Hold;
 use clock::Clock;
 use locks::{Locks, Watchers};
 use mailbox::Mailboxes;
 use parking_lot::Mutex;
-pub(crate) use slots::Slot;
 use slots::Slots;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    domain::{Error, EventKind, ItemId, Limit, Outcome, Result, ThreadId, TurnId},
-    machine::{self, Address, Agents, Cx, Key, Letter, Policy, Step, record::Profile},
+    domain::{AgentInfo, EventKind, ItemId, Limit, Outcome, Result, ThreadId, TurnId},
+    machine::{self, Address, Agents, Cx, Key, Letter, Policy, Step},
     provider::{AnyProvider, Tools},
     store::{Commit, Location, Store},
-    workspace,
 };
 
 /// The most calls in flight. Mailboxes are unbounded, so this is what bounds them.
 const CALLS_IN_FLIGHT: usize = 1 << 14;
 
 /// Binds the tools to a turn. They live a layer above this one.
-pub(crate) type BindTools = fn(Arc<System>, TurnId, Arc<Slot>) -> Tools;
+pub(crate) type BindTools = fn(Arc<System>, TurnId, TurnScope) -> Tools;
 
 pub(crate) struct Settings {
     pub policy: Policy,
@@ -86,13 +88,16 @@ pub(crate) struct System {
 impl System {
     /// Opens the store, and wakes only the actors that have something left to do.
     pub async fn start(location: Location, settings: Settings) -> Result<Arc<Self>> {
-        let store = Store::open(location, !settings.read_only).await?;
+        let store = Store::open(location.clone(), !settings.read_only).await?;
+        if !settings.read_only {
+            store.migrate().await?;
+        }
         let backlog = store.backlog().await?;
         let system = Arc::new(Self {
             agents: store.agents().await?,
             git: Arc::default(),
             store,
-            clock: Clock::start(),
+            clock: Clock::start(location.now()),
             mailboxes: Mailboxes::default(),
             slots: Slots::new(settings.policy.limits.get(Limit::ConcurrentTurns)),
             admission: Semaphore::new(CALLS_IN_FLIGHT).into(),
@@ -108,11 +113,14 @@ impl System {
             settings,
         });
         if !system.settings.read_only {
+            // If the caller stops waiting, nothing must go on running or keep the store.
+            let given_up = system.store.halt.token.clone().drop_guard();
             let providers = system.settings.providers.values();
             let reclaim = providers.map(|provider| provider.reclaim(&system.store.name));
             futures::future::join_all(reclaim).await;
             supervisor::start(&system, backlog).await?;
             janitor::start(&system);
+            given_up.disarm();
         }
         Ok(system)
     }
@@ -126,7 +134,7 @@ impl System {
             agents: &self.agents,
             rng,
             boot: self.boot,
-            winding_down: self.winding_down.load(Ordering::SeqCst),
+            winding_down: self.is_shutting_down(),
             step: Step::default(),
         };
         decide(&mut cx);
@@ -189,41 +197,29 @@ impl System {
         self.sessions.lock(thread).await;
     }
 
-    /// Runs git commands to their end, even if the caller stops waiting.
-    pub async fn with_git<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let alone = self.git.clone().lock_owned().await;
-        let done = self.tasks.spawn_blocking(move || (work(), drop(alone)).0).await;
-        done.map_err(|error| Error::Git(error.to_string()))?
+    pub fn agent(&self, name: &str) -> AgentInfo {
+        self.agents.info(name, self.clock.now())
     }
 
-    pub async fn ensure_worktree(&self, profile: &Profile) -> Result<()> {
-        let Some((worktree, cwd)) = profile.worktree.clone().zip(profile.cwd.clone()) else {
-            return Ok(());
-        };
-        self.with_git(move || workspace::ensure(&worktree, &cwd)).await
+    /// The registered agents, and any others that the store has a record of.
+    pub fn agent_names(&self) -> BTreeSet<String> {
+        self.settings.providers.keys().cloned().chain(self.agents.names()).collect()
     }
 
-    /// Lets running turns finish for `patience`, cuts off the rest, and releases the store.
-    pub async fn shutdown(self: &Arc<Self>, patience: Duration) -> Result<()> {
-        self.winding_down.store(true, Ordering::SeqCst);
-        let deadline = self.clock.now() + patience;
-        let wind_down =
-            |id| self.call_thread::<()>(id, machine::thread::Call::WindDown { deadline });
-        futures::future::join_all(self.mailboxes.threads().into_iter().map(wind_down)).await;
-        let synced = self.store.sync().await;
-
-        self.store.halt.trigger(Error::Closed);
-        self.tasks.close();
-        self.tasks.wait().await;
-        self.store.released().await;
-        synced.or_else(|error| if error == Error::Closed { Ok(()) } else { Err(error) })
+    /// Lifts an agent's backoff. It needs no actor, so it works on a store that is only inspected.
+    pub async fn resume_agent(self: &Arc<Self>, name: &str) -> Result<()> {
+        let Step { writes, events, .. } =
+            self.decide(&mut fastrand::Rng::new(), |cx| cx.resume_agent(name));
+        self.store.commit(Commit { writes, events, at: self.clock.now(), then: None });
+        // A thread that waits out a backoff is loaded, and has set its alarm for the end of it.
+        for thread in self.mailboxes.threads() {
+            self.post(thread, machine::thread::Input::BackoffLifted);
+        }
+        self.store.sync().await
     }
 
     /// Runs a task that `shutdown` waits for. It can be called from any thread.
-    fn spawn<T: Send + 'static>(
+    pub fn spawn<T: Send + 'static>(
         &self,
         task: impl Future<Output = T> + Send + 'static,
     ) -> tokio::task::JoinHandle<T> {

@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{System, thread::Runner};
 use crate::{
     domain::{Error, Result, Timestamp},
-    machine::{Address, Cx, Machine, Residence, Step},
+    machine::{ActorFault, Address, Cx, Machine, Residence, Step},
 };
 
 #[derive(Debug)]
@@ -28,7 +28,7 @@ pub(super) struct Resident {
 pub(super) struct State {
     loaded: Option<Loaded>,
     /// Why the previous actor ran out of restarts, until the machine has been told.
-    fault: Option<String>,
+    fault: Option<ActorFault>,
     alarm: Option<(Timestamp, AbortOnDropHandle<()>)>,
     last_mail: Timestamp,
 }
@@ -42,12 +42,12 @@ struct Loaded {
     depth: Option<usize>,
 }
 
-#[ractor::actor(message = Bell, state = State, arguments = Option<String>)]
+#[ractor::actor(message = Bell, state = State, arguments = Option<ActorFault>)]
 impl Resident {
     async fn pre_start(
         &self,
         _: ActorRef<Bell>,
-        fault: Option<String>,
+        fault: Option<ActorFault>,
     ) -> Result<State, ActorProcessingErr> {
         Ok(State { loaded: None, fault, alarm: None, last_mail: self.system.clock.now() })
     }
@@ -90,7 +90,7 @@ impl Resident {
             Residence::Busy => loaded.machine.deadline(),
             Residence::Idle if idle_until > self.system.clock.now() => Some(idle_until),
             Residence::Idle | Residence::Finished => {
-                // If the mailbox is not empty, the bell has been rung again.
+                // If the mailbox is not empty, the bell has been rung again, or it is set aside.
                 if self.system.mailboxes.vacate(self.address) {
                     myself.stop(None);
                 }
@@ -104,7 +104,11 @@ impl Resident {
 
 impl Resident {
     /// Loads the machine, unless nothing is stored at this address and the mailbox is gone.
-    async fn load(&self, loaded: &mut Option<Loaded>, fault: &mut Option<String>) -> Result<()> {
+    async fn load(
+        &self,
+        loaded: &mut Option<Loaded>,
+        fault: &mut Option<ActorFault>,
+    ) -> Result<()> {
         let mailboxes = &self.system.mailboxes;
         while loaded.is_none() {
             // Only a letter that came before the read is refuted by it: a later one may be for a
@@ -123,7 +127,7 @@ impl Resident {
                         depth: None,
                     });
                     self.step(loaded, None, |machine, cx| {
-                        machine.recover(fault.take().as_deref(), cx)
+                        machine.recover(fault.take().as_ref(), cx)
                     });
                 }
                 Err(unknown @ (Error::UnknownThread(_) | Error::UnknownTeam(_))) => {

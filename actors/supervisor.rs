@@ -5,10 +5,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio::time::Instant;
 
-use super::{System, resident::Resident};
+use super::{System, mailbox::Remedy, resident::Resident};
 use crate::{
     domain::{Error, EventKind, Result},
-    machine::{Address, Step, backoff},
+    machine::{ActorFault, Address, Step, backoff},
     store::Backlog,
 };
 
@@ -26,7 +26,7 @@ const BUDGET: Budget =
 #[derive(Debug)]
 pub(super) struct Start {
     pub address: Address,
-    pub fault: Option<String>,
+    pub fault: Option<ActorFault>,
 }
 
 #[cfg(feature = "ractor-cluster")]
@@ -135,26 +135,29 @@ impl Supervisor {
             &mut fastrand::Rng::new(),
         );
 
-        let mut fault = None;
+        let (actor, mut step, mut fault) = (address.to_string(), Step::default(), None);
         if failures.len() > BUDGET.restarts {
-            let callers = match system.mailboxes.give_up_in_hand(address) {
-                // It cannot even be loaded to be parked, so nobody should wait for it.
-                None if was_past_budget => system.mailboxes.give_up_all(address),
-                callers => callers.unwrap_or_default(),
-            };
             let refusal = Error::ActorFailed(format!("{address}: {cause}"));
-            callers.iter().for_each(|caller| caller.port.send(Err(refusal.clone())));
-            if was_past_budget && system.mailboxes.vacate(address) {
-                tracing::error!(%address, cause, "an actor is left down until its next letter");
-                children.failures.remove(&address);
-                return;
+            let (remedy, write) = system.mailboxes.give_up(address, refusal, was_past_budget);
+            step.writes.extend(write);
+            let set_aside =
+                matches!(remedy, Remedy::SetAside | Remedy::LeftDown { set_aside: true });
+            if set_aside {
+                tracing::error!(%address, cause, "an actor is set aside until it is resumed or stopped");
+                step.events
+                    .push(EventKind::ActorSetAside { actor: actor.clone(), cause: cause.clone() });
             }
-            fault = Some(cause.clone());
+            if let Remedy::LeftDown { .. } = remedy {
+                tracing::error!(%address, cause, "an actor cannot be loaded, and is left down");
+                children.failures.remove(&address);
+                return system.commit(step, None, Vec::new());
+            }
+            fault = Some(ActorFault { cause: cause.clone(), set_aside });
         }
 
         tracing::warn!(%address, cause, ?pause, "an actor failed and will be restarted");
-        let events = vec![EventKind::ActorRestarted { actor: address.to_string(), cause }];
-        system.commit(Step { events, ..Step::default() }, None, Vec::new());
+        step.events.insert(0, EventKind::ActorRestarted { actor, cause });
+        system.commit(step, None, Vec::new());
         let halted = system.store.halt.token.clone();
         system.spawn(async move {
             halted.run_until_cancelled(tokio::time::sleep(pause)).await;

@@ -37,8 +37,21 @@
 //!
 //! # Cancel safety
 //!
-//! Every call may be dropped at any point. It then takes effect wholly or not at all. To learn
-//! which, give it an idempotency key and repeat it.
+//! Every call may be dropped at any point. What that does:
+//!
+//! | Call | If it is dropped |
+//! | --- | --- |
+//! | One that only reads, [`Request::outcome`], [`Runtime::halted`], a stream | Nothing has changed |
+//! | One that creates, sends or retries | It takes effect wholly or not at all. To learn which, give it an [idempotency key](calls) and repeat it. A message that was to steer may only be queued |
+//! | Pause, suspend, resume, interrupt, stop, a setting, an answer to an approval, a cover, a change to a task | It takes effect wholly, in the whole tree, or not at all |
+//! | [`Team::cleanup`] | Once begun, the team is archived. Repeat it to remove the worktrees |
+//! | [`Team::merge`] | Once begun, it goes on to its end |
+//! | [`Team::purge`], [`Thread::purge`] | A part may be deleted. Repeat it |
+//! | [`Runtime::shutdown`] | It goes on to its end |
+//! | [`Builder::start`], [`Builder::inspect`] | The store is released, as after a crash |
+//! | [`Builder::import`] | What it has written does not open. Remove the directory |
+//! | A [tool](provider::Tools::call) | It covers nothing. Anything else happens wholly or not at all, before the turn ends |
+//! | [`Turn::ask_permission`](provider::Turn::ask_permission) | The approval is withdrawn |
 
 #[path = "../actors/mod.rs"]
 mod actors;
@@ -55,12 +68,12 @@ pub mod testing;
 mod workspace;
 
 pub use domain::{
-    Action, Approval, ApprovalId, Budget, Covered, Delivery, DropReason, Envelope, Error, Event,
-    EventKind, Initiator, Item, ItemId, ItemInfo, ItemKind, ItemState, Kept, Limit, Mail, Member,
-    NewTask, Outcome, OutcomeStatus, Permissions, Priority, Progress, Provenance, Recovery, Result,
-    Route, Scope, Sender, Spent, Status, Task, TaskId, TaskStatus, TeamId, TeamInfo, TeamStatus,
-    ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, TurnStatus, Usage, Verdict,
-    Worktree,
+    Action, AgentInfo, Approval, ApprovalId, Budget, Changes, Covered, Delivery, DropReason,
+    Envelope, Error, Event, EventKind, Initiator, Item, ItemId, ItemInfo, ItemKind, ItemState,
+    Kept, Left, LeftKind, Limit, Mail, Member, NewTask, Outcome, OutcomeStatus, Permissions,
+    Priority, Progress, Provenance, Recovery, Result, Route, Scope, Sender, Spent, Status, Task,
+    TaskId, TaskStatus, TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo, Timestamp, TurnEnd,
+    TurnId, TurnInfo, TurnStatus, Usage, Verdict, Worktree,
 };
 pub use runtime::{Builder, Purged, Receipt, Request, Runtime, Team, Thread, calls};
 

@@ -3,7 +3,7 @@
 
 use std::{path::Path, time::Duration};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use axum::{
     Router,
     body::{Body, Bytes},
@@ -19,7 +19,7 @@ use tokio::{io::AsyncBufReadExt, net::TcpStream};
 use tokio_util::io::StreamReader;
 use tower::ServiceExt;
 
-use crate::data::Address;
+use crate::{data::Address, output};
 
 pub struct Client {
     authority: String,
@@ -138,6 +138,13 @@ impl Client {
             Err(refusal(&json(response).await?))
         }
     }
+}
+
+/// The name of `what`, if it can stand in a path as it is. Every valid name can.
+pub fn path_name<'a>(name: &'a str, what: &str) -> Result<&'a str> {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    ensure!(is_plain && !name.is_empty(), "{:?} is not {what}'s name", output::brief(name, 60));
+    Ok(name)
 }
 
 async fn json<T: DeserializeOwned>(response: Response<Body>) -> Result<T> {

@@ -7,6 +7,7 @@ mod data;
 mod demo;
 mod host;
 mod inspect;
+mod jobs;
 mod logs;
 mod operate;
 mod output;
@@ -45,6 +46,8 @@ enum Command {
     #[command(flatten)]
     Operate(operate::Command),
     #[command(flatten)]
+    Jobs(jobs::Command),
+    #[command(flatten)]
     Backup(backup::Command),
 }
 
@@ -60,6 +63,7 @@ async fn main() -> ExitCode {
         Command::Status(args) => inspect::status::run(args).await,
         Command::Why(args) => inspect::why::run(args).await,
         Command::Operate(command) => operate::run(command).await,
+        Command::Jobs(command) => jobs::run(command).await,
         Command::Backup(command) => backup::run(command).await,
         Command::Events(args) => inspect::events::run(args).await,
     };

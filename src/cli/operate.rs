@@ -9,7 +9,11 @@ use teamwake::{
     Approval, ApprovalId, Budget, Delivery, Purged, TeamId, ThreadId, ThreadInfo, tools::Merged,
 };
 
-use crate::{client::Client, inspect::Common, output};
+use crate::{
+    client::{Client, path_name},
+    inspect::Common,
+    output,
+};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -121,10 +125,13 @@ pub struct Purge {
 }
 
 /// The server's answer, and the same in words.
-type Said = (Value, String);
+pub type Said = (Value, String);
 
 impl<T: clap::Args> With<T> {
-    async fn run(self, command: impl AsyncFnOnce(&Client, T) -> Result<Said>) -> Result<ExitCode> {
+    pub async fn run(
+        self,
+        command: impl AsyncFnOnce(&Client, T) -> Result<Said>,
+    ) -> Result<ExitCode> {
         let (answer, words) =
             Client::with(&self.common.data.dir()?, async |client| command(client, self.own).await)
                 .await?;
@@ -221,9 +228,7 @@ async fn model(client: &Client, Model { thread, model }: Model) -> Result<Said> 
 }
 
 async fn merge(client: &Client, Merge { team, member }: Merge) -> Result<Said> {
-    if !member.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
-        bail!("{:?} is not a member's name", output::brief(&member, 60));
-    }
+    let member = path_name(&member, "a member")?;
     let answer =
         client.post(&format!("/v1/teams/{team}/members/{member}/merge"), json!({})).await?;
     let files = Merged::deserialize(&answer)?.files;

@@ -58,3 +58,18 @@ pub fn action(approval: &teamwake::Approval) -> String {
     let parts: Vec<_> = parts.map(|part| part.replace('\n', r"\n")).collect();
     parts.join("\n    ") + if approval.cut { "\n    [cut: there is more than this]" } else { "" }
 }
+
+/// What there is to say of an agent that is rate-limited, after its name.
+pub fn rate_limit(agent: &str, until: teamwake::Timestamp) -> String {
+    // An agent can ask for a wait that ends after the last date that can be written.
+    let mut time = String::new();
+    if std::fmt::write(
+        &mut time,
+        format_args!("{}", humantime::format_rfc3339_seconds(until.into())),
+    )
+    .is_err()
+    {
+        time = "further notice".into();
+    }
+    format!("is rate-limited until {time}; `teamwake resume --agent {agent}` lifts that")
+}

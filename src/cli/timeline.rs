@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use teamwake::{
-    Event, EventKind, ItemId, ItemKind, ItemState, Progress, Sender, Status, ThreadId, ThreadInfo,
-    Timestamp,
+    Changes, Event, EventKind, ItemId, ItemKind, ItemState, Progress, Sender, Status, ThreadId,
+    ThreadInfo, Timestamp,
 };
 
-use crate::output::brief;
+use crate::output::{brief, rate_limit};
 
 /// Remembers what earlier events said, so that later ones can use names instead of ids.
 #[derive(Debug, Default)]
@@ -122,13 +122,27 @@ impl Timeline {
                 (*thread, format!("cannot go on: {cause}"))
             }
             EventKind::RateLimited { agent, until, .. } => {
-                return Some((
-                    agent.clone(),
-                    format!(
-                        "is rate-limited until {}",
-                        humantime::format_rfc3339_seconds((*until).into())
-                    ),
-                ));
+                return Some((agent.clone(), rate_limit(agent, *until)));
+            }
+            EventKind::AgentResumed { agent, .. } => {
+                return Some((agent.clone(), "has its backoff lifted".into()));
+            }
+            EventKind::FilesChanged { thread, changes, .. } => {
+                (*thread, format!("has unmerged changes to {}", files(changes)?))
+            }
+            EventKind::WorkMerged { thread, changes, .. } => {
+                (*thread, format!("has its changes to {} merged", files(changes)?))
+            }
+            EventKind::MergeRefused { thread, cause, .. } => {
+                (*thread, format!("cannot be merged: {}", brief(cause, 300)))
+            }
+            EventKind::WorkDiscarded { thread, changes, .. } => {
+                (*thread, format!("has its changes to {} discarded", files(changes)?))
+            }
+            EventKind::ActorSetAside { actor, cause, .. } => {
+                let what =
+                    format!("is set aside until `teamwake resume {actor}`: {}", brief(cause, 300));
+                return Some((actor.clone(), what));
             }
             EventKind::TeamCreated { team, name, lead, .. } => {
                 (*lead, format!("creates the team {name} ({team})"))
@@ -158,4 +172,12 @@ impl Timeline {
         list.extend((items.len() > SHOWN).then(|| format!("and {} more", items.len() - SHOWN)));
         list.join(", ")
     }
+}
+
+fn files(changes: &Changes) -> Option<String> {
+    let first = brief(changes.files.first()?, 100);
+    Some(match changes.files.len() - 1 + changes.more {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    })
 }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, Result, Usage};
 
-/// The most that a whole tree may spend. It is checked before each turn, so turns that are
-/// running when it is reached can take tokens and cost past it.
+/// The most that a whole tree may spend. It is checked before each turn. When reported tokens or
+/// cost reach it, running turns have a second to end, and are then stopped.
 ///
 /// ```
 /// let budget = teamwake::Budget::unlimited().turns(200).cost(5.0);
@@ -61,13 +61,15 @@ impl Budget {
 
     /// The bound that leaves nothing for another turn, if there is one.
     pub(crate) fn reached(&self, spent: &Spent) -> Option<String> {
-        let tokens = spent.usage.input_tokens.saturating_add(spent.usage.output_tokens);
-        let reached = [
-            self.turns.filter(|max| spent.turns >= *max).map(|max| format!("{max} turns")),
-            self.tokens.filter(|max| tokens >= *max).map(|max| format!("{max} tokens")),
-            self.cost.filter(|max| spent.usage.cost >= *max).map(|max| format!("${max}")),
-        ];
-        reached.into_iter().flatten().next()
+        let turns = self.turns.filter(|max| spent.turns >= *max);
+        turns.map(|max| format!("{max} turns")).or_else(|| self.reached_by(&spent.usage))
+    }
+
+    /// The bound that leaves nothing even for a turn that is running, if there is one.
+    pub(crate) fn reached_by(&self, usage: &Usage) -> Option<String> {
+        let used = usage.input_tokens.saturating_add(usage.output_tokens);
+        let tokens = self.tokens.filter(|max| used >= *max).map(|max| format!("{max} tokens"));
+        tokens.or_else(|| self.cost.filter(|max| usage.cost >= *max).map(|max| format!("${max}")))
     }
 }
 

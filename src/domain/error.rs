@@ -126,7 +126,10 @@ pub enum Error {
     #[error("git failed: {0}")]
     Git(String),
     /// Cleanup without `force` found members at work.
-    #[error("still at work: {}; wait for them, shut them down, or pass force", list(members))]
+    #[error(
+        "still at work: {}; wait for them with thread_wait, shut them down, or pass force",
+        list(members)
+    )]
     #[non_exhaustive]
     TeamBusy { members: Vec<String> },
     /// The task depends on tasks that have not ended.

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Approval, ApprovalId, Initiator, ItemId, ItemKind, ItemState, Progress, Provenance, Sender,
-    Status, TaskId, TaskStatus, TeamId, ThreadId, Timestamp, TurnId, TurnStatus, Verdict,
+    Approval, ApprovalId, Changes, Initiator, ItemId, ItemKind, ItemState, Progress, Provenance,
+    Sender, Status, TaskId, TaskStatus, TeamId, ThreadId, Timestamp, TurnId, TurnStatus, Verdict,
 };
 
 /// Something that happened and is on disk.
@@ -85,6 +85,9 @@ pub enum EventKind {
     /// No turn of this agent starts until the given time.
     #[non_exhaustive]
     RateLimited { agent: String, until: Timestamp },
+    /// The host lifted an agent's backoff.
+    #[non_exhaustive]
+    AgentResumed { agent: String },
     /// The thread or team with this id was deleted.
     #[non_exhaustive]
     Purged { id: String },
@@ -112,4 +115,20 @@ pub enum EventKind {
     /// The actor of the thread or team with this id failed, and is restarted from the store.
     #[non_exhaustive]
     ActorRestarted { actor: String, cause: String },
+    /// The actor of the thread or team with this id kept failing on a letter that it must not
+    /// skip. It handles nothing more until the host resumes or stops it.
+    #[non_exhaustive]
+    ActorSetAside { actor: String, cause: String },
+    /// After a turn, a member's unmerged changes are these.
+    #[non_exhaustive]
+    FilesChanged { thread: ThreadId, changes: Changes },
+    /// A member's changes were brought into its lead's directory.
+    #[non_exhaustive]
+    WorkMerged { thread: ThreadId, changes: Changes },
+    /// A member's changes could not be merged.
+    #[non_exhaustive]
+    MergeRefused { thread: ThreadId, cause: String },
+    /// Cleanup threw these changes of a member away, as it was told to.
+    #[non_exhaustive]
+    WorkDiscarded { thread: ThreadId, changes: Changes },
 }

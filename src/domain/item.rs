@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{ItemId, TeamId, ThreadId, Timestamp, TurnId};
+use super::{ItemId, Left, TeamId, ThreadId, Timestamp, TurnId};
 
 words! {
     /// What an item is.
@@ -18,7 +18,7 @@ words! {
         Message = "message",
         /// A child's successful outcome.
         ChildCompleted = "child-completed",
-        /// A child's outcome after it ran out of attempts.
+        /// A child's outcome after it ran out of attempts or of time.
         ChildFailed = "child-failed",
         /// A child's outcome after it was interrupted or stopped.
         ChildInterrupted = "child-interrupted",
@@ -106,6 +106,13 @@ pub struct Item {
     /// Where it came from, if it is a child's outcome.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Provenance>,
+    /// Whether it is a question. The next message to its sender is the answer, or else the reply
+    /// of the turn that has it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks: bool,
+    /// The question that it answers. A notice says why no answer will come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answers: Option<ItemId>,
 }
 
 /// An item with its body.
@@ -155,6 +162,9 @@ pub struct Provenance {
     pub turn: Option<TurnId>,
     /// How they ended.
     pub status: OutcomeStatus,
+    /// What was left undone at that moment.
+    #[serde(default)]
+    pub left: Vec<Left>,
 }
 
 /// How requests ended, with the output.
@@ -168,6 +178,13 @@ pub struct Outcome {
     pub text: String,
 }
 
+impl Outcome {
+    /// What is left undone. A job is finished if it has completed and this is empty.
+    pub fn left(&self) -> &[Left] {
+        &self.provenance.left
+    }
+}
+
 words! {
     /// Why an item will never reach a turn.
     DropReason {
@@ -175,10 +192,12 @@ words! {
         TeamArchived = "team-archived",
         /// Its recipient was stopped.
         ThreadStopped = "thread-stopped",
-        /// It is a request that failed because its recipient could not start a turn.
+        /// It is a request or a question that failed because its recipient could not start a turn.
         ThreadParked = "thread-parked",
         /// What it announced stopped being true, or it is a request that was interrupted unread.
         Withdrawn = "withdrawn",
+        /// It was the oldest quiet item of an inbox that had too many.
+        InboxFull = "inbox-full",
     }
 }
 

@@ -7,11 +7,12 @@ words! {
     Limit {
         /// Bytes in one prompt, message or task. The default is 1 MiB.
         BodyBytes = "body_bytes",
-        /// Pending items in one inbox. Outcomes are always admitted. The default is 10,000.
+        /// Waking items in one inbox; outcomes are always admitted. It keeps as many quiet ones,
+        /// and drops the oldest of those to make room. The default is 10,000.
         PendingItems = "pending_items",
         /// Members of one team that have not stopped. The default is 64.
         TeamMembers = "team_members",
-        /// Tasks on one board. The default is 10,000.
+        /// Tasks on one board that have not ended. The default is 10,000.
         TeamTasks = "team_tasks",
         /// Generations below a root thread. The default is 4.
         TreeDepth = "tree_depth",
@@ -32,7 +33,7 @@ impl Limit {
             Self::BodyBytes => "shorten the text, or put it in a file and send the path",
             Self::PendingItems => "the recipient has too much unread mail; send again later",
             Self::TeamMembers => "shut down a member first",
-            Self::TeamTasks => "clean up this team and start another",
+            Self::TeamTasks => "complete or cancel tasks first",
             Self::TreeDepth => "do this work yourself instead of delegating it",
             Self::TreeThreads => "stop threads that are finished first",
             Self::ConcurrentTurns => "try again later",

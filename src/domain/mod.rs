@@ -26,12 +26,14 @@ macro_rules! words {
     };
 }
 
+mod agent;
 mod approval;
 mod budget;
 mod error;
 mod event;
 mod id;
 mod item;
+mod left;
 mod limits;
 mod name;
 mod team;
@@ -41,6 +43,7 @@ pub(crate) mod tools;
 mod turn;
 mod worktree;
 
+pub use agent::AgentInfo;
 pub use approval::{Action, Approval, Permissions, Verdict};
 pub use budget::{Budget, Spent};
 pub(crate) use error::excerpt;
@@ -51,6 +54,8 @@ pub use item::{
     Delivery, DropReason, Item, ItemInfo, ItemKind, ItemState, Mail, Outcome, OutcomeStatus,
     Provenance, Route, Sender,
 };
+pub(crate) use left::LISTED;
+pub use left::{Changes, Left, LeftKind};
 pub use limits::Limit;
 pub(crate) use limits::Limits;
 pub(crate) use name::{LEAD, check_name};

@@ -31,6 +31,9 @@ pub struct TeamInfo {
     pub lead: ThreadId,
     /// Where it is in its life.
     pub status: TeamStatus,
+    /// Why its actor is set aside, if it is. It then waits for the host to resume it, or to clean
+    /// it up with force.
+    pub set_aside: Option<String>,
     /// The host's own labels.
     pub metadata: BTreeMap<String, String>,
     /// When it was created.
@@ -47,6 +50,9 @@ pub struct Member {
     pub thread: ThreadId,
     /// What it is doing.
     pub status: Status,
+    /// Whether it has work that keeps its lead's requests open.
+    #[serde(default)]
+    pub at_work: bool,
 }
 
 words! {
@@ -99,6 +105,8 @@ pub struct Task {
     pub depends_on: Vec<TaskId>,
     /// The name of the member that it is assigned to or claimed by.
     pub assignee: Option<String>,
+    /// What it was completed with.
+    pub result: Option<String>,
 }
 
 /// A task to add to a board.

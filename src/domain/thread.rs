@@ -16,11 +16,11 @@ words! {
         Starting = "starting",
         /// A turn is running.
         Working = "working",
-        /// Its turn is over, and requests to it or from it are still open.
+        /// Its turn is over, and it waits for a child, its team or an answer.
         Waiting = "waiting",
         /// It waits for the host to answer an approval.
         Blocked = "blocked",
-        /// The host has paused it.
+        /// The host has paused or suspended it.
         Paused = "paused",
         /// It ran out of attempts or of budget. A new request or `resume` lets it try again.
         Parked = "parked",
@@ -32,7 +32,7 @@ words! {
 }
 
 words! {
-    /// How far a pause, resume or interrupt reaches.
+    /// How far a pause, suspend, resume or interrupt reaches.
     Scope {
         /// The thread alone.
         Thread = "thread",
@@ -65,6 +65,12 @@ pub struct ThreadInfo {
     pub status: Status,
     /// Why it is parked, if it is.
     pub parked: Option<String>,
+    /// The threads that it waits for: children that owe it a result, members of its team that are
+    /// at work, and teammates that owe it an answer.
+    #[serde(default)]
+    pub waits_for: Vec<ThreadId>,
+    /// The time before which no turn of its agent starts, if that is rate-limited.
+    pub rate_limited_until: Option<Timestamp>,
     /// The thread that gets its outcomes.
     pub parent: Option<ThreadId>,
     /// The top of its tree, which may be the thread itself.

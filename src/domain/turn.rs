@@ -5,7 +5,7 @@ use std::{ops::AddAssign, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Item, ItemId, ItemKind, Provenance, ThreadId, Timestamp, TurnId};
+use super::{Error, Item, ItemId, ItemKind, Left, Provenance, ThreadId, Timestamp, TurnId};
 
 words! {
     /// On whose behalf a turn runs.
@@ -37,10 +37,19 @@ pub struct Envelope {
     pub items: Vec<Item>,
     /// The outcomes whose notices were suppressed since the previous turn started.
     pub covered: Vec<Covered>,
+    /// What would be left if the thread's work ended now, apart from its own changes.
+    #[serde(default)]
+    pub left: Vec<Left>,
 }
 
 impl Envelope {
-    pub(crate) fn new(turn: TurnId, attempt: u32, items: Vec<Item>, covered: Vec<Covered>) -> Self {
+    pub(crate) fn new(
+        turn: TurnId,
+        attempt: u32,
+        items: Vec<Item>,
+        covered: Vec<Covered>,
+        left: Vec<Left>,
+    ) -> Self {
         let has = |kind| items.iter().any(|item| item.kind == kind);
         let initiator = if has(ItemKind::Prompt) {
             Initiator::Host
@@ -49,7 +58,7 @@ impl Envelope {
         } else {
             Initiator::System
         };
-        Self { version: 1, thread: turn.thread, turn, attempt, initiator, items, covered }
+        Self { version: 1, thread: turn.thread, turn, attempt, initiator, items, covered, left }
     }
 }
 

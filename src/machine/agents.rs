@@ -8,7 +8,7 @@ use super::{
     Cx, backoff,
     record::{AgentRecord, Write},
 };
-use crate::domain::{EventKind, Timestamp};
+use crate::domain::{AgentInfo, EventKind, Timestamp};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
@@ -25,6 +25,16 @@ impl Agents {
     /// The time before which no turn of the agent starts.
     pub fn resting_until(&self, agent: &str) -> Option<Timestamp> {
         self.0.lock().get(agent)?.resting_until
+    }
+
+    pub fn info(&self, name: &str, now: Timestamp) -> AgentInfo {
+        let rate_limited_until = self.resting_until(name).filter(|until| *until > now);
+        AgentInfo { name: name.to_owned(), rate_limited_until }
+    }
+
+    /// The agents that have a record, whether or not they are still registered.
+    pub fn names(&self) -> Vec<String> {
+        self.0.lock().keys().cloned().collect()
     }
 }
 
@@ -61,10 +71,20 @@ impl Cx<'_> {
     /// A success after the backoff shows that the limit has lifted.
     pub fn agent_succeeded(&mut self, agent: &str) {
         if self.agents.resting_until(agent).is_some_and(|until| until <= self.now) {
-            self.change_agent(agent, |record, _| {
-                (record.limited, record.resting_until) = (0, None)
-            });
+            self.end_backoff(agent);
         }
+    }
+
+    /// Lifts a backoff because the host says so.
+    pub fn resume_agent(&mut self, agent: &str) {
+        if self.agents.resting_until(agent).is_some() {
+            self.end_backoff(agent);
+            self.emit(EventKind::AgentResumed { agent: agent.into() });
+        }
+    }
+
+    fn end_backoff(&mut self, agent: &str) {
+        self.change_agent(agent, |record, _| (record.limited, record.resting_until) = (0, None));
     }
 
     /// The model for a new thread, if the agent has a pool to rotate through.

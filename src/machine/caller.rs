@@ -4,9 +4,9 @@ use std::{fmt::Debug, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::record::Teams;
+use super::{Address, record::Teams};
 use crate::domain::{
-    Delivery, Error, ItemId, Mail, Member, Result, Status, Task, TaskId, TeamId, ThreadId, tools,
+    Delivery, Error, ItemId, Member, Result, Status, Task, TaskId, TeamId, ThreadId, tools,
 };
 
 /// Where a reply goes. Machines never use it; their driver does, once the step is on disk.
@@ -21,6 +21,43 @@ pub(crate) struct CallId(pub u64);
 /// An idempotency key, prefixed with the operation and its target.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Key(pub Arc<str>);
+
+/// The kind of call that a key is confined to.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Operation(&'static str);
+
+impl Operation {
+    pub const THREAD: Self = Self("thread");
+    pub const PROMPT: Self = Self("prompt");
+    pub const RETRY: Self = Self("retry");
+    pub const SPAWN: Self = Self("spawn");
+    pub const TEAM: Self = Self("team");
+    pub const MESSAGE: Self = Self("message");
+    pub const BROADCAST: Self = Self("broadcast");
+    pub const TASKS: Self = Self("tasks");
+    const ALL: [Self; 8] = [
+        Self::THREAD,
+        Self::PROMPT,
+        Self::RETRY,
+        Self::SPAWN,
+        Self::TEAM,
+        Self::MESSAGE,
+        Self::BROADCAST,
+        Self::TASKS,
+    ];
+}
+
+impl Key {
+    pub fn new(Operation(operation): Operation, target: Option<Address>, own: &str) -> Self {
+        let target = target.map(|target| target.to_string()).unwrap_or_default();
+        Self(format!("{operation}/{target}/{own}").into())
+    }
+
+    /// What the keys of calls on a thread or a team start with.
+    pub fn prefixes(target: Address) -> impl Iterator<Item = Self> {
+        Operation::ALL.into_iter().map(move |operation| Self::new(operation, Some(target), ""))
+    }
+}
 
 /// Somebody who waits for a reply.
 ///
@@ -108,11 +145,13 @@ replies! {
     Threads(Vec<ThreadId>),
     Teams(Teams),
     Mail(tools::Results),
-    Waited((Vec<Mail>, super::thread::WaitEnd)),
+    Waited(super::thread::WaitResult),
+    WoundDown(super::thread::WoundDown),
     Activity(tools::Activity),
     Members(Vec<Member>),
     Tasks(tools::Tasks),
-    Claimed(Option<Task>),
+    Claimed(tools::Claimed),
+    Task(Task),
     Ready(Vec<TaskId>),
     Unread(Unread),
     Asked(super::thread::Asked),

@@ -1,11 +1,13 @@
 //! Pure decisions: state, an input and the time go in; a [`Step`] of writes and effects comes out.
 //!
-//! The machines rely on two promises from whatever drives them:
+//! The machines rely on three promises from whatever drives them:
 //!
 //! - A step's writes and stored signals reach the disk together, in the order of the steps.
-//! - A step's letters join their mailboxes before any later step's do, and each is handled once.
-//!
-//! So when one machine tells two others something, neither can hear a consequence of it first.
+//! - A step's letters join their mailboxes before any later step's do, and each is handled once,
+//!   in order. So when one machine tells two others something, neither can hear a consequence of
+//!   it first.
+//! - A turn's end is reported only when its calls have been answered, apart from those that wait.
+//!   So a thread knows of all the work that its turn has set going.
 
 mod agents;
 mod backoff;
@@ -19,7 +21,9 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
 pub(crate) use agents::Agents;
 pub(crate) use backoff::backoff;
-pub(crate) use caller::{Admitted, Answer, CallId, Caller, Key, Made, Port, Reply, Unread};
+pub(crate) use caller::{
+    Admitted, Answer, CallId, Caller, Key, Made, Operation, Port, Reply, Unread,
+};
 use serde::{Deserialize, Serialize};
 pub(crate) use step::{Cx, Effect, Ids, Step};
 
@@ -95,6 +99,16 @@ pub(crate) enum Address {
     Team(TeamId),
 }
 
+impl Address {
+    /// Threads and teams draw their ids from one counter.
+    pub fn number(self) -> u64 {
+        match self {
+            Self::Thread(id) => id.0,
+            Self::Team(id) => id.0,
+        }
+    }
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -139,6 +153,33 @@ impl Letter {
         }
     }
 
+    /// Whether it tells a thread to stop, or a team to end whatever its members are doing.
+    pub fn stops(&self) -> bool {
+        use {team::Input as ToTeam, thread::Input as ToThread};
+        matches!(
+            self,
+            Self::Thread(_, ToThread::Call(thread::Call::Stop { .. }, _))
+                | Self::Thread(_, ToThread::Signal(thread::Signal::Stop { .. }, _))
+                | Self::Team(_, ToTeam::Call(_, team::Call::Cleanup { force: true }, _))
+                | Self::Team(_, ToTeam::Signal(team::Signal::LeadStopped))
+        )
+    }
+
+    /// Whether it lets a parked thread, or a team that is set aside, try again.
+    pub fn resumes(&self) -> bool {
+        use {team::Input as ToTeam, thread::Control::Resume, thread::Input as ToThread};
+        match self {
+            Self::Thread(_, ToThread::Call(thread::Call::Admit(draft), _)) => {
+                draft.kind.is_request()
+            }
+            Self::Thread(_, ToThread::Call(thread::Call::Control(Resume, _), _))
+            | Self::Thread(_, ToThread::Signal(thread::Signal::Control(Resume), _))
+            | Self::Team(_, ToTeam::Call(_, team::Call::Resume, _))
+            | Self::Team(_, ToTeam::Signal(team::Signal::Resume)) => true,
+            Self::Thread(..) | Self::Team(..) => false,
+        }
+    }
+
     /// Who waits for an answer to this letter.
     pub fn into_caller(self) -> Option<Caller> {
         match self {
@@ -159,6 +200,14 @@ impl From<Signal> for Letter {
     }
 }
 
+/// Why an actor ran out of restarts.
+#[derive(Debug, Clone)]
+pub(crate) struct ActorFault {
+    pub cause: String,
+    /// Whether it handles no more letters until it is resumed or stopped.
+    pub set_aside: bool,
+}
+
 /// A thread's or a team's state machine.
 #[derive(Debug)]
 pub(crate) enum Machine {
@@ -167,9 +216,8 @@ pub(crate) enum Machine {
 }
 
 impl Machine {
-    /// Takes up the work of a machine that was just loaded. `fault` is why its actor ran out of
-    /// restarts, if it did.
-    pub fn recover(&mut self, fault: Option<&str>, cx: &mut Cx<'_>) {
+    /// Takes up the work of a machine that was just loaded.
+    pub fn recover(&mut self, fault: Option<&ActorFault>, cx: &mut Cx<'_>) {
         match self {
             Self::Thread(thread) => thread.recover(fault, cx),
             Self::Team(team) => team.recover(fault, cx),

@@ -1,14 +1,18 @@
 //! The stored form of the machines' state. Each type here is part of the store's format.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Key, Made, Signal};
 use crate::domain::{
-    Approval, ApprovalId, Budget, Covered, Envelope, Item, ItemId, ItemState, Mail, Member,
-    Outcome, Priority, Scope, Spent, Status, TaskId, TaskStatus, TeamId, Text, ThreadId, Timestamp,
-    TurnEnd, TurnId, Usage, Worktree,
+    Approval, ApprovalId, Budget, Changes, Covered, Envelope, Item, ItemId, ItemState, Left, Mail,
+    Member, Outcome, Priority, Scope, Spent, Status, Task, TaskId, TaskStatus, TeamId, Text,
+    ThreadId, Timestamp, TurnEnd, TurnId, Usage, Worktree,
 };
 
 /// One change to the store.
@@ -35,6 +39,8 @@ pub(crate) enum Write {
     Agent(AgentRecord),
     /// Marks the id of a thread or a team whose rows are being deleted.
     Erased(u64),
+    /// Rewrites the counter of ids, and so marks the store as being in the current format.
+    LastId(u64),
     /// Deletes a row by the store's own key for it.
     Delete(Vec<u8>),
     /// Stores a signal under its number or, with none, deletes it.
@@ -76,6 +82,9 @@ pub(crate) struct ThreadRecord {
     pub paused: Option<Scope>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parked: Option<String>,
+    /// Whether it is parked for want of budget, and so still has its work.
+    #[serde(skip_serializing_if = "is_default")]
+    pub out_of_budget: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -102,7 +111,11 @@ pub(crate) struct ThreadRecord {
     pub owed: Vec<Owed>,
     /// Whether it has reported early since it was last given work.
     pub reported: bool,
-    /// The latest reply, which the owed requests will end with.
+    #[serde(skip_serializing_if = "is_default")]
+    pub work: Work,
+    #[serde(skip_serializing_if = "is_default")]
+    pub loose_ends: LooseEnds,
+    /// The latest reply, which its work will end with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_reply: Option<(TurnId, Text)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -132,7 +145,14 @@ pub(crate) struct ThreadRecord {
     /// The unread items of a retired team, until the team has been told.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retired: Option<(TeamId, Vec<ItemId>)>,
+    /// What the team that it leads has told it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub team: TeamView,
     pub rallies: Rallies,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl ThreadRecord {
@@ -142,6 +162,95 @@ impl ThreadRecord {
             || !self.approvals.is_empty()
             || self.presence.status == Status::Starting
     }
+
+    /// The threads that it waits for. One may come more than once.
+    pub fn waits_for(&self) -> impl Iterator<Item = ThreadId> {
+        self.work.questions.iter().map(|question| question.thread).chain(self.busy_children())
+    }
+
+    /// The members that are at work, and the children that owe it a result.
+    pub fn busy_children(&self) -> impl Iterator<Item = ThreadId> {
+        let owing = self.children.iter().filter(|(_, child)| child.open > 0).map(|(id, _)| *id);
+        self.team.at_work.iter().copied().chain(owing)
+    }
+}
+
+/// What a thread has taken on, besides the requests that it owes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Work {
+    pub duty: Duty,
+    /// Its own questions that have no answer yet.
+    pub questions: BTreeSet<ItemId>,
+    /// Whether its last turn did not complete, and is to run again.
+    pub cut_short: bool,
+    /// A task that woke its last turn, and that this turn then ended.
+    pub ended_task: Option<TaskId>,
+}
+
+/// What a member owes its lead for the work under way, from the least to the most.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Duty {
+    /// There is no work, or it is the host's.
+    #[default]
+    None,
+    /// The lead waits for it, and needs no word of how it ends: it answers a question, or the
+    /// lead has had that word.
+    Finish,
+    /// The lead waits for it, and is told how it ends.
+    Report,
+}
+
+/// The facts from which an outcome's `left` is made.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct LooseEnds {
+    /// By team: the tasks that it holds, or all that are open on a board that it leads or led.
+    pub tasks: BTreeMap<TeamId, Arc<[Left]>>,
+    /// By member: its own changes, and those of members below it.
+    pub unmerged: BTreeMap<ThreadId, Unmerged>,
+    /// The titles of the refusals that its running or last turn has done nothing after.
+    pub denied: Vec<String>,
+    /// What its lead has been told is left, and so is no news again.
+    pub told: Vec<Left>,
+    /// Whether its last requests did not complete, so that the next may be the same job again.
+    pub may_be_retried: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Unmerged {
+    pub team: TeamId,
+    pub name: String,
+    pub branch: String,
+    pub changes: Changes,
+    /// How many turns the member had started when it said so.
+    pub turns: u64,
+}
+
+/// A lead's knowledge of its team's work.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TeamView {
+    pub at_work: BTreeSet<ThreadId>,
+    /// What has happened since the lead last looked.
+    pub unseen: Unseen,
+    /// Whether the team has come to rest since then.
+    pub rested: bool,
+}
+
+/// Whether coming to rest is news. Each overrides those before it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Unseen {
+    #[default]
+    Nothing,
+    /// A member left something undone and said nothing. It is news if anything is still left.
+    LooseEnd,
+    /// The board has changed, or the lead gave up a wait for the team. It is news.
+    Progress,
+    /// The host has interrupted the tree. It is no news, whatever else has happened.
+    Interrupt,
 }
 
 /// A thread's count of the messages that have gone back and forth with no other work in between.
@@ -180,16 +289,19 @@ pub(crate) enum Life {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Presence {
     pub status: Status,
-    /// Whether it has a running turn, an open request or a waking item or, once it has stopped,
-    /// descendants that have not.
+    /// Whether it has a running turn, an open request, a waking item or something to wait for or,
+    /// once it has stopped, descendants that have not.
     pub busy: bool,
-    /// Whether its inbox is at the limit.
+    /// Whether it is a member with work that keeps its lead's requests open.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at_work: bool,
+    /// Whether its inbox has as many waking items as it may.
     pub full: bool,
 }
 
 impl Default for Presence {
     fn default() -> Self {
-        Self { status: Status::Idle, busy: false, full: false }
+        Self { status: Status::Idle, busy: false, at_work: false, full: false }
     }
 }
 
@@ -216,9 +328,13 @@ pub(crate) struct Cancel {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Why {
     Interrupt,
+    /// The interrupt of a tree has come down to it, and has reached its parent too.
+    TreeInterrupt,
     Stop,
     Timeout,
     RuntimeShutdown,
+    Suspend,
+    Budget,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -266,7 +382,7 @@ pub(crate) enum Wake {
     Never,
     /// Once the sender's group has no open request.
     WithGroup,
-    /// Once no member of its team is starting or working.
+    /// Once its team is at rest.
     WithTeam,
 }
 
@@ -292,21 +408,37 @@ pub(crate) struct ItemRecord {
     pub spent: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topic: Option<Topic>,
+    /// Whether a member sent it in the course of work for the host.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub for_host: bool,
+    /// Whether it is a question that a message has answered.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub answered: bool,
 }
 
 /// What an item is about, where something later depends on that.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Topic {
     Task(TaskId),
     Group(String),
     Approval(ApprovalId),
     Stall(TurnId),
+    /// The team that the thread leads is at rest.
+    Rest,
 }
 
 impl ItemRecord {
     pub fn mail(&self) -> Mail {
         Mail { item: self.item.clone(), text: self.text.to_string() }
+    }
+
+    pub fn is_open_request(&self) -> bool {
+        self.item.kind.is_request() && !self.spent
+    }
+
+    pub fn is_open_question(&self) -> bool {
+        self.item.asks && !self.answered
     }
 }
 
@@ -341,8 +473,15 @@ pub(crate) struct TeamRecord {
     pub metadata: BTreeMap<String, String>,
     pub created_at: Timestamp,
     pub lead_full: bool,
-    /// Whether the lead has replies that wait for the members to come to rest.
-    pub replies_held: bool,
+    /// The members that are at work, as the lead has been told.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at_work: BTreeSet<ThreadId>,
+    /// Why its actor is set aside, if it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub set_aside: Option<String>,
+    /// What the lead was last told about its actor's failing, until the host resumes it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub told_fault: Option<String>,
 }
 
 /// The stages of cleanup.
@@ -369,7 +508,8 @@ pub(crate) struct MemberRecord {
 
 impl MemberRecord {
     pub fn view(&self) -> Member {
-        Member { name: self.name.clone(), thread: self.thread, status: self.presence.status }
+        let Presence { status, at_work, .. } = self.presence;
+        Member { name: self.name.clone(), thread: self.thread, status, at_work }
     }
 }
 
@@ -382,6 +522,22 @@ pub(crate) struct TaskRecord {
     pub depends_on: Vec<TaskId>,
     /// Its assignee or, once it is in progress, its claimant.
     pub holder: Option<Holder>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub result: Option<Text>,
+}
+
+impl TaskRecord {
+    pub fn view(&self) -> Task {
+        Task {
+            id: self.id,
+            content: self.content.to_string(),
+            status: self.status,
+            priority: self.priority,
+            depends_on: self.depends_on.clone(),
+            assignee: self.holder.as_ref().map(|holder| holder.name.clone()),
+            result: self.result.as_deref().map(str::to_owned),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,17 +2,24 @@
 
 use std::borrow::Cow;
 
-use super::Briefing;
-use crate::domain::{Covered, Envelope, Item, ItemId, ItemKind, Mail, Provenance, prefix};
+use super::{Briefing, TurnParts};
+use crate::domain::{Covered, Item, ItemId, ItemKind, Left, LeftKind, Mail, Provenance, prefix};
 
 const TAG: &str = "teamwake-item";
 /// What the bodies of one turn, or of one tool result, share.
 pub(crate) const BODY_BUDGET: usize = 32 << 10;
 /// How many covered outcomes the text names.
 const COVERED_SHOWN: usize = 20;
+/// How many entries of `left` the text names, for the turn itself and for each outcome in it.
+const LEFT_SHOWN: usize = 20;
+const LEFT_SHOWN_PER_ITEM: usize = 5;
 
-pub(super) fn turn(envelope: &Envelope, mail: &[Mail], briefing: Option<&Briefing>) -> String {
-    let mut blocks: Vec<String> = briefing.map(Briefing::render).into_iter().collect();
+const QUESTION: &str = "[teamwake] A teammate waits for your answer to the item marked `asks`. \
+    Your reply in this turn is sent as that answer, unless you first send it one with `team_message`.";
+
+pub(super) fn turn(parts: &TurnParts) -> String {
+    let TurnParts { envelope, mail, briefing, team_rests, .. } = parts;
+    let mut blocks: Vec<String> = briefing.iter().map(Briefing::render).collect();
     if mail.iter().any(|mail| mail.item.redelivered) {
         blocks.push(
             "[teamwake] An earlier turn was cut short, so some of what follows reaches you for the \
@@ -23,6 +30,15 @@ pub(super) fn turn(envelope: &Envelope, mail: &[Mail], briefing: Option<&Briefin
     if !envelope.covered.is_empty() {
         blocks.push(covered(&envelope.covered));
     }
+    if *team_rests {
+        blocks.push("[teamwake] No member of your team is at work for you now.".into());
+    }
+    if !envelope.left.is_empty() {
+        blocks.push(format!(
+            "[teamwake] As of now, this is left:{}",
+            defuse(&left(&envelope.left, LEFT_SHOWN))
+        ));
+    }
     blocks.extend(items(mail));
     blocks.join("\n\n")
 }
@@ -30,11 +46,22 @@ pub(super) fn turn(envelope: &Envelope, mail: &[Mail], briefing: Option<&Briefin
 pub(super) fn items(mail: &[Mail]) -> impl Iterator<Item = String> {
     let share =
         share(mail.iter().filter(|mail| !mail.item.kind.is_request()).map(|mail| mail.text.len()));
-    mail.iter().map(move |Mail { item, text }| match item.kind {
+    let items = mail.iter().map(move |Mail { item, text }| match item.kind {
         ItemKind::Prompt => text.clone(),
         ItemKind::Request => wrap(item, text),
         _ => wrap(item, &cut(item.id, text, share)),
-    })
+    });
+    mail.iter().any(|mail| mail.item.asks).then(|| QUESTION.to_owned()).into_iter().chain(items)
+}
+
+/// A list, each line of which begins with its line break. Tasks come last, since they can be many.
+fn left(left: &[Left], shown: usize) -> String {
+    let (tasks, others): (Vec<_>, Vec<_>) =
+        left.iter().partition(|left| matches!(left.kind, LeftKind::Task { .. }));
+    let lines = others.iter().chain(&tasks).take(shown).map(|left| format!("\n- {}", left.text));
+    let more =
+        (left.len() > shown).then(|| "\n- and more: team_tasks_list has all the tasks".to_owned());
+    lines.chain(more).collect()
 }
 
 /// A tool's result as text for a model: its JSON, with no body able to pass for an item's tag.
@@ -86,10 +113,24 @@ fn wrap(item: &Item, body: &str) -> String {
         attribute("requests", &requests(outcome));
         outcome.turn.iter().for_each(|turn| attribute("turn", turn));
     }
+    if item.asks {
+        attribute("asks", &true);
+    }
+    if let Some(question) = &item.answers {
+        attribute("answers", question);
+    }
     if item.redelivered {
         attribute("redelivered", &true);
     }
-    format!("{tag}>\n{}\n</{TAG}>", defuse(body))
+    let mut body = body.to_owned();
+    if let Some(outcome) = item.outcome.as_ref().filter(|outcome| !outcome.left.is_empty()) {
+        attribute("left", &outcome.left.len());
+        body.push_str(&format!(
+            "\n\nLeft undone at that time:{}",
+            left(&outcome.left, LEFT_SHOWN_PER_ITEM)
+        ));
+    }
+    format!("{tag}>\n{}\n</{TAG}>", defuse(&body))
 }
 
 fn requests(outcome: &Provenance) -> String {

@@ -32,6 +32,7 @@ pub(crate) struct TurnParts {
     #[cfg_attr(not(feature = "acp"), expect(dead_code, reason = "only ACP agents have modes"))]
     pub must_ask: bool,
     pub needs_plan: bool,
+    pub team_rests: bool,
     pub steering: Arc<Steering>,
     pub tools: Tools,
     pub cancellation: CancellationToken,
@@ -58,7 +59,7 @@ impl Turn {
     /// The prompt for a model. It says all that the envelope says, and cuts long bodies.
     pub fn text(&self) -> &str {
         let (parts, text) = &*self.parts;
-        text.get_or_init(|| render::turn(&parts.envelope, &parts.mail, parts.briefing.as_ref()))
+        text.get_or_init(|| render::turn(parts))
     }
 
     /// The model to use, or none for the provider's default.
@@ -78,6 +79,12 @@ impl Turn {
 
     /// Asks whether the agent may do something. Under [`Permissions::Ask`] this waits for the host,
     /// and meanwhile the thread is blocked and another turn can have its slot.
+    ///
+    /// If the turn does nothing more after a refusal, its outcome lists that as [left](crate::Left).
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping it withdraws the approval.
     pub async fn ask_permission(&self, action: Action) -> Result<bool> {
         self.tools().0.ask(action).await
     }
@@ -127,6 +134,8 @@ impl Turn {
 pub(crate) trait ToolHost: Send + Sync {
     fn call(&self, call: ToolCall) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>>;
     fn ask(&self, action: Action) -> BoxFuture<'_, Result<bool>>;
+    /// Whether the runtime that started the turn has shut down, or has been dropped.
+    fn has_halted(&self) -> bool;
 }
 
 /// The tools of one turn. Holding this value is the caller's proof of who it is.
@@ -138,7 +147,8 @@ impl Tools {
     ///
     /// # Cancel safety
     ///
-    /// A call that is dropped covers nothing. Anything else that it does may still happen.
+    /// A call that is dropped covers nothing. Anything else that it does may still happen, and the
+    /// turn does not end before it has.
     pub async fn call<T: Tool>(&self, tool: T) -> Result<T::Output> {
         let output: Box<dyn Any + Send> = self.0.call(tool.erase()).await?;
         let wrong = |_| Error::ActorFailed(format!("{} returned another tool's result", T::NAME));

@@ -17,6 +17,8 @@ pub struct Builder {
     location: Option<Location>,
     policy: Policy,
     providers: BTreeMap<String, Arc<dyn AnyProvider>>,
+    /// The first name under which a second provider was registered.
+    registered_twice: Option<String>,
     idle_timeout: Duration,
     start_timeout: Duration,
     retention: Duration,
@@ -29,6 +31,7 @@ impl Default for Builder {
             location: None,
             policy: Policy::default(),
             providers: BTreeMap::new(),
+            registered_twice: None,
             idle_timeout,
             start_timeout: idle_timeout,
             retention: Duration::from_secs(30 * 24 * 3600),
@@ -51,8 +54,12 @@ impl Builder {
     }
 
     /// Registers a provider. Threads store this name, and park if a later runtime lacks it.
+    /// If a name is registered twice, [`start`](Self::start) fails.
     pub fn agent(mut self, name: impl Into<String>, provider: impl Provider) -> Self {
-        self.providers.insert(name.into(), Arc::new(provider));
+        let name = name.into();
+        if self.providers.insert(name.clone(), Arc::new(provider)).is_some() {
+            self.registered_twice.get_or_insert(name);
+        }
         self
     }
 
@@ -183,7 +190,15 @@ impl Builder {
     }
 
     async fn open(self, read_only: bool) -> Result<Runtime> {
-        let Self { location, mut policy, providers, idle_timeout, start_timeout, retention } = self;
+        let Self {
+            location,
+            mut policy,
+            providers,
+            registered_twice,
+            idle_timeout,
+            start_timeout,
+            retention,
+        } = self;
         let invalid = |cause: &str| Error::InvalidArgument(cause.into());
         let location = location.ok_or_else(nowhere)?;
         if policy.max_attempts == 0 || policy.limits.get(Limit::ConcurrentTurns) == 0 {
@@ -192,6 +207,9 @@ impl Builder {
             ));
         }
         providers.keys().try_for_each(|name| check_name(name, true))?;
+        if let Some(name) = registered_twice {
+            return Err(invalid(&format!("the agent {name:?} is registered twice")));
+        }
         policy.budget.validate()?;
         let mut configured = policy.permissions.keys().chain(policy.models.keys());
         if let Some(name) = configured.find(|name| !providers.contains_key(*name)) {

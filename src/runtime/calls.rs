@@ -2,9 +2,9 @@
 //!
 //! Each that creates or sends takes an idempotency key. A call that repeats the key of an earlier call of the same kind,
 //! on the same thread or team, does nothing and returns what that one returned, also after a
-//! restart.
+//! restart. A key is forgotten when what it made is purged.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
 
@@ -12,13 +12,12 @@ use super::{Purged, Receipt, Request, Team, Thread, family, sending, team::finis
 use crate::{
     actors::System,
     domain::{
-        Budget, Error, ItemKind, NewTask, Result, Sender, Task, TaskId, TeamId, Text, ThreadId,
+        Budget, Error, ItemId, ItemKind, NewTask, Result, Sender, Task, TaskId, TeamId, Text,
+        ThreadId,
         tools::{CleanedUp, Spawned},
     },
     machine::{
-        Address, Admitted, Key,
-        record::Rallies,
-        team,
+        Address, Admitted, Key, Operation, team,
         thread::{self, Act, By, Draft, Options, Role},
     },
 };
@@ -26,11 +25,15 @@ use crate::{
 const KEY_BYTES: usize = 256;
 
 /// Confines a host's key to one kind of call and one target.
-fn scoped(key: Option<String>, kind: &str, target: impl fmt::Display) -> Result<Option<Key>> {
+fn scoped(
+    key: Option<String>,
+    operation: Operation,
+    target: Option<Address>,
+) -> Result<Option<Key>> {
     match key {
         None => Ok(None),
         Some(key) if (1..=KEY_BYTES).contains(&key.len()) => {
-            Ok(Some(Key(format!("{kind}/{target}/{key}").into())))
+            Ok(Some(Key::new(operation, target, &key)))
         }
         Some(_) => Err(Error::InvalidArgument(format!(
             "an idempotency key must have 1 to {KEY_BYTES} bytes"
@@ -133,7 +136,7 @@ fn handles(system: &Arc<System>, spawned: &Spawned) -> (Thread, Request) {
 call! {
     /// See [`Runtime::create_thread`](crate::Runtime::create_thread).
     CreateThread { agent: String; options: Options } -> Thread, |system, key| {
-        let key = scoped(key, "thread", "")?;
+        let key = scoped(key, Operation::THREAD, None)?;
         let id = system.call_alone(key, |cx| thread::create_root(agent.clone(), options.clone(), cx));
         Ok(Thread::new(&system, id.await?))
     }
@@ -153,7 +156,18 @@ call! {
     Prompt { thread: ThreadId, text: Text } -> Request, |system, key| {
         system.settings.policy.limits.check_body(&text)?;
         let call = thread::Call::Admit(Box::new(Draft::new(ItemKind::Prompt, Sender::Host, text)));
-        let admitted: Admitted = system.call_thread_once(thread, scoped(key, "prompt", thread)?, call).await?;
+        let key = scoped(key, Operation::PROMPT, Some(Address::Thread(thread)))?;
+        let admitted: Admitted = system.call_thread_with(thread, key, call).await?;
+        Ok(Request::new(&system, admitted.item))
+    }
+}
+
+call! {
+    /// See [`Request::retry`].
+    Retry { request: ItemId } -> Request, |system, key| {
+        let key = scoped(key, Operation::RETRY, Some(Address::Thread(request.thread())))?;
+        let call = thread::Call::Admit(Box::new(sending::repeat(&system, request).await?));
+        let admitted: Admitted = system.call_thread_with(request.thread(), key, call).await?;
         Ok(Request::new(&system, admitted.item))
     }
 }
@@ -161,8 +175,9 @@ call! {
 call! {
     /// See [`Thread::spawn`].
     SpawnChild { parent: ThreadId, prompt: Text; options: Options } -> (Thread, Request), |system, key| {
-        let child = thread::Spawn { options, prompt, role: Role::Child { group: None } };
-        Ok(handles(&system, &sending::spawn(&system, parent, By::Host, scoped(key, "spawn", parent)?, child, false).await?))
+        let child = thread::Spawn { options, prompt, role: Role::Child };
+        let key = scoped(key, Operation::SPAWN, Some(Address::Thread(parent)))?;
+        Ok(handles(&system, &sending::spawn(&system, parent, By::Host, key.into(), child, false).await?))
     }
 }
 options!(SpawnChild: name, agent);
@@ -171,7 +186,8 @@ call! {
     /// See [`Thread::create_team`].
     CreateTeam { lead: ThreadId, name: String; metadata: BTreeMap<String, String> } -> Team, |system, key| {
         let call = thread::Call::Act(By::Host, Act::CreateTeam { name, metadata });
-        let id = system.call_thread_once(lead, scoped(key, "team", lead)?, call).await?;
+        let key = scoped(key, Operation::TEAM, Some(Address::Thread(lead)))?;
+        let id = system.call_thread_with(lead, key, call).await?;
         Ok(Team::new(&system, id, lead))
     }
 }
@@ -189,8 +205,9 @@ call! {
     SpawnMember { team: TeamId, lead: ThreadId, name: String, prompt: Text; options: Options, claim: Option<TaskId>, shares: bool }
     -> (Thread, Request), |system, key| {
         let (options, role) = (Options { name: Some(name), ..options }, Role::Member { team: Some(team), claim });
-        let (key, member) = (scoped(key, "spawn", team)?, thread::Spawn { options, prompt, role });
-        Ok(handles(&system, &sending::spawn(&system, lead, By::Host, key, member, !shares).await?))
+        let key = scoped(key, Operation::SPAWN, Some(Address::Team(team)))?;
+        let member = thread::Spawn { options, prompt, role };
+        Ok(handles(&system, &sending::spawn(&system, lead, By::Host, key.into(), member, !shares).await?))
     }
 }
 options!(SpawnMember: agent);
@@ -220,8 +237,9 @@ call! {
     /// See [`Team::message`].
     Message { team: TeamId, to: String, text: Text; quiet: bool, steer: bool, approves: Option<bool> } -> Receipt, |system, key| {
         let text = sending::with_verdict(&text, approves).into();
-        let call = team::Call::Message { to, text, wake: !quiet, approves, rallies: Rallies::default() };
-        let admitted: Admitted = system.call_team(team, scoped(key, "message", team)?, call).await?;
+        let call = team::Call::Message { to, post: team::Post::new(text, !quiet), asks: false, approves };
+        let key = scoped(key, Operation::MESSAGE, Some(Address::Team(team)))?;
+        let admitted: Admitted = system.call_team(team, key, call).await?;
         let request = admitted.is_request.then(|| Request::new(&system, admitted.item));
         Ok(Receipt { item: admitted.item, request, delivery: sending::deliver(&system, admitted, steer).await? })
     }
@@ -256,8 +274,8 @@ impl Message {
 call! {
     /// See [`Team::broadcast`].
     Broadcast { team: TeamId, text: Text; quiet: bool } -> Vec<String>, |system, key| {
-        let call = team::Call::Broadcast { text, wake: !quiet, rallies: Rallies::default() };
-        system.call_team(team, scoped(key, "broadcast", team)?, call).await
+        let key = scoped(key, Operation::BROADCAST, Some(Address::Team(team)))?;
+        system.call_team(team, key, team::Call::Broadcast(team::Post::new(text, !quiet))).await
     }
 }
 
@@ -272,11 +290,17 @@ impl Broadcast {
 call! {
     /// See [`Team::add_tasks`].
     AddTasks { team: TeamId, tasks: Vec<NewTask> } -> Vec<Task>, |system, key| {
-        system.call_team(team, scoped(key, "tasks", team)?, team::Call::AddTasks(tasks)).await
+        let key = scoped(key, Operation::TASKS, Some(Address::Team(team)))?;
+        system.call_team(team, key, team::Call::AddTasks(tasks)).await
     }
 }
 
 /// See [`Team::cleanup`].
+///
+/// # Cancel safety
+///
+/// If it is dropped once it has begun, the team is still archived. Repeat it to remove the
+/// worktrees.
 #[derive(Debug)]
 #[must_use = "a call does nothing until it is awaited"]
 pub struct Cleanup {
@@ -322,7 +346,12 @@ impl IntoFuture for Cleanup {
     }
 }
 
-/// See [`Team::purge`] and [`Thread::purge`]. If it is cut short, repeat it.
+/// See [`Team::purge`] and [`Thread::purge`].
+///
+/// # Cancel safety
+///
+/// If it is dropped, or a crash cuts it short, a part may be deleted. Repeat it to delete the rest;
+/// if nothing is left, that succeeds and lists nothing.
 #[derive(Debug)]
 #[must_use = "a call does nothing until it is awaited"]
 pub struct Purge {

@@ -6,17 +6,18 @@ use serde::{Deserialize, Serialize};
 use super::worktrees;
 use crate::{
     actors::System,
-    domain::{Error, Kept, Result, Spent, TeamId, ThreadId},
+    domain::{Error, Kept, Result, Spent, Status, TeamId, ThreadId},
     machine::{
-        Address,
+        Address, Unread,
         record::{Life, Phase, Profile, TeamRecord, ThreadRecord},
+        team, thread,
     },
 };
 
 type Stored = (Profile, ThreadRecord);
 
 /// What a purge deleted or, in a dry run, would delete.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Purged {
     /// The threads, each with its items, turns and outcomes.
@@ -55,37 +56,91 @@ pub(super) async fn spent(system: &System, threads: Vec<Stored>) -> Result<Spent
     Ok(sum)
 }
 
-pub(super) async fn purge(system: &System, target: Address, dry_run: bool) -> Result<Purged> {
-    let store = &system.store;
-    let (tops, own_team) = match target {
-        Address::Thread(id) => match store.thread(id).await? {
-            (Profile { root, .. }, _) if root != id => {
-                return Err(Error::InvalidArgument(format!(
-                    "only a whole tree can be purged; its root is {root}"
-                )));
+/// What a purge deletes.
+struct Doomed {
+    /// Each parent before its children.
+    threads: Vec<Stored>,
+    teams: Vec<TeamRecord>,
+    /// The team that is purged, unless a whole tree is.
+    own_team: Option<TeamRecord>,
+}
+
+impl Doomed {
+    async fn read(system: &System, target: Address) -> Result<Self> {
+        let store = &system.store;
+        let (tops, own_team) = match target {
+            Address::Thread(id) => match store.thread(id).await? {
+                (Profile { root, .. }, _) if root != id => {
+                    return Err(Error::InvalidArgument(format!(
+                        "only a whole tree can be purged; its root is {root}"
+                    )));
+                }
+                root => (vec![root], None),
+            },
+            Address::Team(id) => {
+                let team = store.team(id).await?;
+                (members(system, &team).await?, Some(team))
             }
-            root => (vec![root], None),
-        },
-        Address::Team(id) => {
-            let team = store.team(id).await?;
-            (members(system, &team).await?, Some(team))
-        }
-    };
-    let threads = with_descendants(system, tops).await?;
-    let leads =
-        threads.iter().filter(|(_, record)| record.led.is_some()).map(|(profile, _)| profile.id);
-    let teams: Vec<_> =
-        own_team.iter().cloned().chain(store.teams_of(leads.collect()).await?).collect();
-    let active = teams.iter().find(|team| !matches!(team.phase, Phase::Archived { .. }));
-    let live = threads.iter().find(|(_, record)| record.life != Life::Stopped);
-    match (active, live) {
-        (Some(team), _) if own_team.is_some() || live.is_none() => {
-            return Err(Error::NotArchived(team.id));
-        }
-        (_, Some((thread, _))) => return Err(Error::NotStopped(thread.id)),
-        (_, None) => {}
+        };
+        let threads = with_descendants(system, tops).await?;
+        let leads = threads
+            .iter()
+            .filter(|(_, record)| record.led.is_some())
+            .map(|(profile, _)| profile.id);
+        let teams =
+            own_team.iter().cloned().chain(store.teams_of(leads.collect()).await?).collect();
+        Ok(Self { threads, teams, own_team })
     }
 
+    fn unarchived(&self) -> impl Iterator<Item = TeamId> {
+        self.teams
+            .iter()
+            .filter(|team| !matches!(team.phase, Phase::Archived { .. }))
+            .map(|team| team.id)
+    }
+
+    fn check_ended(&self) -> Result<()> {
+        let live = self.threads.iter().find(|(_, record)| record.life != Life::Stopped);
+        match (live, self.unarchived().next()) {
+            (Some((thread, _)), _) => Err(Error::NotStopped(thread.id)),
+            (None, Some(team)) => Err(Error::NotArchived(team)),
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// Waits for a stop that is still on its way down the tree, or for a turn that it has cancelled.
+    async fn await_end(&self, system: &System) -> Result<()> {
+        // Each has passed the stop on by the time that it answers.
+        for (thread, _) in &self.threads {
+            system.call_thread::<Status>(thread.id, thread::Call::AwaitStop).await?;
+        }
+        // Their leads have stopped, so their cleanup has begun.
+        for team in self.unarchived() {
+            system.call_team::<Unread>(team, None, team::Call::Cleanup { force: true }).await?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) async fn purge(system: &System, target: Address, dry_run: bool) -> Result<Purged> {
+    let store = &system.store;
+    let mut doomed = match Doomed::read(system, target).await {
+        // An earlier purge got as far as its last step.
+        Err(Error::UnknownThread(_) | Error::UnknownTeam(_)) if !store.exists(target).await? => {
+            return store.finish_erasing(target.number()).await.map(|()| Purged::default());
+        }
+        doomed => doomed?,
+    };
+    if let Some(team) = doomed.unarchived().find(|team| Address::Team(*team) == target) {
+        return Err(Error::NotArchived(team));
+    }
+    if doomed.check_ended().is_err() && !system.settings.read_only {
+        doomed.await_end(system).await?;
+        doomed = Doomed::read(system, target).await?;
+    }
+    doomed.check_ended()?;
+
+    let Doomed { threads, teams, own_team } = doomed;
     let ids = threads.iter().map(|(profile, _)| profile.id).collect();
     let mut purged = Purged {
         threads: ids,

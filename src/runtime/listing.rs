@@ -1,6 +1,6 @@
 //! Streams over the store, a page at a time, and the views that they yield.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{
     StreamExt, TryStreamExt,
@@ -10,12 +10,10 @@ use futures::{
 use crate::{
     actors::System,
     domain::{
-        Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo,
+        Error, Event, ItemId, ItemInfo, Result, Status, TeamId, TeamInfo, TeamStatus, ThreadId,
+        ThreadInfo,
     },
-    machine::{
-        Policy,
-        record::{Leading, Phase, Profile, TeamRecord, ThreadRecord},
-    },
+    machine::record::{Leading, Phase, Profile, TeamRecord, ThreadRecord},
 };
 
 /// Small enough that a listing never holds up commits for long.
@@ -50,7 +48,7 @@ pub(super) fn threads(
     let read = |system: Arc<System>, after| async move { system.store.threads(after, PAGE).await };
     let shared = system.clone();
     paged(system, after.map_or(0, |id| id.0), |(profile, _)| profile.id.0, read)
-        .map_ok(move |thread| thread_info(thread, &shared.settings.policy))
+        .map_ok(move |thread| thread_info(thread, &shared))
         .boxed()
 }
 
@@ -87,8 +85,12 @@ pub(super) fn events(system: &Arc<System>, after: u64) -> BoxStream<'static, Res
 
 pub(super) fn thread_info(
     (profile, record): (Profile, ThreadRecord),
-    policy: &Policy,
+    system: &System,
 ) -> ThreadInfo {
+    let waits_for = record.waits_for().collect::<BTreeSet<_>>().into_iter().collect();
+    let has_stopped = record.presence.status == Status::Stopped;
+    let rate_limited_until =
+        system.agent(&profile.agent).rate_limited_until.filter(|_| !has_stopped);
     let led = record.led.filter(|(_, leading)| *leading != Leading::Retired);
     ThreadInfo {
         id: profile.id,
@@ -96,6 +98,8 @@ pub(super) fn thread_info(
         agent: profile.agent,
         status: record.presence.status,
         parked: record.parked,
+        waits_for,
+        rate_limited_until,
         parent: profile.parent,
         root: profile.root,
         team: profile.team.map(|team| team.id),
@@ -105,7 +109,10 @@ pub(super) fn thread_info(
         cwd: profile.cwd,
         worktree: profile.worktree,
         needs_plan: record.needs_plan,
-        budget: profile.parent.is_none().then(|| record.budget.unwrap_or(policy.budget)),
+        budget: profile
+            .parent
+            .is_none()
+            .then(|| record.budget.unwrap_or(system.settings.policy.budget)),
         spent: profile.parent.is_none().then_some(record.spent),
         last_active: record.last_active,
         metadata: profile.metadata,
@@ -122,6 +129,6 @@ pub(super) fn team_info(record: TeamRecord) -> TeamInfo {
         Phase::Closing | Phase::Retiring => TeamStatus::Closing,
         Phase::Archived { .. } => TeamStatus::Archived,
     };
-    let TeamRecord { id, name, lead, metadata, created_at, .. } = record;
-    TeamInfo { id, name, lead, status, metadata, created_at }
+    let TeamRecord { id, name, lead, set_aside, metadata, created_at, .. } = record;
+    TeamInfo { id, name, lead, status, set_aside, metadata, created_at }
 }

@@ -24,8 +24,8 @@ pub use thread::Thread;
 use crate::{
     actors::System,
     domain::{
-        Approval, ApprovalId, Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo, ThreadId,
-        ThreadInfo, TurnId, TurnInfo,
+        AgentInfo, Approval, ApprovalId, Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo,
+        ThreadId, ThreadInfo, TurnId, TurnInfo, excerpt,
     },
     machine::thread::Call,
 };
@@ -103,6 +103,23 @@ impl Runtime {
         listing::teams(self.system(), after)
     }
 
+    /// Every agent with its backoff, in the order of their names.
+    pub fn agents(&self) -> Vec<AgentInfo> {
+        self.system().agent_names().iter().map(|name| self.system().agent(name)).collect()
+    }
+
+    /// Lifts an agent's backoff after a rate limit, so that its threads try again now.
+    pub async fn resume_agent(&self, name: &str) -> Result<()> {
+        let known = self.system().agent_names();
+        if !known.contains(name) {
+            return Err(Error::UnknownAgent {
+                name: excerpt(name),
+                known: known.into_iter().collect(),
+            });
+        }
+        self.system().resume_agent(name).await
+    }
+
     /// The approvals that wait for an answer.
     pub async fn approvals(&self) -> Result<Vec<Approval>> {
         self.system().store.approvals().await
@@ -150,9 +167,12 @@ impl Runtime {
     }
 
     /// Returns once the store has caught up with all calls so far, and fails if the runtime has
-    /// [ended](Self::halted). If the disk hangs, so does this.
+    /// [ended](Self::halted) or is shutting down. If the disk hangs, so does this.
     pub async fn health(&self) -> Result<()> {
         self.system().store.halt.check()?;
+        if self.system().is_shutting_down() {
+            return Err(Error::Closed);
+        }
         self.system().store.sync().await
     }
 
@@ -168,7 +188,12 @@ impl Runtime {
     /// Starts no more turns, gives running ones `patience` to finish, closes every session and
     /// releases the store.
     ///
-    /// A turn that is cut off spends no attempt, and runs again after the next start.
+    /// It does not wait for turns that can only be moved on by a person. A turn that is cut off
+    /// spends no attempt, and runs again after the next start.
+    ///
+    /// # Cancel safety
+    ///
+    /// Once it has been polled, the shutdown goes on to its end. Call it again to wait for that.
     pub async fn shutdown(&self, patience: Duration) -> Result<()> {
         self.system().shutdown(patience).await
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::calls;
 use crate::{
     actors::System,
     domain::{Delivery, ItemId, Outcome, Result},
@@ -32,6 +33,12 @@ impl Request {
     /// Its outcome, if it has ended.
     pub async fn try_outcome(&self) -> Result<Option<Outcome>> {
         self.system.store.outcome(self.id).await
+    }
+
+    /// Asks again for a request that failed or was interrupted, as a new request with the same text
+    /// and sender. So if the thread's parent made this one, it is the parent that waits for that.
+    pub fn retry(&self) -> calls::Retry {
+        calls::Retry::new(self.system.clone(), self.id)
     }
 }
 

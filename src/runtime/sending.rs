@@ -2,11 +2,11 @@
 
 use super::worktrees;
 use crate::{
-    actors::System,
-    domain::{Delivery, Result, ThreadId, tools::Spawned},
+    actors::{Hold, System},
+    domain::{Delivery, Error, ItemId, Mail, OutcomeStatus, Result, ThreadId, tools::Spawned},
     machine::{
-        Admitted, Key,
-        thread::{Act, By, Call, Role, Spawn},
+        Admitted,
+        thread::{Act, By, Call, Draft, Role, Spawn},
     },
 };
 
@@ -15,7 +15,7 @@ pub(super) async fn spawn(
     system: &System,
     parent: ThreadId,
     by: By,
-    key: Option<Key>,
+    hold: Hold,
     mut spawn: Spawn,
     worktree: bool,
 ) -> Result<Spawned> {
@@ -25,7 +25,7 @@ pub(super) async fn spawn(
             .await?;
     spawn.options.origin = origin.clone().ok();
     let thread: ThreadId =
-        system.call_thread_once(parent, key, Call::Act(by, Act::Spawn(Box::new(spawn)))).await?;
+        system.call_thread_with(parent, hold, Call::Act(by, Act::Spawn(Box::new(spawn)))).await?;
     let (worktree, note) = match origin {
         Ok(_) => {
             let note = "It works in a checkout of your last commit, and does not see your uncommitted changes.";
@@ -39,6 +39,23 @@ pub(super) async fn spawn(
         worktree,
         note: is_member.then_some(note),
     })
+}
+
+/// A new request that asks what one that has not completed asked.
+pub(super) async fn repeat(system: &System, request: ItemId) -> Result<Draft> {
+    let refuse = |state| {
+        Err(Error::InvalidArgument(format!("{request} {state}, so there is nothing to retry")))
+    };
+    match system.store.outcome(request).await?.map(|outcome| outcome.provenance.status) {
+        None => return refuse("is still open"),
+        Some(OutcomeStatus::Completed) => return refuse("has completed"),
+        Some(OutcomeStatus::Failed | OutcomeStatus::Interrupted) => {}
+    }
+    let Mail { item, text } = system.store.item(request).await?.mail;
+    // A team that the thread leads may have been cleaned up since, which would drop the request.
+    let own_team = system.store.thread(request.thread()).await?.0.team.map(|team| team.id);
+    let team = item.team.filter(|team| Some(*team) == own_team);
+    Ok(Draft { from_name: item.from_name, team, ..Draft::new(item.kind, item.from, text.into()) })
 }
 
 /// Steers an item that was just admitted, if its sender asked for that.

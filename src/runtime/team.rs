@@ -10,7 +10,7 @@ use crate::{
     domain::{
         Error, ItemId, ItemInfo, Member, NewTask, Result, Spent, Status, Task, TaskId, TaskStatus,
         TeamId, TeamInfo, ThreadId, excerpt,
-        tools::{CleanedUp, Merged, Tasks},
+        tools::{Claimed, CleanedUp, Merged, Tasks},
     },
     machine::{Address, Reply, Unread, record::ItemRecord, team::Call},
 };
@@ -104,7 +104,8 @@ impl Team {
     pub async fn tasks(&self) -> Result<Vec<Task>> {
         let (mut all, mut after) = (Vec::new(), None);
         loop {
-            let Tasks { tasks, next } = self.call(Call::ListTasks { status: None, after }).await?;
+            let Tasks { tasks, next, .. } =
+                self.call(Call::ListTasks { status: None, after }).await?;
             all.extend(tasks);
             after = next;
             if after.is_none() {
@@ -115,17 +116,39 @@ impl Team {
 
     /// Claims a task, or else the next ready one, for a member or for `lead`. It wakes nobody.
     pub async fn claim(&self, member: &str, task: Option<TaskId>) -> Result<Option<Task>> {
-        self.call(Call::Claim { task, member: Some(member.into()) }).await
+        let Claimed { task, .. } =
+            self.call(Call::Claim { task, member: Some(member.into()) }).await?;
+        Ok(task)
+    }
+
+    /// Gives a task that has not ended to a member or to `lead`, who is woken once it is ready.
+    pub async fn assign_task(&self, task: TaskId, member: &str) -> Result<Task> {
+        self.call(Call::AssignTask { task, assignee: Some(member.into()) }).await
+    }
+
+    /// Takes a task that has not ended from whoever holds it, so that anybody may claim it.
+    pub async fn release_task(&self, task: TaskId) -> Result<Task> {
+        self.call(Call::AssignTask { task, assignee: None }).await
     }
 
     /// Completes a task that is not blocked. Returns the tasks that this made ready.
     pub async fn complete_task(&self, task: TaskId) -> Result<Vec<TaskId>> {
-        self.call(Call::EndTask { task, status: TaskStatus::Completed }).await
+        self.call(Call::EndTask { task, status: TaskStatus::Completed, result: None }).await
+    }
+
+    /// Like [`complete_task`](Self::complete_task), with a result for the tasks that depend on it.
+    pub async fn complete_task_with(&self, task: TaskId, result: &str) -> Result<Vec<TaskId>> {
+        self.call(Call::EndTask {
+            task,
+            status: TaskStatus::Completed,
+            result: Some(result.into()),
+        })
+        .await
     }
 
     /// Cancels a task. Those that depend on it stop waiting for it, and are returned if ready.
     pub async fn cancel_task(&self, task: TaskId) -> Result<Vec<TaskId>> {
-        self.call(Call::EndTask { task, status: TaskStatus::Cancelled }).await
+        self.call(Call::EndTask { task, status: TaskStatus::Cancelled, result: None }).await
     }
 
     /// Stops a member by name, as [`Thread::stop`] does.
@@ -135,8 +158,17 @@ impl Team {
 
     /// Brings a stopped member's work, committed or not, into the lead's directory as unstaged
     /// changes. If it is refused, that directory is as it was.
+    ///
+    /// # Cancel safety
+    ///
+    /// A merge that has begun goes on to its end, and is recorded.
     pub async fn merge(&self, member: &str) -> Result<Merged> {
         worktrees::merge(&self.system, self.call(Call::Find { member: member.into() }).await?).await
+    }
+
+    /// Lets a team whose actor is [set aside](TeamInfo::set_aside) try again.
+    pub async fn resume(&self) -> Result<()> {
+        self.call(Call::Resume).await
     }
 
     /// What its members, past and present, and their descendants have used.

@@ -38,10 +38,7 @@ impl Thread {
 
     /// Its identity and present state.
     pub async fn info(&self) -> Result<ThreadInfo> {
-        Ok(listing::thread_info(
-            self.system.store.thread(self.id).await?,
-            &self.system.settings.policy,
-        ))
+        Ok(listing::thread_info(self.system.store.thread(self.id).await?, &self.system))
     }
 
     /// What it is doing.
@@ -88,13 +85,20 @@ impl Thread {
         self.control(Control::Pause, scope).await
     }
 
-    /// Lifts a pause, and lets a parked thread try again.
+    /// A pause that ends no request. The running turn is cancelled at no cost in attempts, and
+    /// runs again after [`resume`](Self::resume). The status is [`Status::Paused`].
+    pub async fn suspend(&self, scope: Scope) -> Result<()> {
+        self.control(Control::Suspend, scope).await
+    }
+
+    /// Lifts a pause or a suspension, and lets a parked thread try again.
     pub async fn resume(&self, scope: Scope) -> Result<()> {
         self.control(Control::Resume, scope).await
     }
 
     /// Cancels the running turn and ends the requests that it was working on as interrupted. The
-    /// turn's other items ride along with the next one.
+    /// turn's other items ride along with the next one. Under [`Scope::Tree`] so does all that is
+    /// pending but the host's own prompts, and nothing that comes of it starts a turn in the tree.
     pub async fn interrupt(&self, scope: Scope) -> Result<()> {
         self.control(Control::Interrupt, scope).await
     }

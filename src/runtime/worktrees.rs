@@ -1,10 +1,15 @@
 //! When members' worktrees are planned, merged and removed.
 
+use std::sync::Arc;
+
 use super::family;
 use crate::{
     actors::System,
-    domain::{Error, Kept, Origin, Result, ThreadId, tools::Merged},
-    machine::record::{Life, TeamRecord},
+    domain::{Changes, Error, Kept, Origin, Result, ThreadId, tools::Merged},
+    machine::{
+        record::{Life, TeamRecord},
+        thread::{Call, WorktreeEvent},
+    },
     workspace,
 };
 
@@ -27,7 +32,7 @@ pub(super) async fn origin(
     })
 }
 
-pub(super) async fn merge(system: &System, member: ThreadId) -> Result<Merged> {
+pub(super) async fn merge(system: &Arc<System>, member: ThreadId) -> Result<Merged> {
     let (profile, record) = system.store.thread(member).await?;
     let (Some(worktree), Some(lead)) = (profile.worktree, profile.parent) else {
         return Err(Error::InvalidArgument(format!(
@@ -42,7 +47,31 @@ pub(super) async fn merge(system: &System, member: ThreadId) -> Result<Merged> {
     }
     system.session_closed(member).await;
     let into = system.store.thread(lead).await?.0.cwd.unwrap_or_default();
-    Ok(Merged { files: system.with_git(move || workspace::merge(&worktree, &into)).await? })
+    let shared = system.clone();
+    // A task, so that what git has done is recorded even if the caller has gone.
+    let merging = system.spawn(async move {
+        let path = Some(worktree.path.clone()).filter(|path| path.exists());
+        let merged = shared.with_git(move || workspace::merge(&worktree, &into)).await;
+        let event = match &merged {
+            Ok(files) => WorktreeEvent::Merged(Changes::of(files.clone(), path)),
+            Err(refusal) => WorktreeEvent::MergeRefused(refusal.to_string()),
+        };
+        tell_member(&shared, member, event).await?;
+        merged
+    });
+    Ok(Merged { files: merging.await.map_err(|error| Error::Git(error.to_string()))?? })
+}
+
+/// Tells a member what has happened to its worktree, and what is unmerged now.
+pub(super) async fn tell_member(
+    system: &System,
+    member: ThreadId,
+    event: WorktreeEvent,
+) -> Result<()> {
+    if system.settings.read_only {
+        return Ok(());
+    }
+    system.call_thread(member, Call::Worktree(event, system.unmerged(member).await?)).await
 }
 
 /// Removes the worktrees and branches of an archived team, and returns what had to be kept.
@@ -67,11 +96,20 @@ pub(super) async fn sweep(system: &System, team: &TeamRecord, discard: bool) -> 
         }
         system.session_closed(profile.id).await;
         let lead = lead.clone();
-        kept.extend(
-            system
-                .with_git(move || Ok(workspace::sweep(&member, &worktree, &lead, discard)))
-                .await?,
-        );
+        let sweep = move || {
+            let before = discard.then(|| workspace::unmerged(&worktree, &lead));
+            let kept = workspace::sweep(&member, &worktree, &lead, discard);
+            let is_removed = kept.as_ref().is_none_or(|kept| kept.path.is_none());
+            let mut discarded = before.filter(|_| is_removed).unwrap_or_default();
+            if !discarded.files.is_empty() {
+                let on_branch = workspace::unmerged(&worktree, &lead).files;
+                discarded.files.retain(|file| !on_branch.contains(file));
+            }
+            Ok((kept, discarded))
+        };
+        let (still_there, discarded) = system.with_git(sweep).await?;
+        kept.extend(still_there);
+        tell_member(system, profile.id, WorktreeEvent::Swept { discarded }).await?;
     }
     Ok(kept)
 }

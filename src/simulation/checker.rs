@@ -12,7 +12,7 @@ use crate::{
     machine::{
         Letter, Made, Reply,
         record::{Phase, Wake},
-        thread::{Call, Control, Input},
+        thread::{Call, Control, WaitResult},
     },
 };
 
@@ -22,6 +22,7 @@ const STORY: usize = 120;
 enum Entry {
     Note(String),
     Posted(Letter),
+    Called(ThreadId, Call),
     Event(EventKind),
 }
 
@@ -72,11 +73,12 @@ impl Checker {
     }
 
     pub fn posted(&mut self, letter: &Letter) {
-        self.resumes += usize::from(matches!(
-            letter,
-            Letter::Thread(_, Input::Call(Call::Control(Control::Resume, _), _))
-        ));
         self.trace.push(Entry::Posted(letter.clone()));
+    }
+
+    pub fn called(&mut self, thread: ThreadId, call: &Call) {
+        self.resumes += usize::from(matches!(call, Call::Control(Control::Resume, _)));
+        self.trace.push(Entry::Called(thread, call.clone()));
     }
 
     pub fn story(&self) -> String {
@@ -84,12 +86,15 @@ impl Checker {
             self.trace[self.trace.len().saturating_sub(STORY)..].iter().map(|entry| match entry {
                 Entry::Note(note) => format!("-- {note}\n"),
                 Entry::Posted(letter) => format!("-> {:.170}\n", format!("{letter:?}")),
+                Entry::Called(thread, call) => {
+                    format!("-> {thread} {:.170}\n", format!("{call:?}"))
+                }
                 Entry::Event(event) => format!("   {event:?}\n"),
             });
         lines.collect()
     }
 
-    pub fn reply(&mut self, reply: Result<Reply>, disk: &Disk) {
+    pub fn reply(&mut self, reply: &Result<Reply>, disk: &Disk) {
         match reply {
             Ok(Reply::Made(Made::Item(admitted))) => {
                 assert!(
@@ -105,7 +110,10 @@ impl Checker {
                     unread.0
                 );
             }
-            Ok(Reply::Mail(Results { items: read, .. }) | Reply::Waited((read, _))) => {
+            Ok(
+                Reply::Mail(Results { items: read, .. })
+                | Reply::Waited(WaitResult { outcomes: read, .. }),
+            ) => {
                 for id in read.iter().map(|mail| mail.item.id) {
                     assert!(
                         matches!(disk.items[&id].state, ItemState::InTurn { .. }),
@@ -278,6 +286,10 @@ impl Checker {
             let (status, parent) = (record.presence.status, disk.profiles[id].parent);
             assert!(matches!(status, Status::Idle | Status::Stopped), "{id} is still {status}");
             assert!(
+                is_stopped(id) || record.waits_for().next().is_none() && !record.presence.at_work,
+                "{id} is idle and still has work"
+            );
+            assert!(
                 is_stopped(id) || !parent.as_ref().is_some_and(is_stopped),
                 "{id} outlives its parent"
             );
@@ -304,6 +316,18 @@ impl Checker {
                 self.archived.contains(id)
                     || team.phase == Phase::Active && !is_stopped(&team.lead),
                 "the cleanup of {id} never ended"
+            );
+        }
+        for (id, team) in disk.teams.iter().filter(|(_, team)| team.phase == Phase::Active) {
+            let open = disk
+                .tasks
+                .iter()
+                .filter(|((team, _), task)| team == id && !task.status.has_ended());
+            let known = disk.threads[&team.lead].loose_ends.tasks.get(id);
+            assert_eq!(
+                known.map_or(0, |tasks| tasks.len()),
+                open.count(),
+                "the lead of {id} is wrong about its board"
             );
         }
         for member in disk.members.values() {

@@ -7,8 +7,8 @@ use crate::{
     machine::{
         Address, Machine, Signal,
         record::{
-            AgentRecord, ItemRecord, MemberRecord, Profile, TaskRecord, TeamRecord, ThreadRecord,
-            Write,
+            AgentRecord, ItemRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome,
+            TaskRecord, TeamRecord, ThreadRecord, Write,
         },
         team::Team,
         thread::Thread,
@@ -21,6 +21,8 @@ pub struct Disk {
     pub threads: BTreeMap<ThreadId, ThreadRecord>,
     pub busy: BTreeSet<ThreadId>,
     pub items: BTreeMap<ItemId, ItemRecord>,
+    /// The text of each outcome, under the last of its requests.
+    pub replies: BTreeMap<ItemId, String>,
     pub teams: BTreeMap<TeamId, TeamRecord>,
     pub members: BTreeMap<(TeamId, String), MemberRecord>,
     pub tasks: BTreeMap<(TeamId, TaskId), TaskRecord>,
@@ -47,14 +49,21 @@ impl Disk {
             Write::Agent(record) => _ = self.agents.insert(record.name.clone(), record),
             Write::Signal(number, Some(signal)) => _ = self.signals.insert(number, *signal),
             Write::Signal(number, None) => _ = self.signals.remove(&number),
+            Write::Outcome(id, OutcomeRecord { outcome: StoredOutcome::Is(outcome), .. }) => {
+                _ = self.replies.insert(id, outcome.text)
+            }
             // No machine reads these back.
             Write::Outcome(..)
             | Write::TurnStart(_)
             | Write::TurnEnd(..)
             | Write::TeamName(..)
             | Write::Key(..) => {}
-            Write::Child(..) | Write::Erased(_) | Write::Delete(_) => {}
+            Write::Child(..) | Write::LastId(_) | Write::Erased(_) | Write::Delete(_) => {}
         }
+    }
+
+    pub fn items_of(&self, thread: ThreadId) -> impl DoubleEndedIterator<Item = &ItemRecord> {
+        self.items.range(thread.item(0)..=thread.item(u64::MAX)).map(|(_, item)| item)
     }
 
     pub fn load(&self, address: Address) -> Machine {

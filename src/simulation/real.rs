@@ -46,7 +46,10 @@ fn tool_call() -> (&'static str, Value) {
         0 | 1 => ("team_create", json!({"name": name})),
         2..5 => ("team_spawn", json!({"name": name, "prompt": "work"})),
         5 => ("thread_spawn", json!({"prompt": "work", "group": name})),
-        6 | 7 => ("team_message", json!({"to": name, "text": "news", "steer": flag})),
+        6 | 7 => (
+            "team_message",
+            json!({"to": name, "text": "news", "steer": flag, "ask": fastrand::bool()}),
+        ),
         8 => ("team_message", json!({"to": "lead", "text": "news", "report": flag})),
         9 => ("team_broadcast", json!({"text": "news", "wake": flag})),
         10 => ("team_tasks_add", json!({"tasks": [{"content": "a task", "assignee": name}]})),
@@ -90,7 +93,8 @@ async fn disturb(runtime: &Runtime) {
         }
         let root = &roots[fastrand::usize(..roots.len())];
         let _ = match fastrand::u32(..20) {
-            0 => root.pause(Scope::Tree).await,
+            0 if sometimes(2) => root.pause(Scope::Tree).await,
+            0 => root.suspend(Scope::Tree).await,
             1 | 2 => root.resume(Scope::Tree).await,
             3 => root.interrupt(Scope::Tree).await,
             4 if sometimes(3) => root.stop().await.map(drop),

@@ -8,15 +8,11 @@ use super::world::{Stage, World};
 use crate::{
     domain::{
         Action, Budget, ItemKind, Limit, Limits, NewTask, Permissions, Progress, Recovery, Scope,
-        Sender, TaskStatus, Text, ThreadId, Usage, tools::WaitMode,
+        Sender, TaskStatus, Text, Usage, tools::WaitMode,
     },
     machine::{
-        CallId, Letter, Policy,
-        record::Rallies,
-        team,
-        thread::{
-            self, Act, By, Call, Control, Draft, Input, MailFilter, Options, Report, Role, Spawn,
-        },
+        CallId, Letter, Policy, team,
+        thread::{Act, By, Call, Control, Draft, Input, MailFilter, Options, Report, Role, Spawn},
     },
 };
 
@@ -38,7 +34,12 @@ pub fn policy(rng: &mut Rng) -> Policy {
         stall_after: Duration::from_secs(60),
         turn_timeout: Duration::from_secs(300),
         budget: if rng.u32(0..4) == 0 {
-            Budget::unlimited().turns(rng.u64(1..12))
+            let most = rng.u64(1..12);
+            if rng.bool() {
+                Budget::unlimited().turns(most)
+            } else {
+                Budget::unlimited().tokens(most)
+            }
         } else {
             Budget::unlimited()
         },
@@ -56,31 +57,34 @@ fn name(rng: &mut Rng) -> String {
 }
 
 fn spawn(rng: &mut Rng, role: Role) -> Act {
-    let options =
-        Options { name: Some(name(rng)), needs_plan: rng.u32(0..10) == 0, ..Options::default() };
+    let (needs_plan, group) = (rng.u32(0..10) == 0, (rng.u32(0..3) == 0).then(|| "group".into()));
+    let options = Options { name: Some(name(rng)), needs_plan, group, ..Options::default() };
     Act::Spawn(Box::new(Spawn { options, prompt: text(), role }))
 }
 
 fn team_call(world: &mut World) -> team::Call {
     let task = world.rng.choice(world.durable.tasks.keys()).map(|(_, task)| *task);
     let rng = &mut world.rng;
-    let (wake, rallies) = (rng.u32(0..4) > 0, Rallies::default());
-    match (rng.u32(0..20), task) {
-        (0..4, _) => {
-            team::Call::Message { to: "lead".into(), text: text(), wake, approves: None, rallies }
-        }
+    let wake = rng.u32(0..4) > 0;
+    let (post, asks) = (team::Post::new(text(), wake), wake && rng.bool());
+    match (rng.u32(0..21), task) {
+        (0..4, _) => team::Call::Message { to: "lead".into(), post, asks, approves: None },
         (4..8, _) => {
             let approves = (rng.u32(0..8) == 0).then(|| rng.bool());
-            team::Call::Message { to: name(rng), text: text(), wake, approves, rallies }
+            team::Call::Message { to: name(rng), post, asks, approves }
         }
-        (8..10, _) => team::Call::Broadcast { text: text(), wake, rallies },
+        (8..10, _) => team::Call::Broadcast(post),
         (10..12, _) => team::Call::Shutdown { member: name(rng), force: rng.bool() },
         (12..14, _) => team::Call::Cleanup { force: rng.bool() },
         (14..16, _) => team::Call::Claim { task: None, member: None },
         (16..18, Some(task)) => team::Call::EndTask {
             task,
             status: if rng.bool() { TaskStatus::Completed } else { TaskStatus::Cancelled },
+            result: None,
         },
+        (18, Some(task)) => {
+            team::Call::AssignTask { task, assignee: rng.bool().then(|| name(rng)) }
+        }
         (_, task) => {
             let new =
                 task.into_iter().filter(|_| wake).fold(NewTask::new("a task"), NewTask::depends_on);
@@ -100,10 +104,7 @@ pub fn agent_acts(world: &mut World) {
     let act = match (rng.u32(0..32), child) {
         (0..3, _) => Act::CreateTeam { name: name(rng), metadata: Default::default() },
         (3..8, _) => spawn(rng, Role::Member { team: None, claim: None }),
-        (8..10, _) => {
-            let group = rng.bool().then(|| "group".into());
-            spawn(rng, Role::Child { group })
-        }
+        (8..10, _) => spawn(rng, Role::Child),
         (10..12, Some(child)) => Act::Request { child, text: text() },
         (12, Some(child)) => Act::StopChild { child, force: rng.bool() },
         (13..15, _) => Act::Report(text()),
@@ -125,7 +126,11 @@ pub fn agent_acts(world: &mut World) {
         }
         _ => Act::Team(None, call),
     };
-    world.call(turn.thread, Call::Act(By::Turn(turn), act));
+    let only_waits = matches!(act, Act::Wait { .. } | Act::Team(_, team::Call::Cleanup { .. }));
+    let call = world.call(turn.thread, Call::Act(By::Turn(turn), act));
+    if !only_waits {
+        world.held.entry(turn).or_default().push(call);
+    }
 }
 
 pub fn host_acts(world: &mut World) {
@@ -142,7 +147,7 @@ pub fn host_acts(world: &mut World) {
     let rng = &mut world.rng;
     let scope = if rng.bool() { Scope::Tree } else { Scope::Thread };
     let call = match (rng.u32(0..24), team, item, approval) {
-        (0, ..) => Call::Control(Control::Pause, scope),
+        (0, ..) => Call::Control(if rng.bool() { Control::Pause } else { Control::Suspend }, scope),
         (1..3, ..) => Call::Control(Control::Resume, scope),
         (3, ..) => Call::Control(Control::Interrupt, scope),
         (4, ..) if rng.bool() => Call::Stop { force: rng.bool(), by: Sender::Host },
@@ -153,27 +158,26 @@ pub fn host_acts(world: &mut World) {
         (10..12, _, Some(item), _) => Call::Steer(item),
         (12..14, _, _, Some(approval)) => {
             let allow = rng.bool();
-            return world.call(approval.thread, Call::Answer(approval, allow));
+            world.call(approval.thread, Call::Answer(approval, allow));
+            return;
         }
         (14..18, Some(team), ..) => {
-            let (call, caller) = (team_call(world), world.caller());
-            return world
-                .post(Letter::Team(team, team::Input::Call(team::Actor::Host, call, caller)));
+            let mut call = team_call(world);
+            if let team::Call::Message { asks, .. } = &mut call {
+                *asks = false;
+            }
+            return world.call_team(team, call);
         }
         _ => prompt(),
     };
     world.call(id, call);
 }
 
-fn prompt() -> Call {
+pub fn prompt() -> Call {
     Call::Admit(Box::new(Draft::new(ItemKind::Prompt, Sender::Host, text())))
 }
 
 fn create_root(world: &mut World) {
-    let mut id = ThreadId(0);
-    world.decide(None, None, |cx| {
-        thread::create_root("agent".into(), Options::default(), cx).unwrap();
-        id = ThreadId(cx.ids.last());
-    });
+    let id = world.create_root();
     world.call(id, prompt());
 }

@@ -5,24 +5,16 @@ use std::{
     time::Duration,
 };
 
-use super::{checker::Checker, disk::Disk, workload};
+use super::{checker::Checker, disk::Disk, job::Job, reply::Pending, workload};
 use crate::{
-    domain::{Budget, ItemId, ProviderError, Result, Scope, ThreadId, Timestamp, TurnId},
+    domain::{Budget, ItemId, ProviderError, Scope, TeamId, Text, ThreadId, Timestamp, TurnId},
     machine::{
-        Address, Agents, CallId, Caller, Cx, Effect, Ids, Letter, Machine, Policy, Port, Reply,
-        Residence, Step,
+        Address, Agents, CallId, Caller, Cx, Effect, Ids, Letter, Machine, Policy, Residence, Step,
         record::{Wake, Write},
-        thread::{Call, Control, Input, Report},
+        team,
+        thread::{self, Call, Control, Input, Options, Report},
     },
 };
-
-/// Replies are read from the steps, so nothing is ever sent here.
-#[derive(Debug)]
-struct Nowhere;
-
-impl Port for Nowhere {
-    fn send(&self, _: Result<Reply>) {}
-}
 
 /// How far a thread's attempt has got, and so what its provider can do next.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -42,7 +34,11 @@ pub struct World {
     pub durable: Disk,
     pub ahead: Disk,
     pub attempts: BTreeMap<ThreadId, Stage>,
+    /// The calls that each turn's end has to wait for.
+    pub held: BTreeMap<TurnId, Vec<Pending>>,
     pub calls: u64,
+    /// With a job, its agents and its host act, and not random ones.
+    pub job: Option<Job>,
     unsynced: VecDeque<Step>,
     mailboxes: BTreeMap<Address, VecDeque<(Letter, Option<u64>)>>,
     machines: BTreeMap<Address, Machine>,
@@ -56,16 +52,16 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(seed: u64) -> Self {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let policy = workload::policy(&mut rng);
+    pub fn new(rng: fastrand::Rng, policy: Policy) -> Self {
         Self {
             rng,
             checker: Checker::new(policy.budget.turns),
             durable: Disk::default(),
             ahead: Disk::default(),
             attempts: BTreeMap::new(),
+            held: BTreeMap::new(),
             calls: 0,
+            job: None,
             unsynced: VecDeque::new(),
             mailboxes: BTreeMap::new(),
             machines: BTreeMap::new(),
@@ -87,8 +83,12 @@ impl World {
                 self.sync(steps.max(self.unsynced.len() / 2));
             }
             560..740 => _ = self.provide(true),
+            740..940 if self.job.is_some() => _ = self.provide(true),
+            940..950 if self.job.is_some() => Job::host_acts(self),
             740..890 => workload::agent_acts(self),
             890..950 => workload::host_acts(self),
+            // A job is long, and would otherwise hardly ever get past its deadlines.
+            950.. if self.job.is_some() && self.rng.u32(0..3) > 0 => {}
             950..988 => {
                 let longest = [300, 300, 6_000, 200_000][self.rng.usize(0..4)];
                 let later = self.now + Duration::from_millis(self.rng.u64(0..longest));
@@ -116,7 +116,7 @@ impl World {
         self.run_to_rest();
     }
 
-    fn run_to_rest(&mut self) {
+    pub fn run_to_rest(&mut self) {
         for _ in 0..100_000 {
             if self.deliver() || self.sync(self.unsynced.len()) || self.provide(false) {
                 continue;
@@ -129,14 +129,29 @@ impl World {
         panic!("it never comes to rest");
     }
 
-    pub fn caller(&mut self) -> Caller {
-        self.calls += 1;
-        Caller { id: CallId(self.calls), key: None, port: std::sync::Arc::new(Nowhere) }
+    pub fn create_root(&mut self) -> ThreadId {
+        self.decide(None, None, |cx| {
+            thread::create_root("agent".into(), Options::default(), cx).unwrap();
+        });
+        ThreadId(self.ids.last())
     }
 
-    pub fn call(&mut self, thread: ThreadId, call: Call) {
-        let caller = self.caller();
-        self.post(Letter::Thread(thread, Input::Call(call, caller)));
+    pub fn call(&mut self, thread: ThreadId, call: Call) -> Pending {
+        self.checker.called(thread, &call);
+        self.send(|caller| Letter::Thread(thread, Input::Call(call, caller)))
+    }
+
+    pub fn call_team(&mut self, team: TeamId, call: team::Call) {
+        self.checker.note(format!("the host calls {team}: {call:?}"));
+        self.send(|caller| Letter::Team(team, team::Input::Call(team::Actor::Host, call, caller)));
+    }
+
+    fn send(&mut self, letter: impl FnOnce(Caller) -> Letter) -> Pending {
+        self.calls += 1;
+        let pending = Pending::default();
+        let letter = letter(pending.caller(CallId(self.calls)));
+        self.mailboxes.entry(letter.address()).or_default().push_back((letter, None));
+        pending
     }
 
     pub fn post(&mut self, letter: Letter) {
@@ -174,7 +189,7 @@ impl World {
         self.machines.insert(address, machine);
     }
 
-    pub fn decide(
+    fn decide(
         &mut self,
         address: Option<Address>,
         handled: Option<u64>,
@@ -226,10 +241,14 @@ impl World {
     fn sync(&mut self, steps: usize) -> bool {
         for step in self.unsynced.drain(..steps) {
             step.writes.into_iter().for_each(|write| self.durable.apply(write));
-            step.events.into_iter().for_each(|event| self.checker.event(event));
-            step.replies
-                .into_iter()
-                .for_each(|(_, reply)| self.checker.reply(reply, &self.durable));
+            step.events.iter().for_each(|event| self.checker.event(event.clone()));
+            if let Some(job) = &mut self.job {
+                job.checker.step(&step.events, &self.durable);
+            }
+            for (caller, reply) in step.replies {
+                self.checker.reply(&reply, &self.durable);
+                caller.port.send(reply);
+            }
             for effect in step.effects {
                 match effect {
                     Effect::Run(dispatch) => {
@@ -239,6 +258,9 @@ impl World {
                             "{turn} has no news"
                         );
                         self.checker.dispatched(&dispatch.start.envelope);
+                        if let Some(job) = &mut self.job {
+                            job.dispatched(*dispatch, self.rng.fork());
+                        }
                         let still_wanted = self.ahead.threads[&turn.thread]
                             .turn
                             .as_ref()
@@ -267,10 +289,18 @@ impl World {
         let movable: Vec<_> = self
             .attempts
             .iter()
-            .filter(|(_, stage)| !matches!(stage, Stage::Seated(_) | Stage::Opened))
+            .filter(|(_, stage)| match stage {
+                Stage::Seated(_) | Stage::Opened => false,
+                Stage::Running(turn) => {
+                    !self.held.get(turn).into_iter().flatten().any(Pending::is_waiting)
+                }
+                Stage::Queued(_) | Stage::Granted(_) | Stage::Dispatched(_) => true,
+            })
             .collect();
         let Some((&thread, &stage)) = self.rng.choice(movable) else { return false };
-        let error = (faulty && self.rng.u32(0..4) == 0).then(|| match self.rng.u32(0..6) {
+        // A job's turn can fail between any two of its calls.
+        let one_in = if self.job.is_some() { 25 } else { 4 };
+        let error = (faulty && self.rng.u32(0..one_in) == 0).then(|| match self.rng.u32(0..6) {
             0 => ProviderError::fatal("fatal"),
             1 => ProviderError::rate_limited("limited", None),
             _ => ProviderError::retryable("down"),
@@ -284,18 +314,14 @@ impl World {
                 (Some(Stage::Opened), Report::Opened { ticket, session: None, history_lost: false })
             }
             (Stage::Dispatched(turn), _) => (Some(Stage::Running(turn)), Report::Entered(turn)),
-            // Most turns go on for a while, so that agents get to use their tools.
-            (Stage::Running(_), _) if faulty && self.rng.u32(0..6) > 0 => return true,
             (Stage::Running(turn), error) => {
-                let reply = if self.rng.u32(0..3) == 0 { "" } else { "a reply" };
-                (
-                    None,
-                    Report::Ended {
-                        turn,
-                        result: error.map_or(Ok(reply.into()), Err),
-                        session: None,
-                    },
-                )
+                let Some(result) = self.run_agent(turn, error, faulty) else { return true };
+                self.held.remove(&turn);
+                if let Some(found) = self.job.as_mut().map(|job| job.inspect(turn, &self.durable)) {
+                    self.report(thread, Report::Inspected(turn, found));
+                }
+                let saw_cancel = self.rng.bool();
+                (None, Report::Ended { turn, result, saw_cancel, session: None })
             }
             (Stage::Seated(_) | Stage::Opened, _) => unreachable!("these wait for the machine"),
         };
@@ -303,6 +329,22 @@ impl World {
         self.attempts.extend(next.map(|stage| (thread, stage)));
         self.report(thread, report);
         true
+    }
+
+    /// Lets a running agent take one step. Returns how its turn ends, if it does.
+    fn run_agent(
+        &mut self,
+        turn: TurnId,
+        error: Option<ProviderError>,
+        faulty: bool,
+    ) -> Option<Result<Text, ProviderError>> {
+        match (&self.job, error) {
+            (Some(_), None) => Job::run_agent(self, turn),
+            // Most turns go on for a while, so that agents get to use their tools.
+            (None, _) if faulty && self.rng.u32(0..6) > 0 => None,
+            (None, None) => Some(Ok(if self.rng.u32(0..3) == 0 { "" } else { "a reply" }.into())),
+            (_, Some(error)) => Some(Err(error)),
+        }
     }
 
     fn jump(&mut self, to: Timestamp) {

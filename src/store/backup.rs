@@ -12,7 +12,7 @@ use super::{
     Location, Store,
     backend::{Backend, Bytes, Rows},
     check::problems,
-    format::{Table, VERSION, decode},
+    format::{Table, VERSION, decode, is_known},
 };
 use crate::domain::{Error, Result};
 
@@ -48,7 +48,9 @@ impl Store {
     pub async fn export(&self) -> Result<Vec<u8>> {
         let rows = self.everything().await?;
         let mut file = Vec::new();
-        append(&mut file, &Header { teamwake_format: VERSION.into(), rows: rows.len() })?;
+        // A store that was opened only to be read has not been migrated.
+        let format = rows.first().and_then(|(_, ids)| ids.first()).unwrap_or(&VERSION);
+        append(&mut file, &Header { teamwake_format: (*format).into(), rows: rows.len() })?;
         for row in rows {
             let key = row.0.iter().map(|byte| format!("{byte:02x}")).collect();
             append(&mut file, &Line { key, record: decode(&row)? })?;
@@ -100,19 +102,19 @@ fn read(mut file: impl BufRead) -> Result<Rows> {
                 let found = header
                     .insert(serde_json::from_str(line).map_err(|error| invalid(&error))?)
                     .teamwake_format;
-                if found != u64::from(VERSION) {
+                if !is_known(found) {
                     return Err(invalid(&format!(
                         "it has format {found}, and this version of teamwake reads format {VERSION}"
                     )));
                 }
             }
-            (line, Some(_)) => {
+            (line, Some(header)) => {
                 let Line { key, record } =
                     serde_json::from_str(line).map_err(|error| invalid(&error))?;
                 let key = unhex(&key).filter(|key| rows.last().is_none_or(|(last, _)| last < key));
                 rows.push((
                     key.ok_or_else(|| invalid(&"its key is malformed or out of order"))?,
-                    [&[VERSION], record.get().as_bytes()].concat(),
+                    [&[header.teamwake_format as u8], record.get().as_bytes()].concat(),
                 ));
             }
         }

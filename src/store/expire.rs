@@ -1,4 +1,4 @@
-//! Deleting: what has outlived the retention period, and what the host has purged.
+//! Deleting what has outlived the retention period.
 //!
 //! These rows are settled, so no actor will write them again.
 
@@ -14,10 +14,7 @@ use super::{
 };
 use crate::{
     domain::{Error, ItemId, Result, TeamId, ThreadId, Timestamp},
-    machine::{
-        Address,
-        record::{ItemRecord, Phase, Write},
-    },
+    machine::record::{ItemRecord, Phase, Write},
 };
 
 /// Small enough that a sweep never holds up other commits for long.
@@ -33,7 +30,7 @@ struct Dated {
 }
 
 /// What to do with a row.
-enum Fate {
+pub(super) enum Fate {
     Keep,
     /// Delete these keys.
     Delete(Vec<Bytes>),
@@ -43,7 +40,7 @@ enum Fate {
 
 impl Store {
     /// Goes through a range a page at a time.
-    async fn sweep<Judged: Future<Output = Result<Fate>>>(
+    pub(super) async fn sweep<Judged: Future<Output = Result<Fate>>>(
         &self,
         mut range: Range,
         mut judge: impl FnMut((Bytes, Bytes)) -> Judged,
@@ -163,60 +160,6 @@ impl Store {
             }
             Err(error) => Err(error),
         }
-    }
-
-    /// Deletes a lead's settled mail from an archived team.
-    pub async fn delete_team_mail(&self, lead: ThreadId, team: TeamId) -> Result<()> {
-        let admitted = self.thread(lead).await?.1.admitted;
-        self.sweep(Table::Items.under(&[lead.0]), async |row| {
-            let ItemRecord { item, settled_at, .. } = decode(&row)?;
-            // A request's outcome may be shared with others, so requests are left to expire.
-            let doomed = item.team == Some(team)
-                && settled_at.is_some()
-                && item.id.seq <= admitted
-                && !item.kind.is_request();
-            Ok(if doomed { Fate::Delete(vec![row.0]) } else { Fate::Keep })
-        })
-        .await
-    }
-
-    /// The writes after which a thread or a team no longer exists. Its other rows are then
-    /// deleted by [`finish_erasing`](Self::finish_erasing).
-    pub async fn erasure(&self, address: Address) -> Result<(u64, Vec<Write>)> {
-        let (id, keys) = match address {
-            Address::Thread(id) => {
-                let link = self
-                    .thread(id)
-                    .await?
-                    .0
-                    .parent
-                    .map(|parent| Table::Children.key(&[parent.0, id.0]));
-                (
-                    id.0,
-                    [0, 1]
-                        .map(|part| Table::Threads.key(&[id.0, part]))
-                        .into_iter()
-                        .chain(link)
-                        .collect::<Vec<_>>(),
-                )
-            }
-            Address::Team(id) => {
-                let team = self.team(id).await?;
-                let is_latest = self.teams_led(team.lead).await?.iter().any(|led| led.id == id);
-                let name = is_latest.then(|| Table::TeamNames.named(&[team.lead.0], &team.name));
-                (id.0, [Table::Teams.key(&[id.0])].into_iter().chain(name).collect())
-            }
-        };
-        Ok((id, keys.into_iter().map(Write::Delete).chain([Write::Erased(id)]).collect()))
-    }
-
-    /// Threads and teams draw their ids from one counter, so one list of tables serves both.
-    pub async fn finish_erasing(&self, id: u64) -> Result<()> {
-        use Table::*;
-        for table in [Items, Outcomes, Turns, Children, TeamNames, Members, Tasks, Erased] {
-            self.sweep(table.under(&[id]), async |row| Ok(Fate::Delete(vec![row.0]))).await?;
-        }
-        self.sync().await
     }
 }
 

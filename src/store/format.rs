@@ -1,4 +1,4 @@
-//! Format 1: which key holds which record, and how a record becomes bytes.
+//! The format: which key holds which record, and how a record becomes bytes.
 //!
 //! A key is one letter for its table, then big-endian numbers, then perhaps text. A value is the
 //! format's version in one byte, then JSON.
@@ -11,14 +11,17 @@ use crate::{
     machine::record::Write,
 };
 
-pub(super) const VERSION: u8 = 1;
+pub(super) const VERSION: u8 = 2;
+/// The oldest format that opens. Its records decode as they are; see [`super::migrate`].
+pub(super) const OLDEST: u8 = 1;
 /// No key is longer, and the back end on disk relies on that.
 pub(super) const KEY_BYTES: usize = 512;
 
 #[derive(Debug, Clone, Copy)]
 #[repr(u8)]
 pub(super) enum Table {
-    /// The last thread, team or task id given out. Its presence marks a store as ours.
+    /// The last thread, team or task id given out. Its presence marks a store as ours, and its
+    /// version is the format of the store as a whole.
     Ids = b'#',
     /// By thread, then 0 for the profile and 1 for the record.
     Threads = b't',
@@ -88,6 +91,13 @@ impl Table {
         self.from(numbers, None)
     }
 
+    /// Every key whose text starts with `prefix`.
+    pub fn named_from(self, prefix: &str) -> Range {
+        let first = self.named(&[], prefix);
+        // Above any UTF-8.
+        Range::between(first.clone(), [&first[..], &[u8::MAX]].concat())
+    }
+
     /// The keys that start with these numbers, and whose next number is `next` or more.
     pub fn from(self, numbers: &[u64], next: Option<u64>) -> Range {
         let (mut first, mut last) = (self.key(numbers), self.key(numbers));
@@ -126,6 +136,7 @@ pub(super) fn key(write: &Write) -> Bytes {
         Write::Approval(id, _) => Table::Approvals.key(&[id.thread.0, id.seq]),
         Write::Agent(agent) => Table::Agents.named(&[], &agent.name),
         Write::Erased(id) => Table::Erased.key(&[*id]),
+        Write::LastId(_) => Table::Ids.key(&[]),
         Write::Delete(key) => key.clone(),
         Write::Signal(number, _) => Table::Signals.key(&[*number]),
     }
@@ -140,6 +151,7 @@ pub(super) fn value(write: &Write) -> Result<Option<Bytes>> {
         | Write::Delete(_) => return Ok(None),
         Write::Busy(_, true) | Write::Child(..) | Write::Erased(_) => encode(&true),
         Write::Approval(_, Some(record)) => encode(record),
+        Write::LastId(id) => encode(id),
         Write::Agent(record) => encode(record),
         Write::Profile(record) => encode(record),
         Write::Thread(_, record) => encode(record),
@@ -166,12 +178,19 @@ pub(super) fn encode(record: &impl Serialize) -> Result<Bytes> {
 
 pub(super) fn decode<T: DeserializeOwned>((key, value): &(Bytes, Bytes)) -> Result<T> {
     match value.split_first() {
-        Some((&VERSION, json)) => serde_json::from_slice(json).map_err(|error| damaged(key, error)),
+        Some((OLDEST..=VERSION, json)) => {
+            serde_json::from_slice(json).map_err(|error| damaged(key, error))
+        }
         Some((&version, _)) if version > VERSION => Err(Error::Storage(format!(
             "the store has format {version} and this version of teamwake reads format {VERSION}; upgrade teamwake"
         ))),
         Some(_) | None => Err(damaged(key, "it has no format version")),
     }
+}
+
+/// Whether a store or a backup that names this format can be opened.
+pub(super) fn is_known(version: u64) -> bool {
+    (OLDEST.into()..=VERSION.into()).contains(&version)
 }
 
 pub(super) fn damaged(key: &[u8], cause: impl std::fmt::Display) -> Error {

@@ -10,6 +10,8 @@ mod disk;
 mod expire;
 mod format;
 mod memory;
+mod migrate;
+mod purge;
 mod read;
 mod tally;
 mod writer;
@@ -17,6 +19,7 @@ mod writer;
 use std::{
     path::PathBuf,
     sync::{Arc, OnceLock},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use backend::{Backend, Range, Rows};
@@ -43,6 +46,15 @@ pub(crate) enum Location {
 }
 
 impl Location {
+    /// The time for a runtime that starts here.
+    pub fn now(&self) -> Timestamp {
+        Timestamp(0)
+            + match self {
+                Self::Disk(_) => system_time(),
+                Self::Memory(memory) => memory.time(),
+            }
+    }
+
     /// The back end, and the store's name.
     async fn open(self, create: bool, halt: Arc<Halt>) -> Result<(Box<dyn Backend>, String)> {
         Ok(match self {
@@ -53,6 +65,11 @@ impl Location {
             Self::Memory(memory) => (Box::new(memory.open().await?), memory.name()),
         })
     }
+}
+
+/// The time since the Unix epoch.
+fn system_time() -> Duration {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
 /// One atomic change.

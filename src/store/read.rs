@@ -206,10 +206,26 @@ impl Store {
         Ok(TurnInfo { envelope, model, mode, started_at: at, end: first(&end)? })
     }
 
-    /// What the first call with this idempotency key made.
+    /// What the first call with this idempotency key made, unless that has been purged since.
     pub async fn made(&self, key: &Key) -> Result<Option<Made>> {
         let record: Option<KeyRecord> = self.one(Table::Keys.named(&[], &key.0)).await?;
-        Ok(record.map(|record| record.made))
+        let Some(KeyRecord { made, .. }) = record else { return Ok(None) };
+        let exists = match &made {
+            Made::Thread(id) => self.exists(Address::Thread(*id)).await?,
+            Made::Team(id) => self.exists(Address::Team(*id)).await?,
+            // These go with the thread or the team that was called, and so does the key.
+            Made::Item(_) | Made::Tasks(_) | Made::Broadcast(_) => true,
+        };
+        Ok(exists.then_some(made))
+    }
+
+    pub async fn exists(&self, address: Address) -> Result<bool> {
+        let key = match address {
+            Address::Thread(id) => Table::Threads.key(&[id.0, 0]),
+            Address::Team(id) => Table::Teams.key(&[id.0]),
+        };
+        let [rows] = self.get([Range::one(key)]).await?;
+        Ok(!rows.is_empty())
     }
 
     /// Some of the events after number `after`, and at least one if there is any. After 0 they

@@ -14,6 +14,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A provider that hands each turn to the test. Clones share their state.
+///
+/// It can serve one runtime after another. The turns of one that has ended are never handed out.
 #[derive(Debug, Clone, Default)]
 pub struct ScriptedProvider {
     script: watch::Sender<Script>,
@@ -77,6 +79,7 @@ impl ScriptedProvider {
             loop {
                 let mut found = None;
                 self.script.send_if_modified(|script| {
+                    script.waiting.retain(|turn| !turn.tools().0.has_halted());
                     found = script
                         .waiting
                         .iter()

@@ -3,12 +3,14 @@
 //! Everything here blocks, and is safe to repeat after a crash.
 
 mod git;
+mod inspect;
 mod merge;
 mod sweep;
 
 use std::{fs, path::Path};
 
 use git::Git;
+pub(crate) use inspect::unmerged;
 pub(crate) use merge::merge;
 pub(crate) use sweep::sweep;
 

@@ -65,12 +65,13 @@ fn a_wake_names_each_child_and_what_was_covered() {
     parent.finish("");
 
     let wake = project.agents.turn(&parent.thread);
-    let outcome = |child: &Turn| json!({"thread": child.thread, "name": null, "requests": [child.first()], "turn": child.envelope()["turn"], "status": "completed"});
+    let outcome = |child: &Turn| json!({"thread": child.thread, "name": null, "requests": [child.first()], "turn": child.envelope()["turn"], "status": "completed", "left": []});
     let item = |id, child: &Turn| json!({"id": id, "kind": "child-completed", "from": child.thread, "team": null, "redelivered": false, "outcome": outcome(child)});
     let expected = json!({
         "version": 1, "thread": "th_1", "turn": "tn_1_2", "attempt": 1, "initiator": "system",
         "items": [item("it_1_3", &children[1]), item("it_1_4", &children[2])],
         "covered": [{"item": "it_1_2", "outcome": outcome(&children[0]), "covered_by": "tn_1_1"}],
+        "left": [],
     });
     assert_eq!(wake.envelope(), &expected);
     assert!(wake.text().contains("output-2") && !wake.text().contains("output-0"));

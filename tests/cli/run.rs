@@ -32,7 +32,7 @@ fn run_prints_progress_on_stderr_and_only_the_answer_on_stdout() {
 }
 
 #[test]
-fn ctrl_c_pauses_the_tree_and_resume_goes_on() {
+fn ctrl_c_suspends_the_tree_and_resume_loses_no_work() {
     let project = Project::new("", "");
     let run = project.spawn(&["run", "the job"]);
     let lead = project.agents.turn("th_1");
@@ -53,10 +53,14 @@ fn ctrl_c_pauses_the_tree_and_resume_goes_on() {
     let again = project.agents.turn("th_1");
     assert_eq!(
         (again.kinds(), &again.params["sessionId"]),
-        (vec!["child-interrupted".into(), "prompt".into()], &lead.params["sessionId"])
+        (vec!["prompt".into()], &lead.params["sessionId"])
     );
-    assert!(again.text().ends_with("finish the job.\n\nthe job"));
-    again.finish("finished");
+    assert_eq!(again.first(), lead.first());
+    again.finish("waiting");
+    let work = project.agents.turn(&child.thread);
+    assert_eq!((work.first(), &work.envelope()["attempt"]), (child.first(), &json!(1)));
+    work.finish("output");
+    project.agents.turn("th_1").finish("finished");
     let result: Value = serde_json::from_str(&stdout(&run.wait())).unwrap();
     assert_eq!([&result["status"], &result["text"]], ["completed", "finished"]);
 }

@@ -33,7 +33,7 @@ async fn mail_for_a_blocked_parent_is_held_visible_and_delivered_in_order() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_unanswered_approval_frees_the_slot_tells_the_parent_and_expires() {
+async fn an_unanswered_approval_frees_the_slot_is_quiet_for_the_parent_and_expires() {
     let rig = Rig::limited(Limit::ConcurrentTurns, 1).await;
     let (lead, _, turn) = rig.lead().await;
     let beta = turn.ok(TeamSpawn::new("beta", "work")).await.thread;
@@ -45,8 +45,9 @@ async fn an_unanswered_approval_frees_the_slot_tells_the_parent_and_expires() {
         (approval.turn, &*approval.action.title, rig.status(beta).await),
         (work.id(), "rm -r build", Status::Blocked)
     );
-    let wake = rig.turn(lead).await;
-    assert_eq!(wake.kinds(), [ItemKind::ChildNeedsAttention]);
+    assert!(rig.agents.any_turn_within(HOUR / 2).await.is_none());
+    let wake = rig.prompt(lead, "how is it going?").await;
+    assert_eq!(wake.kinds(), [ItemKind::ChildNeedsAttention, ItemKind::Prompt]);
 
     assert!(!call.await.unwrap().unwrap());
     assert_eq!((began.elapsed(), rig.status(beta).await), (HOUR, Status::Working));

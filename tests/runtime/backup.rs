@@ -57,7 +57,7 @@ async fn a_backup_that_is_newer_cut_short_or_inconsistent_is_refused() {
     let backup = String::from_utf8(at_work().await.1).unwrap();
     for (file, cause) in [
         (String::new(), "the backup is empty"),
-        (backup.replace("\"teamwake_format\":1", "\"teamwake_format\":2"), "it has format 2"),
+        (backup.replace("\"teamwake_format\":2", "\"teamwake_format\":3"), "it has format 3"),
         (backup.trim_end().rsplit_once('\n').unwrap().0.into(), "rows"),
         (backup.replace("\"floor\":1,", "\"floor\":9,"), "no thread would ever load it_1_1"),
         (backup.replace("\"lead\":\"th_1\"", "\"lead\":\"th_9\""), "tm_2 has no lead"),

@@ -56,7 +56,7 @@ fn contents(dir: &Path) -> Vec<Vec<u8>> {
 async fn a_newer_or_damaged_store_is_refused_and_left_untouched() {
     type Harm = fn(&mut Vec<u8>);
     let harms: [(&str, Harm, &str); 4] = [
-        ("format", |bytes| *bytes = b"2\n".into(), "has format 2"),
+        ("format", |bytes| *bytes = b"3\n".into(), "has format 3"),
         ("store/db", |bytes| bytes[100] ^= 1, "is damaged"),
         ("store/db", |bytes| bytes.truncate(50), "is damaged"),
         ("store/db", |bytes| bytes.fill(7), "is damaged"),

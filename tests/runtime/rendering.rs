@@ -61,9 +61,11 @@ async fn a_first_turn_and_one_after_a_restart_open_with_the_role() {
     let rig = Rig::new().await;
     let (lead, _, turn) = rig.lead().await;
     let (_, work) = rig.member(&turn, "beta").await;
-    assert!(work.text().contains(
-        "called `beta`, a member of the team `crew`. Your final reply in this turn is your report."
-    ));
+    assert!(
+        work.text().contains(
+            "called `beta`, a member of the team `crew`. Your final reply is your report."
+        )
+    );
     work.reply("").await;
     turn.ok(ThreadWait::new()).await;
     turn.reply("").await;

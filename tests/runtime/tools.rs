@@ -107,10 +107,10 @@ async fn json_results_have_the_documented_shape() {
     rig.turn("th_3".parse().unwrap()).await.reply("output").await;
     assert_eq!(
         call("team_status", json!({})).await,
-        json!({"members": [{"name": "beta", "thread": "th_3", "status": "idle"}]})
+        json!({"members": [{"name": "beta", "thread": "th_3", "status": "idle", "at_work": false}]})
     );
     assert_eq!(call("team_view", json!({"member": "beta"})).await["recent"], json!(["output"]));
-    let outcome = json!({"thread": "th_3", "name": "beta", "requests": ["it_3_1"], "turn": "tn_3_1", "status": "completed"});
+    let outcome = json!({"thread": "th_3", "name": "beta", "requests": ["it_3_1"], "turn": "tn_3_1", "status": "completed", "left": []});
     let item = json!({
         "id": "it_1_2", "kind": "child-completed", "from": "th_3", "from_name": "beta", "team": "tm_2",
         "redelivered": false, "outcome": outcome, "text": "output",
@@ -120,7 +120,7 @@ async fn json_results_have_the_documented_shape() {
 
 #[test]
 fn every_tool_and_argument_is_described_in_a_plain_schema() {
-    assert_eq!(definitions().len(), 20);
+    assert_eq!(definitions().len(), 21);
     for tool in definitions() {
         let schema = serde_json::Value::Object(tool.input_schema.clone());
         assert!(tool.description.len() > 40, "{}", tool.name);

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use crate::rig::*;
 
 #[tokio::test(start_paused = true)]
-async fn going_idle_and_claiming_a_task_wake_nobody() {
+async fn going_idle_wakes_nobody() {
     let rig = Rig::new().await;
     let (_, _, turn) = rig.lead().await;
     let mut members = Vec::new();
@@ -18,12 +18,8 @@ async fn going_idle_and_claiming_a_task_wake_nobody() {
     turn.ok(TeamBroadcast::new("there is a task")).await;
     turn.say("m7", "nothing to do for you").await;
     turn.reply("").await;
-    for (n, member) in members.into_iter().enumerate() {
-        let work = rig.turn(member).await;
-        if n == 0 {
-            assert!(work.ok(TeamClaim::new()).await.task.is_some());
-        }
-        work.reply("").await;
+    for member in members {
+        rig.turn(member).await.reply("").await;
     }
     rig.no_turn().await;
 }

@@ -1,5 +1,8 @@
 //! The demo's agents. They keep nothing in memory between turns: the board and the mail are their
 //! memory, which is why one of them can crash and lose nothing.
+//!
+//! The board has a task for each file, which any member may take, and one that depends on them all
+//! and adds them up.
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,88 +17,126 @@ use super::survey::{Survey, Totals};
 const MEMBERS: [&str; 3] = ["alice", "bob", "carol"];
 /// The member whose provider panics on its first attempt.
 const UNLUCKY: &str = "bob";
+/// The last task, and the member that it is assigned to.
+const ADD_UP: &str = "Add up the results of all other tasks.";
+const ADDER: &str = "alice";
 
 type Result<T> = std::result::Result<T, ProviderError>;
 
 pub async fn lead(turn: Turn, survey: Arc<Survey>) -> Result<String> {
     let tools = turn.tools();
     if turn.mail().iter().any(|mail| mail.item.kind == ItemKind::Prompt) {
-        tools.call(TeamCreate::new("survey")).await?;
-        tools.call(TeamTasksAdd::new(survey.tasks().map(NewTask::new).collect::<Vec<_>>())).await?;
-        for name in MEMBERS {
-            tools.call(TeamSpawn::new(name, name).agent("surveyor")).await?;
-        }
+        hand_out(tools, &survey).await?;
+        // This does not end the request, which stays open until the team is at rest.
         return Ok("The team is at work.".into());
     }
 
-    // Woken by the first reports, it waits for the rest. What it reads here will not wake it, and
-    // nor will the note that the unlucky member leaves behind its back.
-    let woken_by = turn.mail().iter().filter(|mail| mail.item.outcome.is_some());
-    let mut reports: Vec<_> = woken_by.map(|mail| mail.text.clone()).collect();
-    while reports.len() < MEMBERS.len() {
-        let outcomes = tools.call(ThreadWait::new()).await?.outcomes;
-        reports.extend(outcomes.into_iter().map(|outcome| outcome.text));
-    }
+    // Woken before all is done, it waits for the rest. What it reads here will not wake it.
+    while tools
+        .call(ThreadWait::new())
+        .await
+        .map(|waited| waited.timed_out || waited.mail_waiting)?
+    {}
+    let board = whole_board(tools).await?;
     for name in MEMBERS {
         tools.call(TeamShutdown::new(name)).await?;
     }
     tools.call(TeamCleanup::new()).await?;
 
-    let mut totals = Totals { unreadable: survey.unlisted.clone(), ..Totals::default() };
-    for report in reports {
-        totals += serde_json::from_str(&report).map_err(|_| ProviderError::fatal(report))?;
-    }
+    let last = board.iter().find(|task| task.content == ADD_UP);
+    let last = last.ok_or_else(|| ProviderError::fatal("the last task is missing"))?;
+    let mut totals = result_of(tools, last).await?;
+    totals.unreadable.extend(survey.unlisted.clone());
     serde_json::to_string(&totals).map_err(ProviderError::fatal)
 }
 
-/// Its request is its own name. It takes `pace` over each file.
-pub async fn surveyor(turn: Turn, survey: Arc<Survey>, pace: Duration) -> Result<String> {
-    let (tools, request) = (turn.tools(), &turn.mail()[0]);
-    let name = request.text.as_str();
-    let mut totals = Totals::default();
-    if request.item.redelivered {
-        tools
-            .call(TeamMessage::new("lead", "I crashed, and have taken up my tasks again."))
-            .await?;
-        for task in tasks_of(tools, name).await? {
-            totals += work(tools, &survey, task).await?;
-        }
+async fn hand_out(tools: &Tools, survey: &Survey) -> Result<()> {
+    tools.call(TeamCreate::new("survey")).await?;
+    let files = tools
+        .call(TeamTasksAdd::new(survey.tasks().map(NewTask::new).collect::<Vec<_>>()))
+        .await?
+        .tasks;
+    for name in MEMBERS {
+        tools.call(TeamSpawn::new(name, name).agent("surveyor").group("surveyors")).await?;
     }
+    let last = files.iter().fold(NewTask::new(ADD_UP), |last, file| last.depends_on(file.id));
+    tools.call(TeamTasksAdd::new([last.assignee(ADDER)])).await?;
+    Ok(())
+}
+
+/// It takes `pace` over each file.
+pub async fn surveyor(turn: Turn, survey: Arc<Survey>, pace: Duration) -> Result<String> {
+    let (tools, is_retry) = (turn.tools(), turn.envelope().attempt > 1);
+    let is_unlucky = turn.mail().iter().any(|mail| mail.text == UNLUCKY);
+    if is_retry {
+        let note = TeamMessage::new("lead", "I crashed, and have taken up my task again.");
+        tools.call(note.wake(false)).await?;
+    }
+    // A retry is told which task it still holds.
+    let mut held = turn.envelope().left.iter().filter_map(|left| match left.kind {
+        teamwake::LeftKind::Task { task, status: TaskStatus::InProgress, .. } => Some(task),
+        _ => None,
+    });
+    let mut done = 0;
     loop {
-        let task = tools.call(TeamClaim::new()).await?.task;
-        if name == UNLUCKY && !request.item.redelivered {
+        let claim = held.next().into_iter().fold(TeamClaim::new(), TeamClaim::task_id);
+        let task = tools.call(claim).await?.task;
+        if is_unlucky && !is_retry {
             // A real panic, without the default hook's report in the middle of the timeline.
             std::panic::resume_unwind(Box::new("a fault that the demo planted"));
         }
-        let Some(task) = task else { break };
+        let Some(task) = task else { return Ok(format!("Tasks done: {done}.")) };
         if !pace.is_zero() {
             turn.report(Progress::Text(format!("{}\n", task.content)));
             tokio::time::sleep(pace).await;
         }
-        totals += work(tools, &survey, task).await?;
+        let totals = if task.content == ADD_UP {
+            add_up(tools).await?
+        } else {
+            measure(&survey, &task).await?
+        };
+        let result = serde_json::to_string(&totals).map_err(ProviderError::fatal)?;
+        tools.call(TeamTasksComplete::new(task.id).result(result)).await?;
+        done += 1;
     }
-    // A report this short is never cut, however many files are unreadable.
-    let more = totals.unreadable.drain(totals.unreadable.len().min(2)..).count();
-    totals.unreadable.extend((more > 0).then(|| format!("and {more} more of {name}'s files")));
-    serde_json::to_string(&totals).map_err(ProviderError::fatal)
 }
 
-async fn work(tools: &Tools, survey: &Arc<Survey>, task: Task) -> Result<Totals> {
-    let survey = survey.clone();
-    let totals = tokio::task::spawn_blocking(move || survey.measure(&task.content));
-    let totals = totals.await.map_err(ProviderError::retryable)?;
-    if task.status != TaskStatus::Completed {
-        tools.call(TeamTasksComplete::new(task.id)).await?;
+async fn measure(survey: &Arc<Survey>, task: &Task) -> Result<Totals> {
+    let (survey, task) = (survey.clone(), task.content.clone());
+    tokio::task::spawn_blocking(move || survey.measure(&task))
+        .await
+        .map_err(ProviderError::retryable)
+}
+
+async fn add_up(tools: &Tools) -> Result<Totals> {
+    const NAMED: usize = 20;
+    let mut totals = Totals::default();
+    for task in whole_board(tools).await?.iter().filter(|task| task.content != ADD_UP) {
+        totals += result_of(tools, task).await?;
     }
+    // A result this short fits the limit, however many files are unreadable.
+    let more = totals.unreadable.drain(totals.unreadable.len().min(NAMED)..).count();
+    totals.unreadable.extend((more > 0).then(|| format!("and {more} more files")));
     Ok(totals)
 }
 
-async fn tasks_of(tools: &Tools, name: &str) -> Result<Vec<Task>> {
-    let (mut own, mut list) = (Vec::new(), TeamTasksList::new());
+async fn result_of(tools: &Tools, task: &Task) -> Result<Totals> {
+    let parse = |task: &Task| serde_json::from_str(task.result.as_deref().unwrap_or_default());
+    if let Ok(totals) = parse(task) {
+        return Ok(totals);
+    }
+    // A list cuts long results.
+    let whole = tools.call(TeamTasksList::new().task_id(task.id)).await?.tasks;
+    let totals = whole.first().and_then(|task| parse(task).ok());
+    totals.ok_or_else(|| ProviderError::fatal(format!("{} has no result", task.id)))
+}
+
+async fn whole_board(tools: &Tools) -> Result<Vec<Task>> {
+    let (mut all, mut list) = (Vec::new(), TeamTasksList::new());
     loop {
         let page = tools.call(list).await?;
-        own.extend(page.tasks.into_iter().filter(|task| task.assignee.as_deref() == Some(name)));
-        let Some(next) = page.next else { return Ok(own) };
+        all.extend(page.tasks);
+        let Some(next) = page.next else { return Ok(all) };
         list = TeamTasksList::new().after(next);
     }
 }

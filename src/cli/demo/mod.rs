@@ -123,7 +123,7 @@ async fn observe(runtime: &Runtime) -> Result<Report> {
     }
 
     ensure!(
-        outcome.provenance.status == OutcomeStatus::Completed,
+        outcome.provenance.status == OutcomeStatus::Completed && outcome.left().is_empty(),
         "the survey did not finish: {}",
         outcome.text
     );

@@ -4,7 +4,9 @@ pub mod events;
 pub mod status;
 pub mod why;
 
-use crate::data::DataArg;
+use teamwake::{Status, ThreadInfo};
+
+use crate::{data::DataArg, output};
 
 #[derive(Debug, clap::Args)]
 pub struct Common {
@@ -13,4 +15,20 @@ pub struct Common {
     /// Print JSON.
     #[arg(long)]
     pub json: bool,
+}
+
+/// What keeps a thread from going on, as far as its status does not say so.
+fn holds(thread: &ThreadInfo) -> Vec<String> {
+    let mut holds = Vec::new();
+    if let Some(cause) = &thread.parked {
+        holds.push(format!("parked because {}", output::brief(cause, 200)));
+    }
+    if !thread.waits_for.is_empty() && thread.status != Status::Stopped {
+        let ids: Vec<_> = thread.waits_for.iter().map(ToString::to_string).collect();
+        holds.push(format!("waits for {}", ids.join(", ")));
+    }
+    if let Some(until) = thread.rate_limited_until {
+        holds.push(format!("its agent {}", output::rate_limit(&thread.agent, until)));
+    }
+    holds
 }

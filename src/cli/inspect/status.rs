@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 use teamwake::{TeamInfo, ThreadId, ThreadInfo, Usage};
 
-use super::Common;
+use super::{Common, holds};
 use crate::{client::Client, output};
 
 #[derive(Debug, clap::Args)]
@@ -74,8 +74,10 @@ fn line(thread: &ThreadInfo, depth: usize, leads: &[&TeamInfo]) -> String {
     facts.extend(
         leads.iter().map(|team| format!("leads {} ({}, {})", team.name, team.id, team.status)),
     );
-    facts.extend(
-        thread.parked.as_ref().map(|cause| format!("parked because {}", output::brief(cause, 200))),
-    );
+    for team in leads {
+        let cause = team.set_aside.as_ref().map(|cause| output::brief(cause, 200));
+        facts.extend(cause.map(|cause| format!("{} is set aside because {cause}", team.id)));
+    }
+    facts.extend(holds(thread));
     format!("{who:<24} {:<9} {}", thread.status, facts.join("; "))
 }

@@ -10,7 +10,7 @@ use teamwake::{
     ThreadInfo, Timestamp, TurnId, TurnInfo, Usage,
 };
 
-use super::Common;
+use super::{Common, holds};
 use crate::{
     client::Client,
     output::{self, brief},
@@ -32,10 +32,7 @@ pub async fn run(Args { id, common }: Args) -> Result<ExitCode> {
         match (id.parse(), id.parse(), id.parse()) {
             (Ok(item), _, _) => of_item(client, item).await,
             (_, Ok(turn), _) => of_turn(client, turn).await,
-            (_, _, Ok(id)) => match thread(client, id).await?.last_turn {
-                Some(turn) => of_turn(client, turn).await,
-                None => bail!("{id} has had no turn"),
-            },
+            (_, _, Ok(id)) => of_thread(client, id).await,
             _ => bail!(
                 "{:?} is not the id of an item (it_…), a turn (tn_…) or a thread (th_…)",
                 brief(&id, 60)
@@ -52,6 +49,22 @@ pub async fn run(Args { id, common }: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+async fn of_thread(client: &Client, id: ThreadId) -> Result<Story> {
+    let info = thread(client, id).await?;
+    match (info.last_turn, present_state(&info)) {
+        (Some(turn), _) => of_turn(client, turn).await,
+        (None, Some(state)) => Ok((json!(info), vec![format!("{id} has had no turn."), state])),
+        (None, None) => bail!("{id} has had no turn"),
+    }
+}
+
+/// What holds a thread up now, if anything does.
+fn present_state(thread: &ThreadInfo) -> Option<String> {
+    let holds = holds(thread);
+    (!holds.is_empty())
+        .then(|| format!("Now {} is {}: {}.", title(thread), thread.status, holds.join("; ")))
+}
+
 async fn of_item(client: &Client, id: ItemId) -> Result<Story> {
     let (info, recipient): (ItemInfo, _) =
         (client.get(&format!("/v1/items/{id}")).await?, thread(client, id.thread()).await?);
@@ -60,7 +73,7 @@ async fn of_item(client: &Client, id: ItemId) -> Result<Story> {
         format!("It reached {} at {}.", title(&recipient), time(info.admitted_at)),
         fate(&info, &recipient),
     ];
-    let mut record = json!(info);
+    let (mut record, mut is_open) = (json!(info), info.state == ItemState::Pending && info.wakes);
     if info.mail.item.kind.is_request() {
         #[derive(Deserialize)]
         struct Request {
@@ -74,7 +87,14 @@ async fn of_item(client: &Client, id: ItemId) -> Result<Story> {
                 brief(&outcome.text, 200)
             )
         }));
+        lines.extend(
+            outcome.iter().flat_map(Outcome::left).map(|left| format!("Left: {}", left.text)),
+        );
+        is_open = outcome.is_none();
         record["ended_in"] = json!(outcome);
+    }
+    if is_open {
+        lines.extend(present_state(&recipient));
     }
     Ok((record, lines))
 }
@@ -87,6 +107,9 @@ fn fate(info: &ItemInfo, recipient: &ThreadInfo) -> String {
         ItemState::Pending => {
             let reason = match recipient.status {
                 Status::Working => "is in another turn".into(),
+                Status::Starting if recipient.rate_limited_until.is_some() => {
+                    "waits out a rate limit".into()
+                }
                 Status::Starting => {
                     "waits for its batch window, a retry, a free slot or its agent".into()
                 }
@@ -106,6 +129,7 @@ fn fate(info: &ItemInfo, recipient: &ThreadInfo) -> String {
                 DropReason::TeamArchived => "its team was cleaned up".into(),
                 DropReason::ThreadStopped => "its recipient was stopped".into(),
                 DropReason::ThreadParked => "its recipient could not run a turn".into(),
+                DropReason::InboxFull => "its inbox had too many quiet items".into(),
                 reason => format!("it was {reason}"),
             };
             format!("It was dropped and started no turn, because {reason}.")
@@ -151,6 +175,9 @@ async fn of_turn(client: &Client, id: TurnId) -> Result<Story> {
     }));
     let usage = turn.end.as_ref().map(|end| end.usage).filter(|usage| *usage != Usage::default());
     lines.extend(usage.map(|usage| format!("It used {}.", output::usage(usage))));
+    if runner.last_turn == Some(id) {
+        lines.extend(present_state(&runner));
+    }
     Ok((json!(turn), lines))
 }
 

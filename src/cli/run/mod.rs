@@ -12,8 +12,8 @@ use gate::Gate;
 use live::Live;
 use serde::Serialize;
 use teamwake::{
-    ItemKind, Outcome, OutcomeStatus, Permissions, Request, Runtime, Scope, Status, Thread, Usage,
-    server::McpServer,
+    ItemKind, LeftKind, Outcome, OutcomeStatus, Permissions, Request, Runtime, Scope, Status,
+    Thread, Usage, server::McpServer,
 };
 
 use crate::{
@@ -31,10 +31,12 @@ const GO_ON: &str = "You were interrupted, and so was anybody who was working fo
 /// As a shell reports an interrupt.
 const INTERRUPTED: u8 = 130;
 const OUT_OF_BUDGET: u8 = 3;
+const SOMETHING_LEFT: u8 = 4;
 
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Exit codes: 0 completed, 1 failed, 2 bad usage, 3 out of budget, 130 interrupted."
+    after_help = "Exit codes: 0 finished, 1 failed, 2 bad usage, 3 out of budget, 4 completed with \
+        something left, 130 interrupted."
 )]
 pub struct Args {
     /// The job or, with --resume, what to say next.
@@ -106,9 +108,9 @@ async fn lead_job(
     let threads: Vec<_> = runtime.threads(None).try_collect().await?;
     let runs: Vec<_> =
         threads.iter().filter(|thread| thread.metadata.contains_key(LABEL)).collect();
-    // A run that was killed had no chance to pause, and must not go on behind this one.
+    // A run that was killed was not suspended, and must not go on behind this one.
     for run in runs.iter().filter(|run| !matches!(run.status, Status::Paused | Status::Stopped)) {
-        runtime.thread(run.id).await?.pause(Scope::Tree).await?;
+        runtime.thread(run.id).await?.suspend(Scope::Tree).await?;
     }
 
     let events = runtime.events(runtime.last_event());
@@ -138,6 +140,15 @@ async fn lead_job(
     let mut out_of_budget = None;
     let mut outcome = request.try_outcome().await?;
     if outcome.is_none() {
+        for agent in runtime.agents() {
+            if let Some(until) = agent.rate_limited_until {
+                output::note(format_args!(
+                    "{} {}",
+                    agent.name,
+                    output::rate_limit(&agent.name, until)
+                ));
+            }
+        }
         lead.resume(Scope::Tree).await?;
         gate.open();
         outcome = tokio::select! {
@@ -153,7 +164,7 @@ async fn lead_job(
     drop(live);
 
     // Even after a success, so that nothing runs until the user asks again.
-    lead.pause(Scope::Tree).await?;
+    lead.suspend(Scope::Tree).await?;
     let interrupted = outcome
         .as_ref()
         .is_none_or(|outcome| outcome.provenance.status == OutcomeStatus::Interrupted);
@@ -194,14 +205,22 @@ fn report(ended: Ended, args: &Args) -> Result<ExitCode> {
     match ended.outcome.filter(|_| !ended.interrupted) {
         Some(outcome) if outcome.provenance.status == OutcomeStatus::Completed => {
             if !args.json {
-                output::print(outcome.text)?;
+                output::print(&outcome.text)?;
             }
-            Ok(ExitCode::SUCCESS)
+            if outcome.left().is_empty() {
+                return Ok(ExitCode::SUCCESS);
+            }
+            output::note(format_args!(
+                "The job is not finished.{}\nTo have the lead go on: {resume} \"finish what is left\"",
+                left(&outcome, args)
+            ));
+            Ok(SOMETHING_LEFT.into())
         }
         Some(outcome) => {
             output::note(format_args!(
-                "error: the lead failed: {}\nTo try again: {resume}",
-                outcome.text
+                "error: the lead failed: {}{}\nTo try again: {resume}",
+                outcome.text,
+                left(&outcome, args)
             ));
             Ok(ExitCode::FAILURE)
         }
@@ -212,8 +231,20 @@ fn report(ended: Ended, args: &Args) -> Result<ExitCode> {
             Ok(OUT_OF_BUDGET.into())
         }
         None => {
-            output::note(format_args!("Paused. To go on: {resume}"));
+            output::note(format_args!("Suspended. To go on: {resume}"));
             Ok(INTERRUPTED.into())
         }
     }
+}
+
+/// A line for each thing that is left, each of which begins with its line break.
+fn left(outcome: &Outcome, args: &Args) -> String {
+    let lines = outcome.left().iter().map(|left| {
+        let advice = match left.kind {
+            LeftKind::Denied { .. } if !args.allow => " (--allow agrees to such things)",
+            _ => "",
+        };
+        format!("\nLeft: {}{advice}", left.text)
+    });
+    lines.collect()
 }

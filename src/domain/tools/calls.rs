@@ -89,6 +89,9 @@ tool! {
         /// Pass true to have it reply with a plan first. It may change nothing until you answer
         /// with team_message and approve: true.
         plan_approval: bool,
+        /// Members with the same group name wake you once, when the last has replied. A failure
+        /// still wakes you at once.
+        group: String,
     }
 }
 
@@ -106,6 +109,9 @@ tool! {
     optional {
         /// Pass false if it can wait until the recipient next runs anyway. The default is true.
         wake: bool,
+        /// Members only: pass true if you need an answer to go on, then end your turn. The answer
+        /// wakes you, and until then your work does not count as finished.
+        ask: bool,
         /// Members only, to `lead`: this is your final report, sent early. Your reply at the end
         /// of this turn is then not sent.
         report: bool,
@@ -123,7 +129,7 @@ tool! {
 
 tool! {
     /// Send one message to everybody else in the team. It wakes them all unless you pass wake:
-    /// false, so prefer team_message.
+    /// false, so prefer team_message. Their replies go to the lead, once none of them is at work.
     TeamBroadcast = "team_broadcast" -> Broadcast;
     required {
         /// The message.
@@ -178,8 +184,9 @@ tool! {
 
 tool! {
     /// Put tasks on the team's shared board. A task is blocked until all that it depends on is
-    /// completed or cancelled. Adding a task wakes nobody but its assignee. If any task is
-    /// refused, none is added.
+    /// completed or cancelled. A task wakes its assignee when it is ready; one with no assignee
+    /// wakes nobody. The lead is woken once, when no member is at work any more, and is told what
+    /// is left. If any task is refused, none is added.
     TeamTasksAdd = "team_tasks_add" -> Tasks;
     required {
         /// The tasks.
@@ -192,10 +199,12 @@ tool! {
 }
 
 tool! {
-    /// List the tasks on the team's board, oldest first.
+    /// List the tasks on the team's board with their results, oldest first. Long texts are cut.
     TeamTasksList = "team_tasks_list" -> Tasks;
     required {}
     optional {
+        /// Only this task, with its whole content and result.
+        task_id: TaskId,
         /// Only tasks with this status.
         status: TaskStatus,
         /// Continue after this task: the `next` of an earlier result.
@@ -207,7 +216,8 @@ tool! {
 
 tool! {
     /// Take a task, so that nobody else does it too. The result's `task` is null if none is ready
-    /// for you. When you have done the task, call team_tasks_complete.
+    /// for you, and `inputs` has the results that it depends on. When you have done the task, call
+    /// team_tasks_complete.
     TeamClaim = "team_claim" -> Claimed;
     required {}
     optional {
@@ -227,6 +237,8 @@ tool! {
         task_id: TaskId,
     }
     optional {
+        /// What came of it. It stays on the board, and goes to the tasks that depend on this one.
+        result: String,
         /// The team's name. Needed only if you are a member of one team and lead another.
         team: String,
     }
@@ -243,6 +255,23 @@ tool! {
     optional {
         /// The team's name. Needed only if you are a member of one team and lead another.
         team: String,
+    }
+}
+
+tool! {
+    /// Lead only. Take a task that has not ended away from whoever holds it. Pass `assignee` or
+    /// `release`.
+    TeamTasksUpdate = "team_tasks_update" -> Updated;
+    required {
+        /// The task.
+        task_id: TaskId,
+    }
+    optional {
+        /// The name of the member to give it to, who is woken once it is ready. It may be the one
+        /// that has it now.
+        assignee: String,
+        /// Pass true to let anybody claim it. That wakes nobody.
+        release: bool,
     }
 }
 
@@ -325,8 +354,9 @@ tool! {
 }
 
 tool! {
-    /// Wait inside this turn for the results of your children or team members. Results that you
-    /// get here will not wake you later. It returns early, with `mail_waiting`, if something else
+    /// Wait inside this turn until your children have replied and none of your members is at work.
+    /// Results that you get here will not wake you later, and `left` lists open tasks and unmerged
+    /// work. It returns early, with `mail_waiting`, if something else
     /// arrives for you: read that with team_results, or end your turn to get it. For long jobs
     /// end your turn instead; you are woken when they finish.
     ThreadWait = "thread_wait" -> Waited;
@@ -372,7 +402,7 @@ tool! {
 words! {
     /// When `thread_wait` returns.
     WaitMode {
-        /// Once none of the threads owes you a result.
+        /// Once none of the threads owes you a result or is at work.
         All = "all",
         /// Once there is one result.
         Any = "any",

@@ -150,7 +150,8 @@ pub(crate) mod list {
 
     tool_list! {
         TeamCreate, TeamSpawn, TeamMessage, TeamBroadcast, TeamResults, TeamRoster, TeamView,
-        TeamTasksAdd, TeamTasksList, TeamClaim, TeamTasksComplete, TeamTasksCancel, TeamShutdown, TeamMerge,
+        TeamTasksAdd, TeamTasksList, TeamClaim, TeamTasksComplete, TeamTasksCancel, TeamTasksUpdate,
+        TeamShutdown, TeamMerge,
         TeamCleanup, ThreadSpawn, ThreadSend, ThreadWait, ThreadStop, ItemRead,
     }
 }

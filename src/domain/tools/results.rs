@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    Delivery, ItemId, Kept, Mail, Member, Outcome, Status, Task, TaskId, TeamId, ThreadId,
+    Delivery, ItemId, Kept, Left, Mail, Member, Outcome, Status, Task, TaskId, TeamId, ThreadId,
     Timestamp, Worktree,
 };
 
@@ -84,11 +84,25 @@ results! {
         tasks: Vec<Task>,
         /// The `after` for the next page, if there is one.
         next: Option<TaskId>,
+        /// If tasks were added that nobody is going to take: why, and what to do.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        note: Option<String>,
     }
     /// The result of a claim.
     Claimed {
         /// The task, or none if no task was ready.
         task: Option<Task>,
+        /// The results of the tasks that it depends on, if they have any.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        inputs: Option<String>,
+    }
+    /// A task that was reassigned or released.
+    Updated {
+        /// The task.
+        task: Task,
+        /// If nobody is going to take it: why, and what to do.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        note: Option<String>,
     }
     /// A task that has ended.
     Ended {
@@ -120,6 +134,9 @@ results! {
         timed_out: bool,
         /// Whether other mail ended the wait, or more outcomes are left than one call returns.
         mail_waiting: bool,
+        /// What would be left if the caller's work ended now, apart from its own changes.
+        #[serde(default)]
+        left: Vec<Left>,
     }
     /// A part of an item's body.
     Page {

@@ -8,12 +8,12 @@ use std::{
 use super::Actor;
 use crate::{
     domain::{
-        Error, EventKind, ItemKind, Priority, Result, Sender, Task, TaskId, TaskStatus, TeamId,
-        ThreadId, tools::Tasks,
+        Error, EventKind, ItemKind, LISTED, Left, Priority, Result, Sender, Task, TaskId,
+        TaskStatus, TeamId, Text, ThreadId, prefix, tools::Tasks,
     },
     machine::{
         Cx,
-        record::{Holder, TaskRecord, Topic, Write},
+        record::{Holder, TaskRecord, Topic, Unseen, Write},
         thread::{BATCH, Draft, Signal},
     },
 };
@@ -21,7 +21,10 @@ use crate::{
 #[derive(Debug)]
 pub(super) struct Board {
     team: TeamId,
+    lead: ThreadId,
     tasks: BTreeMap<TaskId, TaskRecord>,
+    /// The tasks that have not ended.
+    open: BTreeSet<TaskId>,
     /// The tasks that can be claimed, by assignee and then in the order of claiming.
     ready: BTreeSet<(Option<ThreadId>, Priority, TaskId)>,
     /// The tasks that have a holder and have not ended.
@@ -30,26 +33,35 @@ pub(super) struct Board {
     dependents: BTreeSet<(TaskId, TaskId)>,
     /// For each blocked task, how many tasks it still waits for.
     waits_for: BTreeMap<TaskId, usize>,
+    /// The threads that have yet to be told of a change to their tasks, or to the lead's board.
+    untold: BTreeSet<ThreadId>,
 }
+
+/// How many results of other tasks come with a task, and how many bytes they share.
+const INPUTS: usize = 100;
+const INPUT_BYTES: usize = 24 << 10;
 
 const EVERY_TASK: (TaskId, TaskId) = (TaskId(0), TaskId(u64::MAX));
 
 impl Board {
-    pub fn load(team: TeamId, tasks: Vec<TaskRecord>) -> Self {
+    pub fn load(team: TeamId, lead: ThreadId, tasks: Vec<TaskRecord>) -> Self {
         let mut board = Self {
             team,
+            lead,
             tasks: BTreeMap::new(),
+            open: BTreeSet::new(),
             ready: BTreeSet::new(),
             held: BTreeSet::new(),
             dependents: BTreeSet::new(),
             waits_for: BTreeMap::new(),
+            untold: BTreeSet::new(),
         };
         board.insert_all(tasks);
         board
     }
 
-    pub fn len(&self) -> usize {
-        self.tasks.len()
+    pub fn open_len(&self) -> usize {
+        self.open.len()
     }
 
     pub fn contains(&self, task: TaskId) -> bool {
@@ -65,9 +77,9 @@ impl Board {
         let records = self.tasks.range((from, Bound::Unbounded)).map(|(_, record)| record);
         let mut records =
             records.filter(|record| status.is_none_or(|status| record.status == status));
-        let tasks: Vec<_> = records.by_ref().take(BATCH).map(view).collect();
+        let tasks: Vec<_> = records.by_ref().take(BATCH).map(TaskRecord::view).collect();
         let next = records.next().and(tasks.last()).map(|task| task.id);
-        Tasks { tasks, next }
+        Tasks { tasks, next, note: None }
     }
 
     /// The task that `thread` should take next: one assigned to it, or else one open to all.
@@ -90,7 +102,7 @@ impl Board {
                 self.make_ready(*id, Some(by), cx);
             }
         }
-        ids.iter().map(|id| view(&self.tasks[id])).collect()
+        ids.iter().map(|id| self.tasks[id].view()).collect()
     }
 
     pub fn claim(&mut self, task: TaskId, claimant: Holder, cx: &mut Cx<'_>) -> Result<Task> {
@@ -104,7 +116,10 @@ impl Board {
                 return Err(Error::TaskTaken { task, by: holder.name.clone() });
             }
             (TaskStatus::InProgress, _) => {}
-            (TaskStatus::Pending, _) => {
+            (TaskStatus::Pending, holder) => {
+                if holder.is_some() {
+                    cx.signal(claimant.thread, Signal::TaskClaimed(task));
+                }
                 self.change(
                     task,
                     |task| (task.status, task.holder) = (TaskStatus::InProgress, Some(claimant)),
@@ -112,12 +127,26 @@ impl Board {
                 );
             }
         }
-        Ok(view(&self.tasks[&task]))
+        Ok(self.tasks[&task].view())
     }
 
     /// Completes or cancels a task. Returns the tasks that this made ready.
-    pub fn end(&mut self, task: TaskId, status: TaskStatus, cx: &mut Cx<'_>) -> Vec<TaskId> {
-        self.change(task, |task| task.status = status, cx);
+    pub fn end(
+        &mut self,
+        task: TaskId,
+        status: TaskStatus,
+        result: Option<Text>,
+        by: Actor,
+        cx: &mut Cx<'_>,
+    ) -> Vec<TaskId> {
+        match self.offered_to(task) {
+            Some(holder) if by == Actor::Thread(holder) => {
+                cx.signal(holder, Signal::TaskEnded(task))
+            }
+            Some(holder) => cx.signal(holder, Signal::Withdraw(Topic::Task(task))),
+            None => {}
+        }
+        self.change(task, |task| (task.status, task.result) = (status, result), cx);
         self.waits_for.remove(&task);
         let pairs: Vec<_> =
             self.dependents.range((task, EVERY_TASK.0)..=(task, EVERY_TASK.1)).copied().collect();
@@ -137,19 +166,95 @@ impl Board {
         ready
     }
 
-    /// Opens a stopped member's tasks to everybody.
-    pub fn release(&mut self, thread: ThreadId, cx: &mut Cx<'_>) {
-        let held: Vec<_> =
-            self.held.range((thread, EVERY_TASK.0)..=(thread, EVERY_TASK.1)).copied().collect();
-        for (_, task) in held {
-            let open = |task: &mut TaskRecord| {
-                task.holder = None;
-                if task.status == TaskStatus::InProgress {
-                    task.status = TaskStatus::Pending;
-                }
-            };
-            self.change(task, open, cx);
+    /// Gives a task that has not ended to `holder`, who must claim it anew, or opens it to all.
+    pub fn assign(
+        &mut self,
+        task: TaskId,
+        holder: Option<Holder>,
+        by: Option<Actor>,
+        cx: &mut Cx<'_>,
+    ) {
+        if let Some(previous) = self.offered_to(task) {
+            cx.signal(previous, Signal::Withdraw(Topic::Task(task)));
         }
+        if self.tasks[&task].status == TaskStatus::Blocked {
+            self.change(task, |task| task.holder = holder, cx);
+        } else {
+            self.change(
+                task,
+                |task| (task.status, task.holder) = (TaskStatus::Pending, holder),
+                cx,
+            );
+            self.offer(task, by, cx);
+        }
+    }
+
+    /// Opens a stopped member's tasks to everybody.
+    pub fn release_all(&mut self, thread: ThreadId, cx: &mut Cx<'_>) {
+        for task in self.held_by(thread).collect::<Vec<_>>() {
+            self.assign(task, None, None, cx);
+        }
+    }
+
+    /// A task's content, followed by its inputs.
+    pub fn brief(&self, task: TaskId) -> String {
+        let content = &self.tasks[&task].content;
+        self.inputs(task)
+            .map_or_else(|| content.to_string(), |inputs| format!("{content}\n\n{inputs}"))
+    }
+
+    /// The results of the tasks that this one depends on, and word of those that were cancelled.
+    pub fn inputs(&self, task: TaskId) -> Option<String> {
+        let others = self.tasks[&task].depends_on.iter().map(|other| &self.tasks[other]);
+        let others: Vec<_> = others
+            .filter(|other| other.result.is_some() || other.status == TaskStatus::Cancelled)
+            .collect();
+        let share = INPUT_BYTES.checked_div(others.len().min(INPUTS))?;
+        let describe = |other: &&TaskRecord| match (other.id, other.result.as_deref()) {
+            (id, None) => format!("{id} was cancelled."),
+            (id, Some(result)) if result.len() <= share => format!("The result of {id}:\n{result}"),
+            (id, Some(result)) => format!(
+                "The result of {id}:\n{}\n[cut: call team_tasks_list with task_id \"{id}\"]",
+                prefix(result, share)
+            ),
+        };
+        let mut parts: Vec<_> = others.iter().take(INPUTS).map(describe).collect();
+        if others.len() > INPUTS {
+            parts.push(format!("[{} more: call team_tasks_list]", others.len() - INPUTS));
+        }
+        Some(parts.join("\n\n"))
+    }
+
+    /// Has everybody told of their tasks, as if all had changed.
+    pub fn touch_all(&mut self) {
+        self.untold.insert(self.lead);
+        self.untold.extend(self.held.iter().map(|(holder, _)| *holder));
+    }
+
+    /// Tells the lead and each holder whose tasks have changed what is open now. `unseen` is what
+    /// the change means to the lead, unless it knows of it.
+    pub fn tell_changes(&mut self, unseen: Option<Unseen>, cx: &mut Cx<'_>) {
+        for thread in std::mem::take(&mut self.untold) {
+            let tasks = if thread == self.lead {
+                self.left(self.open.iter().copied(), self.open.len())
+            } else {
+                self.left(self.held_by(thread), self.held_by(thread).count())
+            };
+            cx.signal(thread, Signal::OpenTasks { team: self.team, tasks: tasks.into() });
+            if let Some(unseen) = unseen.filter(|_| thread == self.lead) {
+                cx.signal(thread, Signal::Unseen(unseen));
+            }
+        }
+    }
+
+    fn left(&self, tasks: impl Iterator<Item = TaskId>, count: usize) -> Vec<Left> {
+        let entry = |(index, task)| {
+            let TaskRecord { status, holder, content, .. } = &self.tasks[&task];
+            let more = if index + 1 == LISTED { count - LISTED } else { 0 };
+            let assignee = holder.as_ref().map(|holder| holder.name.as_str());
+            Left::task(self.team, task, *status, assignee, content, more)
+        };
+        tasks.take(LISTED).enumerate().map(entry).collect()
     }
 
     pub fn blocked(&self, record: &TaskRecord) -> Error {
@@ -158,18 +263,38 @@ impl Board {
     }
 
     fn is_open(&self, task: TaskId) -> bool {
-        self.tasks.get(&task).is_some_and(|record| !record.status.has_ended())
+        self.open.contains(&task)
     }
 
-    /// Wakes the assignee, unless it has just added the task itself.
-    fn make_ready(&mut self, task: TaskId, added_by: Option<Actor>, cx: &mut Cx<'_>) {
+    fn held_by(&self, thread: ThreadId) -> impl Iterator<Item = TaskId> + Clone {
+        self.held.range((thread, EVERY_TASK.0)..=(thread, EVERY_TASK.1)).map(|(_, task)| *task)
+    }
+
+    /// The holder of a task, if it may have an item that offers it the task.
+    fn offered_to(&self, task: TaskId) -> Option<ThreadId> {
+        let record = &self.tasks[&task];
+        record
+            .holder
+            .as_ref()
+            .filter(|_| record.status != TaskStatus::Blocked)
+            .map(|holder| holder.thread)
+    }
+
+    fn make_ready(&mut self, task: TaskId, by: Option<Actor>, cx: &mut Cx<'_>) {
         self.change(task, |task| task.status = TaskStatus::Pending, cx);
+        self.offer(task, by, cx);
+    }
+
+    /// Wakes the assignee, unless it has just given itself the task.
+    fn offer(&self, task: TaskId, by: Option<Actor>, cx: &mut Cx<'_>) {
         let record = &self.tasks[&task];
         if let Some(holder) =
-            record.holder.as_ref().filter(|holder| added_by != Some(Actor::Thread(holder.thread)))
+            record.holder.as_ref().filter(|holder| by != Some(Actor::Thread(holder.thread)))
         {
-            let text =
-                format!("{task} is ready for you. Take it with team_claim.\n\n{}", record.content);
+            let text = format!(
+                "{task} is ready for you. Take it with team_claim.\n\n{}",
+                self.brief(task)
+            );
             let draft = Draft::new(ItemKind::TaskReady, Sender::Runtime, text.into());
             let draft = Draft { team: Some(self.team), topic: Some(Topic::Task(task)), ..draft };
             cx.signal(holder.thread, Signal::Deliver(Box::new(draft)));
@@ -195,39 +320,28 @@ impl Board {
         if record.status == TaskStatus::Pending {
             self.ready.insert((holder, record.priority, record.id));
         }
-        if let Some(holder) = holder.filter(|_| !record.status.has_ended()) {
-            self.held.insert((holder, record.id));
+        if !record.status.has_ended() {
+            self.open.insert(record.id);
+            self.held.extend(holder.map(|holder| (holder, record.id)));
         }
         self.tasks.insert(record.id, record);
     }
 
-    /// The one way in which a task changes: it keeps the indexes, the store and the assignee's
-    /// inbox true.
+    /// The one way in which a task changes: it keeps the indexes and the store true.
     fn change(&mut self, task: TaskId, change: impl FnOnce(&mut TaskRecord), cx: &mut Cx<'_>) {
         let Some(mut record) = self.tasks.remove(&task) else { return };
         let holder = record.holder.as_ref().map(|holder| holder.thread);
-        let was_ready = self.ready.remove(&(holder, record.priority, task));
+        self.ready.remove(&(holder, record.priority, task));
+        self.open.remove(&task);
         if let Some(holder) = holder {
             self.held.remove(&(holder, task));
-            if was_ready {
-                cx.signal(holder, Signal::Withdraw(Topic::Task(task)));
-            }
         }
         change(&mut record);
+        let next_holder = record.holder.as_ref().map(|holder| holder.thread);
+        self.untold.extend([Some(self.lead), holder, next_holder].into_iter().flatten());
         let assignee = record.holder.as_ref().map(|holder| holder.name.clone());
         cx.emit(EventKind::TaskChanged { team: self.team, task, status: record.status, assignee });
         cx.write(Write::Task(self.team, record.clone()));
         self.insert(record);
-    }
-}
-
-fn view(record: &TaskRecord) -> Task {
-    Task {
-        id: record.id,
-        content: record.content.to_string(),
-        status: record.status,
-        priority: record.priority,
-        depends_on: record.depends_on.clone(),
-        assignee: record.holder.as_ref().map(|holder| holder.name.clone()),
     }
 }

@@ -4,55 +4,40 @@
 //! Mailboxes keep their order. So by the time the lead is told to retire the team's items, it has
 //! admitted every message that the team passed on and every outcome of every member.
 
-use super::{Actor, Call, Team};
+use super::Team;
 use crate::{
     domain::{Error, EventKind, ItemId, Result, Timestamp},
-    machine::{
-        Answer, Caller, Cx, Letter, Unread,
-        record::Phase,
-        thread::{self, Signal},
-    },
+    machine::{Answer, Caller, Cx, Unread, record::Phase, thread::Signal},
 };
 
 impl Team {
     pub(super) fn cleanup(
         &mut self,
-        by: Actor,
         force: bool,
         caller: &Caller,
         cx: &mut Cx<'_>,
     ) -> Result<Answer> {
-        if self.record.phase == Phase::Active && !force {
-            let busy = self.live_members().filter(|member| member.presence.busy);
-            let members: Vec<_> = busy.map(|member| member.name.clone()).collect();
-            if !members.is_empty() {
-                return Err(Error::TeamBusy { members });
-            }
-            // A member that looks idle may have work on its way that it has not reported yet.
-            if let Some((&heard, &letter)) = self.unheard.first_key_value() {
-                let back = Box::new(Call::ResumeCleanup { heard, letter });
-                return cx.pass(heard, thread::Call::Echo(self.record.id, by, back), caller);
-            }
-        }
-        self.close(cx);
+        self.await_cleanup.push(caller.clone());
         if force {
+            self.close(cx);
             self.stop_members(cx.now, cx);
         }
-        self.await_cleanup.push(caller.clone());
         Ok(Answer::Later)
     }
 
-    /// Notes each member that this step gives an item.
-    pub(super) fn note_unheard(&mut self, cx: &mut Cx<'_>) {
-        use thread::Input;
-        for letter in &cx.step.letters {
-            if let Letter::Thread(
-                to,
-                Input::Call(thread::Call::Admit(_), _) | Input::Signal(Signal::Deliver(_), _),
-            ) = letter
-                && self.live.contains_key(to)
-            {
-                self.unheard.insert(*to, cx.rng.u64(1..));
+    /// Begins a cleanup without force, or refuses it, once the state of every member is certain.
+    fn close_if_idle(&mut self, cx: &mut Cx<'_>) {
+        let busy = self.live_members().filter(|member| member.presence.busy);
+        let members: Vec<_> = busy.map(|member| member.name.clone()).collect();
+        if !members.is_empty() {
+            for caller in self.await_cleanup.drain(..) {
+                cx.answer(caller, Err(Error::TeamBusy { members: members.clone() }));
+            }
+        } else if self.unheard.is_empty() {
+            self.close(cx);
+        } else {
+            for member in self.unheard.keys().copied().collect::<Vec<_>>() {
+                self.probe(member, cx);
             }
         }
     }
@@ -84,6 +69,9 @@ impl Team {
     }
 
     pub(super) fn advance_cleanup(&mut self, cx: &mut Cx<'_>) {
+        if self.record.phase == Phase::Active && !self.await_cleanup.is_empty() {
+            self.close_if_idle(cx);
+        }
         match &self.record.phase {
             Phase::Closing if self.live.is_empty() => {
                 self.update(|team| team.phase = Phase::Retiring, cx);

@@ -7,7 +7,7 @@ use crate::{
     machine::{
         Caller,
         record::{Presence, Rallies},
-        thread::Birth,
+        thread::{Birth, Draft},
     },
 };
 
@@ -39,16 +39,11 @@ pub(crate) enum Call {
     Enrol(Box<Birth>),
     Message {
         to: String,
-        text: Text,
-        wake: bool,
+        post: Post,
+        asks: bool,
         approves: Option<bool>,
-        rallies: Rallies,
     },
-    Broadcast {
-        text: Text,
-        wake: bool,
-        rallies: Rallies,
-    },
+    Broadcast(Post),
     Roster,
     /// The thread of the latest member of this name.
     Find {
@@ -62,6 +57,7 @@ pub(crate) enum Call {
         status: Option<TaskStatus>,
         after: Option<TaskId>,
     },
+    GetTask(TaskId),
     /// Claims for the caller or, if the host calls, for the member that it names.
     Claim {
         task: Option<TaskId>,
@@ -70,6 +66,12 @@ pub(crate) enum Call {
     EndTask {
         task: TaskId,
         status: TaskStatus,
+        result: Option<Text>,
+    },
+    /// Gives a task to a member or, with none, opens it to all.
+    AssignTask {
+        task: TaskId,
+        assignee: Option<String>,
     },
     Shutdown {
         member: String,
@@ -78,11 +80,24 @@ pub(crate) enum Call {
     Cleanup {
         force: bool,
     },
-    /// A cleanup without force, back from a member that has now handled this letter.
-    ResumeCleanup {
-        heard: ThreadId,
-        letter: u64,
-    },
+    /// The host lets an actor that was set aside try again.
+    Resume,
+}
+
+/// What a message and a broadcast have in common.
+#[derive(Debug, Clone)]
+pub(crate) struct Post {
+    pub text: Text,
+    pub wake: bool,
+    /// These two are filled in by the thread that sends it.
+    pub rallies: Rallies,
+    pub for_host: bool,
+}
+
+impl Post {
+    pub fn new(text: Text, wake: bool) -> Self {
+        Self { text, wake, rallies: Rallies::default(), for_host: false }
+    }
 }
 
 impl Call {
@@ -90,7 +105,11 @@ impl Call {
     pub fn is_for_lead(&self) -> bool {
         matches!(
             self,
-            Self::View { .. } | Self::Find { .. } | Self::Shutdown { .. } | Self::Cleanup { .. }
+            Self::View { .. }
+                | Self::Find { .. }
+                | Self::AssignTask { .. }
+                | Self::Shutdown { .. }
+                | Self::Cleanup { .. }
         )
     }
 }
@@ -104,8 +123,21 @@ pub(crate) enum Signal {
         thread: ThreadId,
         presence: Presence,
     },
-    /// A member has sent the lead a reply that waits for the team to come to rest.
-    ReplyHeld,
+    /// A member has handled all that came before this probe.
+    Heard {
+        member: ThreadId,
+        probe: u64,
+    },
+    /// For a member that has asked a question.
+    Answer {
+        asker: ThreadId,
+        answer: Box<Draft>,
+    },
+    /// Tell the lead and the members all that they keep track of. In format 1 they did not.
+    #[serde(alias = "reply_held")]
+    Recount,
+    /// The host has resumed the lead's tree.
+    Resume,
     LeadFull(bool),
     LeadStopped,
     Retired {

@@ -4,6 +4,7 @@ mod board;
 mod cleanup;
 mod input;
 mod mail;
+mod rest;
 mod tasks;
 
 use std::collections::BTreeMap;
@@ -12,11 +13,11 @@ use board::Board;
 pub(crate) use input::*;
 
 use super::{
-    Answer, Caller, Cx, Made, Residence,
-    record::{Holder, MemberRecord, Phase, Presence, TaskRecord, TeamRecord, Wake, Write},
+    ActorFault, Answer, Caller, Cx, Made, Residence,
+    record::{Holder, MemberRecord, Phase, Presence, TaskRecord, TeamRecord, Unseen, Wake, Write},
     thread::{self, Birth, Draft, Role},
 };
-use crate::domain::{Error, ItemKind, LEAD, Limit, Result, Sender, Status, ThreadId, excerpt};
+use crate::domain::{Error, ItemKind, LEAD, Limit, Result, Status, ThreadId, excerpt};
 
 #[derive(Debug)]
 pub(crate) struct Team {
@@ -27,52 +28,93 @@ pub(crate) struct Team {
     live: BTreeMap<ThreadId, String>,
     board: Board,
     await_cleanup: Vec<Caller>,
-    /// Members that were sent something since the team last made sure of their presence. The
-    /// number tells one such letter from the next.
-    unheard: BTreeMap<ThreadId, u64>,
+    /// Members that were woken since the team last made sure of their presence, each with the
+    /// probe that has been sent after that, if one has.
+    unheard: BTreeMap<ThreadId, Option<u64>>,
+    /// Whether the lead has yet to be told who is at work.
+    at_work_changed: bool,
 }
 
 impl Team {
     pub fn load(record: TeamRecord, members: Vec<MemberRecord>, tasks: Vec<TaskRecord>) -> Self {
         let live = members.iter().filter(|member| member.presence.status != Status::Stopped);
         Self {
-            unheard: live.clone().map(|member| (member.thread, 0)).collect(),
+            unheard: BTreeMap::new(),
+            at_work_changed: false,
             live: live.map(|member| (member.thread, member.name.clone())).collect(),
             roster: members.into_iter().map(|member| (member.name.clone(), member)).collect(),
-            board: Board::load(record.id, tasks),
+            board: Board::load(record.id, record.lead, tasks),
             record,
             await_cleanup: Vec::new(),
         }
     }
 
-    pub(super) fn recover(&mut self, fault: Option<&str>, cx: &mut Cx<'_>) {
+    pub(super) fn recover(&mut self, fault: Option<&ActorFault>, cx: &mut Cx<'_>) {
+        // What the previous actor passed on is not stored, so any member may have work on its way.
+        for member in self.live.keys().copied().collect::<Vec<_>>() {
+            self.unheard.insert(member, None);
+            self.review(member, cx);
+        }
+        self.tell_lead_of_work(cx);
         if let Some(fault) = fault {
-            let text = format!("Your team's actor kept failing, and gave up one call: {fault}");
-            let notice = Draft::new(ItemKind::Notice, Sender::Runtime, text.into());
-            let notice = Draft { team: Some(self.record.id), ..notice };
+            self.on_fault(fault, cx);
+        }
+    }
+
+    /// Tells the lead, unless it has been told just that since the host last resumed the team.
+    fn on_fault(&mut self, fault: &ActorFault, cx: &mut Cx<'_>) {
+        let effect = if fault.set_aside {
+            "does nothing until the host resumes it or it is cleaned up with force"
+        } else {
+            "gave up a call"
+        };
+        let text = format!("Your team's actor kept failing, and {effect}: {}", fault.cause);
+        if self.record.told_fault.as_ref() != Some(&text) {
+            let notice = Draft { team: Some(self.record.id), ..Draft::notice(text.clone()) };
             cx.signal(self.record.lead, thread::Signal::Deliver(Box::new(notice)));
+        }
+        let set_aside = fault.set_aside.then(|| fault.cause.clone());
+        self.update(|team| (team.told_fault, team.set_aside) = (Some(text), set_aside), cx);
+    }
+
+    fn resume(&mut self, cx: &mut Cx<'_>) {
+        if self.record.told_fault.is_some() {
+            self.update(|team| team.told_fault = None, cx);
         }
     }
 
     pub(super) fn handle(&mut self, input: Input, cx: &mut Cx<'_>) {
-        match input {
+        if self.record.set_aside.is_some() {
+            self.update(|team| team.set_aside = None, cx);
+        }
+        let unseen = match input {
             Input::Call(by, call, caller) => {
+                // An enrolment comes by way of the root, and is the lead's or the host's doing.
+                let is_leads_own =
+                    by == Actor::Thread(self.record.lead) || matches!(call, Call::Enrol(_));
                 let answer = self.on_call(by, call, &caller, cx);
                 cx.answer(caller, answer);
+                (!is_leads_own).then_some(Unseen::Progress)
             }
             Input::Signal(signal) => {
+                // The tasks of a member that has stopped are released.
+                let releases = matches!(signal, Signal::Presence { .. });
                 self.on_signal(signal, cx);
-                self.advance_rest(cx);
+                releases.then_some(Unseen::LooseEnd)
             }
-        }
-        self.note_unheard(cx);
+        };
+        // In this order, so that the lead knows what is left by the time that it hears of a rest,
+        // and of that before it retires the team.
+        self.board.tell_changes(unseen, cx);
+        self.note_work_on_its_way(cx);
+        self.tell_lead_of_work(cx);
         self.advance_cleanup(cx);
     }
 
     pub(super) fn residence(&self) -> Residence {
         match self.record.phase {
-            Phase::Active => Residence::Idle,
-            Phase::Closing | Phase::Retiring => Residence::Busy,
+            Phase::Active if self.await_cleanup.is_empty() => Residence::Idle,
+            Phase::Active | Phase::Closing | Phase::Retiring => Residence::Busy,
             Phase::Archived { .. } => Residence::Finished,
         }
     }
@@ -97,13 +139,17 @@ impl Team {
             Call::Message { approves: Some(_), .. } if !self.has_lead_rights(by) => {
                 Err(Error::NotLead)
             }
-            Call::Message { to, text, wake, approves, rallies } => {
-                let (to, draft) = self.address(by, &to, text, wake, &rallies, cx)?;
-                cx.pass(to, thread::Call::Admit(Box::new(Draft { approves, ..draft })), caller)
+            Call::Message { to, post, asks, approves } => {
+                let (to, draft) = self.address(by, &to, &post, cx)?;
+                // The lead's message is a request, which it waits for anyway.
+                let asks = asks && draft.kind == ItemKind::Message;
+                cx.pass(
+                    to,
+                    thread::Call::Admit(Box::new(Draft { asks, approves, ..draft })),
+                    caller,
+                )
             }
-            Call::Broadcast { text, wake, rallies } => {
-                self.broadcast(by, &text, wake, &rallies, cx)
-            }
+            Call::Broadcast(post) => self.broadcast(by, &post, cx),
             Call::Roster => {
                 Answer::now(self.roster.values().map(MemberRecord::view).collect::<Vec<_>>())
             }
@@ -112,9 +158,16 @@ impl Team {
             }
             Call::Find { member } => Answer::now(Made::Thread(self.member(&member)?.thread)),
             Call::AddTasks(tasks) => self.add_tasks(by, tasks, cx),
-            Call::ListTasks { status, after } => Answer::now(self.board.page(status, after)),
+            Call::ListTasks { status, after } => {
+                if by == Actor::Thread(self.record.lead) {
+                    cx.signal(self.record.lead, thread::Signal::BoardListed);
+                }
+                Answer::now(self.board.page(status, after))
+            }
+            Call::GetTask(task) => Answer::now(self.board.get(task)?.view()),
             Call::Claim { task, member } => self.claim(by, task, member.as_deref(), cx),
-            Call::EndTask { task, status } => self.end_task(by, task, status, cx),
+            Call::EndTask { task, status, result } => self.end_task(by, task, status, result, cx),
+            Call::AssignTask { task, assignee } => self.assign(by, task, assignee.as_deref(), cx),
             Call::Shutdown { member, force } => {
                 if let Phase::Archived { .. } = self.record.phase {
                     return Err(Error::TeamArchived(self.record.id));
@@ -122,12 +175,10 @@ impl Team {
                 let stop = thread::Call::Stop { force, by: by.into() };
                 cx.pass(self.member(&member)?.thread, stop, caller)
             }
-            Call::Cleanup { force } => self.cleanup(by, force, caller, cx),
-            Call::ResumeCleanup { heard, letter } => {
-                if self.unheard.get(&heard) == Some(&letter) {
-                    self.unheard.remove(&heard);
-                }
-                self.cleanup(by, false, caller, cx)
+            Call::Cleanup { force } => self.cleanup(force, caller, cx),
+            Call::Resume => {
+                self.resume(cx);
+                Answer::now(())
             }
         }
     }
@@ -137,7 +188,17 @@ impl Team {
             Signal::Presence { name, thread, presence } => {
                 self.on_presence(&name, thread, presence, cx)
             }
-            Signal::ReplyHeld => self.update(|team| team.replies_held = true, cx),
+            Signal::Heard { member, probe } => self.on_heard(member, probe, cx),
+            Signal::Answer { asker, answer } => {
+                if self.record.phase == Phase::Active {
+                    cx.signal(asker, thread::Signal::Answer(answer));
+                }
+            }
+            Signal::Recount => {
+                self.at_work_changed = true;
+                self.board.touch_all();
+            }
+            Signal::Resume => self.resume(cx),
             Signal::LeadFull(full) => self.update(|team| team.lead_full = full, cx),
             Signal::LeadStopped => self.close(cx),
             Signal::Retired { unread } => self.archive(unread, cx),
@@ -155,16 +216,20 @@ impl Team {
         if let Role::Member { claim: Some(task), .. } = birth.role {
             let task = self.board.claim(task, Holder { thread, name: name.clone() }, cx)?;
             // An item of its own: an agent may have written the task, and the prompt may be the host's.
-            let text =
-                format!("This task has been claimed for you, as {}:\n{}", task.id, task.content);
-            let notice = Draft::new(ItemKind::Notice, Sender::Runtime, text.into());
+            let notice = Draft::notice(format!(
+                "This task has been claimed for you, as {}:\n{}",
+                task.id,
+                self.board.brief(task.id)
+            ));
             birth.notices.push(Draft { team: Some(self.record.id), wake: Wake::Never, ..notice });
         }
-        let presence = Presence { status: Status::Starting, busy: true, full: false };
+        let at_work = birth.prompt.kind == ItemKind::Request;
+        let presence = Presence { status: Status::Starting, busy: true, at_work, full: false };
         let member = MemberRecord { name: name.clone(), thread, presence };
         cx.write(Write::Member(self.record.id, member.clone()));
         self.live.insert(thread, name.clone());
         self.roster.insert(name, member);
+        self.review(thread, cx);
         thread::give_birth(birth, cx)
     }
 
@@ -179,23 +244,17 @@ impl Team {
         }
         if presence.status == Status::Stopped {
             self.live.remove(&thread);
-            self.unheard.remove(&thread);
-            self.board.release(thread, cx);
+            self.board.release_all(thread, cx);
         }
-    }
-
-    fn advance_rest(&mut self, cx: &mut Cx<'_>) {
-        let at_work = |member: &MemberRecord| {
-            matches!(member.presence.status, Status::Starting | Status::Working | Status::Stopping)
-        };
-        if self.record.replies_held && !self.live_members().any(at_work) {
-            self.update(|team| team.replies_held = false, cx);
-            cx.signal(self.record.lead, thread::Signal::TeamRests);
-        }
+        self.review(thread, cx);
     }
 
     fn update(&mut self, change: impl FnOnce(&mut TeamRecord), cx: &mut Cx<'_>) {
         change(&mut self.record);
+        self.store(cx);
+    }
+
+    fn store(&self, cx: &mut Cx<'_>) {
         cx.write(Write::Team(Box::new(self.record.clone())));
     }
 

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use super::{Actor, Team};
 use crate::{
-    domain::{Error, LEAD, Limit, NewTask, Priority, Result, TaskId, TaskStatus, excerpt},
+    domain::{
+        Error, LEAD, Limit, NewTask, Priority, Result, TaskId, TaskStatus, Text, excerpt,
+        tools::Claimed,
+    },
     machine::{
         Answer, Cx, Made,
         record::{Holder, TaskRecord},
@@ -27,7 +30,7 @@ impl Team {
         cx: &mut Cx<'_>,
     ) -> Result<Answer> {
         self.check_active()?;
-        cx.policy.limits.check(Limit::TeamTasks, self.board.len() + tasks.len())?;
+        cx.policy.limits.check(Limit::TeamTasks, self.board.open_len() + tasks.len())?;
         let mut holders = Vec::new();
         for task in &tasks {
             cx.policy.limits.check_body(&task.content)?;
@@ -49,6 +52,7 @@ impl Team {
                 priority: task.priority.unwrap_or(Priority::Medium),
                 depends_on: dependencies.into_iter().map(id_of).collect(),
                 holder,
+                result: None,
             },
         );
         Answer::now(Made::Tasks(self.board.add(records.collect(), by, cx)))
@@ -91,7 +95,29 @@ impl Team {
         let own_name = self.name_of(by);
         let claimant: Holder = self.teammate(own_name.as_deref().or(member).unwrap_or(LEAD))?;
         let task = task.or_else(|| self.board.next_for(claimant.thread));
-        Answer::now(task.map(|task| self.board.claim(task, claimant, cx)).transpose()?)
+        let task = task.map(|task| self.board.claim(task, claimant, cx)).transpose()?;
+        let inputs = task.as_ref().and_then(|task| self.board.inputs(task.id));
+        Answer::now(Claimed { task, inputs })
+    }
+
+    pub(super) fn assign(
+        &mut self,
+        by: Actor,
+        task: TaskId,
+        assignee: Option<&str>,
+        cx: &mut Cx<'_>,
+    ) -> Result<Answer> {
+        self.check_active()?;
+        if !self.has_lead_rights(by) {
+            return Err(Error::NotLead);
+        }
+        let status = self.board.get(task)?.status;
+        if status.has_ended() {
+            return Err(Error::TaskEnded { task, status });
+        }
+        let holder = assignee.map(|name| self.teammate(name)).transpose()?;
+        self.board.assign(task, holder, Some(by), cx);
+        Answer::now(self.board.get(task)?.view())
     }
 
     pub(super) fn end_task(
@@ -99,11 +125,17 @@ impl Team {
         by: Actor,
         task: TaskId,
         status: TaskStatus,
+        result: Option<Text>,
         cx: &mut Cx<'_>,
     ) -> Result<Answer> {
         self.check_active()?;
+        let result = result.filter(|result| !result.trim().is_empty());
+        cx.policy
+            .limits
+            .check(Limit::BodyBytes, result.as_ref().map_or(0, |result| result.len()))?;
         let record = self.board.get(task)?;
-        if record.status == status {
+        // A repeat changes nothing, so one with another result is refused below.
+        if record.status == status && (result.is_none() || result == record.result) {
             return Answer::now(Vec::<TaskId>::new());
         }
         let holds = record.holder.as_ref().is_some_and(|holder| by == Actor::Thread(holder.thread));
@@ -114,12 +146,14 @@ impl Team {
             TaskStatus::Blocked if status == TaskStatus::Completed => {
                 Err(self.board.blocked(record))
             }
-            TaskStatus::InProgress if holds => Answer::now(self.board.end(task, status, cx)),
+            TaskStatus::InProgress if holds => {
+                Answer::now(self.board.end(task, status, result, by, cx))
+            }
             TaskStatus::Pending | TaskStatus::Blocked | TaskStatus::InProgress => {
                 if !self.has_lead_rights(by) {
                     return Err(Error::NotClaimant(task));
                 }
-                Answer::now(self.board.end(task, status, cx))
+                Answer::now(self.board.end(task, status, result, by, cx))
             }
         }
     }

@@ -2,9 +2,7 @@
 
 use super::{Act, Draft, Signal, Thread, inbox};
 use crate::{
-    domain::{
-        DropReason, Error, ItemId, ItemKind, ItemState, Limit, Result, Route, Sender, ThreadId,
-    },
+    domain::{DropReason, Error, ItemId, ItemKind, Limit, Result, Route, Sender, ThreadId},
     machine::{
         Admitted, Answer, Cx, Made,
         record::{ItemRecord, Leading, Life, Rallies, Topic, Wake},
@@ -14,16 +12,15 @@ use crate::{
 
 impl Thread {
     /// Admits an item whose sender waits to hear whether it was refused.
-    pub(super) fn admit(&mut self, draft: Draft, cx: &mut Cx<'_>) -> Result<Answer> {
+    pub(super) fn admit(&mut self, mut draft: Draft, cx: &mut Cx<'_>) -> Result<Answer> {
         let limits = &cx.policy.limits;
         let parent = self.profile.parent.filter(|parent| draft.from == Sender::Thread(*parent));
         if draft.kind == ItemKind::Request && parent.is_none() {
             return Err(Error::NotParent(self.id()));
         }
         self.check_live()?;
-        // Only a turn drains quiet items, so they must not keep out the one item that would start it.
-        if draft.wake != Wake::Now || self.inbox.has_waking() {
-            limits.check(Limit::PendingItems, self.inbox.len() + 1)?;
+        if draft.wake == Wake::Now && self.inbox.has_waking() {
+            limits.check(Limit::PendingItems, self.inbox.waking_len() + 1)?;
         }
         if let Some((_, volley)) = self.volley_of(&draft) {
             limits.check(Limit::BackAndForth, volley)?;
@@ -46,8 +43,18 @@ impl Thread {
         if let Some(parent) = parent.filter(|_| is_request) {
             cx.signal(parent, Signal::Asked { child: self.id() });
         }
-        let item = self.deliver(draft, cx);
+        self.take_as_answer(&mut draft, cx);
+        let item = match draft.from {
+            Sender::Thread(asker) if draft.asks => self.admit_question(asker, draft, cx),
+            _ => self.deliver(draft, cx),
+        };
         self.receipt(item, is_request, cx)
+    }
+
+    /// Only a turn drains quiet items, and there may never be one. So the oldest make room.
+    pub(super) fn advance_quiet(&mut self, cx: &mut Cx<'_>) {
+        let oldest = self.inbox.remove_quiet_beyond(cx.policy.limits.get(Limit::PendingItems));
+        self.drop_items(oldest, DropReason::InboxFull, cx);
     }
 
     pub(super) fn receipt(&self, item: ItemId, is_request: bool, cx: &Cx<'_>) -> Result<Answer> {
@@ -80,8 +87,8 @@ impl Thread {
     pub(super) fn withdraw(&mut self, topic: &Topic, cx: &mut Cx<'_>) {
         let on_topic = |record: &ItemRecord| record.topic.as_ref() == Some(topic);
         self.inbox.change_taken(on_topic, |record| record.spent = true, cx);
-        let stale = self.inbox.remove_special(on_topic);
-        inbox::settle(stale, |_| ItemState::Dropped { reason: DropReason::Withdrawn }, cx);
+        let stale = self.inbox.remove_all(inbox::seqs(self.inbox.on_topic(topic)));
+        self.drop_items(stale, DropReason::Withdrawn, cx);
     }
 
     /// Any tool call but a message is a sign of real work.
@@ -97,6 +104,10 @@ impl Thread {
             self.record.edit_lazily().rallies.talking = true;
         } else {
             self.end_rallies();
+        }
+        // The answer to a request for permission says for itself whether the turn goes on.
+        if !is_message && !matches!(act, Act::Ask(_) | Act::AwaitAnswer(_)) {
+            self.forget_denials();
         }
     }
 

@@ -10,8 +10,8 @@ use crate::{
         prefix,
     },
     machine::{
-        Answer, Caller, Cx, Policy,
-        record::{Topic, Why, Write},
+        Answer, CallId, Caller, Cx, Policy,
+        record::{Topic, Wake, Why, Write},
     },
 };
 
@@ -37,14 +37,19 @@ impl Thread {
         others.any(|agent| policy.permissions.get(agent) != Some(&Permissions::Allow))
     }
 
-    pub(super) fn ask(&mut self, mut action: Action, cx: &mut Cx<'_>) -> Result<Answer> {
+    pub(super) fn ask(
+        &mut self,
+        mut action: Action,
+        caller: &Caller,
+        cx: &mut Cx<'_>,
+    ) -> Result<Answer> {
         let turn = self.active_turn()?;
         let cut = action.title.len() > TITLE_BYTES || action.detail.len() > DETAIL_BYTES;
         action.title.truncate(prefix(&action.title, TITLE_BYTES).len());
         action.detail.truncate(prefix(&action.detail, DETAIL_BYTES).len());
         let refusal = match self.permissions(cx.policy) {
             _ if self.record.needs_plan && !action.read_only => "its plan is not approved yet",
-            Permissions::Allow => return Answer::now(Asked::Decided(true)),
+            Permissions::Allow => return self.decide(action.title, true),
             Permissions::Deny => "its permissions are `deny`",
             Permissions::Ask if self.record.approvals.len() >= OPEN_APPROVALS => {
                 "it has too many open approvals"
@@ -55,7 +60,7 @@ impl Thread {
                     old.turn != turn && old.action == action && !old.cut && !cut
                 };
                 if let Some(at) = self.record.answers.iter().position(same) {
-                    return Answer::now(Asked::Decided(self.record.edit().answers.remove(at).1));
+                    return self.hand_over_answer(at);
                 }
                 let id = ApprovalId { thread: self.id(), seq: cx.ids.next() };
                 self.open_approval(
@@ -68,11 +73,38 @@ impl Thread {
                     },
                     cx,
                 );
+                self.in_turn.opened.push((caller.id, id));
                 return Answer::now(Asked::Pending(id));
             }
         };
-        cx.emit(EventKind::PermissionDenied { turn, title: action.title, cause: refusal.into() });
-        Answer::now(Asked::Decided(false))
+        cx.emit(EventKind::PermissionDenied {
+            turn,
+            title: action.title.clone(),
+            cause: refusal.into(),
+        });
+        self.decide(action.title, false)
+    }
+
+    fn decide(&mut self, title: String, allowed: bool) -> Result<Answer> {
+        self.note_permission(title, allowed);
+        Answer::now(Asked::Decided(allowed))
+    }
+
+    fn hand_over_answer(&mut self, at: usize) -> Result<Answer> {
+        let (approval, allowed) = self.record.edit().answers.remove(at);
+        self.in_turn.opened.retain(|(_, id)| *id != approval.id);
+        self.decide(approval.action.title, allowed)
+    }
+
+    /// Withdraws the approval of a call that the turn has given up. Once the turn is cancelled,
+    /// the reason for that decides instead.
+    pub(super) fn undo_ask(&mut self, call: CallId, cx: &mut Cx<'_>) {
+        self.in_turn.asks.retain(|(_, caller)| caller.id != call);
+        let opened = self.in_turn.opened.iter().position(|(opener, _)| *opener == call);
+        if let Some(at) = opened.filter(|_| self.active_turn().is_ok()) {
+            let (_, id) = self.in_turn.opened.remove(at);
+            self.end_approvals(|approval| approval.id == id, Verdict::Withdrawn, cx);
+        }
     }
 
     fn open_approval(&mut self, approval: Approval, cx: &mut Cx<'_>) {
@@ -80,7 +112,7 @@ impl Thread {
             "It is blocked until the host answers its request for permission, which you cannot do: {}",
             approval.action.title
         );
-        self.alert_parent(Topic::Approval(approval.id), text, cx);
+        self.alert_parent(Topic::Approval(approval.id), text, Wake::Never, cx);
         cx.write(Write::Approval(approval.id, Some(approval.clone())));
         cx.emit(EventKind::ApprovalRequested { approval: approval.clone() });
         self.record.edit().approvals.push(approval);
@@ -155,10 +187,7 @@ impl Thread {
                 self.record.answers.iter().position(|(approval, _)| approval.id == id),
             ) {
                 (Err(over), _) => cx.answer(caller, Err(over)),
-                (Ok(_), Some(at)) => cx.answer(
-                    caller,
-                    Answer::now(Asked::Decided(self.record.edit().answers.remove(at).1)),
-                ),
+                (Ok(_), Some(at)) => cx.answer(caller, self.hand_over_answer(at)),
                 (Ok(_), None) => self.in_turn.asks.push((id, caller)),
             }
         }

@@ -1,16 +1,34 @@
 //! The tree's budget. The root holds it, and grants each turn once that turn has a slot: late
-//! enough to know what has been spent, and before any provider is called.
+//! enough to know what has been spent, and before any provider is called. When reported usage
+//! reaches it, word goes down the tree and stops the turns that are running.
+
+use std::time::Duration;
 
 use super::{Signal, Thread, start::Launch};
 use crate::{
-    domain::{Budget, Error, EventKind, Result, ThreadId},
+    domain::{Budget, Error, EventKind, Result, ThreadId, Usage},
     machine::{Answer, Cx, Effect, Policy},
 };
+
+/// How long a running turn has to end by itself. Agents report usage just before their reply.
+const GRACE: Duration = Duration::from_secs(1);
 
 // The root's side.
 impl Thread {
     pub(super) fn exhausted(&self, policy: &Policy) -> Option<String> {
         self.record.budget.unwrap_or(policy.budget).reached(&self.record.spent)
+    }
+
+    fn is_over_budget(&self, policy: &Policy) -> bool {
+        self.record.budget.unwrap_or(policy.budget).reached_by(&self.record.spent.usage).is_some()
+    }
+
+    pub(super) fn on_used(&mut self, usage: Usage, cx: &mut Cx<'_>) {
+        let was_over = self.is_over_budget(cx.policy);
+        self.record.edit().spent.usage += usage;
+        if !was_over && self.is_over_budget(cx.policy) {
+            self.on_over_budget(true, cx);
+        }
     }
 
     pub(super) fn set_budget(&mut self, budget: Budget, cx: &mut Cx<'_>) -> Result<Answer> {
@@ -21,7 +39,12 @@ impl Thread {
                 "a budget is for a whole tree; set it on the root, {root}"
             )));
         }
-        self.change_settings(|record| record.budget = Some(budget), cx)
+        let was_over = self.is_over_budget(cx.policy);
+        let answer = self.change_settings(|record| record.budget = Some(budget), cx);
+        if self.is_over_budget(cx.policy) != was_over {
+            self.on_over_budget(!was_over, cx);
+        }
+        answer
     }
 
     pub(super) fn on_turn_wanted(&mut self, thread: ThreadId, ticket: u64, cx: &mut Cx<'_>) {
@@ -43,6 +66,18 @@ impl Thread {
             self.on_signal(signal, None, cx)
         } else {
             cx.signal(thread, signal)
+        }
+    }
+
+    /// A turn that is stopped or held back here asks to run again, and parks when it is refused.
+    pub(super) fn on_over_budget(&mut self, over: bool, cx: &mut Cx<'_>) {
+        for child in self.children() {
+            cx.signal(child, Signal::OverBudget(over));
+        }
+        self.in_turn.budget_deadline = over.then(|| cx.now + GRACE);
+        if over && matches!(self.launch, Launch::Opening { granted: true, .. }) {
+            cx.effect(Effect::Release);
+            self.abandon_launch(cx);
         }
     }
 
@@ -71,13 +106,15 @@ impl Thread {
                 thread: self.id(),
                 cause: cause.clone(),
             });
-            self.record.edit().parked = Some(cause);
+            let record = self.record.edit();
+            (record.parked, record.out_of_budget) = (Some(cause), true);
         }
     }
 
     pub(super) fn unpark(&mut self, cx: &mut Cx<'_>) {
         if self.record.parked.is_some() {
-            self.record.edit().parked = None;
+            let record = self.record.edit();
+            (record.parked, record.out_of_budget) = (None, false);
             self.tell_parent_of_budget(None, cx);
         }
     }

@@ -8,18 +8,21 @@ use std::{
 };
 
 use super::{
-    MailFilter, Thread, WaitEnd,
+    MailFilter, Thread, WaitEnd, WaitResult,
     inbox::{self, BATCH, Entry},
     steer::Offer,
     watchdog::Watch,
 };
 use crate::{
     domain::{
-        ApprovalId, Covered, DropReason, Error, EventKind, ItemId, ItemState, Mail, Result,
+        ApprovalId, Covered, DropReason, Error, EventKind, ItemId, ItemState, Mail, Result, Sender,
         ThreadId, Timestamp, TurnId,
         tools::{Results, WaitMode},
     },
-    machine::{Answer, CallId, Caller, Cx, record::ItemRecord},
+    machine::{
+        Answer, CallId, Caller, Cx,
+        record::{ItemRecord, Unseen},
+    },
 };
 
 /// How many covering calls can still be undone. A caller gives a call up while it is in flight,
@@ -31,8 +34,14 @@ const UNDOABLE: usize = 256;
 pub(super) struct InTurn {
     /// Whether the provider's code has begun it.
     pub entered: bool,
+    /// Whether git has said what it changed.
+    pub inspected: bool,
+    /// When it is stopped, if the tree has used up its tokens or its cost.
+    pub budget_deadline: Option<Timestamp>,
     /// Its calls to cleanup that may still be waiting.
     pub cleanups: Vec<CallId>,
+    /// Its calls that have opened an approval, and have yet to be given the answer.
+    pub opened: Vec<(CallId, ApprovalId)>,
     /// Its calls that wait for the answer to an approval.
     pub asks: Vec<(ApprovalId, Caller)>,
     /// The children that have run out of budget, and of which part.
@@ -87,6 +96,18 @@ impl Thread {
         cx: &Cx<'_>,
     ) -> Result<Answer> {
         let wait = Wait { caller: caller.clone(), threads, mode, until: cx.now + timeout };
+        let asker_is_awaited = |entry: &&Entry| match entry.item.from {
+            Sender::Thread(asker) => self.awaited_by(&wait).any(|id| id == asker),
+            Sender::Host | Sender::Runtime => false,
+        };
+        let mut questions = self.inbox.taken().filter(|entry| entry.is_open_question());
+        if let Some(question) = questions.find(asker_is_awaited) {
+            return Err(Error::InvalidArgument(format!(
+                "{} waits for your answer to {}; send it with team_message, or end your turn with it",
+                question.item.from_name.as_deref().unwrap_or_default(),
+                question.item.id
+            )));
+        }
         self.in_turn.waits.push(wait);
         Ok(Answer::Later)
     }
@@ -100,8 +121,14 @@ impl Thread {
                     None => self.in_turn.waits.push(wait),
                 },
                 (Ok(turn), Some(mut end)) => {
-                    let mut found =
-                        inbox::seqs(self.inbox.special().filter(|entry| wait.wants(entry)));
+                    self.looked_at_team();
+                    if end == WaitEnd::TimedOut
+                        && self.record.team.at_work.iter().any(|id| wait.is_for(*id))
+                    {
+                        // To wait longer it ends its turn, and must then be woken.
+                        self.on_unseen(Unseen::Progress);
+                    }
+                    let mut found = self.inbox.outcomes_of(wait.threads.as_deref());
                     if end == WaitEnd::MailWaiting {
                         self.in_turn.announced = self.inbox.admitted();
                     } else if found.len() > BATCH {
@@ -110,27 +137,30 @@ impl Thread {
                     found.truncate(BATCH);
                     let entries = self.inbox.remove_all(found);
                     let outcomes = self.cover(entries, turn, wait.caller.id, cx);
-                    cx.answer(wait.caller, Answer::now((outcomes, end)));
+                    let left = self.left_by_others();
+                    cx.answer(wait.caller, Answer::now(WaitResult { outcomes, end, left }));
                 }
             }
         }
     }
 
+    /// The children and members that a wait still depends on.
+    fn awaited_by(&self, wait: &Wait) -> impl Iterator<Item = ThreadId> {
+        self.record.busy_children().filter(|id| wait.is_for(*id))
+    }
+
     /// What has run out, if every child that the wait still depends on is out of budget.
     fn starved_of(&self, wait: &Wait) -> Option<String> {
-        let awaited =
-            self.record.children.iter().filter(|(id, child)| child.open > 0 && wait.is_for(**id));
-        awaited
-            .map(|(id, _)| self.in_turn.starved.get(id))
+        self.awaited_by(wait)
+            .map(|id| self.in_turn.starved.get(&id))
             .collect::<Option<Vec<_>>>()?
             .pop()
             .cloned()
     }
 
     fn wait_end(&self, wait: &Wait, now: Timestamp) -> Option<WaitEnd> {
-        let mut children = self.record.children.iter();
-        let all_ended = !children.any(|(id, child)| child.open > 0 && wait.is_for(*id));
-        let one_ended = || self.inbox.special().any(|entry| wait.wants(entry));
+        let all_ended = self.awaited_by(wait).next().is_none();
+        let one_ended = || !self.inbox.outcomes_of(wait.threads.as_deref()).is_empty();
         if all_ended || wait.mode == WaitMode::Any && one_ended() {
             Some(WaitEnd::Satisfied)
         } else if self.inbox.waking_after(self.in_turn.announced).any(|entry| !wait.wants(entry)) {
@@ -176,6 +206,7 @@ impl Thread {
             turn,
             items: entries.iter().map(|entry| entry.item.id).collect(),
         });
+        self.take_on(&entries);
         self.inbox.cover(entries, turn, cx);
         mail
     }
@@ -208,6 +239,7 @@ impl Thread {
 
     /// Undoes what a call covered, because its result never reached the agent.
     pub(super) fn undo_call(&mut self, call: CallId, cx: &mut Cx<'_>) {
+        self.undo_ask(call, cx);
         self.in_turn.waits.retain(|wait| wait.caller.id != call);
         self.in_turn.cleanups.retain(|cleanup| *cleanup != call);
         let covers = &mut self.in_turn.covers;

@@ -42,6 +42,7 @@ pub(super) fn check_setting(what: &str, bytes: usize) -> Result<()> {
 
 fn check_options(options: &Options, is_root: bool) -> Result<()> {
     options.name.iter().try_for_each(|name| check_name(name, is_root))?;
+    options.group.iter().try_for_each(|name| check_name(name, true))?;
     if options.cwd.as_ref().is_some_and(|cwd| cwd.to_str().is_none()) {
         return Err(Error::InvalidArgument("the directory's path is not valid UTF-8".into()));
     }
@@ -107,15 +108,11 @@ pub(crate) fn create_root(agent: String, options: Options, cx: &mut Cx<'_>) -> R
 
 /// Writes a spawned thread with its first request, and tells its parent.
 pub(crate) fn give_birth(birth: Birth, cx: &mut Cx<'_>) -> Result<Answer> {
-    let Birth { profile, model, mode, needs_plan, prompt, notices, role } = birth;
+    let Birth { profile, model, mode, needs_plan, group, prompt, notices, role: _ } = birth;
     let (child, parent) = (profile.id, profile.parent);
     let asked = prompt.kind == ItemKind::Request;
     let record =
         ThreadRecord { life: Life::Newborn, model, mode, needs_plan, ..ThreadRecord::default() };
-    let group = match role {
-        Role::Child { group } => group,
-        Role::Member { .. } => None,
-    };
     if let Some(parent) = parent {
         cx.write(Write::Child(parent, child));
         cx.signal(parent, Signal::Adopt { child, group, asked });
@@ -159,11 +156,9 @@ impl Thread {
     ) -> Result<Answer> {
         let Spawn { options, prompt, role } = spawn;
         let team = match &role {
-            Role::Child { group } => {
-                group.iter().try_for_each(|name| check_name(name, true)).map(|()| None)
-            }
-            Role::Member { team, .. } => self.team_to_spawn_in(*team).map(Some),
-        }?;
+            Role::Child => None,
+            Role::Member { team, .. } => Some(self.team_to_spawn_in(*team)?),
+        };
         self.check_live()?;
         if self.record.needs_plan {
             return Err(Error::PlanNotApproved);
@@ -217,6 +212,7 @@ impl Thread {
             model: options.model,
             mode,
             needs_plan: options.needs_plan,
+            group: options.group,
             prompt,
             notices: Vec::new(),
             role,

@@ -5,12 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use super::Draft;
+use super::{Draft, work::duty_for};
 use crate::{
     domain::{EventKind, Item, ItemId, ItemKind, ItemState, TeamId, ThreadId, Timestamp, TurnId},
     machine::{
         Cx,
-        record::{ItemRecord, RunningTurn, Wake, Write},
+        record::{Duty, ItemRecord, RunningTurn, Topic, Wake, Write},
     },
 };
 
@@ -22,6 +22,7 @@ pub(crate) const BATCH: usize = 100;
 #[derive(Debug)]
 pub(super) struct Inbox {
     thread: ThreadId,
+    member_of: Option<TeamId>,
     admitted: u64,
     pending: BTreeMap<u64, Entry>,
     /// What the running turn started with or has covered.
@@ -32,25 +33,41 @@ pub(super) struct Inbox {
 
     // Indexes of `pending`, so that no question asked on every step costs a scan.
     waking: BTreeSet<u64>,
-    /// Outcomes, and items that wait for a group, a team or a task.
-    special: BTreeSet<u64>,
-    waking_news: usize,
-    prompts: usize,
+    quiet: BTreeSet<u64>,
+    /// The items that wait for a group or a team.
+    held: BTreeSet<u64>,
+    outcomes: BTreeSet<(ThreadId, u64)>,
+    topics: BTreeSet<(Topic, u64)>,
+    news: BTreeSet<u64>,
+    results: BTreeSet<u64>,
+    team_work: BTreeSet<u64>,
+    prompts: BTreeSet<u64>,
 }
 
 impl Inbox {
-    pub fn new(thread: ThreadId, admitted: u64, fence: Option<TeamId>) -> Self {
+    pub fn new(
+        thread: ThreadId,
+        member_of: Option<TeamId>,
+        admitted: u64,
+        fence: Option<TeamId>,
+    ) -> Self {
         Self {
             thread,
+            member_of,
             admitted,
             pending: BTreeMap::new(),
             taken: BTreeMap::new(),
             fenced: BTreeMap::new(),
             fence,
             waking: BTreeSet::new(),
-            special: BTreeSet::new(),
-            waking_news: 0,
-            prompts: 0,
+            quiet: BTreeSet::new(),
+            held: BTreeSet::new(),
+            outcomes: BTreeSet::new(),
+            topics: BTreeSet::new(),
+            news: BTreeSet::new(),
+            results: BTreeSet::new(),
+            team_work: BTreeSet::new(),
+            prompts: BTreeSet::new(),
         }
     }
 
@@ -84,6 +101,11 @@ impl Inbox {
         self.pending.len()
     }
 
+    /// How many pending items count towards the limit.
+    pub fn waking_len(&self) -> usize {
+        self.waking.len()
+    }
+
     pub fn has_waking(&self) -> bool {
         !self.waking.is_empty()
     }
@@ -92,13 +114,25 @@ impl Inbox {
         self.waking_after(0).take(BATCH).any(|entry| entry.item.kind.is_request())
     }
 
-    /// Whether a waking item other than a new request is pending.
+    /// Whether a waking item is pending that is not a request or a question, each of which gets a
+    /// reply of its own.
     pub fn has_waking_news(&self) -> bool {
-        self.waking_news > 0
+        !self.news.is_empty()
+    }
+
+    /// Whether a waking item is pending that the thread has waited for: an outcome, an answer, or
+    /// word that its team is at rest.
+    pub fn has_waking_results(&self) -> bool {
+        !self.results.is_empty()
+    }
+
+    /// Whether a waking item is pending that gives the thread a duty to its lead.
+    pub fn has_team_work(&self) -> bool {
+        !self.team_work.is_empty()
     }
 
     pub fn has_prompt(&self) -> bool {
-        self.prompts > 0
+        !self.prompts.is_empty()
     }
 
     /// When the oldest waking item was admitted.
@@ -118,9 +152,20 @@ impl Inbox {
         self.waking.range(seq + 1..).map(|seq| &self.pending[seq])
     }
 
-    /// The pending outcomes, and the items that are held or can be withdrawn.
-    pub fn special(&self) -> impl Iterator<Item = &Entry> {
-        self.special.iter().map(|seq| &self.pending[seq])
+    /// The numbers of the pending outcomes of these children, or of all, in order.
+    pub fn outcomes_of(&self, children: Option<&[ThreadId]>) -> Vec<u64> {
+        let of_child = |child: &ThreadId| self.outcomes.range((*child, 0)..=(*child, u64::MAX));
+        let mut seqs: Vec<_> = match children {
+            Some(children) => children.iter().flat_map(of_child).map(|(_, seq)| *seq).collect(),
+            None => self.outcomes.iter().map(|(_, seq)| *seq).collect(),
+        };
+        seqs.sort_unstable();
+        seqs
+    }
+
+    pub fn on_topic(&self, topic: &Topic) -> impl Iterator<Item = &Entry> + use<'_> {
+        let range = (topic.clone(), 0)..=(topic.clone(), u64::MAX);
+        self.topics.range(range).map(|(_, seq)| &self.pending[seq])
     }
 
     pub fn taken(&self) -> impl Iterator<Item = &Entry> {
@@ -141,8 +186,12 @@ impl Inbox {
             topic,
             volley: _,
             approves: _,
+            asks,
+            answers,
+            for_host,
         } = draft;
-        let item = Item { id, kind, from, from_name, team, redelivered: false, outcome };
+        let item =
+            Item { id, kind, from, from_name, team, redelivered: false, outcome, asks, answers };
         let (state, tried_by, spent) = (ItemState::Pending, None, false);
         self.store(
             ItemRecord {
@@ -156,6 +205,8 @@ impl Inbox {
                 tried_by,
                 spent,
                 topic,
+                for_host,
+                answered: false,
             },
             cx,
         );
@@ -163,11 +214,11 @@ impl Inbox {
         id
     }
 
-    /// Hands the oldest waking items to a new turn, and the oldest quiet ones as far as there is
+    /// Hands the oldest waking items to a new turn, then held and quiet ones as far as there is
     /// room. Their rows are not rewritten: the turn lists them.
     pub fn take_batch(&mut self) -> Vec<Entry> {
-        let quiet = self.pending.keys().filter(|seq| !self.waking.contains(seq));
-        let mut seqs: Vec<_> = self.waking.iter().chain(quiet).take(BATCH).copied().collect();
+        let in_order = self.waking.iter().chain(&self.held).chain(&self.quiet);
+        let mut seqs: Vec<_> = in_order.take(BATCH).copied().collect();
         seqs.sort_unstable();
         let entries = self.remove_all(seqs);
         self.taken.extend(entries.iter().map(|entry| (entry.item.id.seq, entry.clone())));
@@ -224,9 +275,15 @@ impl Inbox {
         self.remove_all(seqs)
     }
 
-    pub fn remove_special(&mut self, matches: impl Fn(&ItemRecord) -> bool) -> Vec<Entry> {
-        let seqs = seqs(self.special().filter(|entry| matches(entry)));
-        self.remove_all(seqs)
+    pub fn remove_held(&mut self, matches: impl Fn(&ItemRecord) -> bool) -> Vec<Entry> {
+        let held = self.held.iter().map(|seq| &self.pending[seq]);
+        self.remove_all(seqs(held.filter(|entry| matches(entry))))
+    }
+
+    /// Removes the oldest quiet items, as far as there are more than `most`.
+    pub fn remove_quiet_beyond(&mut self, most: usize) -> Vec<Entry> {
+        let excess = self.quiet.len().saturating_sub(most);
+        self.remove_all(self.quiet.iter().take(excess).copied().collect())
     }
 
     pub fn remove_all(&mut self, seqs: Vec<u64>) -> Vec<Entry> {
@@ -264,41 +321,53 @@ impl Inbox {
             self.fenced.insert(seq, entry);
             return;
         }
-        if entry.wake == Wake::Now {
-            self.waking.insert(seq);
-        }
-        if entry.item.outcome.is_some() || entry.topic.is_some() {
-            self.special.insert(seq);
-        }
-        self.counters(&entry).for_each(|counter| *counter += 1);
+        self.index(&entry, true);
         self.pending.insert(seq, entry);
     }
 
     fn remove(&mut self, seq: u64) -> Option<Entry> {
         let entry = self.pending.remove(&seq)?;
-        self.waking.remove(&seq);
-        self.special.remove(&seq);
-        self.counters(&entry).for_each(|counter| *counter -= 1);
+        self.index(&entry, false);
         Some(entry)
     }
 
-    fn counters(&mut self, record: &ItemRecord) -> impl Iterator<Item = &mut usize> + use<'_> {
-        let is_request = record.item.kind.is_request();
-        [
-            (record.wake == Wake::Now && !is_request).then_some(&mut self.waking_news),
-            (record.item.kind == ItemKind::Prompt).then_some(&mut self.prompts),
-        ]
-        .into_iter()
-        .flatten()
+    /// Adds an item to each index that it belongs in, or takes it out of them.
+    fn index(&mut self, record: &ItemRecord, add: bool) {
+        fn set<T: Ord>(index: &mut BTreeSet<T>, value: T, add: bool) {
+            if add {
+                index.insert(value);
+            } else {
+                index.remove(&value);
+            }
+        }
+
+        let (item, seq, wakes) = (&record.item, record.item.id.seq, record.wake == Wake::Now);
+        let is_result =
+            item.outcome.is_some() || item.answers.is_some() || record.topic == Some(Topic::Rest);
+        for (index, belongs) in [
+            (&mut self.waking, wakes),
+            (&mut self.quiet, record.wake == Wake::Never),
+            (&mut self.held, matches!(record.wake, Wake::WithGroup | Wake::WithTeam)),
+            (&mut self.news, wakes && !item.kind.is_request() && !item.asks),
+            (&mut self.results, wakes && is_result),
+            (&mut self.team_work, duty_for(record, self.member_of) != Duty::None),
+            (&mut self.prompts, item.kind == ItemKind::Prompt),
+        ] {
+            if belongs {
+                set(index, seq, add);
+            }
+        }
+        if let Some(outcome) = &item.outcome {
+            set(&mut self.outcomes, (outcome.thread, seq), add);
+        }
+        if let Some(topic) = &record.topic {
+            set(&mut self.topics, (topic.clone(), seq), add);
+        }
     }
 }
 
 pub(super) fn seqs<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<u64> {
     entries.map(|entry| entry.item.id.seq).collect()
-}
-
-pub(super) fn is_open_request(record: &ItemRecord) -> bool {
-    record.item.kind.is_request() && !record.spent
 }
 
 /// Gives items that were removed from the inbox their final states.

@@ -1,18 +1,23 @@
 //! Everything that a thread's machine can be told, and what it hands to its provider.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     domain::{
-        Action, ApprovalId, Budget, Item, ItemId, ItemKind, Origin, Permissions, Progress,
-        Provenance, ProviderError, Scope, Sender, TaskId, TeamId, Text, ThreadId, Timestamp,
-        TurnId, Usage, tools::WaitMode,
+        Action, ApprovalId, Budget, Changes, Item, ItemId, ItemKind, Left, Mail, Origin,
+        Permissions, Progress, Provenance, ProviderError, Scope, Sender, TaskId, TeamId, Text,
+        ThreadId, Timestamp, TurnId, Usage, tools::WaitMode,
     },
     machine::{
         CallId, Caller,
-        record::{ItemRecord, Profile, Teams, Topic, TurnStart, Wake},
+        record::{ItemRecord, Profile, Teams, Topic, TurnStart, Unmerged, Unseen, Wake},
         team,
     },
 };
@@ -23,8 +28,10 @@ pub(crate) enum Input {
     /// The caller, if there is one, wants the id of the item that the signal becomes.
     Signal(Signal, Option<Caller>),
     Report(Report),
-    /// The caller of a covering tool has gone without its result.
+    /// The caller of a covering tool, or of a request for permission, has gone without its result.
     CallerGone(CallId),
+    /// The host has lifted an agent's backoff, so a turn may be due sooner.
+    BackoffLifted,
     /// To a root: a spawn that was given a seat in the tree was then refused.
     SeatReturned,
 }
@@ -50,17 +57,38 @@ pub(crate) enum Call {
     },
     SetModel(Option<String>),
     SetMode(Option<String>),
-    /// Passes a call back to a team, behind all that this thread has told it.
-    Echo(TeamId, team::Actor, Box<team::Call>),
+    /// To a member: what git has done with its worktree, and the changes that are still unmerged.
+    Worktree(WorktreeEvent, Changes),
+    /// Answers once a thread whose time to stop is up has stopped. Any other is refused.
+    AwaitStop,
     SetBudget(Budget),
     /// The host's answer to an approval.
     Answer(ApprovalId, bool),
     Steer(ItemId),
     Children,
     Activity,
-    /// Answers once no turn runs, and cancels the running one at the deadline.
+    /// Answers once no turn runs or, before the deadline, once the running one only waits. Cancels
+    /// it at the deadline.
     WindDown {
         deadline: Timestamp,
+    },
+}
+
+/// Whether a wind-down had to wait for a turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WoundDown {
+    AtOnce,
+    AfterWaiting,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum WorktreeEvent {
+    Inspected,
+    Merged(Changes),
+    MergeRefused(String),
+    /// Its team was cleaned up, and these changes were thrown away.
+    Swept {
+        discarded: Changes,
     },
 }
 
@@ -133,6 +161,8 @@ pub(crate) struct Options {
     /// For a member: whether it needs an approved plan, and the repository for its worktree.
     pub needs_plan: bool,
     pub origin: Option<Origin>,
+    /// For a child or a member: the name under which its success waits for others'.
+    pub group: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -144,9 +174,7 @@ pub(crate) struct Spawn {
 
 #[derive(Debug, Clone)]
 pub(crate) enum Role {
-    Child {
-        group: Option<String>,
-    },
+    Child,
     /// A member of `team`, or else of the team that the parent leads.
     Member {
         team: Option<TeamId>,
@@ -161,6 +189,7 @@ pub(crate) struct Birth {
     pub model: Option<String>,
     pub mode: Option<String>,
     pub needs_plan: bool,
+    pub group: Option<String>,
     pub prompt: Draft,
     /// What else it starts with.
     pub notices: Vec<Draft>,
@@ -182,23 +211,36 @@ pub(crate) struct Draft {
     pub volley: Option<usize>,
     /// Whether it approves or rejects the recipient's plan.
     pub approves: Option<bool>,
+    #[serde(default)]
+    pub asks: bool,
+    pub answers: Option<ItemId>,
+    /// Whether a member sends it in the course of work for the host.
+    #[serde(default)]
+    pub for_host: bool,
 }
 
 impl Draft {
     pub fn new(kind: ItemKind, from: Sender, text: Text) -> Self {
-        let (from_name, team, outcome, topic, volley) = (None, None, None, None, None);
         Self {
             kind,
             from,
-            from_name,
-            team,
+            from_name: None,
+            team: None,
             text,
             wake: Wake::Now,
-            outcome,
-            topic,
-            volley,
+            outcome: None,
+            topic: None,
+            volley: None,
             approves: None,
+            asks: false,
+            answers: None,
+            for_host: false,
         }
+    }
+
+    /// A waking notice from the runtime.
+    pub fn notice(text: impl Into<Text>) -> Self {
+        Self::new(ItemKind::Notice, Sender::Runtime, text.into())
     }
 }
 
@@ -206,6 +248,7 @@ impl Draft {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Control {
     Pause,
+    Suspend,
     Resume,
     Interrupt,
 }
@@ -227,6 +270,29 @@ pub(crate) enum Signal {
         deadline: Timestamp,
     },
     Control(Control),
+    /// Whether the tree's tokens or cost have reached its budget.
+    OverBudget(bool),
+
+    // From a team.
+    /// Asks for `Heard`, which proves that the thread has handled all that came before.
+    Probe(u64),
+    /// The tasks that the thread holds or, to the lead, all that have not ended.
+    OpenTasks {
+        team: TeamId,
+        tasks: Arc<[Left]>,
+    },
+    /// A task that was assigned to the thread is now claimed for it.
+    TaskClaimed(TaskId),
+    /// The thread has itself ended a task that it held.
+    TaskEnded(TaskId),
+
+    // Between the two sides of a question.
+    /// To the asker: its question is in the recipient's inbox.
+    QuestionAdmitted(ItemId),
+    /// To the asker: a turn's reply, or a notice that there will be none.
+    Answer(Box<Draft>),
+    /// To the recipient: a message of its own was taken as the answer.
+    QuestionAnswered(ItemId),
 
     // To a parent.
     Adopt {
@@ -245,6 +311,11 @@ pub(crate) enum Signal {
     },
     ChildStopped {
         child: ThreadId,
+    },
+    /// The changes of a member below it.
+    Unmerged {
+        member: ThreadId,
+        work: Box<Unmerged>,
     },
 
     // To a root.
@@ -267,6 +338,13 @@ pub(crate) enum Signal {
     },
 
     // To a lead.
+    /// The members that are at work.
+    AtWork(BTreeSet<ThreadId>),
+    /// Something has happened that the lead has not seen.
+    Unseen(Unseen),
+    /// The lead has read its board.
+    BoardListed,
+    /// Only format 1 has this. `AtWork` says the same.
     TeamRests,
     TeamClosing,
     RetireTeam,
@@ -289,9 +367,13 @@ pub(crate) struct Ending {
 pub(crate) enum Occasion {
     Ordinary,
     Parked,
-    ForcedByParent,
-    /// A reply to a peer, a broadcast or the board, with no request open.
+    /// The parent brought it about, was interrupted with it, or has nothing to do with the work.
+    #[serde(alias = "forced_by_parent")]
+    NotNews,
+    /// A member's reply to a peer, a broadcast or the board.
     ReplyToTeam,
+    /// Such work has failed or was interrupted.
+    TeamWorkLost,
 }
 
 /// News from the task that runs an attempt.
@@ -318,10 +400,14 @@ pub(crate) enum Report {
     Entered(TurnId),
     /// With nothing in it, it is still a sign of life.
     Progress(TurnId, Vec<Progress>),
-    /// `session` is the state to store, or none if the provider was in no condition to give it.
+    /// What git says now that the turn is over.
+    Inspected(TurnId, Inspection),
     Ended {
         turn: TurnId,
         result: Result<Text, ProviderError>,
+        /// Whether the provider had been told to end the turn by the time that it returned.
+        saw_cancel: bool,
+        /// The state to store, or none if the provider was in no condition to give it.
         session: Option<Option<String>>,
     },
 }
@@ -330,6 +416,14 @@ pub(crate) enum Report {
 pub(crate) enum Asked {
     Decided(bool),
     Pending(ApprovalId),
+}
+
+/// What `thread_wait` returns.
+#[derive(Debug, Clone)]
+pub(crate) struct WaitResult {
+    pub outcomes: Vec<Mail>,
+    pub end: WaitEnd,
+    pub left: Vec<Left>,
 }
 
 /// Why `thread_wait` returned.
@@ -356,6 +450,8 @@ pub(crate) struct Dispatch {
     pub permissions: Permissions,
     pub must_ask: bool,
     pub needs_plan: bool,
+    /// Whether the thread leads a team, and has been told that it is at rest.
+    pub team_rests: bool,
 }
 
 /// What the agent must be told about itself, because it may not remember.
@@ -364,4 +460,12 @@ pub(crate) struct Briefing {
     pub profile: Arc<Profile>,
     pub teams: Teams,
     pub history_lost: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Inspection {
+    /// If the thread has a worktree.
+    pub own: Option<Changes>,
+    /// The unmerged work that it knew of below it, which it may have merged by other means than ours.
+    pub below: Vec<(ThreadId, Unmerged)>,
 }

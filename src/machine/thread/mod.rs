@@ -11,13 +11,17 @@ mod cover;
 mod family;
 mod inbox;
 mod input;
+mod left;
 mod outcome;
+mod question;
 mod start;
 mod steer;
 mod stop;
 mod teamwork;
 mod turn;
 mod watchdog;
+mod wind_down;
+mod work;
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -27,10 +31,11 @@ use inbox::Inbox;
 pub(crate) use input::*;
 
 use super::{
-    Answer, Caller, Cx, Residence,
+    ActorFault, Answer, Caller, Cx, Residence,
     record::{ItemRecord, Leading, Life, Presence, Profile, ThreadRecord, Write},
+    team,
 };
-use crate::domain::{Error, EventKind, Limit, Result, Scope, Status, ThreadId, Timestamp};
+use crate::domain::{Error, EventKind, Limit, Result, Scope, Status, TeamId, ThreadId, Timestamp};
 
 #[derive(Debug)]
 pub(crate) struct Thread {
@@ -45,8 +50,7 @@ pub(crate) struct Thread {
     in_turn: cover::InTurn,
     /// Callers of a forced stop.
     await_stop: Vec<Caller>,
-    /// Callers of a wind-down, and when to stop being patient.
-    await_rest: Option<(Vec<Caller>, Timestamp)>,
+    wind_down: Option<wind_down::WindDown>,
     /// On a root: seats promised to spawns that their teams have yet to accept.
     seats_promised: usize,
     recent: VecDeque<String>,
@@ -83,7 +87,9 @@ impl Thread {
     /// Rebuilds a thread from its rows: `items` are those from the record's floor upwards.
     pub fn load(profile: Profile, record: ThreadRecord, items: Vec<ItemRecord>) -> Self {
         let closing = record.led.as_ref().filter(|(_, leading)| *leading != Leading::Active);
-        let mut inbox = Inbox::new(profile.id, record.admitted, closing.map(|(team, _)| team.id));
+        let member_of = profile.team.as_ref().map(|team| team.id);
+        let mut inbox =
+            Inbox::new(profile.id, member_of, record.admitted, closing.map(|(team, _)| team.id));
         for item in items {
             inbox.restore(item, record.turn.as_ref());
         }
@@ -95,16 +101,16 @@ impl Thread {
             launch: start::Launch::None,
             in_turn: cover::InTurn::default(),
             await_stop: Vec::new(),
-            await_rest: None,
+            wind_down: None,
             seats_promised: 0,
             recent: VecDeque::new(),
         }
     }
 
-    pub(super) fn recover(&mut self, fault: Option<&str>, cx: &mut Cx<'_>) {
+    pub(super) fn recover(&mut self, fault: Option<&ActorFault>, cx: &mut Cx<'_>) {
         self.end_turn(turn::End::Crashed, cx);
-        if let Some(fault) = fault.filter(|_| self.is_live() && self.record.parked.is_none()) {
-            self.park(&format!("its actor kept failing: {fault}"), true, cx);
+        if let Some(fault) = fault.filter(|_| self.is_live() && !self.has_given_up()) {
+            self.park(&format!("its actor kept failing: {}", fault.cause), true, cx);
         }
         self.advance(cx);
     }
@@ -118,6 +124,7 @@ impl Thread {
             Input::Signal(signal, caller) => self.on_signal(signal, caller, cx),
             Input::Report(report) => self.on_report(report, cx),
             Input::CallerGone(call) => self.undo_call(call, cx),
+            Input::BackoffLifted => {}
             Input::SeatReturned => self.seats_promised = self.seats_promised.saturating_sub(1),
         }
         self.advance(cx);
@@ -130,7 +137,7 @@ impl Thread {
             Call::Seat(birth) => self.seat(birth, caller, cx),
             Call::Stop { force, by } => self.stop_on_call(force, by, caller, cx),
             Call::Control(control, scope) => {
-                self.control(control, scope, cx);
+                self.control(control, scope, false, cx);
                 Answer::now(self.children())
             }
             Call::Cover { item, turn, completed } => self.cover_for_host(item, turn, completed, cx),
@@ -144,18 +151,17 @@ impl Thread {
                 family::check_setting("the mode", mode.as_ref().map_or(0, String::len))?;
                 self.change_settings(|record| record.mode = mode, cx)
             }
-            Call::Echo(team, by, call) => cx.pass_to_team(team, by, *call, caller),
+            Call::Worktree(event, changes) => {
+                self.on_worktree(event, changes, cx);
+                Answer::now(())
+            }
+            Call::AwaitStop => self.await_stop(caller, cx),
             Call::SetBudget(budget) => self.set_budget(budget, cx),
             Call::Answer(id, allow) => self.answer(id, allow, cx),
             Call::Steer(item) => self.steer(item, caller, cx),
             Call::Children => Answer::now(self.children()),
             Call::Activity => Answer::now(self.activity()),
-            Call::WindDown { deadline } => {
-                let (callers, earliest) = self.await_rest.get_or_insert((Vec::new(), deadline));
-                callers.push(caller.clone());
-                *earliest = deadline.min(*earliest);
-                Ok(Answer::Later)
-            }
+            Call::WindDown { deadline } => self.wind_down(deadline, caller, cx),
         }
     }
 
@@ -185,7 +191,7 @@ impl Thread {
             Act::Report(text) => self.report(text, caller, cx),
             Act::Wait { threads, mode, timeout } => self.wait(threads, mode, timeout, caller, cx),
             Act::TakeMail(filter) => self.take_mail(&filter, caller, cx),
-            Act::Ask(action) => self.ask(action, cx),
+            Act::Ask(action) => self.ask(action, caller, cx),
             Act::AwaitAnswer(id) => self.await_answer(id, caller),
             Act::Teams => Answer::now(self.teams()),
         }
@@ -197,7 +203,22 @@ impl Thread {
             Signal::Withdraw(topic) => self.withdraw(&topic, cx),
             Signal::Adopted { paused } => self.on_adopted(paused),
             Signal::Stop { deadline } => self.stop(deadline, false, cx),
-            Signal::Control(control) => self.control(control, Scope::Tree, cx),
+            Signal::Control(control) => self.control(control, Scope::Tree, true, cx),
+            Signal::OverBudget(over) => self.on_over_budget(over, cx),
+            Signal::Probe(probe) => {
+                if let Some(team) = self.member_of() {
+                    cx.signal_team(team, team::Signal::Heard { member: self.id(), probe });
+                }
+            }
+            Signal::OpenTasks { team, tasks } => self.on_open_tasks(team, tasks),
+            Signal::TaskClaimed(task) => self.on_task_claimed(task, cx),
+            Signal::TaskEnded(task) => self.on_task_ended(task, cx),
+            Signal::QuestionAdmitted(question) => {
+                self.record.edit().work.questions.insert(question);
+            }
+            Signal::Answer(draft) => self.on_answer(*draft, cx),
+            Signal::QuestionAnswered(question) => self.on_question_answered(question, cx),
+            Signal::Unmerged { member, work } => self.on_unmerged(member, *work, cx),
             Signal::Adopt { child, group, asked } => self.adopt(child, group, asked, cx),
             Signal::Asked { child } => {
                 self.record.edit().children.entry(child).or_default().open += 1;
@@ -220,14 +241,17 @@ impl Thread {
             Signal::TurnUnused => {
                 self.record.edit().spent.turns = self.record.spent.turns.saturating_sub(1)
             }
-            Signal::Used(usage) => self.record.edit().spent.usage += usage,
+            Signal::Used(usage) => self.on_used(usage, cx),
             Signal::TurnGranted { ticket } => self.on_turn_granted(ticket, cx),
             Signal::TurnRefused { ticket, bound } => self.on_turn_refused(ticket, bound, cx),
             Signal::ChildStarved { child, bound: Some(bound) } => {
                 _ = self.in_turn.starved.insert(child, bound)
             }
             Signal::ChildStarved { child, bound: None } => _ = self.in_turn.starved.remove(&child),
-            Signal::TeamRests => self.on_team_rests(cx),
+            Signal::AtWork(members) => self.on_at_work(members, cx),
+            Signal::Unseen(unseen) => self.on_unseen(unseen),
+            Signal::BoardListed => self.looked_at_team(),
+            Signal::TeamRests => {}
             Signal::TeamClosing => self.on_team_closing(),
             Signal::RetireTeam => self.on_retire_team(cx),
         }
@@ -239,8 +263,10 @@ impl Thread {
         self.advance_waits(cx);
         self.advance_approvals(cx);
         self.advance_watch(cx);
+        self.advance_wind_down(cx);
         self.advance_stop(cx);
-        self.advance_requests(cx);
+        self.advance_work(cx);
+        self.advance_quiet(cx);
         self.advance_retirement(cx);
         self.advance_launch(cx);
         self.publish(cx);
@@ -274,6 +300,10 @@ impl Thread {
         self.profile.id
     }
 
+    fn member_of(&self) -> Option<TeamId> {
+        self.profile.team.as_ref().map(|team| team.id)
+    }
+
     fn is_live(&self) -> bool {
         matches!(self.record.life, Life::Newborn | Life::Live)
     }
@@ -292,22 +322,27 @@ impl Thread {
             Life::Newborn | Life::Live if !record.approvals.is_empty() => Status::Blocked,
             Life::Newborn | Life::Live if record.turn.is_some() => Status::Working,
             Life::Newborn | Life::Live if self.inbox.has_waking() => Status::Starting,
-            Life::Newborn | Life::Live if self.has_open_requests() => Status::Waiting,
+            Life::Newborn | Life::Live if self.is_waiting() => Status::Waiting,
             Life::Newborn | Life::Live => Status::Idle,
         }
     }
 
+    fn is_waiting(&self) -> bool {
+        !self.record.owed.is_empty() || self.waits_for_others()
+    }
+
     fn publish(&mut self, cx: &mut Cx<'_>) {
         let status = self.status();
-        let at_work = self.record.turn.is_some() || self.inbox.has_waking();
+        let has_turn = self.record.turn.is_some() || self.inbox.has_waking();
         let presence = Presence {
             status,
             busy: if status == Status::Stopped {
                 !self.record.children.is_empty()
             } else {
-                at_work || self.has_open_requests()
+                has_turn || self.is_waiting()
             },
-            full: self.inbox.len() >= cx.policy.limits.get(Limit::PendingItems),
+            at_work: self.is_at_work(),
+            full: self.inbox.waking_len() >= cx.policy.limits.get(Limit::PendingItems),
         };
         let before = self.record.presence;
         if presence != before {

@@ -121,6 +121,10 @@ impl Thread {
 
     fn start_turn(&mut self, cx: &mut Cx<'_>) {
         let items = self.inbox.take_batch();
+        self.take_on(&items);
+        let (left, team_rests) = (self.left_by_others(), self.leads_team_at_rest());
+        self.looked_at_team();
+        self.forget_denials();
         let forgetful = self.record.briefed_in != Some(cx.boot)
             || self.record.history_lost
             || self.record.retry.is_some()
@@ -136,6 +140,7 @@ impl Thread {
         let record = self.record.edit();
         let is_work = |kind: ItemKind| kind.is_request() || kind == ItemKind::TaskReady;
         record.reported &= !items.iter().any(|entry| is_work(entry.item.kind));
+        (record.work.cut_short, record.work.ended_task) = (false, None);
         record.turns += 1;
         record.last_active = Some(cx.now);
         let turn = self.profile.id.turn(record.turns);
@@ -151,7 +156,8 @@ impl Thread {
 
         let attempt = record.retry.map_or(0, |retry| retry.spent) + 1;
         let heads = items.iter().map(|entry| entry.item.clone()).collect();
-        let envelope = Envelope::new(turn, attempt, heads, std::mem::take(&mut record.covered));
+        let envelope =
+            Envelope::new(turn, attempt, heads, std::mem::take(&mut record.covered), left);
         let ids = envelope.items.iter().map(|item| item.id).collect();
         cx.emit(EventKind::TurnStarted {
             turn,
@@ -173,6 +179,7 @@ impl Thread {
             permissions,
             must_ask,
             needs_plan,
+            team_rests,
         })));
     }
 }

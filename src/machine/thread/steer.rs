@@ -47,6 +47,7 @@ impl Thread {
         }
         let entries = self.inbox.remove_all(seqs.clone());
         cx.effect(Effect::Steer { turn, item, items: entries.clone() });
+        self.take_on(&entries);
         self.inbox.cover(entries, turn, cx);
         self.in_turn.offers.push(Offer { item, seqs, caller: caller.clone() });
         Ok(Answer::Later)

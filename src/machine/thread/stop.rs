@@ -5,7 +5,7 @@ use crate::{
     domain::{DropReason, Error, OutcomeStatus, Result, Sender, Status, ThreadId, Timestamp},
     machine::{
         Answer, Caller, Cx,
-        record::{Leading, Life},
+        record::{Leading, Life, Work},
         team,
     },
 };
@@ -33,6 +33,17 @@ impl Thread {
                 self.await_stop.push(caller.clone());
                 Ok(Answer::Later)
             }
+        }
+    }
+
+    pub(super) fn await_stop(&mut self, caller: &Caller, cx: &Cx<'_>) -> Result<Answer> {
+        match self.record.life {
+            Life::Stopped => Answer::now(Status::Stopped),
+            Life::Stopping { deadline, .. } if deadline <= cx.now => {
+                self.await_stop.push(caller.clone());
+                Ok(Answer::Later)
+            }
+            Life::Newborn | Life::Live | Life::Stopping { .. } => Err(Error::NotStopped(self.id())),
         }
     }
 
@@ -71,7 +82,10 @@ impl Thread {
         if !matches!(self.record.life, Life::Stopping { .. }) || self.record.turn.is_some() {
             return;
         }
-        self.end_owed(None, OutcomeStatus::Interrupted, STOPPED, cx);
+        if self.record.busy_children().next().is_some() {
+            self.doubt_own_changes("threads that it started were still working there", cx);
+        }
+        self.end_unfinished(None, OutcomeStatus::Interrupted, STOPPED, None, cx);
         if let Some((team, Leading::Active)) = &self.record.led {
             cx.signal_team(team.id, team::Signal::LeadStopped);
             // Its team's mail is left for the cleanup that follows.
@@ -82,6 +96,7 @@ impl Thread {
 
         let record = self.record.edit();
         (record.life, record.retry, record.parked) = (Life::Stopped, None, None);
+        (record.work, record.out_of_budget) = (Work::default(), false);
         self.leave_parent(cx);
         if self.profile.parent.is_some() {
             cx.signal(self.profile.root, Signal::SeatFreed);

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Occasion, Thread,
+    Thread,
     family::check_metadata,
-    inbox::is_open_request,
     outcome::{Finale, owed},
 };
 use crate::{
@@ -16,7 +15,7 @@ use crate::{
     machine::{
         Answer, Caller, Cx, Made,
         record::{
-            ItemRecord, Leading, Phase, Presence, Rallies, TeamRecord, TeamRef, Teams, Wake, Write,
+            Duty, ItemRecord, Leading, Phase, Presence, TeamRecord, TeamRef, TeamView, Teams, Write,
         },
         team,
     },
@@ -88,9 +87,12 @@ impl Thread {
             metadata,
             created_at: cx.now,
             lead_full: self.record.presence.full,
-            replies_held: false,
+            at_work: Default::default(),
+            set_aside: None,
+            told_fault: None,
         })));
-        self.record.edit().led = Some((team, Leading::Active));
+        let record = self.record.edit();
+        (record.led, record.team) = (Some((team, Leading::Active)), TeamView::default());
         Answer::now(Made::Team(id))
     }
 
@@ -118,9 +120,11 @@ impl Thread {
             (_, _) => teams.pick(name)?,
         };
         match &mut call {
-            team::Call::Message { rallies, .. } | team::Call::Broadcast { rallies, .. } => {
+            team::Call::Message { post, .. } | team::Call::Broadcast(post) => {
                 // Only the team can tell which thread a name stands for.
-                rallies.clone_from(&self.record.rallies);
+                post.rallies.clone_from(&self.record.rallies);
+                post.for_host =
+                    self.member_of() == Some(team.id) && self.record.work.duty == Duty::None;
             }
             team::Call::Cleanup { .. } => self.in_turn.cleanups.push(caller.id),
             _ => {}
@@ -147,18 +151,17 @@ impl Thread {
         record.last_reply = None;
         record.turn.iter_mut().for_each(|turn| turn.reported = true);
         let again = std::mem::replace(&mut record.reported, true);
+        // The lead must hear of a task's end, even if the only request is the host's.
+        let occasion = self.occasion_of_success(&requests);
+        self.duty_reported();
         if requests.is_empty() {
-            let (to, rallies) = (LEAD.to_owned(), Rallies::default());
-            return self.call_team(
-                None,
-                team::Call::Message { to, text, wake: !again, approves: None, rallies },
-                caller,
-                cx,
-            );
+            let (to, post) = (LEAD.to_owned(), team::Post::new(text, !again));
+            let message = team::Call::Message { to, post, asks: false, approves: None };
+            return self.call_team(None, message, caller, cx);
         }
-        self.inbox.change_taken(is_open_request, |record| record.spent = true, cx);
+        self.inbox.change_taken(ItemRecord::is_open_request, |record| record.spent = true, cx);
         let (turn, status) = (Some(turn), OutcomeStatus::Completed);
-        let finale = Finale { turn, status, text, occasion: Occasion::Ordinary };
+        let finale = Finale { turn, status, text, occasion };
         self.end(&requests, finale, Some(caller.clone()), cx);
         Ok(Answer::Later)
     }
@@ -174,13 +177,6 @@ impl Thread {
         {
             cx.signal_team(team.id, team::Signal::LeadFull(presence.full));
         }
-    }
-
-    pub(super) fn on_team_rests(&mut self, cx: &mut Cx<'_>) {
-        let held = |record: &ItemRecord| record.wake == Wake::WithTeam;
-        self.inbox.change_taken(held, |record| record.wake = Wake::Now, cx);
-        let replies = self.inbox.remove_special(held);
-        self.make_waking(replies, cx);
     }
 
     /// From here on nothing of the team starts a turn, not even its members' last outcomes.

@@ -3,18 +3,17 @@
 use std::time::Duration;
 
 use super::{
-    Draft, Occasion, Report, Signal, Thread,
-    inbox::{self, Entry, is_open_request},
+    Report, Signal, Thread,
+    inbox::{self, Entry},
     outcome::owed,
 };
 use crate::{
     domain::{
-        Covered, Error, EventKind, Fault, ItemKind, ItemState, OutcomeStatus, Progress,
-        ProviderError, Recovery, Result, Sender, Text, Timestamp, TurnEnd, TurnId, TurnStatus,
-        excerpt, tools::Activity,
+        Covered, Error, EventKind, Fault, ItemState, OutcomeStatus, Progress, ProviderError,
+        Recovery, Result, Text, Timestamp, TurnEnd, TurnId, TurnStatus, excerpt, tools::Activity,
     },
     machine::{
-        Answer, Cx, Effect, backoff,
+        Cx, Effect, backoff,
         record::{Cancel, ItemRecord, Life, Retry, RunningTurn, Wake, Why, Write},
     },
 };
@@ -27,7 +26,10 @@ const LAST_RETRY: Duration = Duration::from_secs(30);
 const RECENT: (usize, usize) = (20, 500);
 
 pub(super) enum End {
-    Returned(std::result::Result<Text, ProviderError>),
+    Returned {
+        result: std::result::Result<Text, ProviderError>,
+        saw_cancel: bool,
+    },
     /// The provider did not confirm a cancellation in time.
     Abandoned,
     Crashed,
@@ -36,8 +38,10 @@ pub(super) enum End {
 /// What a turn's end means for the work that it had.
 enum Verdict {
     Done(Text),
-    /// The work runs again. With an error, that costs an attempt and takes a backoff.
-    Again(Option<ProviderError>),
+    /// The work runs again after a backoff, which costs an attempt.
+    Failed(ProviderError),
+    /// The work runs again when it may, at no cost.
+    Postponed(&'static str),
     Interrupted(&'static str),
     /// It ran for too long, and another attempt would most likely do the same.
     TimedOut,
@@ -59,16 +63,18 @@ impl Thread {
                 self.record.edit_lazily().last_active = Some(cx.now);
                 progress.into_iter().for_each(|progress| self.on_progress(turn, progress, cx));
             }
-            Report::Ended { turn, result, session } if self.is_running(turn) => {
+            Report::Inspected(turn, found) if self.is_running(turn) => self.on_inspected(found, cx),
+            Report::Ended { turn, result, saw_cancel, session } if self.is_running(turn) => {
                 if let Some(session) = session {
                     self.record.edit().session = session;
                 }
-                self.end_turn(End::Returned(result), cx);
+                self.end_turn(End::Returned { result, saw_cancel }, cx);
             }
             // A superseded turn has nothing more to say.
             Report::Entered(_)
             | Report::Steered { .. }
             | Report::Progress(..)
+            | Report::Inspected(..)
             | Report::Ended { .. } => {}
         }
     }
@@ -98,6 +104,7 @@ impl Thread {
             Progress::Tool(title) => {
                 self.remember(&format!("[tool] {}", excerpt(title)));
                 self.end_rallies();
+                self.note_own_tool(title);
             }
             Progress::Usage(usage) => {
                 let record = self.record.edit();
@@ -123,8 +130,12 @@ impl Thread {
                 turn.cancel = Some(Cancel { why, abandon_at: cx.now + CONFIRM_WITHIN });
                 cx.effect(Effect::Cancel);
             }
-            // A shutdown would run the work again, which an interrupt or a stop forbids.
-            Some(cancel) if cancel.why == Why::RuntimeShutdown => cancel.why = why,
+            // These would run the work again, which an interrupt forbids.
+            Some(cancel)
+                if matches!(cancel.why, Why::RuntimeShutdown | Why::Suspend | Why::Budget) =>
+            {
+                cancel.why = why
+            }
             Some(_) => {}
         }
     }
@@ -141,8 +152,9 @@ impl Thread {
             Life::Stopping { deadline, .. } => Some((deadline, Why::Stop)),
             Life::Newborn | Life::Live | Life::Stopped => None,
         };
-        let shutdown = self.await_rest.as_ref().map(|(_, at)| (*at, Why::RuntimeShutdown));
-        stop.into_iter().chain(shutdown).min_by_key(|(at, _)| *at)
+        let shutdown = self.wind_down.as_ref().map(|state| (state.deadline, Why::RuntimeShutdown));
+        let budget = self.in_turn.budget_deadline.map(|at| (at, Why::Budget));
+        [stop, shutdown, budget].into_iter().flatten().min_by_key(|(at, _)| *at)
     }
 
     pub(super) fn advance_turn(&mut self, cx: &mut Cx<'_>) {
@@ -154,16 +166,14 @@ impl Thread {
             }
             (None | Some(_), _) => {}
         }
-        if self.record.turn.is_none() {
-            for caller in self.await_rest.take().into_iter().flat_map(|(callers, _)| callers) {
-                cx.answer(caller, Answer::now(()));
-            }
-        }
     }
 
     pub(super) fn end_turn(&mut self, end: End, cx: &mut Cx<'_>) {
         if self.record.turn.is_none() {
             return;
+        }
+        if !self.in_turn.inspected {
+            self.doubt_own_changes("its last turn was cut off", cx);
         }
         self.end_watch(cx);
         self.close_calls(cx);
@@ -171,12 +181,10 @@ impl Thread {
         let Some(turn) = record.turn.take() else { return };
         record.last_active = Some(cx.now);
 
-        let confirmed = matches!(end, End::Returned(_));
+        let confirmed = matches!(end, End::Returned { .. });
         let (status, verdict) = judge(&turn, end, cx.policy.recovery);
-        if !matches!(
-            (status, &verdict),
-            (TurnStatus::Crashed | TurnStatus::Cancelled, Verdict::Again(_))
-        ) {
+        let was_cut_off = matches!(status, TurnStatus::Crashed | TurnStatus::Cancelled);
+        if !(was_cut_off && matches!(verdict, Verdict::Failed(_) | Verdict::Postponed(_))) {
             self.withdraw_approvals(cx);
         }
         let text = match &verdict {
@@ -184,9 +192,8 @@ impl Thread {
                 format!("the turn ran for longer than its limit of {:?}", cx.policy.turn_timeout)
             }
             Verdict::Done(reply) => reply.to_string(),
-            Verdict::Again(Some(error)) => error.message.clone(),
-            Verdict::Again(None) => SHUT_DOWN.to_owned(),
-            Verdict::Interrupted(cause) => (*cause).to_owned(),
+            Verdict::Failed(error) => error.message.clone(),
+            Verdict::Postponed(cause) | Verdict::Interrupted(cause) => (*cause).to_owned(),
         };
         let cause = (status != TurnStatus::Completed).then(|| text.clone());
         cx.emit(EventKind::TurnEnded { turn: turn.id, status, confirmed, cause: cause.clone() });
@@ -204,25 +211,30 @@ impl Thread {
             Verdict::Interrupted(cause) => {
                 self.give_up(&turn, OutcomeStatus::Interrupted, cause, cx);
             }
-            Verdict::Again(None) if stopping => {
-                self.give_up(&turn, OutcomeStatus::Interrupted, SHUT_DOWN, cx);
+            Verdict::Postponed(cause) if stopping => {
+                self.give_up(&turn, OutcomeStatus::Interrupted, cause, cx);
             }
-            Verdict::Again(Some(error)) if stopping => {
+            Verdict::Failed(error) if stopping => {
                 self.give_up(&turn, OutcomeStatus::Failed, &error.message, cx);
             }
-            Verdict::Again(error) => self.run_again(&turn, error, cx),
+            Verdict::Postponed(_) => self.run_again(&turn, None, cx),
+            Verdict::Failed(error) => self.run_again(&turn, Some(error), cx),
         }
     }
 
     fn complete(&mut self, turn: &RunningTurn, reply: Text, cx: &mut Cx<'_>) {
         let entries = self.inbox.untake_all();
         cx.agent_succeeded(&self.profile.agent);
-        let answers_team = entries.iter().any(|entry| {
-            matches!(entry.item.kind, ItemKind::Message | ItemKind::TaskReady)
-                && entry.item.team == self.profile.team.as_ref().map(|team| team.id)
-        });
+        let has_answered = self.answer_questions(&entries, &reply, cx);
+        let only_answered =
+            has_answered && entries.iter().all(|entry| entry.item.asks || entry.wake != Wake::Now);
         let record = self.record.edit();
         (record.retry, record.briefed_in, record.history_lost) = (None, Some(cx.boot), false);
+        record.work.ended_task = None;
+        if record.owed.is_empty() && owed(&entries).next().is_some() {
+            // What it said while it waited for earlier work does not answer these.
+            record.last_reply = None;
+        }
         record.owed.extend(owed(&entries));
         record.covered.extend(entries.iter().filter(|entry| was_covered(entry)).filter_map(
             |entry| {
@@ -236,46 +248,42 @@ impl Thread {
         if said_something {
             self.remember(&reply);
         }
-        if !self.record.owed.is_empty() {
-            // A turn that says nothing does not take back what an earlier one said.
-            if said_something || self.record.last_reply.is_none() {
-                self.record.edit().last_reply = Some((turn.id, reply));
-            }
-            if !self.is_live() {
-                self.end_owed_with_last_reply(cx);
-            }
-        } else if said_something && !turn.reported {
-            let to_team = answers_team && self.profile.team.is_some();
-            let occasion = if to_team { Occasion::ReplyToTeam } else { Occasion::Ordinary };
-            self.speak_up(Some(turn.id), OutcomeStatus::Completed, reply, occasion, cx);
+        let is_wanted =
+            !self.record.owed.is_empty() || self.profile.parent.is_some() && !turn.reported;
+        // A turn that says nothing does not take back what an earlier one said.
+        if is_wanted && !only_answered && (said_something || self.record.last_reply.is_none()) {
+            self.record.edit().last_reply = Some((turn.id, reply));
+        }
+        if !self.is_live() {
+            self.finish_work(cx);
         }
     }
 
-    /// Ends the turn's requests. Its other items return, but are no reason for another turn.
+    /// Ends the turn's requests and questions. Its other items return, but are no reason for
+    /// another turn.
     fn give_up(&mut self, turn: &RunningTurn, status: OutcomeStatus, cause: &str, cx: &mut Cx<'_>) {
-        let (requests, others): (Vec<_>, _) =
-            self.inbox.untake_all().into_iter().partition(|entry| is_open_request(entry));
-        self.record.edit().owed.extend(owed(&requests));
+        let is_asked = |entry: &Entry| entry.is_open_request() || entry.is_open_question();
+        let (asked, others): (Vec<_>, _) = self.inbox.untake_all().into_iter().partition(is_asked);
+        self.record.edit().owed.extend(owed(&asked));
         self.record.edit().retry = None;
-        inbox::settle(requests, |record| consumed_by(turn.id, record), cx);
+        self.fail_questions(&asked, cause, cx);
+        inbox::settle(asked, |record| consumed_by(turn.id, record), cx);
         self.return_items(others, turn.id, Some(Wake::Never), cx);
-        self.end_owed(Some(turn.id), status, cause, cx);
+        self.end_unfinished(Some(turn.id), status, cause, turn.cancel.map(|cancel| cancel.why), cx);
     }
 
     fn run_again(&mut self, turn: &RunningTurn, error: Option<ProviderError>, cx: &mut Cx<'_>) {
         let entries = self.inbox.untake_all();
         self.return_items(entries, turn.id, None, cx);
-        if !self.inbox.has_waking() && self.record.owed.is_empty() {
+        if !self.inbox.has_waking() && !self.owes_reply() {
             // Nothing of its own is left to retry, but the agent's other threads must still wait.
             if let Some(Fault::RateLimited { retry_after }) = error.map(|error| error.fault) {
                 cx.rate_limited(&self.profile.agent, retry_after);
             }
         } else if let Some(error) = error.filter(|error| !self.schedule_retry(error.fault, cx)) {
             self.park(&error.message, false, cx);
-        } else if !self.inbox.has_waking() {
-            // What woke it was retired with its team, yet its requests still want a fresh answer.
-            let text = "Your last turn was cut short. Finish the work that you were asked for.";
-            self.deliver(Draft::new(ItemKind::Notice, Sender::Runtime, text.into()), cx);
+        } else {
+            self.record.edit().work.cut_short = true;
         }
     }
 
@@ -323,26 +331,37 @@ impl Thread {
 
 const SHUT_DOWN: &str = "the runtime shut down during the turn";
 const CRASHED: &str = "a crash cut the turn off";
+const SUSPENDED: &str = "the host suspended the work";
+const OVER_BUDGET: &str = "the tree's budget ran out during the turn";
 
-/// A cancelled turn's reply is not trusted: a provider may return `Ok` just because it was told
-/// to end.
+/// A provider may return `Ok` just because it was told to end, so a reply counts only if it came
+/// before that. Not even then, if somebody wanted the work itself ended.
 fn judge(turn: &RunningTurn, end: End, recovery: Recovery) -> (TurnStatus, Verdict) {
     let crashed = matches!(end, End::Crashed);
     let cut = if crashed { TurnStatus::Crashed } else { TurnStatus::Cancelled };
     match (turn.cancel.map(|cancel| cancel.why), end, recovery) {
-        (None, End::Returned(Ok(reply)), _) => (TurnStatus::Completed, Verdict::Done(reply)),
-        (None, End::Returned(Err(error)), _) => (TurnStatus::Failed, Verdict::Again(Some(error))),
+        (Some(Why::Interrupt | Why::TreeInterrupt), _, _) => {
+            (cut, Verdict::Interrupted(super::control::INTERRUPTED))
+        }
+        (Some(Why::Stop), _, _) => (cut, Verdict::Interrupted(super::stop::STOPPED)),
+        (None, End::Returned { result: Ok(reply), .. }, _)
+        | (Some(_), End::Returned { result: Ok(reply), saw_cancel: false }, _) => {
+            (TurnStatus::Completed, Verdict::Done(reply))
+        }
+        (None, End::Returned { result: Err(error), .. }, _) => {
+            (TurnStatus::Failed, Verdict::Failed(error))
+        }
         (None, End::Crashed | End::Abandoned, Recovery::Retry) => {
-            (cut, Verdict::Again(Some(ProviderError::retryable(CRASHED))))
+            (cut, Verdict::Failed(ProviderError::retryable(CRASHED)))
         }
         (None, End::Crashed | End::Abandoned, Recovery::Report) => {
             (cut, Verdict::Interrupted(CRASHED))
         }
-        (Some(Why::RuntimeShutdown), _, Recovery::Retry) => (cut, Verdict::Again(None)),
+        (Some(Why::RuntimeShutdown), _, Recovery::Retry) => (cut, Verdict::Postponed(SHUT_DOWN)),
         (Some(Why::RuntimeShutdown), _, Recovery::Report) => (cut, Verdict::Interrupted(SHUT_DOWN)),
+        (Some(Why::Suspend), _, _) => (cut, Verdict::Postponed(SUSPENDED)),
+        (Some(Why::Budget), _, _) => (cut, Verdict::Postponed(OVER_BUDGET)),
         (Some(Why::Timeout), _, _) => (cut, Verdict::TimedOut),
-        (Some(Why::Interrupt), _, _) => (cut, Verdict::Interrupted(super::control::INTERRUPTED)),
-        (Some(Why::Stop), _, _) => (cut, Verdict::Interrupted(super::stop::STOPPED)),
     }
 }
 

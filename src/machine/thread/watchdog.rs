@@ -6,7 +6,7 @@ use crate::{
     domain::{EventKind, ItemKind, Sender, Timestamp},
     machine::{
         Cx,
-        record::{Topic, Why},
+        record::{Topic, Wake, Why},
     },
 };
 
@@ -53,7 +53,8 @@ impl Thread {
                     "It has shown no sign of life for {} seconds. You may wait, or stop it with force.",
                     cx.now.since(last_active).as_secs()
                 );
-                self.alert_parent(Topic::Stall(turn), text, cx);
+                let wake = if self.is_hosts_alone() { Wake::Never } else { Wake::Now };
+                self.alert_parent(Topic::Stall(turn), text, wake, cx);
                 cx.emit(EventKind::TurnStalled { turn });
             }
             Stall::Reported(since) if since != last_active => {
@@ -66,7 +67,7 @@ impl Thread {
         watch.deadline = None;
         if timeout_at <= cx.now {
             self.cancel_turn(Why::Timeout, cx);
-        } else if self.in_turn.is_waiting() || !self.record.approvals.is_empty() {
+        } else if self.turn_only_waits() {
             watch.waiting_since = Some(cx.now);
         } else {
             watch.deadline = Some(if watch.stall == Stall::NotYet {
@@ -78,6 +79,11 @@ impl Thread {
         self.in_turn.watch = Some(watch);
     }
 
+    /// Whether the running turn is inside `thread_wait`, or waits for an approval.
+    pub(super) fn turn_only_waits(&self) -> bool {
+        self.in_turn.is_waiting() || !self.record.approvals.is_empty()
+    }
+
     /// A stall is no longer news once the turn has ended.
     pub(super) fn end_watch(&self, cx: &mut Cx<'_>) {
         if let (Some(Watch { stall: Stall::Reported(_), .. }), Some(turn)) =
@@ -87,11 +93,12 @@ impl Thread {
         }
     }
 
-    pub(super) fn alert_parent(&self, topic: Topic, text: String, cx: &mut Cx<'_>) {
+    pub(super) fn alert_parent(&self, topic: Topic, text: String, wake: Wake, cx: &mut Cx<'_>) {
         let Some(parent) = self.profile.parent else { return };
         let draft = Draft {
             from_name: self.profile.name.clone(),
-            team: self.profile.team.as_ref().map(|team| team.id),
+            team: self.member_of(),
+            wake,
             topic: Some(topic),
             ..Draft::new(ItemKind::ChildNeedsAttention, Sender::Thread(self.id()), text.into())
         };

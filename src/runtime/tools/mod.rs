@@ -1,6 +1,7 @@
 //! The tools, carried out. Every call goes through the caller's own actor first, which refuses it
 //! unless it comes from the running turn.
 
+mod board;
 mod reading;
 
 use std::sync::Arc;
@@ -10,28 +11,26 @@ use tracing::Instrument;
 
 use super::{sending, worktrees};
 use crate::{
-    actors::{Slot, System},
+    actors::{System, TurnScope},
     domain::{
-        Action, Delivery, Error, ItemId, LEAD, Result, TaskId, TaskStatus, ThreadId, TurnId,
+        Action, Delivery, Error, ItemId, LEAD, Result, TaskStatus, ThreadId, TurnId,
         tools::{list::ToolCall, *},
     },
     machine::{
-        Admitted, Reply,
-        record::Rallies,
-        team,
-        thread::{Act, Asked, By, Call, Options, Role, Spawn},
+        Admitted, Reply, team,
+        thread::{Act, Asked, By, Call, Options, Role, Spawn, WorktreeEvent},
     },
     provider::{ToolHost, Tools},
 };
 
-pub(super) fn bind(system: Arc<System>, turn: TurnId, slot: Arc<Slot>) -> Tools {
-    Tools(Arc::new(Bound { system, turn, slot }))
+pub(super) fn bind(system: Arc<System>, turn: TurnId, scope: TurnScope) -> Tools {
+    Tools(Arc::new(Bound { system, turn, scope }))
 }
 
 struct Bound {
     system: Arc<System>,
     turn: TurnId,
-    slot: Arc<Slot>,
+    scope: TurnScope,
 }
 
 impl ToolHost for Bound {
@@ -61,6 +60,10 @@ impl ToolHost for Bound {
     fn ask(&self, action: Action) -> BoxFuture<'_, Result<bool>> {
         self.ask_permission(action).boxed()
     }
+
+    fn has_halted(&self) -> bool {
+        self.system.store.halt.check().is_err()
+    }
 }
 
 impl Bound {
@@ -77,11 +80,13 @@ impl Bound {
                 claim_task,
                 worktree,
                 plan_approval,
+                group,
             }) => {
                 let options = Options {
                     name: Some(name),
                     agent,
                     model,
+                    group,
                     needs_plan: plan_approval.unwrap_or(false),
                     ..Options::default()
                 };
@@ -97,11 +102,9 @@ impl Bound {
             }
             ToolCall::TeamMessage(message) => Box::new(self.message(message).await?),
             ToolCall::TeamBroadcast(TeamBroadcast { text, wake, team }) => {
-                let (text, wake, rallies) = (text.into(), wake.unwrap_or(true), Rallies::default());
+                let post = team::Post::new(text.into(), wake.unwrap_or(true));
                 Box::new(Broadcast {
-                    recipients: self
-                        .team(team, team::Call::Broadcast { text, wake, rallies })
-                        .await?,
+                    recipients: self.team(team, team::Call::Broadcast(post)).await?,
                 })
             }
             ToolCall::TeamResults(results) => Box::new(self.results(results).await?),
@@ -111,22 +114,19 @@ impl Bound {
             ToolCall::TeamView(TeamView { member }) => {
                 Box::new(self.team::<Activity>(None, team::Call::View { member }).await?)
             }
-            ToolCall::TeamTasksAdd(TeamTasksAdd { tasks, team }) => {
-                let tasks = self.team(team, team::Call::AddTasks(tasks)).await?;
-                Box::new(reading::abridged(Tasks { tasks, next: None }))
-            }
-            ToolCall::TeamTasksList(TeamTasksList { status, after, team }) => Box::new(
-                reading::abridged(self.team(team, team::Call::ListTasks { status, after }).await?),
+            ToolCall::TeamTasksAdd(add) => Box::new(self.add_tasks(add).await?),
+            ToolCall::TeamTasksList(list) => Box::new(self.list_tasks(list).await?),
+            ToolCall::TeamClaim(TeamClaim { task_id, team }) => Box::new(
+                self.team::<Claimed>(team, team::Call::Claim { task: task_id, member: None })
+                    .await?,
             ),
-            ToolCall::TeamClaim(TeamClaim { task_id, team }) => Box::new(Claimed {
-                task: self.team(team, team::Call::Claim { task: task_id, member: None }).await?,
-            }),
-            ToolCall::TeamTasksComplete(TeamTasksComplete { task_id, team }) => {
-                Box::new(self.end_task(team, task_id, TaskStatus::Completed).await?)
+            ToolCall::TeamTasksComplete(TeamTasksComplete { task_id, result, team }) => {
+                Box::new(self.end_task(team, task_id, TaskStatus::Completed, result).await?)
             }
             ToolCall::TeamTasksCancel(TeamTasksCancel { task_id, team }) => {
-                Box::new(self.end_task(team, task_id, TaskStatus::Cancelled).await?)
+                Box::new(self.end_task(team, task_id, TaskStatus::Cancelled, None).await?)
             }
+            ToolCall::TeamTasksUpdate(update) => Box::new(self.update_task(update).await?),
             ToolCall::TeamShutdown(TeamShutdown { member, force }) => {
                 let call = team::Call::Shutdown { member, force: force.unwrap_or(false) };
                 Box::new(Stopping { status: self.team(None, call).await? })
@@ -137,8 +137,8 @@ impl Bound {
             ),
             ToolCall::TeamCleanup(cleanup) => Box::new(self.cleanup(cleanup).await?),
             ToolCall::ThreadSpawn(ThreadSpawn { prompt, name, agent, model, group }) => {
-                let options = Options { name, agent, model, ..Options::default() };
-                Box::new(self.spawn(options, prompt, Role::Child { group }, false).await?)
+                let options = Options { name, agent, model, group, ..Options::default() };
+                Box::new(self.spawn(options, prompt, Role::Child, false).await?)
             }
             ToolCall::ThreadSend(ThreadSend { thread, text, steer }) => {
                 let (request, delivery) =
@@ -163,7 +163,7 @@ impl Bound {
     }
 
     async fn act<T: TryFrom<Reply, Error = Error>>(&self, act: Act) -> Result<T> {
-        self.system.call_thread(self.thread(), self.as_caller(act)).await
+        self.system.call_thread_with(self.thread(), self.scope.hold()?, self.as_caller(act)).await
     }
 
     async fn team<T: TryFrom<Reply, Error = Error>>(
@@ -182,8 +182,15 @@ impl Bound {
         worktree: bool,
     ) -> Result<Spawned> {
         let spawn = Spawn { options, prompt: prompt.into(), role };
-        sending::spawn(&self.system, self.thread(), By::Turn(self.turn), None, spawn, worktree)
-            .await
+        sending::spawn(
+            &self.system,
+            self.thread(),
+            By::Turn(self.turn),
+            self.scope.hold()?,
+            spawn,
+            worktree,
+        )
+        .await
     }
 
     async fn send(&self, act: Act, steer: Option<bool>) -> Result<(ItemId, Delivery)> {
@@ -192,16 +199,20 @@ impl Bound {
     }
 
     async fn ask_permission(&self, action: Action) -> Result<bool> {
-        let mut asked = self.act(Act::Ask(action)).await?;
+        // What the turn did before a refusal must not look like going on after it.
+        self.scope.flush_progress(&self.system, self.turn);
+        let handover = self.system.handover(self.thread());
+        let mut asked = handover.call(self.as_caller(Act::Ask(action))).await?;
         if let Asked::Pending(id) = asked {
-            let _lent = self.slot.lend();
-            asked = self.act(Act::AwaitAnswer(id)).await?;
+            let _lent = self.scope.slot.lend();
+            asked = handover.call(self.as_caller(Act::AwaitAnswer(id))).await?;
         }
+        handover.done();
         Ok(matches!(asked, Asked::Decided(true)))
     }
 
     async fn message(&self, message: TeamMessage) -> Result<Sent> {
-        let TeamMessage { to, text, wake, report, steer, approve, reject, team } = message;
+        let TeamMessage { to, text, wake, ask, report, steer, approve, reject, team } = message;
         let invalid = |advice: &str| Err(Error::InvalidArgument(advice.into()));
         let (approves, text) = match (approve.unwrap_or(false), reject) {
             (true, Some(_)) => return invalid("pass `approve` or `reject`, not both"),
@@ -210,23 +221,27 @@ impl Bound {
             (false, None) => (None, text),
         };
         let (text, wake) = (sending::with_verdict(&text, approves).into(), wake.unwrap_or(true));
+        let asks = ask.unwrap_or(false);
+        if asks && (!wake || report == Some(true)) {
+            return invalid("a message with `ask` must wake its recipient, and cannot be a report");
+        }
         let act = match report {
-            Some(true) if to == LEAD && approves.is_none() => Act::Report(text),
+            Some(true) if to == LEAD && approves.is_none() => {
+                self.inspect_own_worktree().await?;
+                Act::Report(text)
+            }
             Some(true) => return invalid("a report goes to `lead`, and answers no plan"),
             Some(false) | None => Act::Team(
                 team,
-                team::Call::Message { to, text, wake, approves, rallies: Rallies::default() },
+                team::Call::Message { to, post: team::Post::new(text, wake), asks, approves },
             ),
         };
         self.send(act, steer).await.map(|(item, delivery)| Sent { item, delivery })
     }
 
-    async fn end_task(
-        &self,
-        team: Option<String>,
-        task: TaskId,
-        status: TaskStatus,
-    ) -> Result<Ended> {
-        Ok(Ended { ready: self.team(team, team::Call::EndTask { task, status }).await? })
+    /// An early report must list the changes that are unmerged so far. Boxed, to keep the future
+    /// of a plain message small.
+    fn inspect_own_worktree(&self) -> BoxFuture<'_, Result<()>> {
+        worktrees::tell_member(&self.system, self.thread(), WorktreeEvent::Inspected).boxed()
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     machine::{
         record::{ItemRecord, Leading, Phase, Teams},
         team,
-        thread::{Act, BATCH, MailFilter, WaitEnd},
+        thread::{Act, BATCH, MailFilter, WaitEnd, WaitResult},
     },
     provider::render::{self, BODY_BUDGET},
     runtime::{listing::PAGE, team::finish_cleanup},
@@ -16,8 +16,6 @@ use crate::{
 
 /// Some agents give up on a tool that is silent for a minute.
 const LONGEST_WAIT: Duration = Duration::from_secs(50);
-/// How much of a task's content a list shows. A claim returns all of it.
-const TASK_PREVIEW: usize = 300;
 
 impl Bound {
     pub(super) async fn wait(&self, wait: ThreadWait) -> Result<Waited> {
@@ -39,10 +37,11 @@ impl Bound {
             }
         }
 
-        let _lent = self.slot.lend();
+        let _lent = self.scope.slot.lend();
         let handover = self.system.handover(self.thread());
         let act = Act::Wait { threads, mode: mode.unwrap_or(WaitMode::All), timeout };
-        let (mut mail, end): (Vec<Mail>, WaitEnd) = handover.call(self.as_caller(act)).await?;
+        let WaitResult { outcomes: mut mail, end, left } =
+            handover.call(self.as_caller(act)).await?;
         handover.done();
         render::fit(&mut mail);
         let outcome = |Mail { item, text }| Some(Outcome { provenance: item.outcome?, text });
@@ -50,6 +49,7 @@ impl Bound {
             outcomes: mail.into_iter().filter_map(outcome).collect(),
             timed_out: end == WaitEnd::TimedOut,
             mail_waiting: end == WaitEnd::MailWaiting,
+            left,
         })
     }
 
@@ -171,12 +171,4 @@ fn first_page(mut items: Vec<Mail>) -> Results {
     let next = (items.len() > BATCH).then(|| items[BATCH - 1].item.id);
     items.truncate(BATCH);
     Results { items, next }
-}
-
-pub(super) fn abridged(mut page: Tasks) -> Tasks {
-    for task in page.tasks.iter_mut().filter(|task| task.content.len() > TASK_PREVIEW) {
-        task.content =
-            format!("{}… [team_claim returns the rest]", prefix(&task.content, TASK_PREVIEW));
-    }
-    page
 }

@@ -87,6 +87,8 @@ export function apply(event) {
       return say(event.thread, { at, turn: "", kind: "error", text: event.cause });
     case "rate-limited":
       return void model.resting.set(event.agent, event.until);
+    case "agent-resumed":
+      return void model.resting.delete(event.agent);
     case "purged":
       return forget(event.id);
   }

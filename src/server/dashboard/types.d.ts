@@ -69,6 +69,7 @@ type StoredEvent = { seq: number; at: number } & (
   | { type: "thread-created" | "status-changed" | "settings-changed" | "session-lost"; thread: string }
   | { type: "session-failed"; thread: string; cause: string }
   | { type: "rate-limited"; agent: string; until: number }
+  | { type: "agent-resumed"; agent: string }
   | { type: "approval-requested" | "approval-ended" }
   | { type: "team-created" | "team-closing" | "team-archived" | "task-changed"; team: string }
   | { type: "purged"; id: string }

@@ -5,6 +5,7 @@ const DROP_REASONS = {
   "team-archived": "its team was cleaned up",
   "thread-stopped": "its recipient was stopped",
   "thread-parked": "its recipient could not run a turn",
+  "inbox-full": "its inbox had too many quiet items",
   withdrawn: "it was no longer true",
 };
 

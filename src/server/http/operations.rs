@@ -1,18 +1,21 @@
-//! The routes for work that runs unattended: approvals, budgets, merging and purging.
+//! The routes for work that runs unattended: approvals, backoffs, retries, budgets, merging and purging.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Api, Nothing, Table};
+use super::{Api, Nothing, Table, threads::with};
 use crate::{
-    Approval, ApprovalId, Budget, Purged, Result, Spent, TeamId, ThreadId, calls::Purge,
-    tools::Merged,
+    AgentInfo, Approval, ApprovalId, Budget, ItemId, Purged, Result, Spent, TeamId, ThreadId,
+    calls::Purge, tools::Merged,
 };
 
 pub(super) fn add_routes(table: &mut Table) {
     table.get("/v1/approvals", "List the approvals that wait", approvals);
     table.post("/v1/approvals/{id}/approve", "Allow what an approval asks for", approve);
     table.post("/v1/approvals/{id}/deny", "Refuse what an approval asks for", deny);
+    table.get("/v1/agents", "List the agents with their backoffs", agents);
+    table.post("/v1/agents/{name}/resume", "Lift an agent's backoff", resume_agent);
+    table.post("/v1/requests/{id}/retry", "Ask again for a request that did not complete", retry);
     table.post("/v1/threads/{id}/budget", "Replace the budget of this root's tree", set_budget);
     table.get(
         "/v1/threads/{id}/spent",
@@ -48,6 +51,36 @@ async fn approve(api: Api, id: ApprovalId, nothing: Nothing) -> Result<Nothing> 
 
 async fn deny(api: Api, id: ApprovalId, nothing: Nothing) -> Result<Nothing> {
     api.runtime.deny(id).await.map(|()| nothing)
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Agents {
+    agents: Vec<AgentInfo>,
+}
+
+async fn agents(api: Api, (): (), _: Nothing) -> Result<Agents> {
+    Ok(Agents { agents: api.runtime.agents() })
+}
+
+async fn resume_agent(api: Api, name: String, nothing: Nothing) -> Result<Nothing> {
+    api.runtime.resume_agent(&name).await.map(|()| nothing)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Retry {
+    /// An idempotency key: a repeated call returns the first one's request.
+    key: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Retried {
+    /// The new request.
+    request: ItemId,
+}
+
+async fn retry(api: Api, id: ItemId, body: Retry) -> Result<Retried> {
+    Ok(Retried { request: with!(api.runtime.request(id).await?.retry(), body: key).await?.id() })
 }
 
 async fn set_budget(api: Api, id: ThreadId, budget: Budget) -> Result<Budget> {

@@ -10,7 +10,7 @@ use super::{
     threads::{self, Force, Spawned, Stopping, check_directory, spawned, thread_body, with},
 };
 use crate::{
-    Delivery, ItemId, ItemInfo, Member, NewTask, Result, Task, TaskId, TeamId, TeamInfo,
+    Delivery, Error, ItemId, ItemInfo, Member, NewTask, Result, Task, TaskId, TeamId, TeamInfo,
     tools::CleanedUp,
 };
 
@@ -32,6 +32,8 @@ pub(super) fn add_routes(table: &mut Table) {
     table.post("/v1/teams/{id}/claim", "Claim a task for a member", claim);
     table.post("/v1/teams/{id}/tasks/{task}/complete", "Complete a task", complete);
     table.post("/v1/teams/{id}/tasks/{task}/cancel", "Cancel a task", cancel);
+    table.post("/v1/teams/{id}/tasks/{task}/update", "Reassign or release a task", update);
+    table.post("/v1/teams/{id}/resume", "Let a team that is set aside try again", resume);
     table.post("/v1/teams/{id}/cleanup", "Stop the members and archive the team", cleanup);
 }
 
@@ -189,8 +191,39 @@ struct Ready {
     ready: Vec<TaskId>,
 }
 
-async fn complete(api: Api, (id, task): (TeamId, TaskId), _: Nothing) -> Result<Ready> {
-    Ok(Ready { ready: api.runtime.team(id).await?.complete_task(task).await? })
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Completion {
+    /// What came of it, for the tasks that depend on it.
+    result: Option<String>,
+}
+
+async fn complete(api: Api, (id, task): (TeamId, TaskId), body: Completion) -> Result<Ready> {
+    let result = body.result.unwrap_or_default();
+    Ok(Ready { ready: api.runtime.team(id).await?.complete_task_with(task, &result).await? })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TaskUpdate {
+    /// The member to give it to, or `lead`.
+    assignee: Option<String>,
+    /// Whether to let anybody claim it instead.
+    #[serde(default)]
+    release: bool,
+}
+
+async fn update(api: Api, (id, task): (TeamId, TaskId), body: TaskUpdate) -> Result<Task> {
+    let team = api.runtime.team(id).await?;
+    match (body.assignee, body.release) {
+        (Some(member), false) => team.assign_task(task, &member).await,
+        (None, true) => team.release_task(task).await,
+        (_, _) => Err(Error::InvalidArgument("pass either `assignee` or release: true".into())),
+    }
+}
+
+async fn resume(api: Api, id: TeamId, nothing: Nothing) -> Result<Nothing> {
+    api.runtime.team(id).await?.resume().await.map(|()| nothing)
 }
 
 async fn cancel(api: Api, (id, task): (TeamId, TaskId), _: Nothing) -> Result<Ready> {

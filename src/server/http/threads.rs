@@ -22,6 +22,7 @@ pub(super) fn add_routes(table: &mut Table) {
     table.post("/v1/threads/{id}/children", "Spawn a child", spawn);
     table.post("/v1/threads/{id}/teams", "Create a team that this thread leads", create_team);
     table.post("/v1/threads/{id}/pause", "Interrupt a thread and hold it", pause);
+    table.post("/v1/threads/{id}/suspend", "Hold a thread, and end none of its requests", suspend);
     table.post("/v1/threads/{id}/resume", "Lift a pause, or let a parked thread try again", resume);
     table.post("/v1/threads/{id}/interrupt", "Cancel a thread's running turn", interrupt);
     table.post("/v1/threads/{id}/stop", "Stop a thread and its descendants for good", stop);
@@ -230,6 +231,10 @@ impl From<Reach> for Scope {
 
 async fn pause(api: Api, id: ThreadId, reach: Reach) -> Result<Nothing> {
     api.runtime.thread(id).await?.pause(reach.into()).await.map(|()| Nothing {})
+}
+
+async fn suspend(api: Api, id: ThreadId, reach: Reach) -> Result<Nothing> {
+    api.runtime.thread(id).await?.suspend(reach.into()).await.map(|()| Nothing {})
 }
 
 async fn resume(api: Api, id: ThreadId, reach: Reach) -> Result<Nothing> {

@@ -48,6 +48,8 @@ struct Open {
     fresh: Changes,
     /// Whether sled has ever had data. Only from then on is the loss of a file noticed.
     is_filled: bool,
+    /// Whether this run has committed anything, and so has marked the store with its format.
+    has_committed: bool,
     halt: Arc<Halt>,
     home: Arc<Home>,
 }
@@ -120,6 +122,7 @@ impl Open {
             journal,
             fresh: Changes::new(),
             is_filled: was_filled,
+            has_committed: false,
             halt,
             home,
         })
@@ -133,6 +136,11 @@ impl Open {
         }
         if is_full {
             self.start_checkpoint()?;
+        }
+        let is_first = !std::mem::replace(&mut self.has_committed, true);
+        if is_first && self.is_filled {
+            // Before the journal has anything that an older version could not read.
+            seal::mark_format(self.home.dir()).map_err(failed)?;
         }
         self.journal.append(&batch).map_err(failed)?;
         self.fresh.extend(batch);

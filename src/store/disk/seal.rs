@@ -10,10 +10,11 @@ use std::{
 use super::home::{Home, remove_synced, sync_dir};
 use crate::{
     domain::{Error, Result},
-    store::format::VERSION,
+    store::format::{VERSION, is_known},
 };
 
-/// The store's format. It is written after the first checkpoint, so sled cannot be empty beside it.
+/// The newest format that any record can have. A new store gets it after the first checkpoint, so
+/// sled cannot be empty beside it.
 const FORMAT: &str = "format";
 /// The length and checksum of sled's file. It exists only between a clean close and the next open.
 const SEAL: &str = "seal";
@@ -24,7 +25,7 @@ pub(super) fn verify(home: &Home) -> Result<bool> {
     let read = |name| fs::read_to_string(dir.join(name)).ok().filter(|text| text.ends_with('\n'));
     let format = read(FORMAT);
     if let Some(format) =
-        format.as_deref().map(str::trim).filter(|format| *format != VERSION.to_string())
+        format.as_deref().map(str::trim).filter(|format| !format.parse().is_ok_and(is_known))
     {
         let dir = dir.display();
         return Err(Error::Storage(format!(
@@ -50,9 +51,12 @@ pub(super) fn mark_format(dir: &Path) -> io::Result<()> {
     if fs::read_to_string(&path).is_ok_and(|text| text == line) {
         return Ok(());
     }
-    let mut file = File::create(path)?;
+    // By a rename, so that a store which has had a format never seems to be a new one.
+    let draft = path.with_extension("new");
+    let mut file = File::create(&draft)?;
     file.write_all(line.as_bytes())?;
     file.sync_all()?;
+    fs::rename(draft, path)?;
     sync_dir(dir)
 }
 

@@ -1,0 +1,100 @@
+//! The tools of the task board.
+
+use super::Bound;
+use crate::{
+    domain::{Error, LEAD, Member, Result, Status, Task, TaskId, TaskStatus, prefix, tools::*},
+    machine::team::Call,
+};
+
+/// How much of a task's content, and of its result, a list shows.
+const PREVIEW: usize = 300;
+
+impl Bound {
+    pub(super) async fn add_tasks(&self, add: TeamTasksAdd) -> Result<Tasks> {
+        let TeamTasksAdd { tasks, team } = add;
+        let tasks: Vec<Task> = self.team(team.clone(), Call::AddTasks(tasks)).await?;
+        let note = self.note_on(&tasks, team).await;
+        Ok(abridged(Tasks { tasks, next: None, note }))
+    }
+
+    pub(super) async fn list_tasks(&self, list: TeamTasksList) -> Result<Tasks> {
+        let TeamTasksList { task_id, status, after, team } = list;
+        Ok(match task_id {
+            Some(task) => Tasks {
+                tasks: vec![self.team(team, Call::GetTask(task)).await?],
+                next: None,
+                note: None,
+            },
+            None => abridged(self.team(team, Call::ListTasks { status, after }).await?),
+        })
+    }
+
+    pub(super) async fn end_task(
+        &self,
+        team: Option<String>,
+        task: TaskId,
+        status: TaskStatus,
+        result: Option<String>,
+    ) -> Result<Ended> {
+        let result = result.map(Into::into);
+        Ok(Ended { ready: self.team(team, Call::EndTask { task, status, result }).await? })
+    }
+
+    pub(super) async fn update_task(&self, update: TeamTasksUpdate) -> Result<Updated> {
+        let TeamTasksUpdate { task_id, assignee, release } = update;
+        if assignee.is_some() == release.unwrap_or(false) {
+            return Err(Error::InvalidArgument("pass either `assignee` or release: true".into()));
+        }
+        let mut task: Task = self.team(None, Call::AssignTask { task: task_id, assignee }).await?;
+        abridge(&mut task);
+        let note = self.note_on(std::slice::from_ref(&task), None).await;
+        Ok(Updated { task, note })
+    }
+
+    /// Says so if nobody is going to take these tasks. They are on the board either way, so
+    /// failing to find out is no failure of the call.
+    async fn note_on(&self, tasks: &[Task], team: Option<String>) -> Option<String> {
+        let members: Vec<Member> = self.team(team, Call::Roster).await.ok()?;
+        let is_assignee = |member: &&Member| {
+            tasks.iter().any(|task| task.assignee.as_ref() == Some(&member.name))
+        };
+        let has_given_up = |member: &&Member| member.status == Status::Parked && !member.at_work;
+        if let Some(Member { name, .. }) = members.iter().filter(has_given_up).find(is_assignee) {
+            return Some(format!(
+                "{name} is parked after failing, and takes no task until {LEAD} sends it a message."
+            ));
+        }
+        let is_active = |member: &Member| {
+            member.at_work || matches!(member.status, Status::Starting | Status::Working)
+        };
+        // A member is at work from the moment that it is offered a task, before it says so itself.
+        let wakes_member = |task: &Task| {
+            task.status == TaskStatus::Pending
+                && task.assignee.as_ref().is_some_and(|name| name != LEAD)
+        };
+        let is_orphaned = tasks.iter().any(|task| task.assignee.is_none())
+            && !members.iter().any(is_active)
+            && !tasks.iter().any(wakes_member);
+        is_orphaned.then(|| {
+            "Nobody is at work, and a task with no assignee wakes nobody. Assign it with \
+             team_tasks_update, spawn a member, or tell the team with team_broadcast."
+                .into()
+        })
+    }
+}
+
+fn abridged(mut page: Tasks) -> Tasks {
+    page.tasks.iter_mut().for_each(abridge);
+    page
+}
+
+fn abridge(task: &mut Task) {
+    for text in [Some(&mut task.content), task.result.as_mut()].into_iter().flatten() {
+        if text.len() > PREVIEW {
+            *text = format!(
+                "{}… [team_tasks_list with its task_id returns the rest]",
+                prefix(text, PREVIEW)
+            );
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Holds a job against guarantee 11. It goes by events, turns, items and the board, and reads
+//! nothing of what the machines note about work.
+
+use std::{collections::BTreeSet, rc::Rc};
+
+use super::{agents::WAITING, plan::Plan};
+use crate::{
+    domain::{
+        EventKind, ItemId, ItemKind, ItemState, LeftKind, OutcomeStatus, Provenance, Sender,
+        Status, ThreadId, TurnStatus,
+    },
+    machine::{
+        record::{ItemRecord, Wake},
+        thread::Dispatch,
+    },
+    simulation::disk::Disk,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    WithItsResult,
+    WithSomethingLeft,
+}
+
+pub struct JobChecker {
+    lead: ThreadId,
+    plan: Rc<Plan>,
+    request: Option<ItemId>,
+    ending: Option<Ending>,
+    /// The threads whose last turn failed, and that have neither run again nor said so.
+    owe_a_retry: BTreeSet<ThreadId>,
+    /// The threads that have parked after failures. Their work is nobody's to wait for.
+    given_up: BTreeSet<ThreadId>,
+    /// Whether the host has resumed one of those, and so has set work going itself.
+    host_revived: bool,
+    active_members: BTreeSet<ThreadId>,
+    /// Whether a member has replied or changed anything since the team was last at rest.
+    has_changed: bool,
+    news: usize,
+    /// Not counting those that run again what an earlier one had.
+    lead_turns: usize,
+    lead_was_cut_short: bool,
+}
+
+impl JobChecker {
+    pub fn new(lead: ThreadId, plan: Rc<Plan>) -> Self {
+        Self {
+            lead,
+            plan,
+            request: None,
+            ending: None,
+            owe_a_retry: BTreeSet::new(),
+            given_up: BTreeSet::new(),
+            host_revived: false,
+            active_members: BTreeSet::new(),
+            has_changed: false,
+            news: 0,
+            lead_turns: 0,
+            lead_was_cut_short: false,
+        }
+    }
+
+    pub fn needs_request(&self) -> bool {
+        self.request.is_none() && self.ending.is_none()
+    }
+
+    pub fn dispatched(&mut self, dispatch: &Dispatch) {
+        if dispatch.start.envelope.thread == self.lead && !self.lead_was_cut_short {
+            self.lead_turns += 1;
+            assert!(
+                self.lead_turns <= self.news,
+                "the lead has had more turns than there was news"
+            );
+        }
+    }
+
+    /// `disk` is as the step with these events has left it.
+    pub fn step(&mut self, events: &[EventKind], disk: &Disk) {
+        for event in events {
+            self.count_news(event, disk);
+            self.follow_retries(event, disk);
+            match event {
+                EventKind::ItemAdmitted { item, kind: ItemKind::Prompt, .. } => {
+                    self.request = Some(*item)
+                }
+                EventKind::ItemAdmitted { item, kind: ItemKind::ChildCompleted, from, .. } => {
+                    assert!(
+                        &*disk.items[item].text != WAITING,
+                        "{from} was said to have completed while it waited"
+                    );
+                }
+                EventKind::RequestsEnded { outcome } if outcome.thread == self.lead => {
+                    let request = self.request.take().unwrap();
+                    if outcome.status == OutcomeStatus::Completed {
+                        self.ending = Some(self.judge(outcome, &disk.replies[&request], disk));
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.follow_parking(events, disk);
+    }
+
+    /// News is what is said to the lead, what ends a request of its own, trouble that it can do
+    /// something about, and a rest after a change.
+    fn count_news(&mut self, event: &EventKind, disk: &Disk) {
+        match event {
+            EventKind::ItemAdmitted { item, kind, .. } if item.thread == self.lead => {
+                let ends_request = disk.items[item]
+                    .item
+                    .outcome
+                    .iter()
+                    .any(|outcome| !outcome.requests.is_empty());
+                match kind {
+                    ItemKind::ChildCompleted if !ends_request => self.has_changed = true,
+                    ItemKind::Notice | ItemKind::ChildNeedsAttention => {}
+                    _ => self.news += 1,
+                }
+            }
+            EventKind::TurnStalled { turn } if turn.thread != self.lead => self.news += 1,
+            EventKind::TaskChanged { .. } | EventKind::FilesChanged { .. } => {
+                self.has_changed = true
+            }
+            EventKind::TurnEnded { turn, status, .. } if turn.thread == self.lead => {
+                self.lead_was_cut_short = *status != TurnStatus::Completed;
+            }
+            EventKind::StatusChanged { thread, status } if disk.profiles[thread].team.is_some() => {
+                if matches!(status, Status::Idle | Status::Parked | Status::Stopped) {
+                    self.active_members.remove(thread);
+                } else {
+                    self.active_members.insert(*thread);
+                }
+            }
+            _ => {}
+        }
+        if self.active_members.is_empty() && matches!(event, EventKind::StatusChanged { .. }) {
+            self.news += usize::from(std::mem::take(&mut self.has_changed));
+        }
+    }
+
+    fn follow_retries(&mut self, event: &EventKind, disk: &Disk) {
+        match event {
+            EventKind::TurnEnded { turn, status, .. } if *status != TurnStatus::Completed => {
+                // An asker is told in the parent's place, and the lead answers to the host.
+                let only_answers = |item: &ItemRecord| item.item.asks || item.wake != Wake::Now;
+                let mut had = disk.items_of(turn.thread).filter(|item| {
+                    item.tried_by == Some(*turn)
+                        || item.state == ItemState::Delivered { turn: *turn }
+                });
+                if disk.profiles[&turn.thread].team.is_some()
+                    && had.any(|item| !only_answers(item) || item.item.kind == ItemKind::TaskReady)
+                {
+                    self.owe_a_retry.insert(turn.thread);
+                }
+            }
+            EventKind::TurnStarted { turn, .. } => _ = self.owe_a_retry.remove(&turn.thread),
+            EventKind::StatusChanged { thread, status: Status::Stopped }
+            | EventKind::ItemAdmitted {
+                kind: ItemKind::ChildFailed | ItemKind::ChildInterrupted,
+                from: Sender::Thread(thread),
+                ..
+            } => {
+                self.owe_a_retry.remove(thread);
+            }
+            _ => {}
+        }
+    }
+
+    fn follow_parking(&mut self, events: &[EventKind], disk: &Disk) {
+        let has_given_up =
+            |id: &ThreadId| disk.threads[id].parked.is_some() && !disk.threads[id].out_of_budget;
+        let given_up: BTreeSet<_> = disk.threads.keys().copied().filter(has_given_up).collect();
+        let was_asked = events.iter().any(
+            |event| matches!(event, EventKind::ItemAdmitted { kind, .. } if kind.is_request()),
+        );
+        let is_live = |id: &ThreadId| disk.threads[id].presence.status != Status::Stopped;
+        self.host_revived |= !was_asked && self.given_up.difference(&given_up).any(is_live);
+        self.given_up = given_up;
+    }
+
+    /// Checks that a request which has completed did not end early, and that its `left` is true.
+    fn judge(&self, outcome: &Provenance, reply: &str, disk: &Disk) -> Ending {
+        let (mut tasks, mut unmerged) = (BTreeSet::new(), BTreeSet::new());
+        for left in &outcome.left {
+            match &left.kind {
+                LeftKind::Task { task, .. } => _ = tasks.insert(*task),
+                LeftKind::Unmerged { thread, changes, .. } => {
+                    assert!(
+                        changes.doubt.is_some()
+                            || self.host_revived
+                            || changes.files == self.plan.changes(*thread).files,
+                        "{left:?} is not true"
+                    );
+                    unmerged.insert(*thread);
+                }
+                LeftKind::Denied { .. } => panic!("the lead was denied nothing"),
+            }
+        }
+        if !self.host_revived {
+            for thread in disk.threads.keys().filter(|thread| **thread != self.lead) {
+                assert!(!self.can_move(*thread, disk), "the request ended while {thread} had work");
+            }
+            let open = disk.tasks.values().filter(|task| !task.status.has_ended());
+            assert_eq!(tasks, open.map(|task| task.id).collect(), "these are not the open tasks");
+            let files = self.plan.files.borrow();
+            assert!(
+                files.keys().all(|member| unmerged.contains(member)),
+                "unmerged work is not listed"
+            );
+        }
+
+        if outcome.left.is_empty() {
+            assert_eq!(
+                reply,
+                self.plan.result().to_string(),
+                "nothing is left, and the result is wrong"
+            );
+            return Ending::WithItsResult;
+        }
+        assert!(
+            self.plan.forgetful_lead,
+            "a lead that follows its briefing did not get the job done"
+        );
+        Ending::WithSomethingLeft
+    }
+
+    fn can_move(&self, thread: ThreadId, disk: &Disk) -> bool {
+        let mut line = std::iter::successors(Some(thread), |id| disk.profiles[id].parent);
+        let is_written_off = line.any(|id| {
+            self.given_up.contains(&id) || disk.threads[&id].presence.status == Status::Stopped
+        });
+        let is_due = |item: &ItemRecord| item.state == ItemState::Pending && item.wake == Wake::Now;
+        !is_written_off
+            && (disk.threads[&thread].turn.is_some() || disk.items_of(thread).any(is_due))
+    }
+
+    pub fn finish(&self) -> Ending {
+        assert_eq!(self.owe_a_retry, BTreeSet::new(), "these never ran again, and nobody was told");
+        self.ending.expect("the job never ended")
+    }
+}

@@ -1,0 +1,84 @@
+//! Deleting what the host has purged.
+//!
+//! A thread or a team loses its other rows first, and its own record last. So for as long as
+//! anything of it is left, a purge that was cut short can find it again.
+
+use super::{
+    Commit, Store,
+    backend::Range,
+    expire::Fate,
+    format::{Table, decode},
+};
+use crate::{
+    domain::{Result, TeamId, ThreadId, Timestamp},
+    machine::{
+        Address, Key,
+        record::{ItemRecord, Write},
+    },
+};
+
+impl Store {
+    /// Deletes a lead's settled mail from an archived team.
+    pub async fn delete_team_mail(&self, lead: ThreadId, team: TeamId) -> Result<()> {
+        let admitted = self.thread(lead).await?.1.admitted;
+        self.sweep(Table::Items.under(&[lead.0]), async |row| {
+            let ItemRecord { item, settled_at, .. } = decode(&row)?;
+            // A request's outcome may be shared with others, so requests are left to expire.
+            let doomed = item.team == Some(team)
+                && settled_at.is_some()
+                && item.id.seq <= admitted
+                && !item.kind.is_request();
+            Ok(if doomed { Fate::Delete(vec![row.0]) } else { Fate::Keep })
+        })
+        .await
+    }
+
+    /// Marks a thread or a team as being deleted, and deletes all of it but its own record.
+    pub async fn begin_erasing(&self, address: Address) -> Result<()> {
+        let writes = vec![Write::Erased(address.number())];
+        self.commit(Commit { writes, events: Vec::new(), at: Timestamp(0), then: None });
+        let keys = Key::prefixes(address).map(|prefix| Table::Keys.named_from(&prefix.0));
+        self.delete_all(keys.chain(rows_of(address.number())).collect()).await
+    }
+
+    /// The writes after which a thread or a team no longer exists.
+    pub async fn erasure(&self, address: Address) -> Result<Vec<Write>> {
+        let mut keys = Vec::new();
+        match address {
+            Address::Thread(id) => {
+                let parent = self.thread(id).await?.0.parent;
+                keys.extend([0, 1].map(|part| Table::Threads.key(&[id.0, part])));
+                keys.extend(parent.map(|parent| Table::Children.key(&[parent.0, id.0])));
+            }
+            Address::Team(id) => {
+                let team = self.team(id).await?;
+                let is_latest = self.teams_led(team.lead).await?.iter().any(|led| led.id == id);
+                keys.push(Table::Teams.key(&[id.0]));
+                keys.extend(is_latest.then(|| Table::TeamNames.named(&[team.lead.0], &team.name)));
+            }
+        }
+        Ok(keys.into_iter().map(Write::Delete).chain([Write::Erased(address.number())]).collect())
+    }
+
+    /// Deletes what an actor has written since the erasing began, and then the mark.
+    pub async fn finish_erasing(&self, id: u64) -> Result<()> {
+        self.delete_all(rows_of(id).chain([Table::Erased.under(&[id])]).collect()).await?;
+        self.sync().await
+    }
+
+    /// Most ranges are empty, which one read shows for them all.
+    async fn delete_all(&self, ranges: Vec<Range>) -> Result<()> {
+        let firsts = self.scan(ranges.iter().map(|range| range.clone().limit(1)).collect()).await?;
+        for (range, _) in ranges.into_iter().zip(firsts).filter(|(_, first)| !first.is_empty()) {
+            self.sweep(range, async |row| Ok(Fate::Delete(vec![row.0]))).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Threads and teams draw their ids from one counter, so one list of tables serves both.
+fn rows_of(id: u64) -> impl Iterator<Item = Range> {
+    use Table::*;
+    let tables = [Items, Outcomes, Turns, Children, TeamNames, Members, Tasks];
+    tables.into_iter().map(move |table| table.under(&[id]))
+}
