@@ -29,9 +29,10 @@ const ROOT: &str = "You can hand work to other agents with the `teamwake` tools:
     one independent job, or `team_create` and `team_spawn` for a team with a shared task board. \
     They work in the background. When you have nothing to do but wait, end your turn: your job \
     stays open while any of them is at work, and you are woken with their results and told what is \
-    left. Finish, reassign or cancel open tasks. Then shut the members down, bring their work in \
-    with `team_merge`, call `team_cleanup`, and give your final answer. What you leave is reported \
-    as unfinished.";
+    left. Finish, reassign or cancel open tasks. Once you have all results, nothing may wake you \
+    again, so go on in that turn: `thread_wait` for whoever is still at work, shut the members down, \
+    bring their work in with `team_merge`, call `team_cleanup`, and give your final answer. What you \
+    leave is reported as unfinished.";
 
 const CHILD: &str = "Your final reply is your report. It goes to whoever asked for the work, who \
     sees nothing else that you say or do, so put all your results in it. If you end a turn to wait \

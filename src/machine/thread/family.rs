@@ -251,6 +251,7 @@ impl Thread {
         cx: &mut Cx<'_>,
     ) {
         self.record.edit().children.insert(child, Child { open: asked.into(), group });
+        self.note_call_landed();
         let signal = match self.record.life {
             Life::Newborn | Life::Live => {
                 Signal::Adopted { paused: self.record.paused == Some(Scope::Tree) }

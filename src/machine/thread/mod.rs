@@ -108,6 +108,7 @@ impl Thread {
     }
 
     pub(super) fn recover(&mut self, fault: Option<&ActorFault>, cx: &mut Cx<'_>) {
+        self.note_crash();
         self.end_turn(turn::End::Crashed, cx);
         if let Some(fault) = fault.filter(|_| self.is_live() && !self.has_given_up()) {
             self.park(&format!("its actor kept failing: {}", fault.cause), true, cx);
@@ -213,9 +214,7 @@ impl Thread {
             Signal::OpenTasks { team, tasks } => self.on_open_tasks(team, tasks),
             Signal::TaskClaimed(task) => self.on_task_claimed(task, cx),
             Signal::TaskEnded(task) => self.on_task_ended(task, cx),
-            Signal::QuestionAdmitted(question) => {
-                self.record.edit().work.questions.insert(question);
-            }
+            Signal::QuestionAdmitted(question) => self.on_question_admitted(question),
             Signal::Answer(draft) => self.on_answer(*draft, cx),
             Signal::QuestionAnswered(question) => self.on_question_answered(question, cx),
             Signal::Unmerged { member, work } => self.on_unmerged(member, *work, cx),

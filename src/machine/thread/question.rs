@@ -15,6 +15,11 @@ use crate::{
 
 // The asker's side.
 impl Thread {
+    pub(super) fn on_question_admitted(&mut self, question: ItemId) {
+        self.record.edit().work.questions.insert(question);
+        self.note_call_landed();
+    }
+
     /// Makes a direct message the answer to all that its sender has been asked.
     pub(super) fn take_as_answer(&mut self, draft: &mut Draft, cx: &mut Cx<'_>) {
         let Sender::Thread(sender) = draft.from else { return };

@@ -41,16 +41,30 @@ impl Thread {
     /// Notes what the running turn takes on with these items.
     pub(super) fn take_on(&mut self, entries: &[Entry]) {
         let team = self.member_of();
-        let duty = entries.iter().map(|entry| duty_for(entry, team)).max().unwrap_or_default();
-        if duty > self.record.work.duty {
-            self.record.edit().work.duty = duty;
-        }
+        let work = &mut self.record.edit().work;
+        let before = if work.duty == Duty::Reported { Duty::Report } else { work.duty };
+        work.duty = entries.iter().map(|entry| duty_for(entry, team)).fold(before, Duty::max);
+        work.lost_calls = false;
     }
 
     /// Notes that the lead has been told how the work ended, though some of it may go on.
     pub(super) fn duty_reported(&mut self) {
         let duty = &mut self.record.edit().work.duty;
-        *duty = Duty::Finish.min(*duty);
+        *duty = Duty::Reported.min(*duty);
+    }
+
+    pub(super) fn note_crash(&mut self) {
+        if self.record.turn.is_some() && self.record.work.duty != Duty::None {
+            self.record.edit().work.lost_calls = true;
+        }
+    }
+
+    /// A spawn or a question may land after a crash has ended its turn. It is the same work still.
+    pub(super) fn note_call_landed(&mut self) {
+        if self.record.work.lost_calls {
+            let duty = &mut self.record.edit().work.duty;
+            *duty = Duty::Reported.max(*duty);
+        }
     }
 
     /// Whether it is a member that keeps its lead's requests open.

@@ -52,14 +52,15 @@ pub async fn run(turn: Turn, plan: Rc<Plan>, mut rng: Rng) -> Result<String> {
     }
 }
 
-/// A teammate that has been shut down needs no message.
-async fn send(turn: &Turn, to: &str, text: &str, asks: bool) -> Result<()> {
+/// Returns false if the teammate has been shut down.
+async fn send(turn: &Turn, to: &str, text: &str, asks: bool) -> Result<bool> {
     let post = Post::new(text.into(), true);
     match turn
         .team::<Admitted>(team::Call::Message { to: to.into(), post, asks, approves: None })
         .await
     {
-        Ok(_) | Err(Error::Stopped(_) | Error::TeamArchived(_)) => Ok(()),
+        Ok(_) => Ok(true),
+        Err(Error::Stopped(_) | Error::TeamArchived(_)) => Ok(false),
         Err(error) => Err(error),
     }
 }
@@ -76,8 +77,11 @@ async fn lead(turn: &Turn, plan: &Plan, teams: Teams, rng: &mut Rng) -> Result<S
     let tasks = board(turn).await?;
     if tasks.is_empty() {
         hand_out(turn, plan, rng).await?;
-        // Half of them wait inside the turn, and the others end it.
-        if rng.bool() || wait(turn).await?.end != WaitEnd::Satisfied {
+        // Half of them wait inside the turn. The others end it, unless a member has failed already.
+        let members: Vec<Member> = turn.team(team::Call::Roster).await?;
+        let are_healthy =
+            members.iter().all(|member| !matches!(member.status, Status::Parked | Status::Paused));
+        if are_healthy && (rng.bool() || wait(turn).await?.end != WaitEnd::Satisfied) {
             return Ok(WAITING.into());
         }
     }
@@ -94,9 +98,8 @@ async fn lead(turn: &Turn, plan: &Plan, teams: Teams, rng: &mut Rng) -> Result<S
         }
     }
 
-    if wait(turn).await?.end != WaitEnd::Satisfied {
-        return Ok(WAITING.into());
-    }
+    // There may be no more news to wake it, so it goes on in this turn.
+    wait(turn).await?;
     for Member { name, thread, status, .. } in members {
         if status != Status::Stopped {
             turn.team::<Status>(team::Call::Shutdown { member: name, force: true }).await?;
@@ -184,8 +187,8 @@ async fn get_going(turn: &Turn, tasks: &[Task], members: &[Member]) -> Result<()
                     Err(error) => return Err(error),
                 }
             }
-            (Some(holder), _) => send(turn, &holder.name, "go on", false).await?,
-            (None, _) => send(turn, &members[0].name, "go on", false).await?,
+            (Some(holder), _) => _ = send(turn, &holder.name, "go on", false).await?,
+            (None, _) => _ = send(turn, &members[0].name, "go on", false).await?,
         }
     }
     Ok(())
@@ -254,6 +257,9 @@ async fn find_number(turn: &Turn, plan: &Plan, task: usize) -> Result<Option<u64
     // Whoever it asked has failed, or has said something else.
     let was_let_down =
         items.iter().any(|item| item.item.answers.is_some() || item.item.outcome.is_some());
+    let ask = async |name: &str| {
+        Ok((!send(turn, name, &question, true).await?).then(|| Plan::number(task)))
+    };
     match plan.tasks[task].source {
         Source::Approval => {
             if let Asked::Pending(id) = turn.act(Act::Ask(Action::new("write"))).await? {
@@ -262,12 +268,12 @@ async fn find_number(turn: &Turn, plan: &Plan, task: usize) -> Result<Option<u64
         }
         Source::Itself => {}
         Source::Peer | Source::Lead | Source::Child if was_let_down => {}
-        Source::Lead => return send(turn, LEAD, &question, true).await.map(|()| None),
+        Source::Lead => return ask(LEAD).await,
         Source::Peer => {
             let members: Vec<Member> = turn.team(team::Call::Roster).await?;
             let peer =
                 members.iter().find(|member| member.thread != turn.dispatch.start.envelope.thread);
-            return send(turn, &peer.unwrap().name, &question, true).await.map(|()| None);
+            return ask(&peer.unwrap().name).await;
         }
         Source::Child => {
             let spawn =

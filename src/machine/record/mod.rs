@@ -1,0 +1,79 @@
+//! The stored form of the machines' state. Each type here is part of the store's format.
+
+mod item;
+mod team;
+mod thread;
+mod work;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::{item::*, team::*, thread::*, work::*};
+use super::{Key, Made, Signal};
+use crate::domain::{Approval, ApprovalId, ItemId, TeamId, ThreadId, Timestamp, TurnEnd, TurnId};
+
+/// One change to the store.
+#[derive(Debug, Clone)]
+pub(crate) enum Write {
+    Profile(Arc<Profile>),
+    Thread(ThreadId, Box<ThreadRecord>),
+    /// Whether start-up has to load the thread.
+    Busy(ThreadId, bool),
+    Item(Arc<ItemRecord>),
+    Outcome(ItemId, OutcomeRecord),
+    TurnStart(Arc<TurnStart>),
+    TurnEnd(TurnId, TurnEnd),
+    Team(Box<TeamRecord>),
+    /// The latest team that a thread has led under a name.
+    TeamName(ThreadId, TeamRef),
+    Member(TeamId, MemberRecord),
+    Task(TeamId, TaskRecord),
+    Key(Key, KeyRecord),
+    /// Lists a thread under its parent, for good.
+    Child(ThreadId, ThreadId),
+    /// Stores an approval that waits or, with none, deletes it.
+    Approval(ApprovalId, Option<Approval>),
+    Agent(AgentRecord),
+    /// Marks the id of a thread or a team whose rows are being deleted.
+    Erased(u64),
+    /// Rewrites the counter of ids, and so marks the store as being in the current format.
+    LastId(u64),
+    /// Deletes a row by the store's own key for it.
+    Delete(Vec<u8>),
+    /// Stores a signal under its number or, with none, deletes it.
+    Signal(u64, Option<Box<Signal>>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct TeamRef {
+    pub id: TeamId,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct KeyRecord {
+    pub made: Made,
+    pub at: Timestamp,
+}
+
+impl KeyRecord {
+    pub fn new(made: &Made, at: Timestamp) -> Self {
+        Self { made: made.clone(), at }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct AgentRecord {
+    pub name: String,
+    /// How many backoffs rate limits have started since its last success.
+    pub limited: u32,
+    pub resting_until: Option<Timestamp>,
+    /// The place in its pool of the next new thread's model.
+    pub rotation: usize,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

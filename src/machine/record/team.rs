@@ -1,0 +1,92 @@
+//! A team, its members and its tasks, as stored.
+
+use std::{collections::BTreeMap, collections::BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Presence, is_default};
+use crate::domain::{
+    ItemId, Member, Priority, Task, TaskId, TaskStatus, TeamId, Text, ThreadId, Timestamp,
+};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TeamRecord {
+    pub id: TeamId,
+    pub name: String,
+    pub lead: ThreadId,
+    pub phase: Phase,
+    pub metadata: BTreeMap<String, String>,
+    pub created_at: Timestamp,
+    pub lead_full: bool,
+    /// The members that are at work, as the lead has been told.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at_work: BTreeSet<ThreadId>,
+    /// Why its actor is set aside, if it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub set_aside: Option<String>,
+    /// What the lead was last told about its actor's failing, until the host resumes it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub told_fault: Option<String>,
+}
+
+/// The stages of cleanup.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Phase {
+    Active,
+    /// Waits for the members to stop.
+    Closing,
+    /// Waits for the lead to retire the team's items.
+    Retiring,
+    Archived {
+        unread: Vec<ItemId>,
+        at: Timestamp,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct MemberRecord {
+    pub name: String,
+    pub thread: ThreadId,
+    pub presence: Presence,
+}
+
+impl MemberRecord {
+    pub fn view(&self) -> Member {
+        let Presence { status, at_work, .. } = self.presence;
+        Member { name: self.name.clone(), thread: self.thread, status, at_work }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TaskRecord {
+    pub id: TaskId,
+    pub content: Text,
+    pub status: TaskStatus,
+    pub priority: Priority,
+    pub depends_on: Vec<TaskId>,
+    /// Its assignee or, once it is in progress, its claimant.
+    pub holder: Option<Holder>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub result: Option<Text>,
+}
+
+impl TaskRecord {
+    pub fn view(&self) -> Task {
+        Task {
+            id: self.id,
+            content: self.content.to_string(),
+            status: self.status,
+            priority: self.priority,
+            depends_on: self.depends_on.clone(),
+            assignee: self.holder.as_ref().map(|holder| holder.name.clone()),
+            result: self.result.as_deref().map(str::to_owned),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Holder {
+    pub thread: ThreadId,
+    pub name: String,
+}
