@@ -44,7 +44,7 @@ pub fn power_cuts() {
         run("mkfs.ext4", &["-q"], &[&image]);
         let before = Mount::new(&["-o", "loop,commit=600"], &image, scratch.path().join("before"));
 
-        let victim = Victim::start(&before.0.join("data"), true);
+        let victim = Victim::start(&before.0.join("data"), "large");
         victim.wait_for_lines(fastrand::usize(30..150));
         if cut % 4 != 0 {
             wait_for_overwrite(&before.0.join("data/store"));
@@ -97,7 +97,7 @@ pub fn full_disk() {
         Path::new("none"),
         scratch.path().join("disk"),
     );
-    let lines = Victim::start(&disk.0, false).finish();
+    let lines = Victim::start(&disk.0, "small").finish();
     let said: Vec<_> = lines.iter().filter(|line| line.ends_with(" storage")).collect();
     assert_eq!(said, ["failed storage", "then storage", "shutdown storage"]);
     assert!(lines.iter().any(|line| line.starts_with("archived")));

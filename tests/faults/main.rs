@@ -8,6 +8,7 @@
 
 mod audit;
 mod disks;
+mod jobs;
 mod victim;
 
 use std::{
@@ -33,10 +34,10 @@ struct Victim {
 }
 
 impl Victim {
-    /// This same program, told to be the victim.
-    fn start(dir: &Path, large_bodies: bool) -> Self {
+    /// This same program, told to be a victim that runs `jobs`, or teams with `small` or `large` bodies.
+    fn start(dir: &Path, work: &str) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.env("TEAMWAKE_VICTIM", dir).args(large_bodies.then_some("large"));
+        command.env("TEAMWAKE_VICTIM", dir).arg(work);
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let (output, lines) =
             (BufReader::new(child.stdout.take().unwrap()), Arc::<Mutex<Vec<_>>>::default());
@@ -80,7 +81,7 @@ fn nothing_acknowledged_is_lost_to_a_kill() {
         let (dir, mut lines) = (tempfile::tempdir().unwrap(), Vec::new());
         let large_bodies = first % 100 == 0;
         for kill in first..kills.min(first + 10) {
-            let victim = Victim::start(dir.path(), large_bodies);
+            let victim = Victim::start(dir.path(), if large_bodies { "large" } else { "small" });
             victim.wait_for_lines(if kill % 4 == 0 { 1 } else { fastrand::usize(2..120) });
             while large_bodies
                 && kill % 4 != 0
@@ -107,10 +108,14 @@ fn nothing_acknowledged_is_lost_to_a_kill() {
 
 fn main() {
     if let Some(dir) = std::env::var_os("TEAMWAKE_VICTIM") {
-        return victim::run(dir.into(), std::env::args().any(|argument| argument == "large"));
+        return match std::env::args().nth(1).as_deref() {
+            Some("jobs") => jobs::run(dir.into()),
+            work => victim::run(dir.into(), work == Some("large")),
+        };
     }
-    let checks: [(&str, fn(), bool); 3] = [
+    let checks: [(&str, fn(), bool); 4] = [
         ("nothing_acknowledged_is_lost_to_a_kill", nothing_acknowledged_is_lost_to_a_kill, false),
+        ("every_job_ends_across_kills", jobs::every_job_ends_across_kills, false),
         ("nothing_acknowledged_is_lost_to_a_power_cut", disks::power_cuts, true),
         ("a_full_disk_fails_calls_and_loses_nothing", disks::full_disk, true),
     ];

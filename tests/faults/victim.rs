@@ -5,7 +5,7 @@ use std::{io::Write, path::PathBuf, time::Duration};
 use teamwake::{ItemId, ItemKind, Result, Runtime, provider::Turn, tools::TeamMessage};
 
 /// One write, so that a kill leaves no half line.
-fn print(line: String) {
+pub fn print(line: String) {
     std::io::stdout().write_all((line + "\n").as_bytes()).unwrap();
 }
 
