@@ -10,6 +10,7 @@ mod demo;
 mod guarantees;
 mod http;
 mod inspect;
+mod jobs;
 mod processes;
 mod real;
 mod rig;

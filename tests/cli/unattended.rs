@@ -32,7 +32,9 @@ fn run_without_a_terminal_denies_and_says_how_to_allow() {
         let turn = project.agents.turn("th_1");
         assert_eq!(turn.ask_permission(edit()), chosen);
         turn.finish("done");
-        assert_eq!(stderr(&run.wait()).contains("pass --allow"), chosen == "no");
+        let output = run.wait();
+        assert_eq!(stderr(&output).contains("pass --allow"), chosen == "no");
+        assert_eq!(output.status.code(), Some(if chosen == "no" { 4 } else { 0 }));
     }
 }
 

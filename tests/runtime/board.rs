@@ -146,3 +146,24 @@ async fn a_task_that_ended_during_a_failed_turn_is_not_offered_again() {
     work.fail(down()).await;
     rig.no_turn().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_the_lead_or_the_host_reassigns_or_releases_a_task() {
+    let (crew, turn) = crate::jobs::Crew::new().await;
+    let (task, work) = crew.one_task(turn).await;
+    let (rig, team) = (&crew.rig, &crew.team);
+    let release = TeamTasksUpdate::new(task).release(true);
+    assert_eq!(rig.refusal(work.call(release)).await, Error::NotLead);
+
+    let released = team.release_task(task).await.unwrap();
+    assert_eq!((released.status, released.assignee), (TaskStatus::Pending, None));
+    assert_eq!(
+        rig.refusal(work.call(TeamTasksComplete::new(task))).await,
+        Error::NotClaimant(task)
+    );
+    team.assign_task(task, "beta").await.unwrap();
+    assert_eq!(rig.turn(crew.beta).await.kinds(), [ItemKind::TaskReady]);
+    team.complete_task_with(task, "by hand").await.unwrap();
+    assert_eq!(team.tasks().await.unwrap()[0].result.as_deref(), Some("by hand"));
+    assert!(matches!(rig.refusal(team.release_task(task)).await, Error::TaskEnded { .. }));
+}

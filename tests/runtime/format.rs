@@ -43,6 +43,21 @@ async fn a_store_in_format_1_opens_whole_and_goes_on() {
     assert_eq!(runtime.check().await.unwrap(), [""; 0]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_lead_from_format_1_learns_what_is_left_on_its_board() {
+    let (store, agents) = (MemoryStore::new(), ScriptedProvider::new());
+    let builder = || Runtime::builder().memory_store(store.clone()).agent("test", agents.clone());
+    builder().import(FORMAT_1.as_bytes()).await.unwrap();
+    let runtime = builder().start().await.unwrap();
+    let lead = runtime.thread("th_1".parse().unwrap()).await.unwrap();
+    settle().await;
+    lead.interrupt(Scope::Tree).await.unwrap();
+    let outcome =
+        runtime.request("it_1_1".parse().unwrap()).await.unwrap().outcome().await.unwrap();
+    let left = crate::jobs::tasks_in(outcome.left());
+    assert!(left.iter().map(|(_, status)| *status).eq([TaskStatus::Pending, TaskStatus::Blocked]));
+}
+
 fn contents(dir: &Path) -> Vec<Vec<u8>> {
     let paths: BTreeSet<_> =
         fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()).collect();

@@ -148,3 +148,35 @@ async fn quiet_outcomes_do_not_lock_the_host_out() {
     rig.no_turn().await;
     assert_eq!(rig.prompt(parent.id(), "hello").await.texts(), ["done", "done", "done", "hello"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn quiet_outcomes_make_room_for_newer_ones_and_never_fail_a_send() {
+    let rig = Rig::limited(Limit::PendingItems, 5).await;
+    let lead = rig.runtime.create_thread("test").await.unwrap();
+    let team = lead.create_team("crew").await.unwrap();
+    let (member, _) = team.spawn("beta", "work").await.unwrap();
+    rig.turn(member.id()).await.reply("0").await;
+    for n in 1..40 {
+        rig.prompt(member.id(), "more").await.reply(n.to_string()).await;
+    }
+    team.message("lead", "for later").quiet().await.unwrap();
+    rig.no_turn().await;
+    assert_eq!(
+        rig.state("it_1_1".parse().unwrap()).await,
+        ItemState::Dropped { reason: DropReason::InboxFull }
+    );
+    let turn = rig.prompt(lead.id(), "sum up").await;
+    assert_eq!(turn.texts(), ["36", "37", "38", "39", "for later", "sum up"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn ended_tasks_do_not_count_towards_the_limit() {
+    let rig = Rig::limited(Limit::TeamTasks, 1).await;
+    let (_, team, _turn) = rig.lead().await;
+    for _ in 0..3 {
+        let task = team.add_tasks([NewTask::new("one")]).await.unwrap()[0].id;
+        let refusal = rig.refusal(team.add_tasks([NewTask::new("two")])).await;
+        assert!(matches!(refusal, Error::LimitExceeded { .. }));
+        team.complete_task(task).await.unwrap();
+    }
+}

@@ -108,3 +108,65 @@ async fn a_runtime_that_works_for_months_stays_the_same_size() {
     }
     assert!(sizes[45..].iter().max() <= sizes[..45].iter().max(), "{sizes:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_key_is_free_again_once_what_it_made_is_purged() {
+    let rig = Rig::new().await;
+    let make = async || rig.runtime.create_thread("test").key("job").await.unwrap();
+    let old = make().await;
+    let make_team = async || old.create_team("crew").key("team").await.unwrap();
+    let team = make_team().await;
+    team.cleanup().await.unwrap();
+    team.purge().await.unwrap();
+    assert_eq!(make_team().await.info().await.unwrap().status, TeamStatus::Active);
+
+    old.force_stop().await.unwrap();
+    old.purge().await.unwrap();
+    assert_eq!(make().await.status().await.unwrap(), Status::Idle);
+}
+
+/// A lead with a running turn, a member with one, and the member's child with one.
+async fn running_tree(rig: &Rig) -> (Thread, [HeldTurn; 3]) {
+    let (_, team, turn) = rig.lead().await;
+    let (_, work) = rig.member(&turn, "beta").await;
+    let (_, below) = rig.child(&work).await;
+    work.say("lead", "news").await;
+    (team.lead(), [turn, work, below])
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tree_can_be_purged_as_soon_as_a_forced_stop_returns() {
+    let rig = Rig::new().await;
+    let (root, turns) = running_tree(&rig).await;
+    turns[2].ignore_cancellation();
+    root.force_stop().await.unwrap();
+    assert_eq!(root.purge().await.unwrap().threads.len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_purge_that_is_cut_short_at_any_step_can_be_repeated() {
+    for (steps, crashes) in (0..).flat_map(|steps| [(steps, false), (steps, true)]) {
+        let mut rig = Rig::new().await;
+        let (root, _) = running_tree(&rig).await;
+        root.force_stop().await.unwrap();
+        let was_whole = tokio::select! {
+            biased;
+            purged = root.purge().into_future() => purged.is_ok(),
+            () = lag(steps) => false,
+        };
+        if crashes {
+            rig = rig.crash().await;
+        }
+        settle().await;
+        if let Ok(root) = rig.runtime.thread(root.id()).await {
+            root.purge().await.unwrap();
+        }
+        assert_eq!((all_threads(&rig).await, rig.runtime.teams(None).count().await), (vec![], 0));
+        assert_eq!(rig.runtime.check().await.unwrap(), [""; 0]);
+        let backup = String::from_utf8(rig.runtime.export().await.unwrap()).unwrap();
+        assert!(!backup.contains("\"news\""), "after {steps} steps: {backup}");
+        if was_whole {
+            return assert!(steps > 10, "it took only {steps} steps");
+        }
+    }
+}

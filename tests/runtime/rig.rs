@@ -119,10 +119,13 @@ impl Rig {
         self.runtime.item(item).await.unwrap().state
     }
 
+    pub async fn outcome(&self, request: ItemId) -> Option<Outcome> {
+        self.runtime.request(request).await.unwrap().try_outcome().await.unwrap()
+    }
+
     /// The outcome of a request that must have ended.
     pub async fn ended(&self, request: ItemId) -> (OutcomeStatus, String) {
-        let outcome = self.runtime.request(request).await.unwrap().try_outcome().await.unwrap();
-        let outcome = outcome.expect("the request is still open");
+        let outcome = self.outcome(request).await.expect("the request is still open");
         (outcome.provenance.status, outcome.text)
     }
 

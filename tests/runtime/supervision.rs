@@ -198,3 +198,49 @@ async fn a_child_parked_on_its_adoption_can_run_again() {
     let turn = rig.agents.turn_within(child.id(), HOUR).await;
     assert!(turn.is_some(), "{:?}", child.status().await);
 }
+
+#[tokio::test(start_paused = true)]
+async fn signals_keep_their_order_while_their_actor_is_set_aside() {
+    let rig = Rig::new().await;
+    let (parent, _, turn) = rig.root().await;
+    let works = [rig.child(&turn).await.1, rig.child(&turn).await.1];
+    turn.reply("").await;
+    sabotage(parent.id(), 0, 6);
+    for (work, output) in works.into_iter().zip(["first", "second"]) {
+        work.reply(output).await;
+        rig.no_turn().await;
+    }
+    assert_eq!(parent.status().await.unwrap(), Status::Parked);
+    parent.resume(Scope::Thread).await.unwrap();
+    assert_eq!(rig.turn(parent.id()).await.texts(), ["first", "second"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_team_that_keeps_failing_tells_its_lead_once_and_waits_for_the_host() {
+    let (crew, turn) = crate::jobs::Crew::new().await;
+    let (task, work) = crew.one_task(turn).await;
+    work.ok(TeamTasksComplete::new(task)).await;
+    settle().await;
+    let (rig, team) = (&crew.rig, &crew.team);
+    sabotage(team.id(), 0, usize::MAX);
+    work.reply("did it").await;
+    let wake = rig.turn(crew.lead).await;
+    assert!(wake.kinds().contains(&ItemKind::Notice) && wake.text().contains("sabotage"));
+    wake.reply("").await;
+    rig.no_turn().await;
+    assert!(team.info().await.unwrap().set_aside.unwrap().contains("sabotage"));
+
+    assert!(matches!(team.resume().await, Err(Error::ActorFailed(_))));
+    rig.no_turn().await;
+    let before = restarts(rig).await;
+    rig.no_turn().await;
+    assert_eq!(restarts(rig).await, before);
+
+    sabotage("", 0, 0);
+    team.resume().await.unwrap();
+    assert_eq!(team.info().await.unwrap().set_aside, None);
+    if let Some(wake) = rig.agents.turn_within(crew.lead, HOUR).await {
+        wake.reply("done").await;
+    }
+    assert_eq!(rig.ended(crew.job).await.0, OutcomeStatus::Completed);
+}
