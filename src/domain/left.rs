@@ -28,7 +28,8 @@ pub struct Left {
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum LeftKind {
-    /// A task that has not ended: for a member one that it holds, for a lead any on its board.
+    /// A task that has not ended: for a member one that it holds, for a lead any on its board,
+    /// and for either any on a board that is led below it.
     #[non_exhaustive]
     Task {
         /// The team whose board has it.
@@ -109,6 +110,11 @@ impl Left {
         Self { kind: LeftKind::Task { team, task, status, assignee, more }, text }
     }
 
+    /// The same entry for the parent of `thread`, which would not find it on its own board.
+    pub(crate) fn under(&self, thread: ThreadId) -> Self {
+        Self { kind: self.kind.clone(), text: format!("under {thread}, {}", self.text) }
+    }
+
     pub(crate) fn unmerged(
         team: TeamId,
         member: String,
@@ -116,13 +122,14 @@ impl Left {
         branch: String,
         changes: Changes,
     ) -> Self {
+        let who = format!("{member} ({thread} of {team})");
         let mut text = if changes.files.is_empty() {
-            format!("{member} may have changes that are not merged")
+            format!("{who} may have changes that are not merged")
         } else {
             let named = &changes.files[..changes.files.len().min(FILES_NAMED)];
             match changes.files.len() - named.len() + changes.more {
-                0 => format!("{member}'s changes to {named:?} are not merged"),
-                more => format!("{member}'s changes to {named:?} and {more} more are not merged"),
+                0 => format!("the changes of {who} to {named:?} are not merged"),
+                more => format!("the changes of {who} to {named:?} and {more} more are not merged"),
             }
         };
         match &changes.path {

@@ -15,7 +15,8 @@ const LEFT_SHOWN: usize = 20;
 const LEFT_SHOWN_PER_ITEM: usize = 5;
 
 const QUESTION: &str = "[teamwake] A teammate waits for your answer to the item marked `asks`. \
-    Your reply in this turn is sent as that answer, unless you first send it one with `team_message`.";
+    Your reply in this turn is sent as that answer, unless you first send it one with `team_message`. \
+    If you have to find out first, say so, and send the rest with `team_message` later.";
 
 pub(super) fn turn(parts: &TurnParts) -> String {
     let TurnParts { envelope, mail, briefing, team_rests, .. } = parts;

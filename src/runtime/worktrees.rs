@@ -7,7 +7,7 @@ use crate::{
     actors::System,
     domain::{Changes, Error, Kept, Origin, Result, ThreadId, tools::Merged},
     machine::{
-        record::{Life, TeamRecord},
+        record::{Life, Profile, TeamRecord},
         thread::{Call, WorktreeEvent},
     },
     workspace,
@@ -56,10 +56,31 @@ pub(super) async fn merge(system: &Arc<System>, member: ThreadId) -> Result<Merg
             Ok(files) => WorktreeEvent::Merged(Changes::of(files.clone(), path)),
             Err(refusal) => WorktreeEvent::MergeRefused(refusal.to_string()),
         };
+        let above = ancestors(&shared, member).await?;
+        // The work has only moved, if the lead's directory is a worktree too.
+        if let Some(owner) = above.iter().find(|profile| profile.worktree.is_some()) {
+            tell_member(&shared, owner.id, WorktreeEvent::Inspected).await?;
+        }
         tell_member(&shared, member, event).await?;
+        // Word of it goes up one thread at a time, and each has it before it answers a call. One
+        // that cannot answer has no turn that could be misled.
+        for profile in above {
+            let _ = shared.call_thread::<Vec<ThreadId>>(profile.id, Call::Children).await;
+        }
         merged
     });
     Ok(Merged { files: merging.await.map_err(|error| Error::Git(error.to_string()))?? })
+}
+
+/// From the parent up to the root.
+async fn ancestors(system: &System, thread: ThreadId) -> Result<Vec<Profile>> {
+    let (mut above, mut next) = (Vec::new(), system.store.thread(thread).await?.0.parent);
+    while let Some(id) = next {
+        let profile = system.store.thread(id).await?.0;
+        next = profile.parent;
+        above.push(profile);
+    }
+    Ok(above)
 }
 
 /// Tells a member what has happened to its worktree, and what is unmerged now.

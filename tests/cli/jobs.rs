@@ -49,6 +49,7 @@ fn a_job_is_suspended_resumed_and_retried() {
     let request = project.root().first();
     project.output(&["suspend", "th_1"]);
     project.reaches("th_1", "paused");
+    assert!(project.output(&["why", "th_1"]).contains("`teamwake resume th_1`"));
     project.output(&["resume", "th_1"]);
     let again = project.agents.turn("th_1");
     assert_eq!(again.first(), request);

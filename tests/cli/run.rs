@@ -49,6 +49,7 @@ fn ctrl_c_suspends_the_tree_and_resume_loses_no_work() {
     assert_eq!(project.output(&["status"]).matches(" paused ").count(), 2);
     assert!(!is_alive(child.pid));
 
+    assert_eq!(project.command(&["run", ""]).output().unwrap().status.code(), Some(1));
     let run = project.spawn(&["run", "--resume", "--json"]);
     let again = project.agents.turn("th_1");
     assert_eq!(

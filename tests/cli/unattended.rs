@@ -16,6 +16,7 @@ fn by_default_a_request_for_permission_waits_for_a_person() {
         scope(|scope| {
             let asked = scope.spawn(|| turn.ask_permission(edit()));
             project.reaches(&turn.thread, "blocked");
+            assert!(project.output(&["why", &turn.thread]).contains("`teamwake approvals`"));
             let listed = project.output(&["approvals"]);
             assert!(listed.ends_with("Edit main.rs\n    {\"path\":\"main.rs\"}\n"), "{listed}");
             project.output(&[command, listed.split(' ').next().unwrap()]);

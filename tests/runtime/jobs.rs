@@ -126,6 +126,9 @@ async fn a_turn_that_claimed_or_completed_its_task_runs_again_however_it_is_cut_
         let retry = crew.rig.turn(crew.alpha).await;
         assert!(retry.text().contains(&task.to_string()), "{}", retry.text());
         crew.goes_on().await;
+        for expected in [(!completes).then_some(task), None] {
+            assert_eq!(retry.ok(TeamClaim::new()).await.task.map(|task| task.id), expected);
+        }
         retry.ok(TeamTasksComplete::new(task)).await;
         retry.reply("did it").await;
         assert_eq!(crew.rig.turn(crew.lead).await.texts(), ["did it"]);
@@ -259,4 +262,39 @@ async fn tasks_that_are_open_at_cleanup_are_left_by_that_job_and_not_by_the_next
     let request = next.first();
     next.reply("done").await;
     assert_eq!(crew.rig.outcome(request).await.unwrap().left(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_board_below_the_job_counts_until_its_tasks_end() {
+    for completes in [false, true] {
+        let rig = Rig::new().await;
+        let (root, request, turn) = rig.root().await;
+        let (_, middle) = rig.child(&turn).await;
+        let (_, lead) = rig.child(&middle).await;
+        lead.ok(TeamCreate::new("below")).await;
+        let task = lead.ok(TeamTasksAdd::new([NewTask::new("it")])).await.tasks[0].id;
+        if completes {
+            lead.ok(TeamTasksComplete::new(task)).await;
+        }
+        lead.reply("done").await;
+        middle.ok(ThreadWait::new()).await;
+        middle.reply("done").await;
+        turn.reply("waiting").await;
+        rig.turn(root.id()).await.reply("done").await;
+        let left = Vec::from_iter((!completes).then_some((task, TaskStatus::Pending)));
+        assert_eq!(tasks_in(request.outcome().await.unwrap().left()), left);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wake_that_does_nothing_does_not_make_up_for_a_refusal() {
+    let rig = Rig::with(|builder| builder.permissions("test", Permissions::Deny)).await;
+    let (root, request, turn) = rig.root().await;
+    let (_, work) = rig.child(&turn).await;
+    turn.ask_permission(Action::new("deploy")).await.unwrap();
+    turn.reply("waiting").await;
+    work.reply("output").await;
+    rig.turn(root.id()).await.reply("done").await;
+    let outcome = request.outcome().await.unwrap();
+    assert!(matches!(outcome.left(), [Left { kind: LeftKind::Denied { .. }, .. }]), "{outcome:?}");
 }

@@ -358,3 +358,31 @@ async fn changes_refusals_and_discards_are_events() {
     });
     assert!(told.eq([r#"changed ["shared"]"#, "refused", r#"discarded ["shared"]"#]), "{events:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn work_from_below_and_from_an_earlier_team_is_left_until_it_is_merged_all_the_way() {
+    let crew = Crew::new().await;
+    let (middle, turn) = crew.rig.member(&crew.lead, "middle").await;
+    turn.ok(TeamCreate::new("inner")).await;
+    let (leaf, work) = crew.rig.member(&turn, "leaf").await;
+    let dir = crew.rig.thread(leaf).await.info().await.unwrap().cwd.unwrap();
+    fs::write(dir.join("new"), "work").unwrap();
+    assert_eq!(work.call(TeamMerge::new(leaf.to_string())).await, Err(Error::NotLead));
+    work.reply("done").await;
+    turn.ok(ThreadWait::new()).await;
+    turn.reply("done").await;
+    crew.lead.ok(ThreadWait::new()).await;
+    crew.lead.ok(TeamCleanup::new()).await;
+    crew.lead.ok(TeamCreate::new("next")).await;
+
+    for member in [leaf, middle] {
+        let left = crew.lead.ok(ThreadWait::new()).await.left;
+        assert!(
+            matches!(left[..], [Left { kind: LeftKind::Unmerged { thread, .. }, .. }] if thread == member),
+            "{left:?}"
+        );
+        crew.lead.ok(TeamMerge::new(member.to_string())).await;
+    }
+    assert_eq!(crew.lead.ok(ThreadWait::new()).await.left, []);
+    assert_eq!(read(&crew.dir, "new"), "work");
+}

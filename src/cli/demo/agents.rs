@@ -7,7 +7,7 @@
 use std::{sync::Arc, time::Duration};
 
 use teamwake::{
-    ItemKind, NewTask, Progress, Task, TaskStatus,
+    ItemKind, NewTask, Progress, Task,
     provider::{ProviderError, Tools, Turn},
     tools::*,
 };
@@ -72,15 +72,10 @@ pub async fn surveyor(turn: Turn, survey: Arc<Survey>, pace: Duration) -> Result
         let note = TeamMessage::new("lead", "I crashed, and have taken up my task again.");
         tools.call(note.wake(false)).await?;
     }
-    // A retry is told which task it still holds.
-    let mut held = turn.envelope().left.iter().filter_map(|left| match left.kind {
-        teamwake::LeftKind::Task { task, status: TaskStatus::InProgress, .. } => Some(task),
-        _ => None,
-    });
     let mut done = 0;
     loop {
-        let claim = held.next().into_iter().fold(TeamClaim::new(), TeamClaim::task_id);
-        let task = tools.call(claim).await?.task;
+        // A retry first gets the task that it still holds.
+        let task = tools.call(TeamClaim::new()).await?.task;
         if is_unlucky && !is_retry {
             // A real panic, without the default hook's report in the middle of the timeline.
             std::panic::resume_unwind(Box::new("a fault that the demo planted"));

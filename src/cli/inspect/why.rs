@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// An item (it_…), a turn (tn_…), or a thread (th_…) for its last turn.
+    /// An item (it_…), a turn (tn_…), or a thread (th_…) for its last turn and what holds it up.
     id: String,
     #[command(flatten)]
     common: Common,
@@ -60,7 +60,12 @@ async fn of_thread(client: &Client, id: ThreadId) -> Result<Story> {
 
 /// What holds a thread up now, if anything does.
 fn present_state(thread: &ThreadInfo) -> Option<String> {
-    let holds = holds(thread);
+    let mut holds = holds(thread);
+    match thread.status {
+        Status::Blocked => holds.push("it waits for an answer; see `teamwake approvals`".into()),
+        Status::Paused => holds.push(format!("it waits for `teamwake resume {}`", thread.id)),
+        _ => {}
+    }
     (!holds.is_empty())
         .then(|| format!("Now {} is {}: {}.", title(thread), thread.status, holds.join("; ")))
 }

@@ -13,7 +13,7 @@ use live::Live;
 use serde::Serialize;
 use teamwake::{
     ItemKind, LeftKind, Outcome, OutcomeStatus, Permissions, Request, Runtime, Scope, Status,
-    Thread, Usage, server::McpServer,
+    Thread, ThreadInfo, Usage, server::McpServer,
 };
 
 use crate::{
@@ -26,8 +26,8 @@ use crate::{
 
 /// The label of the root threads that this command makes.
 const LABEL: &str = "teamwake.run";
-const GO_ON: &str = "You were interrupted, and so was anybody who was working for you. Look at how \
-    far the work has got, ask again for what is missing, and finish the job.";
+const GO_ON: &str = "Your last attempt at this job did not finish. Look at how far the work has \
+    got and at who is still working on it, ask only for what is missing, and finish the job.";
 /// As a shell reports an interrupt.
 const INTERRUPTED: u8 = 130;
 const OUT_OF_BUDGET: u8 = 3;
@@ -114,8 +114,8 @@ async fn lead_job(
     }
 
     let events = runtime.events(runtime.last_event());
-    let lead = match (agent, runs.last()) {
-        (Some(agent), _) => {
+    let lead = match agent {
+        Some(agent) => {
             runtime
                 .create_thread(agent)
                 .name("lead")
@@ -123,8 +123,10 @@ async fn lead_job(
                 .metadata(LABEL, "")
                 .await?
         }
-        (None, Some(last)) => runtime.thread(last.id).await?,
-        (None, None) => bail!("there is no run to resume in {}", args.data.dir()?.display()),
+        None => match last_begun(runtime, &runs).await? {
+            Some(lead) => lead,
+            None => bail!("there is no run to resume in {}", args.data.dir()?.display()),
+        },
     };
     if let Some(model) = &args.model {
         lead.set_model(Some(model)).await?;
@@ -169,6 +171,17 @@ async fn lead_job(
         .as_ref()
         .is_none_or(|outcome| outcome.provenance.status == OutcomeStatus::Interrupted);
     Ok(Ended { outcome, interrupted, out_of_budget, usage: lead.spent().await?.usage })
+}
+
+/// A run whose prompt was refused has no work to resume.
+async fn last_begun(runtime: &Runtime, runs: &[&ThreadInfo]) -> Result<Option<Thread>> {
+    for run in runs.iter().rev() {
+        let lead = runtime.thread(run.id).await?;
+        if lead.items(None).try_next().await?.is_some() {
+            return Ok(Some(lead));
+        }
+    }
+    Ok(None)
 }
 
 /// The lead's last prompt if it is open or has completed, and else a new one to go on.

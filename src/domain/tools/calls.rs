@@ -221,7 +221,8 @@ tool! {
     TeamClaim = "team_claim" -> Claimed;
     required {}
     optional {
-        /// The task to take. Leave it out to get the next ready one.
+        /// The task to take. Leave it out to get the next ready one, or the one that you had
+        /// taken if your turn was cut short.
         task_id: TaskId,
         /// The team's name. Needed only if you are a member of one team and lead another.
         team: String,
@@ -294,7 +295,8 @@ tool! {
     /// unstaged changes. Shut the member down first. If it is refused, nothing has changed.
     TeamMerge = "team_merge" -> Merged;
     required {
-        /// The member's name.
+        /// The member's name. For unmerged work of an earlier team, or of one below yours, its
+        /// thread id; the latter goes to its own lead's checkout, which you then merge.
         member: String,
     }
     optional {}

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     domain::{
         ApprovalId, Covered, DropReason, Error, EventKind, ItemId, ItemState, Mail, Result, Sender,
-        ThreadId, Timestamp, TurnId,
+        TaskId, ThreadId, Timestamp, TurnId,
         tools::{Results, WaitMode},
     },
     machine::{
@@ -38,6 +38,8 @@ pub(super) struct InTurn {
     pub inspected: bool,
     /// When it is stopped, if the tree has used up its tokens or its cost.
     pub budget_deadline: Option<Timestamp>,
+    /// If it runs again what was cut short: the tasks claimed before, that it has yet to claim again.
+    pub to_reclaim: Vec<TaskId>,
     /// Its calls to cleanup that may still be waiting.
     pub cleanups: Vec<CallId>,
     /// Its calls that have opened an approval, and have yet to be given the answer.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{Inspection, Signal, Thread, WorktreeEvent};
 use crate::{
-    domain::{Changes, EventKind, LISTED, Left, LeftKind, TaskStatus, TeamId, ThreadId},
+    domain::{Changes, EventKind, LISTED, Left, LeftKind, TaskId, TaskStatus, TeamId, ThreadId},
     machine::{
         Cx,
         record::{Leading, Unmerged},
@@ -47,7 +47,7 @@ impl Thread {
     }
 
     /// Forgets what only the work that has just ended had to answer for: its refusals, and the tasks
-    /// of teams that are cleaned up, which nobody can end any more.
+    /// of teams that are cleaned up or led below it, which it cannot end.
     pub(super) fn forget_finished_work(&mut self) {
         self.forget_denials();
         let led = self.record.led.as_ref().filter(|(_, leading)| *leading != Leading::Retired);
@@ -62,13 +62,28 @@ impl Thread {
 
 // Tasks and refusals.
 impl Thread {
-    pub(super) fn on_open_tasks(&mut self, team: TeamId, tasks: Arc<[Left]>) {
+    /// A board that is led here or below is part of the parent's job too.
+    pub(super) fn on_open_tasks(&mut self, team: TeamId, tasks: Arc<[Left]>, cx: &mut Cx<'_>) {
+        if let Some(parent) = self.profile.parent.filter(|_| self.member_of() != Some(team)) {
+            let tasks = tasks.iter().map(|task| task.under(self.id())).collect();
+            cx.signal(parent, Signal::OpenTasks { team, tasks });
+        }
         let boards = &mut self.record.edit().loose_ends.tasks;
         if tasks.is_empty() {
             boards.remove(&team);
         } else {
             boards.insert(team, tasks);
         }
+    }
+
+    /// The tasks that it has claimed as a member, and not ended.
+    pub(super) fn claimed_tasks(&self) -> Vec<TaskId> {
+        let own = self.member_of().and_then(|team| self.record.loose_ends.tasks.get(&team));
+        let claimed = |left: &Left| match left.kind {
+            LeftKind::Task { task, status: TaskStatus::InProgress, .. } => Some(task),
+            _ => None,
+        };
+        own.iter().flat_map(|tasks| tasks.iter()).filter_map(claimed).collect()
     }
 
     /// Notes what the running turn was told when it asked for permission.

@@ -211,7 +211,7 @@ impl Thread {
                     cx.signal_team(team, team::Signal::Heard { member: self.id(), probe });
                 }
             }
-            Signal::OpenTasks { team, tasks } => self.on_open_tasks(team, tasks),
+            Signal::OpenTasks { team, tasks } => self.on_open_tasks(team, tasks, cx),
             Signal::TaskClaimed(task) => self.on_task_claimed(task, cx),
             Signal::TaskEnded(task) => self.on_task_ended(task, cx),
             Signal::QuestionAdmitted(question) => self.on_question_admitted(question),

@@ -124,7 +124,12 @@ impl Thread {
         self.take_on(&items);
         let (left, team_rests) = (self.left_by_others(), self.leads_team_at_rest());
         self.looked_at_team();
-        self.forget_denials();
+        if items.iter().any(|entry| entry.item.kind.is_request()) {
+            self.forget_denials();
+        }
+        let runs_again =
+            self.record.work.cut_short || items.iter().any(|entry| entry.item.redelivered);
+        let to_reclaim = if runs_again { self.claimed_tasks() } else { Vec::new() };
         let forgetful = self.record.briefed_in != Some(cx.boot)
             || self.record.history_lost
             || self.record.retry.is_some()
@@ -152,6 +157,7 @@ impl Thread {
             usage: Usage::default(),
         });
         self.in_turn = InTurn::default();
+        self.in_turn.to_reclaim = to_reclaim;
         self.in_turn.watch = Some(Watch::new(cx.now));
 
         let attempt = record.retry.map_or(0, |retry| retry.spent) + 1;

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     domain::{
-        DropReason, Error, EventKind, LEAD, OutcomeStatus, Result, TeamId, Text, check_name,
-        excerpt,
+        DropReason, Error, EventKind, LEAD, OutcomeStatus, Result, TaskId, TeamId, Text,
+        check_name, excerpt,
     },
     machine::{
         Answer, Caller, Cx, Made,
@@ -126,10 +126,22 @@ impl Thread {
                 post.for_host =
                     self.member_of() == Some(team.id) && self.record.work.duty == Duty::None;
             }
+            team::Call::Claim { task, .. } if self.member_of() == Some(team.id) => {
+                *task = self.task_to_claim(*task);
+            }
             team::Call::Cleanup { .. } => self.in_turn.cleanups.push(caller.id),
             _ => {}
         }
         cx.pass_to_team(team.id, team::Actor::Thread(self.id()), call, caller)
+    }
+
+    /// An agent that runs again may not know what it had claimed, so it gets those tasks first.
+    fn task_to_claim(&mut self, named: Option<TaskId>) -> Option<TaskId> {
+        let claimed = self.claimed_tasks();
+        let earlier = &mut self.in_turn.to_reclaim;
+        let task = named.or_else(|| earlier.iter().copied().find(|task| claimed.contains(task)));
+        earlier.retain(|other| Some(*other) != task);
+        task
     }
 
     /// Ends the open requests now, with this text, instead of at the end of the turn.

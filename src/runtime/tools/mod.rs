@@ -131,10 +131,9 @@ impl Bound {
                 let call = team::Call::Shutdown { member, force: force.unwrap_or(false) };
                 Box::new(Stopping { status: self.team(None, call).await? })
             }
-            ToolCall::TeamMerge(TeamMerge { member }) => Box::new(
-                worktrees::merge(&self.system, self.team(None, team::Call::Find { member }).await?)
-                    .await?,
-            ),
+            ToolCall::TeamMerge(TeamMerge { member }) => {
+                Box::new(worktrees::merge(&self.system, self.find_member(member).await?).await?)
+            }
             ToolCall::TeamCleanup(cleanup) => Box::new(self.cleanup(cleanup).await?),
             ToolCall::ThreadSpawn(ThreadSpawn { prompt, name, agent, model, group }) => {
                 let options = Options { name, agent, model, group, ..Options::default() };
@@ -152,6 +151,27 @@ impl Bound {
             }
             ToolCall::ItemRead(read) => Box::new(self.read(read).await?),
         })
+    }
+
+    /// A member of the team that the caller leads or, by its id, any below it with unmerged work.
+    async fn find_member(&self, member: String) -> Result<ThreadId> {
+        let id = member.parse().ok().filter(|id| *id != self.thread());
+        let found = self.team(None, team::Call::Find { member }).await;
+        if let (Some(id), Err(Error::UnknownMember { .. } | Error::NoTeam | Error::NotLead)) =
+            (id, &found)
+            && self
+                .system
+                .store
+                .thread(self.thread())
+                .await?
+                .1
+                .loose_ends
+                .unmerged
+                .contains_key(&id)
+        {
+            return Ok(id);
+        }
+        found
     }
 
     fn thread(&self) -> ThreadId {

@@ -90,19 +90,20 @@ impl Job {
     pub fn host_acts(world: &mut World) {
         let lead = Self::of(world).lead;
         let approval = world.rng.choice(&world.durable.approvals).copied();
-        match (world.rng.u32(0..10), approval) {
-            (0, _) => world.call(lead, Call::Control(Control::Suspend, Scope::Tree)),
-            (1..5, _) => world.call(lead, Call::Control(Control::Resume, Scope::Tree)),
+        let (thread, call) = match (world.rng.u32(0..10), approval) {
+            (0, _) => (lead, Call::Control(Control::Suspend, Scope::Tree)),
+            (1..5, _) => (lead, Call::Control(Control::Resume, Scope::Tree)),
             (5, _) => {
                 world.checker.lift_holds();
-                world.call(lead, Call::SetBudget(Budget::unlimited()))
+                (lead, Call::SetBudget(Budget::unlimited()))
             }
-            (_, Some(approval)) => world.call(approval.thread, Call::Answer(approval, true)),
+            (_, Some(approval)) => (approval.thread, Call::Answer(approval, true)),
             (_, None) => {
                 Self::ask_again(world);
                 return;
             }
         };
+        world.call(thread, call);
     }
 
     /// Repeats a prompt that has failed, or that a crash took back. Returns whether it did.
