@@ -17,7 +17,7 @@ pub(crate) struct Work {
     pub cut_short: bool,
     /// A task that woke its last turn, and that this turn then ended.
     pub ended_task: Option<TaskId>,
-    /// Whether a crash cut its last turn off from its calls, in the middle of the team's work.
+    /// Whether its last turn was the team's work, and may have had calls on their way when it ended.
     pub lost_calls: bool,
 }
 

@@ -108,7 +108,6 @@ impl Thread {
     }
 
     pub(super) fn recover(&mut self, fault: Option<&ActorFault>, cx: &mut Cx<'_>) {
-        self.note_crash();
         self.end_turn(turn::End::Crashed, cx);
         if let Some(fault) = fault.filter(|_| self.is_live() && !self.has_given_up()) {
             self.park(&format!("its actor kept failing: {}", fault.cause), true, cx);

@@ -182,6 +182,9 @@ impl Thread {
         record.last_active = Some(cx.now);
 
         let confirmed = matches!(end, End::Returned { .. });
+        if !confirmed {
+            self.note_calls_lost();
+        }
         let (status, verdict) = judge(&turn, end, cx.policy.recovery);
         let was_cut_off = matches!(status, TurnStatus::Crashed | TurnStatus::Cancelled);
         if !(was_cut_off && matches!(verdict, Verdict::Failed(_) | Verdict::Postponed(_))) {

@@ -53,13 +53,13 @@ impl Thread {
         *duty = Duty::Reported.min(*duty);
     }
 
-    pub(super) fn note_crash(&mut self) {
-        if self.record.turn.is_some() && self.record.work.duty != Duty::None {
-            self.record.edit().work.lost_calls = true;
-        }
+    /// A turn that crashes or is abandoned ends without waiting for its calls.
+    pub(super) fn note_calls_lost(&mut self) {
+        let work = &mut self.record.edit().work;
+        work.lost_calls = work.duty != Duty::None;
     }
 
-    /// A spawn or a question may land after a crash has ended its turn. It is the same work still.
+    /// So a spawn or a question may land after its turn has ended. It is the same work still.
     pub(super) fn note_call_landed(&mut self) {
         if self.record.work.lost_calls {
             let duty = &mut self.record.edit().work.duty;

@@ -15,7 +15,7 @@ type Result<T> = std::result::Result<T, ProviderError>;
 
 /// A job's prompt says how its lead hands out the work, and who forgets things.
 pub const KINDS: [&str; 4] = ["assign", "broadcast", "assign to the forgetful", FORGETFUL_LEAD];
-pub const FORGETFUL_LEAD: &str = "assign to the forgetful, and never look again";
+const FORGETFUL_LEAD: &str = "assign to the forgetful, and never look again";
 pub const RESULT: &str = "123456";
 pub const WAITING: &str = "waiting";
 const MEMBERS: [&str; 2] = ["alice", "bob"];

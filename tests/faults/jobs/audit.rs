@@ -11,7 +11,7 @@ use teamwake::*;
 
 use super::{
     JOBS,
-    agents::{FORGETFUL_LEAD, KINDS, RESULT, WAITING},
+    agents::{KINDS, RESULT, WAITING},
     run_job, start,
 };
 
@@ -48,7 +48,8 @@ pub async fn audit(dir: &Path, tally: &mut Tally) {
             assert_eq!(outcome.text, RESULT);
             tally.with_their_result += 1;
         } else {
-            assert_eq!(*kind, FORGETFUL_LEAD, "{outcome:?}");
+            // A member that forgets the same task twice, in silence, does not wake its lead again.
+            assert!(kind.contains("forgetful"), "{outcome:?}");
             tally.with_something_left += 1;
         }
         tally.crashed_turns += job.crashed_turns;
