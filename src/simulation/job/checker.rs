@@ -7,7 +7,7 @@ use super::{agents::WAITING, plan::Plan};
 use crate::{
     domain::{
         EventKind, ItemId, ItemKind, ItemState, LeftKind, OutcomeStatus, Provenance, Sender,
-        Status, ThreadId, TurnStatus,
+        Status, ThreadId, TurnId, TurnStatus,
     },
     machine::{
         record::{ItemRecord, Wake},
@@ -27,7 +27,9 @@ pub struct JobChecker {
     plan: Rc<Plan>,
     request: Option<ItemId>,
     ending: Option<Ending>,
-    /// The threads whose last turn failed, and that have neither run again nor said so.
+    /// The running turns that were woken for more than a question, whose asker is told of a failure.
+    turns_with_work: BTreeSet<TurnId>,
+    /// The members whose last turn failed, and that have neither run again nor said so.
     owe_a_retry: BTreeSet<ThreadId>,
     /// The threads that have parked after failures. Their work is nobody's to wait for.
     given_up: BTreeSet<ThreadId>,
@@ -49,6 +51,7 @@ impl JobChecker {
             plan,
             request: None,
             ending: None,
+            turns_with_work: BTreeSet::new(),
             owe_a_retry: BTreeSet::new(),
             given_up: BTreeSet::new(),
             host_revived: false,
@@ -65,6 +68,9 @@ impl JobChecker {
     }
 
     pub fn dispatched(&mut self, dispatch: &Dispatch) {
+        if dispatch.items.iter().any(|item| item.wake == Wake::Now && !item.item.asks) {
+            self.turns_with_work.insert(dispatch.start.envelope.turn);
+        }
         if dispatch.start.envelope.thread == self.lead && !self.lead_was_cut_short {
             self.lead_turns += 1;
             assert!(
@@ -140,16 +146,10 @@ impl JobChecker {
 
     fn follow_retries(&mut self, event: &EventKind, disk: &Disk) {
         match event {
-            EventKind::TurnEnded { turn, status, .. } if *status != TurnStatus::Completed => {
-                // An asker is told in the parent's place, and the lead answers to the host.
-                let only_answers = |item: &ItemRecord| item.item.asks || item.wake != Wake::Now;
-                let mut had = disk.items_of(turn.thread).filter(|item| {
-                    item.tried_by == Some(*turn)
-                        || item.state == ItemState::Delivered { turn: *turn }
-                });
-                if disk.profiles[&turn.thread].team.is_some()
-                    && had.any(|item| !only_answers(item) || item.item.kind == ItemKind::TaskReady)
-                {
+            EventKind::TurnEnded { turn, status, .. } => {
+                let had_work = self.turns_with_work.remove(turn);
+                let is_member = disk.profiles[&turn.thread].team.is_some();
+                if had_work && is_member && *status != TurnStatus::Completed {
                     self.owe_a_retry.insert(turn.thread);
                 }
             }
