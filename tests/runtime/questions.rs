@@ -91,3 +91,15 @@ async fn a_leads_answer_to_its_member_is_not_the_end_of_its_job() {
     assert_eq!(work.texts(), ["8080"]);
     crew.goes_on().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn work_that_a_question_sets_going_is_reported_like_any_other() {
+    let (crew, _, answering) = asked().await;
+    let (_, search) = crew.rig.child(&answering).await;
+    answering.reply("I will find out").await;
+    crew.rig.turn(crew.alpha).await.reply("the client, but for the port").await;
+    crew.rig.turn(crew.lead).await.reply("waiting").await;
+    search.reply("8080").await;
+    crew.rig.turn(crew.beta).await.reply("the port is 8080").await;
+    assert_eq!(crew.rig.turn(crew.lead).await.texts(), ["the port is 8080"]);
+}

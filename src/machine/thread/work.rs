@@ -42,7 +42,13 @@ impl Thread {
     pub(super) fn take_on(&mut self, entries: &[Entry]) {
         let team = self.member_of();
         let work = &mut self.record.edit().work;
-        let before = if work.duty == Duty::Reported { Duty::Report } else { work.duty };
+        let is_more_than_question = |entry: &Entry| entry.wake == Wake::Now && !entry.item.asks;
+        let before = match work.duty {
+            Duty::Reported => Duty::Report,
+            // What it set going as it answered has come back, and is work like any other.
+            Duty::Finish if entries.iter().any(is_more_than_question) => Duty::Report,
+            duty => duty,
+        };
         work.duty = entries.iter().map(|entry| duty_for(entry, team)).fold(before, Duty::max);
         work.lost_calls = false;
     }
