@@ -19,15 +19,22 @@ pub struct Browser {
     _profile: tempfile::TempDir,
 }
 
+/// It picks a port that is free for IPv6, and gives up if that is taken for IPv4.
+fn start_driver() -> Option<(Running, String)> {
+    let driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
+    let mut driver = driver.expect("chromedriver is not on PATH");
+    let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let driver = Running(Some(driver));
+    let port = lines
+        .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")))?;
+    std::thread::spawn(move || lines.count());
+    Some((driver, port))
+}
+
 impl Browser {
     pub fn open(url: &str) -> Self {
-        let driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
-        let mut driver = driver.expect("chromedriver is not on PATH");
-        let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let port = lines
-            .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
-        std::thread::spawn(move || lines.count());
-        let (driver, profile) = (Running(Some(driver)), tempfile::tempdir().unwrap());
+        let (driver, port) = eventually("chromedriver to find a port", start_driver);
+        let profile = tempfile::tempdir().unwrap();
 
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --disable-dev-shm-usage \
             --disable-background-networking --disable-component-update --no-proxy-server --window-size=1400,900";
@@ -37,7 +44,7 @@ impl Browser {
         // Chromium refuses to start as root with its sandbox on.
         args.extend(rustix::process::geteuid().is_root().then(|| "--no-sandbox".into()));
         let wanted = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "SEVERE"}});
-        let sessions = format!("http://127.0.0.1:{}/session", port.unwrap());
+        let sessions = format!("http://127.0.0.1:{port}/session");
         let created = command(&sessions, json!({"capabilities": {"alwaysMatch": wanted}})).unwrap();
         let session = format!("{sessions}/{}", text(&created["sessionId"]));
         let browser = Self { session, _driver: driver, _profile: profile };
