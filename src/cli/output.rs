@@ -61,14 +61,11 @@ pub fn action(approval: &teamwake::Approval) -> String {
 
 /// What there is to say of an agent that is rate-limited, after its name.
 pub fn rate_limit(agent: &str, until: teamwake::Timestamp) -> String {
+    use std::fmt::Write;
+
     // An agent can ask for a wait that ends after the last date that can be written.
     let mut time = String::new();
-    if std::fmt::write(
-        &mut time,
-        format_args!("{}", humantime::format_rfc3339_seconds(until.into())),
-    )
-    .is_err()
-    {
+    if write!(time, "{}", humantime::format_rfc3339_seconds(until.into())).is_err() {
         time = "further notice".into();
     }
     format!("is rate-limited until {time}; `teamwake resume --agent {agent}` lifts that")

@@ -1,6 +1,6 @@
 //! A team, its members and its tasks, as stored.
 
-use std::{collections::BTreeMap, collections::BTreeSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,9 @@
 //! What a thread stores of the work under way, and of what is left.
 
-use std::{collections::BTreeMap, collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -28,9 +31,9 @@ pub(crate) enum Duty {
     /// There is no work, or it is the host's.
     #[default]
     None,
-    /// The lead waits for it, and needs no word of how it ends: it answers a question.
-    Finish,
-    /// The lead has had that word, and waits for the rest. Another turn will owe it another.
+    /// It only answers a question. The lead waits for that, and is not told how it ends.
+    Answer,
+    /// The lead has had a report, and waits for what still goes on. Another turn owes it another.
     Reported,
     /// The lead waits for it, and is told how it ends.
     Report,
@@ -40,7 +43,8 @@ pub(crate) enum Duty {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct LooseEnds {
-    /// By team: the tasks that it holds, or all that are open on a board that it leads or led.
+    /// By team: the tasks that it holds, or all that are open on a board that is or was led by it
+    /// or below it.
     pub tasks: BTreeMap<TeamId, Arc<[Left]>>,
     /// By member: its own changes, and those of members below it.
     pub unmerged: BTreeMap<ThreadId, Unmerged>,

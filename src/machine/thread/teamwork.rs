@@ -53,7 +53,7 @@ impl Thread {
     /// Whether an item of this team may never again be pending here.
     pub(super) fn is_retired(&self, team: Option<TeamId>) -> bool {
         let Some(team) = team else { return false };
-        let is_member = self.profile.team.as_ref().is_some_and(|own| own.id == team);
+        let is_member = self.member_of() == Some(team);
         let leads =
             |(led, leading): &(TeamRef, Leading)| led.id == team && *leading != Leading::Retired;
         !is_member && !self.record.led.as_ref().is_some_and(leads)

@@ -30,7 +30,7 @@ pub(super) fn duty_for(record: &ItemRecord, team: Option<TeamId>) -> Duty {
     }
     match item.kind {
         ItemKind::Request => Duty::Report,
-        ItemKind::Message if item.team == team && item.asks => Duty::Finish,
+        ItemKind::Message if item.team == team && item.asks => Duty::Answer,
         ItemKind::Message | ItemKind::TaskReady if item.team == team => Duty::Report,
         _ => Duty::None,
     }
@@ -46,7 +46,7 @@ impl Thread {
         let before = match work.duty {
             Duty::Reported => Duty::Report,
             // What it set going as it answered has come back, and is work like any other.
-            Duty::Finish if entries.iter().any(is_more_than_question) => Duty::Report,
+            Duty::Answer if entries.iter().any(is_more_than_question) => Duty::Report,
             duty => duty,
         };
         work.duty = entries.iter().map(|entry| duty_for(entry, team)).fold(before, Duty::max);

@@ -156,22 +156,16 @@ impl Bound {
     /// A member of the team that the caller leads or, by its id, any below it with unmerged work.
     async fn find_member(&self, member: String) -> Result<ThreadId> {
         let id = member.parse().ok().filter(|id| *id != self.thread());
-        let found = self.team(None, team::Call::Find { member }).await;
-        if let (Some(id), Err(Error::UnknownMember { .. } | Error::NoTeam | Error::NotLead)) =
-            (id, &found)
-            && self
-                .system
-                .store
-                .thread(self.thread())
-                .await?
-                .1
-                .loose_ends
-                .unmerged
-                .contains_key(&id)
-        {
-            return Ok(id);
+        match (self.team(None, team::Call::Find { member }).await, id) {
+            (
+                Err(refusal @ (Error::UnknownMember { .. } | Error::NoTeam | Error::NotLead)),
+                Some(id),
+            ) => {
+                let (_, record) = self.system.store.thread(self.thread()).await?;
+                if record.loose_ends.unmerged.contains_key(&id) { Ok(id) } else { Err(refusal) }
+            }
+            (found, _) => found,
         }
-        found
     }
 
     fn thread(&self) -> ThreadId {
