@@ -41,7 +41,7 @@ use crate::{
     domain::{AgentInfo, EventKind, ItemId, Limit, Outcome, Result, ThreadId, TurnId},
     machine::{self, Address, Agents, Cx, Key, Letter, Policy, Step},
     provider::{AnyProvider, Tools},
-    store::{Commit, Location, Store},
+    store::{Commit, Location, Purpose, Store},
 };
 
 /// The most calls in flight. Mailboxes are unbounded, so this is what bounds them.
@@ -55,6 +55,7 @@ pub(crate) struct Settings {
     pub providers: BTreeMap<String, Arc<dyn AnyProvider>>,
     pub idle_timeout: Duration,
     pub start_timeout: Duration,
+    pub store_timeout: Duration,
     pub retention: Duration,
     /// Whether to serve reads alone, with no actor.
     pub read_only: bool,
@@ -88,7 +89,8 @@ pub(crate) struct System {
 impl System {
     /// Opens the store, and wakes only the actors that have something left to do.
     pub async fn start(location: Location, settings: Settings) -> Result<Arc<Self>> {
-        let store = Store::open(location.clone(), !settings.read_only).await?;
+        let purpose = if settings.read_only { Purpose::Inspect } else { Purpose::Run };
+        let store = Store::open(location.clone(), purpose, settings.store_timeout).await?;
         if !settings.read_only {
             store.migrate().await?;
         }

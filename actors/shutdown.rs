@@ -35,7 +35,7 @@ impl System {
         self.store.halt.trigger(Error::Closed);
         self.tasks.close();
         self.tasks.wait().await;
-        self.store.released().await;
+        self.store.released().await?;
         synced.or_else(|error| if error == Error::Closed { Ok(()) } else { Err(error) })
     }
 

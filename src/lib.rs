@@ -49,7 +49,7 @@
 //! | [`Team::purge`], [`Thread::purge`] | A part may be deleted. Repeat it |
 //! | [`Runtime::shutdown`] | It goes on to its end |
 //! | [`Builder::start`], [`Builder::inspect`] | The store is released, as after a crash |
-//! | [`Builder::import`] | What it has written does not open. Remove the directory |
+//! | [`Builder::import`] | What it has written does not open. Import again |
 //! | A [tool](provider::Tools::call) | It covers nothing. Anything else happens wholly or not at all, before the turn ends |
 //! | [`Turn::ask_permission`](provider::Turn::ask_permission) | The approval is withdrawn |
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader},
     path::PathBuf,
     process::ExitCode,
 };
@@ -31,10 +31,8 @@ pub enum Command {
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Export(data) => {
-            io::stdout().write_all(
-                &Client::with(&data.dir()?, async |client| client.bytes("/v1/export").await)
-                    .await?,
-            )?;
+            let export = async |client: &Client| client.copy("/v1/export", io::stdout()).await;
+            Client::with(&data.dir()?, export).await?;
         }
         Command::Import { file, data } => {
             let backup: Box<dyn BufRead> = match &file {

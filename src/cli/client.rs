@@ -1,12 +1,12 @@
 //! A client of the host API. It reaches the running server if there is one, and else serves the
 //! stopped store to itself, so each command is written once for both.
 
-use std::{path::Path, time::Duration};
+use std::{io::Write, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::{
     Router,
-    body::{Body, Bytes},
+    body::Body,
     http::{Method, Request, Response, header},
 };
 use futures::{Stream, TryStreamExt};
@@ -59,14 +59,14 @@ impl Client {
         json(self.send(Method::GET, path, Body::empty()).await?).await
     }
 
-    pub async fn bytes(&self, path: &str) -> Result<Bytes> {
-        Ok(self
-            .send(Method::GET, path, Body::empty())
-            .await?
-            .into_body()
-            .collect()
-            .await?
-            .to_bytes())
+    /// Writes an answer as it arrives.
+    pub async fn copy(&self, path: &str, mut to: impl Write) -> Result<()> {
+        let mut parts =
+            self.send(Method::GET, path, Body::empty()).await?.into_body().into_data_stream();
+        while let Some(part) = parts.try_next().await.context("the answer was cut short")? {
+            to.write_all(&part)?;
+        }
+        Ok(to.flush()?)
     }
 
     pub async fn post(&self, path: &str, body: Value) -> Result<Value> {

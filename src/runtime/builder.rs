@@ -21,6 +21,7 @@ pub struct Builder {
     registered_twice: Option<String>,
     idle_timeout: Duration,
     start_timeout: Duration,
+    store_timeout: Duration,
     retention: Duration,
 }
 
@@ -34,6 +35,7 @@ impl Default for Builder {
             registered_twice: None,
             idle_timeout,
             start_timeout: idle_timeout,
+            store_timeout: Duration::from_secs(60),
             retention: Duration::from_secs(30 * 24 * 3600),
         }
     }
@@ -87,6 +89,13 @@ impl Builder {
     /// default is 5 minutes.
     pub fn start_timeout(mut self, timeout: Duration) -> Self {
         self.start_timeout = timeout;
+        self
+    }
+
+    /// How long the store may make no progress while it is waited for. Past that, the runtime
+    /// [halts](Runtime::halted). The default is 1 minute.
+    pub fn store_timeout(mut self, timeout: Duration) -> Self {
+        self.store_timeout = timeout;
         self
     }
 
@@ -183,10 +192,13 @@ impl Builder {
         self.open(true).await
     }
 
-    /// Makes a new store from the output of [`Runtime::export`]. Nothing is created unless the
-    /// whole backup is sound, and an existing store is never overwritten.
+    /// Makes a new store from the output of [`Runtime::export`]. If the backup is not whole and
+    /// sound, nothing is left, and an existing store is never overwritten.
+    ///
+    /// An import that is cut short leaves a directory which says so when it is opened, and takes
+    /// another import.
     pub async fn import(self, backup: impl BufRead) -> Result<()> {
-        Store::import(self.location.ok_or_else(nowhere)?, backup).await
+        Store::import(self.location.ok_or_else(nowhere)?, self.store_timeout, backup).await
     }
 
     async fn open(self, read_only: bool) -> Result<Runtime> {
@@ -197,6 +209,7 @@ impl Builder {
             registered_twice,
             idle_timeout,
             start_timeout,
+            store_timeout,
             retention,
         } = self;
         let invalid = |cause: &str| Error::InvalidArgument(cause.into());
@@ -205,6 +218,9 @@ impl Builder {
             return Err(invalid(
                 "`max_attempts` and `concurrent_turns` must be at least 1, or no turn could run",
             ));
+        }
+        if store_timeout < Duration::from_secs(1) {
+            return Err(invalid("`store_timeout` must be at least 1 second"));
         }
         providers.keys().try_for_each(|name| check_name(name, true))?;
         if let Some(name) = registered_twice {
@@ -235,6 +251,7 @@ impl Builder {
             providers,
             idle_timeout,
             start_timeout,
+            store_timeout,
             retention,
             read_only,
             bind_tools: tools::bind,

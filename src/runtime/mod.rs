@@ -16,7 +16,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 pub use builder::Builder;
 pub use family::Purged;
-use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 pub use request::{Receipt, Request};
 pub use team::Team;
 pub use thread::Thread;
@@ -148,14 +148,20 @@ impl Runtime {
         *self.system().store.last_event().borrow()
     }
 
-    /// The whole store at one moment, as JSON Lines, for [`Builder::import`]. It is built in
-    /// memory, and commits wait while the store is read.
+    /// The whole store at one moment, as JSON Lines, for [`Builder::import`]. It is built in memory;
+    /// for a large store use [`export_stream`](Self::export_stream).
     pub async fn export(&self) -> Result<Vec<u8>> {
-        self.system().store.export().await
+        self.export_stream().await?.try_concat().await
     }
 
-    /// Verifies the store's invariants, and returns what is wrong. It costs as much as
-    /// [`export`](Self::export).
+    /// The same in parts of about 1 MiB, each of whole lines. Commits go on while it is read, and
+    /// none of them shows in it. If it ends with an error, the backup is not whole.
+    pub async fn export_stream(&self) -> Result<BoxStream<'static, Result<Vec<u8>>>> {
+        Ok(self.system().store.export().await?.boxed())
+    }
+
+    /// Verifies the store's invariants at one moment, and returns what is wrong. It reads the whole
+    /// store, a page at a time, while commits go on.
     pub async fn check(&self) -> Result<Vec<String>> {
         self.system().store.check().await
     }
@@ -167,7 +173,7 @@ impl Runtime {
     }
 
     /// Returns once the store has caught up with all calls so far, and fails if the runtime has
-    /// [ended](Self::halted) or is shutting down. If the disk hangs, so does this.
+    /// [ended](Self::halted) or is shutting down. If the disk hangs, this waits for the halt.
     pub async fn health(&self) -> Result<()> {
         self.system().store.halt.check()?;
         if self.system().is_shutting_down() {
@@ -176,11 +182,11 @@ impl Runtime {
         self.system().store.sync().await
     }
 
-    /// Waits until the runtime has ended, and says why: [`Error::Storage`] if a commit failed, or
-    /// [`Error::Closed`] after a shutdown.
+    /// Waits until the runtime has ended, and says why: [`Error::Storage`] if a commit failed or
+    /// the store [stopped answering](Builder::store_timeout), or [`Error::Closed`] after a shutdown.
     ///
-    /// After a failed commit no call succeeds and no turn starts. Fix the cause and start a new
-    /// runtime on the same directory.
+    /// After a failure no call succeeds and no turn starts. Fix the cause and start a new runtime on
+    /// the same directory. A store that hangs keeps its lock, so that one may need a new process.
     pub async fn halted(&self) -> Error {
         self.system().store.halt.wait().await
     }

@@ -1,10 +1,14 @@
-//! What the writer needs of a database: atomic batches and ordered scans.
+//! What the store needs of a database: atomic batches, ordered scans, and a view that holds still.
 
 use std::ops::Bound;
 
 use futures::future::BoxFuture;
 
-use crate::domain::Result;
+use crate::domain::{Error, Result};
+
+/// A page of a long scan ends at either of these, so that it never holds up commits for long.
+const PAGE_ROWS: usize = 256;
+const PAGE_BYTES: usize = 1 << 20;
 
 pub(super) type Bytes = Vec<u8>;
 pub(super) type Rows = Vec<(Bytes, Bytes)>;
@@ -18,12 +22,17 @@ pub(super) struct Range {
     pub first: Bytes,
     pub last: Bytes,
     pub limit: usize,
+    /// No row follows the one with which the values reach this size.
+    pub bytes: usize,
     pub backwards: bool,
+    /// Whether each value is left empty.
+    pub keys_only: bool,
 }
 
 impl Range {
     pub fn between(first: Bytes, last: Bytes) -> Self {
-        Self { first, last, limit: usize::MAX, backwards: false }
+        let (limit, bytes) = (usize::MAX, usize::MAX);
+        Self { first, last, limit, bytes, backwards: false, keys_only: false }
     }
 
     pub fn one(key: Bytes) -> Self {
@@ -32,6 +41,14 @@ impl Range {
 
     pub fn limit(self, limit: usize) -> Self {
         Self { limit, ..self }
+    }
+
+    pub fn page(self) -> Self {
+        Self { limit: self.limit.min(PAGE_ROWS), bytes: PAGE_BYTES, ..self }
+    }
+
+    pub fn keys_only(self) -> Self {
+        Self { keys_only: true, ..self }
     }
 
     pub fn last_only(self) -> Self {
@@ -50,6 +67,20 @@ impl Range {
         (Bound::Included(&self.first), Bound::Included(&self.last))
     }
 
+    /// Takes as many rows as the limits allow.
+    pub fn take(&self, rows: impl Iterator<Item = Result<(Bytes, Bytes)>>) -> Result<Rows> {
+        let (mut taken, mut bytes) = (Rows::new(), 0);
+        for row in rows.take(self.limit) {
+            let row = row?;
+            bytes += row.1.len();
+            taken.push(row);
+            if bytes >= self.bytes {
+                break;
+            }
+        }
+        Ok(taken)
+    }
+
     /// Puts what is in the order of its keys in the order of this range.
     pub fn in_order<I: DoubleEndedIterator>(
         &self,
@@ -60,12 +91,43 @@ impl Range {
     }
 }
 
-pub(super) trait Backend: Send + 'static {
+pub(super) trait Reader: Send {
+    /// The rows of each range, all from one point in the order of commits.
+    fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>>;
+}
+
+pub(super) trait Backend: Reader + 'static {
     /// Applies all of the batch or none, and returns once it is on disk.
     fn commit(&mut self, batch: Batch) -> BoxFuture<'_, Result<()>>;
 
-    fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>>;
+    /// The rows as they are now, whatever is committed while it is read.
+    fn view(&mut self) -> BoxFuture<'_, Result<Box<dyn Reader>>>;
 
-    /// Returns once the database can be opened again.
-    fn close(self: Box<Self>) -> BoxFuture<'static, ()>;
+    /// Returns once the database can be opened again. If it was opened for an import, that is done.
+    fn close(self: Box<Self>) -> BoxFuture<'static, Result<()>>;
+
+    /// Ends an import that has failed, and removes all that it has made.
+    fn discard(self: Box<Self>) -> BoxFuture<'static, Result<()>>;
+}
+
+/// What is left of a range that is read a page at a time.
+pub(super) struct Pages(Option<Range>);
+
+impl Pages {
+    pub fn of(range: Range) -> Self {
+        Self(Some(range.page()))
+    }
+
+    /// The next page, which is never empty.
+    pub async fn next(&mut self, reader: &mut dyn Reader) -> Result<Option<Rows>> {
+        let Some(range) = self.0.take() else { return Ok(None) };
+        let rows = reader.scan(vec![range.clone()]).await?.pop();
+        let rows = rows.ok_or_else(|| Error::Storage("the back end skipped a range".into()))?;
+        let Some((last, _)) = rows.last() else { return Ok(None) };
+        let bytes: usize = rows.iter().map(|(_, value)| value.len()).sum();
+        if rows.len() == range.limit || bytes >= range.bytes {
+            self.0 = Some(Range { first: [last, &[0][..]].concat(), ..range });
+        }
+        Ok(Some(rows))
+    }
 }

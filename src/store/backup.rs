@@ -1,22 +1,21 @@
-//! The whole store as JSON Lines, and back.
+//! The whole store as JSON Lines, and back into rows.
 //!
 //! The first line names the format and counts the rows, so that a file which was cut short is
 //! noticed. Each further line is one row: its key in hexadecimal, and its record.
 
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
+use futures::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{
-    Location, Store,
-    backend::{Backend, Bytes, Rows},
-    check::problems,
+    Store,
+    backend::{Bytes, Pages, Range, Reader, Rows},
     format::{Table, VERSION, decode, is_known},
 };
 use crate::domain::{Error, Result};
 
-const BATCH_ROWS: usize = 2000;
 /// No record comes near this unless the host has raised the limits a great deal.
 const LINE_BYTES: u64 = 256 << 20;
 
@@ -35,42 +34,38 @@ struct Line {
 }
 
 impl Store {
-    /// Every row, from one point in the order of commits.
-    async fn everything(&self) -> Result<Rows> {
-        let [rows] = self.get([Table::all()]).await?;
-        Ok(rows)
+    /// The store as it is now, some whole lines at a time.
+    pub async fn export(&self) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
+        let mut view = self.view().await?;
+        let mut first_line = Vec::new();
+        append(&mut first_line, &header(&mut *view).await?)?;
+        let start = (view, Pages::of(Table::all()));
+        let rest = stream::try_unfold(start, |(mut view, mut pages)| async move {
+            let Some(rows) = pages.next(&mut *view).await? else { return Ok(None) };
+            Ok(Some((lines(rows)?, (view, pages))))
+        });
+        Ok(stream::iter([Ok(first_line)]).chain(rest))
     }
+}
 
-    pub async fn check(&self) -> Result<Vec<String>> {
-        Ok(problems(&self.everything().await?))
+async fn header(view: &mut dyn Reader) -> Result<Header> {
+    // A store that was opened only to be read has not been migrated.
+    let ids = view.scan(vec![Range::one(Table::Ids.key(&[]))]).await?.concat();
+    let format = ids.first().and_then(|(_, ids)| ids.first()).unwrap_or(&VERSION);
+    let (mut pages, mut rows) = (Pages::of(Table::all().keys_only()), 0);
+    while let Some(page) = pages.next(view).await? {
+        rows += page.len();
     }
+    Ok(Header { teamwake_format: (*format).into(), rows })
+}
 
-    pub async fn export(&self) -> Result<Vec<u8>> {
-        let rows = self.everything().await?;
-        let mut file = Vec::new();
-        // A store that was opened only to be read has not been migrated.
-        let format = rows.first().and_then(|(_, ids)| ids.first()).unwrap_or(&VERSION);
-        append(&mut file, &Header { teamwake_format: (*format).into(), rows: rows.len() })?;
-        for row in rows {
-            let key = row.0.iter().map(|byte| format!("{byte:02x}")).collect();
-            append(&mut file, &Line { key, record: decode(&row)? })?;
-        }
-        Ok(file)
+fn lines(rows: Rows) -> Result<Vec<u8>> {
+    let mut lines = Vec::new();
+    for row in rows {
+        let key = row.0.iter().map(|byte| format!("{byte:02x}")).collect();
+        append(&mut lines, &Line { key, record: decode(&row)? })?;
     }
-
-    /// Fills a new store. Nothing is created unless the whole file is sound.
-    pub async fn import(location: Location, file: impl BufRead) -> Result<()> {
-        let rows = read(file)?;
-        if let Some(problem) = problems(&rows).first() {
-            return Err(Error::InvalidArgument(format!(
-                "the backup is not a whole store: {problem}"
-            )));
-        }
-        let (mut backend, _) = location.open(true, Default::default()).await?;
-        let filled = fill(&mut *backend, rows).await;
-        backend.close().await;
-        filled
-    }
+    Ok(lines)
 }
 
 fn append(file: &mut Vec<u8>, line: &impl Serialize) -> Result<()> {
@@ -79,54 +74,74 @@ fn append(file: &mut Vec<u8>, line: &impl Serialize) -> Result<()> {
     Ok(())
 }
 
-fn read(mut file: impl BufRead) -> Result<Rows> {
-    let (mut header, mut rows, mut text) = (None::<Header>, Rows::new(), String::new());
-    for number in 1.. {
-        let invalid = |cause: &dyn std::fmt::Display| {
-            Error::InvalidArgument(format!(
-                "line {number} of the backup: {:.300}",
-                cause.to_string()
-            ))
-        };
-        text.clear();
-        if std::io::Read::take(&mut file, LINE_BYTES)
-            .read_line(&mut text)
-            .map_err(|error| invalid(&error))?
-            == 0
-        {
-            break;
+/// A backup that is being read.
+pub(super) struct Backup<File> {
+    lines: Lines<File>,
+    header: Header,
+    rows: usize,
+    last_key: Bytes,
+}
+
+impl<File: BufRead> Backup<File> {
+    pub fn open(file: File) -> Result<Self> {
+        let mut lines = Lines { file, number: 0 };
+        let header: Header =
+            lines.next()?.ok_or_else(|| Error::InvalidArgument("the backup is empty".into()))?;
+        if !is_known(header.teamwake_format) {
+            return Err(lines.invalid(format!(
+                "it has format {}, and this version of teamwake reads format {VERSION}",
+                header.teamwake_format
+            )));
         }
-        match (text.trim_start_matches('\u{feff}').trim(), &header) {
-            ("", _) => {}
-            (line, None) => {
-                let found = header
-                    .insert(serde_json::from_str(line).map_err(|error| invalid(&error))?)
-                    .teamwake_format;
-                if !is_known(found) {
-                    return Err(invalid(&format!(
-                        "it has format {found}, and this version of teamwake reads format {VERSION}"
-                    )));
-                }
+        Ok(Self { lines, header, rows: 0, last_key: Vec::new() })
+    }
+
+    pub fn next_row(&mut self) -> Result<Option<(Bytes, Bytes)>> {
+        let Some(Line { key, record }) = self.lines.next()? else {
+            if self.rows == self.header.rows {
+                return Ok(None);
             }
-            (line, Some(header)) => {
-                let Line { key, record } =
-                    serde_json::from_str(line).map_err(|error| invalid(&error))?;
-                let key = unhex(&key).filter(|key| rows.last().is_none_or(|(last, _)| last < key));
-                rows.push((
-                    key.ok_or_else(|| invalid(&"its key is malformed or out of order"))?,
-                    [&[header.teamwake_format as u8], record.get().as_bytes()].concat(),
-                ));
+            return Err(Error::InvalidArgument(format!(
+                "the backup has {} of its {} rows",
+                self.rows, self.header.rows
+            )));
+        };
+        let key = unhex(&key).filter(|key| Table::can_hold(key) && self.last_key < *key);
+        let key = key.ok_or_else(|| self.lines.invalid("its key is malformed or out of order"))?;
+        self.last_key.clone_from(&key);
+        self.rows += 1;
+        Ok(Some((key, [&[self.header.teamwake_format as u8], record.get().as_bytes()].concat())))
+    }
+}
+
+struct Lines<File> {
+    file: File,
+    number: usize,
+}
+
+impl<File: BufRead> Lines<File> {
+    /// The next line that is not blank.
+    fn next<T: serde::de::DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        loop {
+            self.number += 1;
+            let mut text = String::new();
+            let read = (&mut self.file).take(LINE_BYTES).read_line(&mut text);
+            if read.map_err(|error| self.invalid(error))? == 0 {
+                return Ok(None);
+            }
+            let line = text.trim_start_matches('\u{feff}').trim();
+            if !line.is_empty() {
+                return serde_json::from_str(line).map(Some).map_err(|error| match error {
+                    _ if error.is_eof() => self.invalid("it is cut short"),
+                    error => self.invalid(error),
+                });
             }
         }
     }
-    match header {
-        Some(header) if header.rows == rows.len() => Ok(rows),
-        Some(header) => Err(Error::InvalidArgument(format!(
-            "the backup has {} of its {} rows",
-            rows.len(),
-            header.rows
-        ))),
-        None => Err(Error::InvalidArgument("the backup is empty".into())),
+
+    fn invalid(&self, cause: impl ToString) -> Error {
+        let number = self.number;
+        Error::InvalidArgument(format!("line {number} of the backup: {:.300}", cause.to_string()))
     }
 }
 
@@ -137,25 +152,9 @@ fn unhex(text: &str) -> Option<Bytes> {
         .collect()
 }
 
-async fn fill(backend: &mut dyn Backend, mut rows: Rows) -> Result<()> {
-    let any = Table::all().limit(1);
-    if backend.scan(vec![any]).await?.iter().any(|rows| !rows.is_empty()) {
-        return Err(Error::InvalidArgument(
-            "there is already a store here; import into a new directory".into(),
-        ));
-    }
-    // The first row is the one that marks a store as ours. It goes last, so that an import which
-    // is cut short leaves nothing that opens.
-    rows.rotate_left(1);
-    for rows in rows.chunks(BATCH_ROWS) {
-        backend
-            .commit(rows.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect())
-            .await?;
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 pub(crate) fn writes_of_backup(backup: &[u8]) -> Vec<crate::machine::record::Write> {
-    read(backup).unwrap().iter().filter_map(|row| super::check::parse(row).unwrap()).collect()
+    let mut backup = Backup::open(backup).unwrap();
+    let rows = std::iter::from_fn(|| backup.next_row().unwrap());
+    rows.filter_map(|row| super::check::parse(&row).unwrap()).collect()
 }

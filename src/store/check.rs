@@ -1,22 +1,29 @@
-//! The invariants of a store, checked over all its rows.
+//! The invariants of a store, checked a page of rows at a time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    backend::{Bytes, Rows},
-    format::{self, KEY_BYTES, Table, damaged, decode, number},
+    Store,
+    backend::{Bytes, Pages, Range, Reader},
+    format::{self, Table, damaged, decode, number},
 };
 use crate::{
     domain::{Approval, Event, ItemId, Result, TeamId, ThreadId},
-    machine::record::{TaskRecord, ThreadRecord, Write},
+    machine::record::{ThreadRecord, Write},
 };
+
+/// A store that has more is checked no further.
+const MOST_PROBLEMS: usize = 1000;
+
+impl Store {
+    pub async fn check(&self) -> Result<Vec<String>> {
+        problems(&mut *self.view().await?).await
+    }
+}
 
 /// Decodes a row into the write that would store it, unless it is a counter or a run of events.
 pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
     let key = &row.0;
-    if key.len() > KEY_BYTES {
-        return Err(damaged(&key[..KEY_BYTES], "its key is too long"));
-    }
     let (thread, team) = (|| number(key, 0).map(ThreadId), || number(key, 0).map(TeamId));
     Ok(Some(match Table::of(key).ok_or_else(|| damaged(key, "it is in no table"))? {
         Table::Ids | Table::Events => return Ok(None),
@@ -44,90 +51,140 @@ pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
     }))
 }
 
-/// What is wrong with these rows, which are in the order of their keys.
-pub(super) fn problems(rows: &Rows) -> Vec<String> {
-    let (mut problems, mut writes, mut last_id, mut last_event) =
-        (Vec::new(), Vec::new(), None, None);
-    for row in rows {
-        let checked = parse(row).and_then(|write| match write {
-            Some(write) if format::key(&write) != row.0 => {
-                Err(damaged(&row.0, "it belongs under another key"))
+/// What is wrong with a store that does not change meanwhile.
+pub(super) async fn problems(store: &mut dyn Reader) -> Result<Vec<String>> {
+    let (mut problems, mut counters) = (Vec::new(), Counters::default());
+    let mut pages = Pages::of(Table::all());
+    while let Some(rows) = pages.next(store).await? {
+        let mut writes = Vec::new();
+        for row in rows {
+            match counters.read(&row) {
+                Ok(write) => writes.extend(write),
+                Err(problem) => problems.push(problem.to_string()),
             }
-            Some(write) => {
-                writes.push(write);
-                Ok(())
-            }
-            None if row.0 == Table::Ids.key(&[]) => decode(row).map(|id: u64| last_id = Some(id)),
-            None => {
-                let mut events = decode::<Vec<Event>>(row)?.into_iter();
-                let follow = events.all(|event| {
-                    last_event
-                        .replace(event.seq)
-                        .is_none_or(|last| event.seq.checked_sub(1) == Some(last))
-                });
-                let whole =
-                    follow && last_event.is_some_and(|last| row.0 == Table::Events.key(&[last]));
-                if whole { Ok(()) } else { Err(damaged(&row.0, "the events have a gap")) }
-            }
-        });
-        problems.extend(checked.err().map(|problem| problem.to_string()));
+        }
+        // The counter is the first row of all.
+        let Some(last_id) = counters.last_id else { break };
+        let links = Links::look_up(&writes, last_id, store).await?;
+        problems.extend(writes.iter().flat_map(|write| links.broken_by(write)));
+        if problems.len() > MOST_PROBLEMS {
+            problems.truncate(MOST_PROBLEMS);
+            problems.push(format!("the check has stopped after {MOST_PROBLEMS} problems"));
+            break;
+        }
     }
-    match last_id {
-        Some(last_id) => problems.extend(broken_links(&writes, last_id)),
-        None => problems.push("the counter of ids is missing".into()),
+    if counters.last_id.is_none() {
+        problems.push("the counter of ids is missing".into());
     }
-    problems
+    Ok(problems)
 }
 
-fn broken_links(writes: &[Write], last_id: u64) -> Vec<String> {
-    let keys: BTreeSet<_> = writes.iter().map(format::key).collect();
-    let has = |table: Table, numbers: &[u64]| keys.contains(&table.key(numbers));
-    let is_thread =
-        |id: ThreadId| has(Table::Threads, &[id.0, 0]) && has(Table::Threads, &[id.0, 1]);
-    let is_item = |id: ItemId| has(Table::Items, &[id.thread.0, id.seq]);
-    let is_erased = |id: u64| has(Table::Erased, &[id]);
-    let records: BTreeMap<_, &ThreadRecord> = writes
-        .iter()
-        .filter_map(|write| {
-            if let Write::Thread(id, record) = write { Some((*id, &**record)) } else { None }
-        })
-        .collect();
+#[derive(Default)]
+struct Counters {
+    last_id: Option<u64>,
+    last_event: Option<u64>,
+}
 
-    let mut problems = Vec::new();
-    let mut require = |holds: bool, problem: std::fmt::Arguments<'_>| {
-        problems.extend((!holds).then(|| problem.to_string()))
-    };
-    for write in writes {
+impl Counters {
+    /// Checks the next row by itself. Returns its write, if it has one.
+    fn read(&mut self, row: &(Bytes, Bytes)) -> Result<Option<Write>> {
+        let write = parse(row)?;
+        match &write {
+            Some(write) if format::key(write) != row.0 => {
+                return Err(damaged(&row.0, "it belongs under another key"));
+            }
+            Some(_) => {}
+            None if row.0 == Table::Ids.key(&[]) => self.last_id = Some(decode(row)?),
+            None => {
+                let mut follow = true;
+                for event in decode::<Vec<Event>>(row)? {
+                    let last = self.last_event.replace(event.seq);
+                    follow &= last.is_none() || last == event.seq.checked_sub(1);
+                }
+                if !follow || self.last_event.is_none_or(|last| row.0 != Table::Events.key(&[last]))
+                {
+                    return Err(damaged(&row.0, "the events have a gap"));
+                }
+            }
+        }
+        Ok(write)
+    }
+}
+
+/// What the rest of the store says about the rows that one page refers to.
+struct Links {
+    last_id: u64,
+    present: BTreeSet<Bytes>,
+    threads: HashMap<ThreadId, ThreadRecord>,
+}
+
+impl Links {
+    async fn look_up(writes: &[Write], last_id: u64, store: &mut dyn Reader) -> Result<Self> {
+        let mut links = Self { last_id, present: BTreeSet::new(), threads: HashMap::new() };
+        let keys: BTreeSet<_> = writes.iter().flat_map(refers_to).collect();
+        let ranges = keys.into_iter().map(|key| Range::one(key).keys_only());
+        let found = store.scan(ranges.collect()).await?;
+        links.present.extend(found.into_iter().flatten().map(|(key, _)| key));
+
+        let owner = |write: &Write| match write {
+            Write::Item(record) => Some(record.item.id.thread.0),
+            Write::Approval(id, _) => Some(id.thread.0),
+            _ => None,
+        };
+        let owners: BTreeSet<_> = writes.iter().filter_map(owner).collect();
+        let ranges = owners.into_iter().map(|id| Range::one(Table::Threads.key(&[id, 1])));
+        for row in store.scan(ranges.collect()).await?.iter().flatten() {
+            // One that is damaged is reported with its own page.
+            if let Ok(record) = decode(row) {
+                links.threads.insert(ThreadId(number(&row.0, 0)?), record);
+            }
+        }
+        Ok(links)
+    }
+
+    fn has(&self, table: Table, numbers: &[u64]) -> bool {
+        self.present.contains(&table.key(numbers))
+    }
+
+    fn is_thread(&self, id: ThreadId) -> bool {
+        self.has(Table::Threads, &[id.0, 0]) && self.has(Table::Threads, &[id.0, 1])
+    }
+
+    /// Every key that this asks for must be one that [`refers_to`] lists.
+    fn broken_by(&self, write: &Write) -> Vec<String> {
+        let is_erased = |id: u64| self.has(Table::Erased, &[id]);
+        let mut problems = Vec::new();
+        let mut require = |holds: bool, problem: std::fmt::Arguments<'_>| {
+            problems.extend((!holds).then(|| problem.to_string()))
+        };
         match write {
             Write::Profile(profile) => {
                 let id = profile.id;
                 require(
-                    is_thread(id) && id.0 <= last_id,
+                    self.is_thread(id) && id.0 <= self.last_id,
                     format_args!("{id} has no state, or an id that was never given out"),
                 );
                 require(
-                    profile.parent.is_none_or(|parent| is_thread(parent) && parent < id),
+                    profile.parent.is_none_or(|parent| self.is_thread(parent) && parent < id),
                     format_args!("the parent of {id} is missing"),
                 );
             }
             Write::Thread(id, record) => {
-                require(is_thread(*id), format_args!("{id} has no profile"));
+                require(self.is_thread(*id), format_args!("{id} has no profile"));
                 require(
-                    record.needs_actor() == has(Table::Busy, &[id.0]),
+                    record.needs_actor() == self.has(Table::Busy, &[id.0]),
                     format_args!("start-up is wrong about whether {id} has work"),
                 );
-                let running =
-                    record.turn.iter().flat_map(|turn| &turn.items).map(|seq| id.item(*seq));
-                for item in running.chain(record.owed.iter().map(|owed| owed.request)) {
+                for item in worked_on(*id, record) {
                     require(
-                        is_item(item),
+                        self.has(Table::Items, &[item.thread.0, item.seq]),
                         format_args!("{item}, which {id} is working on, is missing"),
                     );
                 }
             }
             Write::Item(record) => {
                 let id = record.item.id;
-                let floor = records.get(&id.thread).map(|thread| thread.floor);
+                let floor = self.threads.get(&id.thread).map(|thread| thread.floor);
                 let reachable =
                     floor.is_some_and(|floor| record.settled_at.is_some() || id.seq >= floor);
                 require(
@@ -137,32 +194,66 @@ fn broken_links(writes: &[Write], last_id: u64) -> Vec<String> {
             }
             Write::Team(team) => {
                 require(
-                    is_thread(team.lead) && team.id.0 <= last_id,
+                    self.is_thread(team.lead) && team.id.0 <= self.last_id,
                     format_args!("{} has no lead, or an id that was never given out", team.id),
                 );
             }
             Write::Member(team, member) => {
                 require(
-                    has(Table::Teams, &[team.0]) || is_erased(team.0),
+                    self.has(Table::Teams, &[team.0]) || is_erased(team.0),
                     format_args!("the team of {} is missing", member.thread),
                 );
             }
-            Write::Task(team, TaskRecord { id, depends_on, .. }) => {
-                let whole = has(Table::Teams, &[team.0])
-                    && depends_on.iter().all(|other| has(Table::Tasks, &[team.0, other.0]));
+            Write::Task(team, task) => {
+                let id = task.id;
+                let whole = self.has(Table::Teams, &[team.0])
+                    && task.depends_on.iter().all(|on| self.has(Table::Tasks, &[team.0, on.0]));
                 require(
                     whole || is_erased(team.0),
                     format_args!("the team of {id}, or a task that it depends on, is missing"),
                 );
             }
             Write::Approval(id, _) => {
-                let waits = records.get(&id.thread).is_some_and(|thread| {
+                let waits = self.threads.get(&id.thread).is_some_and(|thread| {
                     thread.approvals.iter().any(|approval| approval.id == *id)
                 });
                 require(waits, format_args!("no thread waits for {id}"));
             }
             _ => {}
         }
+        problems
     }
-    problems
+}
+
+/// The keys whose presence decides whether a row's links are whole.
+fn refers_to(write: &Write) -> Vec<Bytes> {
+    let thread = |id: ThreadId| [0, 1].map(|part| Table::Threads.key(&[id.0, part]));
+    let team = |id: &TeamId| [Table::Teams, Table::Erased].map(|table| table.key(&[id.0]));
+    let mut keys = Vec::new();
+    match write {
+        Write::Profile(profile) => {
+            keys.extend(profile.parent.into_iter().chain([profile.id]).flat_map(thread));
+        }
+        Write::Thread(id, record) => {
+            keys.extend(thread(*id));
+            keys.push(Table::Busy.key(&[id.0]));
+            let items = worked_on(*id, record);
+            keys.extend(items.map(|item| Table::Items.key(&[item.thread.0, item.seq])));
+        }
+        Write::Item(record) => keys.push(Table::Erased.key(&[record.item.id.thread.0])),
+        Write::Team(record) => keys.extend(thread(record.lead)),
+        Write::Member(id, _) => keys.extend(team(id)),
+        Write::Task(id, task) => {
+            keys.extend(team(id));
+            keys.extend(task.depends_on.iter().map(|on| Table::Tasks.key(&[id.0, on.0])));
+        }
+        _ => {}
+    }
+    keys
+}
+
+/// The items of a thread's running turn, and the requests that it owes.
+fn worked_on(id: ThreadId, record: &ThreadRecord) -> impl Iterator<Item = ItemId> {
+    let running = record.turn.iter().flat_map(|turn| &turn.items).map(move |seq| id.item(*seq));
+    running.chain(record.owed.iter().map(|owed| owed.request))
 }

@@ -8,8 +8,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
 use super::{
-    Commit, Store,
-    backend::{Bytes, Range},
+    Store,
+    backend::{Bytes, Pages, Range},
     format::{Table, decode, number},
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
     machine::record::{ItemRecord, Phase, Write},
 };
 
-/// Small enough that a sweep never holds up other commits for long.
+/// How many threads are read at once.
 const PAGE: usize = 200;
 /// Each page waits in the writer's queue. So on a busy store one page at a time would delete rows
 /// more slowly than they are written.
@@ -42,35 +42,27 @@ impl Store {
     /// Goes through a range a page at a time.
     pub(super) async fn sweep<Judged: Future<Output = Result<Fate>>>(
         &self,
-        mut range: Range,
+        range: Range,
         mut judge: impl FnMut((Bytes, Bytes)) -> Judged,
     ) -> Result<()> {
-        loop {
-            let [rows] = self.get([range.clone().limit(PAGE)]).await?;
-            let (mut doomed, mut more) = (Vec::new(), rows.len() == PAGE);
+        let (mut pages, mut has_stopped) = (Pages::of(range), false);
+        while !has_stopped && let Some(rows) = pages.next(&mut &*self).await? {
+            let mut doomed = Vec::new();
             for row in rows {
-                range.first = [&row.0[..], &[0]].concat();
                 match judge(row).await? {
                     Fate::Keep => {}
                     Fate::Delete(keys) => doomed.extend(keys.into_iter().map(Write::Delete)),
                     Fate::Stop => {
-                        more = false;
+                        has_stopped = true;
                         break;
                     }
                 }
             }
             if !doomed.is_empty() {
-                self.commit(Commit {
-                    writes: doomed,
-                    events: Vec::new(),
-                    at: Timestamp(0),
-                    then: None,
-                });
-            }
-            if !more {
-                return Ok(());
+                self.write(doomed);
             }
         }
+        Ok(())
     }
 
     /// Deletes what ended before `cutoff`, and finishes any purge that a crash cut short.

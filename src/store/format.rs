@@ -15,7 +15,7 @@ pub(super) const VERSION: u8 = 2;
 /// The oldest format that opens. Its records decode as they are; see [`super::migrate`].
 pub(super) const OLDEST: u8 = 1;
 /// No key is longer, and the back end on disk relies on that.
-pub(super) const KEY_BYTES: usize = 512;
+const KEY_BYTES: usize = 512;
 
 #[derive(Debug, Clone, Copy)]
 #[repr(u8)]
@@ -66,6 +66,11 @@ impl Table {
             Approvals, Agents, Erased, Keys, Signals, Events,
         ];
         all.into_iter().find(|table| key.first() == Some(&(*table as u8)))
+    }
+
+    /// Whether a back end can store this key, and a scan of [all](Self::all) would find it.
+    pub fn can_hold(key: &[u8]) -> bool {
+        key.len() <= KEY_BYTES && Self::of(key).is_some()
     }
 
     /// The keys of every table. A back end may keep keys of its own above them.

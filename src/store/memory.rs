@@ -8,7 +8,10 @@ use tokio::{
     time::Instant,
 };
 
-use super::backend::{Backend, Batch, Bytes, Range, Rows};
+use super::{
+    Purpose,
+    backend::{Backend, Batch, Bytes, Range, Reader, Rows},
+};
 use crate::domain::{Error, Result};
 
 /// A store in memory that outlives a runtime, so that a test can restart on it.
@@ -40,7 +43,8 @@ impl MemoryStore {
         Self::default()
     }
 
-    /// Holds every commit until [`repair`](Self::repair), like a disk that is slow to sync.
+    /// Holds every commit until [`repair`](Self::repair), like a disk that is slow to sync. A
+    /// runtime halts once a commit has waited for its [`store_timeout`](crate::Builder::store_timeout).
     pub fn stall(&self) {
         self.disk.send_replace(Disk::Stalled);
     }
@@ -68,9 +72,12 @@ impl MemoryStore {
         format!("the memory store {}:{:p}", std::process::id(), self.data)
     }
 
-    pub(super) async fn open(&self) -> Result<Memory> {
+    pub(super) async fn open(&self, purpose: Purpose) -> Result<Memory> {
         let lock = tokio::time::timeout(Duration::from_secs(2), self.data.clone().lock_owned());
         let data = lock.await.map_err(|_| Error::StoreLocked { store: self.name(), pid: None })?;
+        if purpose == Purpose::Import && !data.is_empty() {
+            return Err(super::already_a_store());
+        }
         Ok(Memory { data, store: self.clone() })
     }
 }
@@ -113,21 +120,38 @@ impl Backend for Memory {
         .boxed()
     }
 
+    fn view(&mut self) -> BoxFuture<'_, Result<Box<dyn Reader>>> {
+        let copy: Box<dyn Reader> = Box::new(self.data.clone());
+        std::future::ready(Ok(copy)).boxed()
+    }
+
+    fn close(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
+        std::future::ready(Ok(())).boxed()
+    }
+
+    fn discard(mut self: Box<Self>) -> BoxFuture<'static, Result<()>> {
+        self.data.clear();
+        self.close()
+    }
+}
+
+impl Reader for Memory {
+    fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>> {
+        self.data.scan(ranges)
+    }
+}
+
+impl Reader for BTreeMap<Bytes, Bytes> {
     fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>> {
         let scan = |range: Range| {
             if range.is_empty() {
-                return Vec::new();
+                return Ok(Vec::new());
             }
-            range
-                .in_order(self.data.range::<[u8], _>(range.bounds()))
-                .take(range.limit)
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect()
+            let rows = range.in_order(self.range::<[u8], _>(range.bounds()));
+            range.take(rows.map(|(key, value)| {
+                Ok((key.clone(), if range.keys_only { Vec::new() } else { value.clone() }))
+            }))
         };
-        std::future::ready(Ok(ranges.into_iter().map(scan).collect())).boxed()
-    }
-
-    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
-        std::future::ready(()).boxed()
+        std::future::ready(ranges.into_iter().map(scan).collect()).boxed()
     }
 }

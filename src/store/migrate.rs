@@ -5,12 +5,12 @@
 //! that is not archived is sent a signal to tell them.
 
 use super::{
-    Commit, Store,
+    Store,
     backend::Range,
     format::{Table, VERSION, number},
 };
 use crate::{
-    domain::{Result, Timestamp},
+    domain::Result,
     machine::{
         Signal,
         record::{Phase, Write},
@@ -40,7 +40,7 @@ impl Store {
                 writes.push(Write::Signal(signal, Some(Box::new(recount))));
             }
         }
-        self.commit(Commit { writes, events: Vec::new(), at: Timestamp(0), then: None });
+        self.write(writes);
         self.sync().await
     }
 }

@@ -9,11 +9,13 @@ mod check;
 mod disk;
 mod expire;
 mod format;
+mod import;
 mod memory;
 mod migrate;
 mod purge;
 mod read;
 mod tally;
+mod watchdog;
 mod writer;
 
 use std::{
@@ -22,15 +24,17 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use backend::{Backend, Range, Rows};
+use backend::{Backend, Range, Reader, Rows};
 #[cfg(test)]
 pub(crate) use backup::writes_of_backup;
+use futures::{FutureExt, future::BoxFuture};
 pub use memory::MemoryStore;
 use parking_lot::Mutex;
 pub(crate) use read::Backlog;
 pub(crate) use tally::Tally;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
+use watchdog::{Watchdog, Watched};
 use writer::{Job, Writer};
 
 use crate::{
@@ -45,6 +49,17 @@ pub(crate) enum Location {
     Memory(MemoryStore),
 }
 
+/// What a store is opened for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// It is made if there is none.
+    Run,
+    /// It must exist.
+    Inspect,
+    /// It must not exist, unless an earlier import was cut short.
+    Import,
+}
+
 impl Location {
     /// The time for a runtime that starts here.
     pub fn now(&self) -> Timestamp {
@@ -56,15 +71,24 @@ impl Location {
     }
 
     /// The back end, and the store's name.
-    async fn open(self, create: bool, halt: Arc<Halt>) -> Result<(Box<dyn Backend>, String)> {
-        Ok(match self {
+    async fn open(
+        self,
+        purpose: Purpose,
+        watchdog: &Arc<Watchdog>,
+    ) -> Result<(Box<dyn Backend>, String)> {
+        let (backend, name): (Box<dyn Backend>, _) = match self {
             Self::Disk(dir) => {
-                let disk = disk::Disk::open(dir.clone(), create, halt).await?;
+                let disk = disk::Disk::open(dir.clone(), purpose, watchdog).await?;
                 (Box::new(disk), dir.canonicalize().unwrap_or(dir).display().to_string())
             }
-            Self::Memory(memory) => (Box::new(memory.open().await?), memory.name()),
-        })
+            Self::Memory(memory) => (Box::new(memory.open(purpose).await?), memory.name()),
+        };
+        Ok((Box::new(Watched(backend, watchdog.clone())), name))
     }
+}
+
+fn already_a_store() -> Error {
+    Error::InvalidArgument("there is already a store here; import into a new directory".into())
 }
 
 /// The time since the Unix epoch.
@@ -117,24 +141,32 @@ pub(crate) struct Store {
     pub name: Arc<str>,
     pub ids: Arc<Ids>,
     pub halt: Arc<Halt>,
+    watchdog: Arc<Watchdog>,
 }
 
 impl Store {
-    pub async fn open(location: Location, create: bool) -> Result<Self> {
-        let halt = Arc::<Halt>::default();
-        let (backend, name) = location.open(create, halt.clone()).await?;
+    /// The store halts if its back end does nothing for `timeout` while it is waited for.
+    pub async fn open(location: Location, purpose: Purpose, timeout: Duration) -> Result<Self> {
+        let watchdog = Watchdog::new(timeout);
+        let halt = watchdog.halt.clone();
+        let (backend, name) = location.open(purpose, &watchdog).await?;
         let writer = Writer::open(backend).await?;
         let (jobs, queue) = mpsc::unbounded_channel();
         let (last_event, ids, tally) = (writer.last_event(), writer.ids(), writer.tally());
 
         tokio::spawn(writer.run(queue, halt.clone()));
-        Ok(Self { jobs, last_event, tally, name: name.into(), ids, halt })
+        Ok(Self { jobs, last_event, tally, name: name.into(), ids, halt, watchdog })
     }
 
     /// Queues a change. It never waits.
     pub fn commit(&self, commit: Commit) {
         // After a halt the job is dropped, and with it every reply that waits for it.
         let _ = self.jobs.send(Job::Commit(commit));
+    }
+
+    /// Queues a change that has no event, and that nobody waits for.
+    fn write(&self, writes: Vec<Write>) {
+        self.commit(Commit { writes, events: Vec::new(), at: Timestamp(0), then: None });
     }
 
     /// Waits until all that was queued before is on disk.
@@ -151,10 +183,18 @@ impl Store {
         self.tally.lock().clone()
     }
 
-    /// Waits until a halted store can be opened again.
-    pub async fn released(&self) {
+    /// Waits until a halted store can be opened again, and fails if it hangs instead.
+    pub async fn released(&self) -> Result<()> {
         let mut writer = self.last_event();
         while writer.changed().await.is_ok() {}
+        self.watchdog.check()
+    }
+
+    /// The store as it is after all that was queued before. Commits go on while it is read.
+    async fn view(&self) -> Result<Box<dyn Reader>> {
+        let (reply, view) = oneshot::channel();
+        let _ = self.jobs.send(Job::View(reply));
+        view.await.unwrap_or_else(|_| Err(self.halt.cause()))
     }
 
     /// Reads several ranges at one point in the order of commits.
@@ -162,5 +202,11 @@ impl Store {
         let (reply, rows) = oneshot::channel();
         let _ = self.jobs.send(Job::Read(ranges, reply));
         rows.await.unwrap_or_else(|_| Err(self.halt.cause()))
+    }
+}
+
+impl Reader for &Store {
+    fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>> {
+        Store::scan(self, ranges).boxed()
     }
 }

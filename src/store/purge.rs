@@ -4,13 +4,13 @@
 //! anything of it is left, a purge that was cut short can find it again.
 
 use super::{
-    Commit, Store,
+    Store,
     backend::Range,
     expire::Fate,
     format::{Table, decode},
 };
 use crate::{
-    domain::{Result, TeamId, ThreadId, Timestamp},
+    domain::{Result, TeamId, ThreadId},
     machine::{
         Address, Key,
         record::{ItemRecord, Write},
@@ -35,8 +35,7 @@ impl Store {
 
     /// Marks a thread or a team as being deleted, and deletes all of it but its own record.
     pub async fn begin_erasing(&self, address: Address) -> Result<()> {
-        let writes = vec![Write::Erased(address.number())];
-        self.commit(Commit { writes, events: Vec::new(), at: Timestamp(0), then: None });
+        self.write(vec![Write::Erased(address.number())]);
         let keys = Key::prefixes(address).map(|prefix| Table::Keys.named_from(&prefix.0));
         self.delete_all(keys.chain(rows_of(address.number())).collect()).await
     }
@@ -68,6 +67,7 @@ impl Store {
 
     /// Most ranges are empty, which one read shows for them all.
     async fn delete_all(&self, ranges: Vec<Range>) -> Result<()> {
+        let ranges: Vec<_> = ranges.into_iter().map(Range::keys_only).collect();
         let firsts = self.scan(ranges.iter().map(|range| range.clone().limit(1)).collect()).await?;
         for (range, _) in ranges.into_iter().zip(firsts).filter(|(_, first)| !first.is_empty()) {
             self.sweep(range, async |row| Ok(Fate::Delete(vec![row.0]))).await?;

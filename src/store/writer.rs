@@ -10,7 +10,7 @@ use tokio::{
 
 use super::{
     Commit, Halt, Tally,
-    backend::{Backend, Batch, Range, Rows},
+    backend::{Backend, Batch, Range, Reader, Rows},
     format::{self, Table},
 };
 use crate::{
@@ -29,10 +29,11 @@ const FEW: usize = 8;
 
 pub(super) enum Job {
     Commit(Commit),
-    Read(Vec<Range>, Reader),
+    Read(Vec<Range>, Answer),
+    View(oneshot::Sender<Result<Box<dyn Reader>>>),
 }
 
-type Reader = oneshot::Sender<Result<Vec<Rows>>>;
+type Answer = oneshot::Sender<Result<Vec<Rows>>>;
 
 pub(super) struct Writer {
     backend: Box<dyn Backend>,
@@ -62,7 +63,7 @@ impl Writer {
                 tally: Arc::default(),
             }),
             Err(error) => {
-                backend.close().await;
+                close(backend).await;
                 Err(error)
             }
         }
@@ -115,15 +116,16 @@ impl Writer {
         }
         halt.trigger(Error::Closed);
         drop((queue, jobs));
-        self.backend.close().await;
+        close(self.backend).await;
     }
 
     async fn serve(&mut self, jobs: &mut Vec<Job>, halt: &Halt) -> Result<()> {
-        let (mut callbacks, mut reads) = (vec![], vec![]);
+        let (mut callbacks, mut reads, mut views) = (vec![], vec![], vec![]);
         let mut draft = Draft::default();
         for job in jobs.drain(..) {
             match job {
                 Job::Read(ranges, reader) => reads.push((ranges, reader)),
+                Job::View(reader) => views.push(reader),
                 Job::Commit(Commit { writes, events, at, then }) => {
                     draft.writes.extend(writes);
                     for kind in events {
@@ -146,6 +148,9 @@ impl Writer {
         let is_quiet = callbacks.len() < FEW;
         callbacks.into_iter().for_each(|then| then());
         self.read(reads).await;
+        for reader in views {
+            let _ = reader.send(self.backend.view().await);
+        }
         // A caller who was just answered often calls again at once, and can then share the next
         // sync. Waiting for many callers would leave the disk idle.
         if is_quiet {
@@ -192,7 +197,7 @@ impl Writer {
         Ok(batch)
     }
 
-    async fn read(&mut self, reads: Vec<(Vec<Range>, Reader)>) {
+    async fn read(&mut self, reads: Vec<(Vec<Range>, Answer)>) {
         let ranges: Vec<_> = reads.iter().flat_map(|(ranges, _)| ranges.iter().cloned()).collect();
         let rows = if ranges.is_empty() { Ok(Vec::new()) } else { self.backend.scan(ranges).await };
         let mut rows = rows.map(Vec::into_iter);
@@ -200,5 +205,12 @@ impl Writer {
             let own = rows.as_mut().map(|rows| rows.take(ranges.len()).collect());
             let _ = reader.send(own.map_err(|error| error.clone()));
         }
+    }
+}
+
+/// Every commit is on disk already, so a failure here loses nothing.
+async fn close(backend: Box<dyn Backend>) {
+    if let Err(error) = backend.close().await {
+        tracing::warn!(%error, "the next open will replay the journal");
     }
 }

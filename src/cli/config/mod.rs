@@ -45,6 +45,7 @@ pub struct Config {
     shutdown_deadline: Option<Span>,
     idle_timeout: Option<Span>,
     start_timeout: Option<Span>,
+    store_timeout: Option<Span>,
     stall_after: Option<Span>,
     turn_timeout: Option<Span>,
     approval_expiry: Option<Span>,
@@ -136,7 +137,7 @@ impl Config {
             )+};
         }
         set!(batch_window, shutdown_deadline, idle_timeout, start_timeout, max_attempts, recovery);
-        set!(stall_after, turn_timeout, approval_expiry, retention);
+        set!(store_timeout, stall_after, turn_timeout, approval_expiry, retention);
         self.agents.iter().fold(builder, |builder, (name, agent)| {
             let builder =
                 builder.agent(name, wrap(agent.provider(tools))).models(name, &agent.model.0);

@@ -1,5 +1,6 @@
 //! The routes that take the store as a whole.
 
+use axum::body::Body;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -13,8 +14,9 @@ pub(super) fn add_routes(table: &mut Table) {
     table.get("/v1/check", "Verify the store's invariants", check);
 }
 
-async fn export(api: Api) -> Result<Vec<u8>> {
-    api.runtime.export().await
+/// A failure on the way breaks the connection, so no client takes a part for the whole.
+async fn export(api: Api) -> Result<Body> {
+    Ok(Body::from_stream(api.runtime.export_stream().await?))
 }
 
 #[derive(Serialize, JsonSchema)]

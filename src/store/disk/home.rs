@@ -7,37 +7,78 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::domain::{Error, Result};
+use super::seal::{FORMAT, SEAL};
+use crate::{
+    domain::{Error, Result},
+    store::{Purpose, already_a_store},
+};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+const LOCK: &str = "lock";
+const STORE: &str = "store";
+/// It is there from before an import writes anything until all of it is on disk and sound.
+const IMPORTING: &str = "importing";
 
 pub(super) struct Home {
     dir: PathBuf,
+    /// Whether the directory was made for this store.
+    is_new: bool,
+    store: File,
     lock: File,
 }
 
 impl Home {
     /// Creates the directory if need be, and locks it.
-    pub fn claim(dir: &Path) -> Result<Self> {
+    pub fn claim(dir: &Path, purpose: Purpose) -> Result<Self> {
         let at = |error| cannot_open(dir, error);
+        if !cfg!(unix) {
+            return Err(at(io::Error::other("a store on disk needs Linux or another Unix")));
+        }
+        if purpose == Purpose::Inspect && !dir.join(STORE).is_dir() {
+            return Err(Error::Storage(format!("there is no store in {}", dir.display())));
+        }
         // Files are opened long after this, when the process may be in another directory.
         let dir = &std::path::absolute(dir).map_err(at)?;
         let is_new = !dir.exists();
-        create_private(&dir.join("store")).map_err(at)?;
+        create_private(dir).map_err(at)?;
         if is_new {
             // It may lie in a checkout, and holds nothing that belongs in a commit.
             fs::write(dir.join(".gitignore"), "*\n").map_err(at)?;
         }
-        let lock = File::options().create(true).append(true).open(dir.join("lock")).map_err(at)?;
-        match patiently(|| lock.try_lock(), |error| matches!(error, TryLockError::WouldBlock)) {
-            Ok(()) => Ok(Self { dir: dir.into(), lock }),
-            Err(TryLockError::Error(error)) => Err(at(error)),
-            Err(TryLockError::WouldBlock) => {
-                let pid =
-                    fs::read_to_string(dir.join("lock")).ok().and_then(|pid| pid.parse().ok());
-                Err(Error::StoreLocked { store: dir.display().to_string(), pid })
+        let lock = lock(dir)?;
+        match (purpose, dir.join(IMPORTING).exists()) {
+            (Purpose::Import, true) => remove_store(dir).map_err(at)?,
+            (Purpose::Import, false) if has_store(dir) => return Err(already_a_store()),
+            (Purpose::Import, false) => {
+                File::create(dir.join(IMPORTING)).and_then(|_| sync_dir(dir)).map_err(at)?;
             }
+            (Purpose::Run | Purpose::Inspect, true) => {
+                return Err(Error::Storage(format!(
+                    "the import into {} was cut short; import the backup again",
+                    dir.display()
+                )));
+            }
+            (Purpose::Run | Purpose::Inspect, false) => {}
         }
+        create_private(&dir.join(STORE)).map_err(at)?;
+        let store = File::open(dir.join(STORE)).map_err(at)?;
+        Ok(Self { dir: dir.into(), is_new, store, lock })
+    }
+
+    pub fn finish_import(&self) -> io::Result<()> {
+        remove_synced(&self.dir, IMPORTING)
+    }
+
+    /// Removes what an import has made. Anything else in the directory stays.
+    pub fn undo_import(&self) -> io::Result<()> {
+        remove_store(&self.dir)?;
+        remove_synced(&self.dir, IMPORTING)?;
+        remove_synced(&self.dir, LOCK)?;
+        if self.is_new {
+            remove_synced(&self.dir, ".gitignore")?;
+            fs::remove_dir(&self.dir)?;
+        }
+        Ok(())
     }
 
     /// Tells whoever is locked out who has the lock. It is only a courtesy, so it cannot fail.
@@ -51,7 +92,12 @@ impl Home {
 
     /// The directory of sled's files and the journal.
     pub fn store(&self) -> PathBuf {
-        self.dir.join("store")
+        self.dir.join(STORE)
+    }
+
+    /// Puts that directory's names on disk.
+    pub fn sync_store(&self) -> io::Result<()> {
+        self.store.sync_all()
     }
 
     pub fn failed(&self, cause: io::Error) -> Error {
@@ -61,6 +107,33 @@ impl Home {
     pub fn damaged(&self, cause: &str) -> Error {
         Error::Storage(format!("the store in {} is damaged: {cause}", self.dir.display()))
     }
+}
+
+fn lock(dir: &Path) -> Result<File> {
+    let at = |error| cannot_open(dir, error);
+    let lock = File::options().create(true).append(true).open(dir.join(LOCK)).map_err(at)?;
+    match patiently(|| lock.try_lock(), |error| matches!(error, TryLockError::WouldBlock)) {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::Error(error)) => Err(at(error)),
+        Err(TryLockError::WouldBlock) => {
+            let pid = fs::read_to_string(dir.join(LOCK)).ok().and_then(|pid| pid.parse().ok());
+            Err(Error::StoreLocked { store: dir.display().to_string(), pid })
+        }
+    }
+}
+
+/// Whether there is any file that a failed import would remove.
+fn has_store(dir: &Path) -> bool {
+    let has_files = fs::read_dir(dir.join(STORE)).is_ok_and(|mut files| files.next().is_some());
+    has_files || dir.join(FORMAT).exists() || dir.join(SEAL).exists()
+}
+
+fn remove_store(dir: &Path) -> io::Result<()> {
+    if dir.join(STORE).exists() {
+        fs::remove_dir_all(dir.join(STORE))?;
+    }
+    remove_synced(dir, FORMAT)?;
+    remove_synced(dir, SEAL)
 }
 
 fn cannot_open(dir: &Path, cause: io::Error) -> Error {
@@ -75,9 +148,9 @@ fn create_private(dir: &Path) -> io::Result<()> {
     builder.recursive(true).create(dir)
 }
 
-/// Puts a directory's names on disk, where the system has a call for that.
+/// Puts a directory's names on disk.
 pub(super) fn sync_dir(dir: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(dir)?.sync_all() } else { Ok(()) }
+    File::open(dir)?.sync_all()
 }
 
 /// Returns once the file, if there is one, is gone from the disk too.

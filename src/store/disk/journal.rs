@@ -7,17 +7,20 @@
 use std::{
     fs::{self, File},
     io::{self, Seek, SeekFrom, Write},
+    sync::Arc,
 };
 
 use super::{
     Changes, entry,
-    home::{Home, remove_synced, sync_dir},
+    home::{Home, remove_synced},
 };
 use crate::{domain::Result, store::backend::Batch};
 
 const CURRENT: &str = "journal";
 /// It exists while a checkpoint moves it into sled.
 const PREVIOUS: &str = "journal.previous";
+/// The same file at any other time, empty. Two files take turns so that no commit has to open one.
+const SPARE: &str = "journal.spare";
 /// Begins each frame. It is not UTF-8, so no text can pass for a frame.
 const MARK: [u8; 4] = *b"\xfftw1";
 const HEADER: usize = 12;
@@ -26,7 +29,9 @@ const HEADER: usize = 12;
 const ROOM: usize = 64 << 10;
 
 pub(super) struct Journal {
-    file: File,
+    file: Arc<File>,
+    /// The spare file, or the previous one.
+    other: Arc<File>,
     length: u64,
     /// The length with the zeros.
     capacity: u64,
@@ -35,17 +40,16 @@ pub(super) struct Journal {
 impl Journal {
     /// Begins an empty journal. sled must have on disk all that earlier ones held.
     pub fn start(home: &Home) -> io::Result<Self> {
-        let file = File::options()
-            .create(true)
-            .write(true)
-            .truncate(false)
-            .open(home.store().join(CURRENT))?;
-        sync_dir(&home.store())?;
+        let open = |name| {
+            File::options().create(true).write(true).truncate(false).open(home.store().join(name))
+        };
+        let (file, other) = (open(CURRENT)?, open(SPARE)?);
+        home.sync_store()?;
         // The older one first: replayed alone, it would undo the newer.
-        remove_previous(home)?;
-        file.set_len(0)?;
-        file.sync_all()?;
-        Ok(Self { file, length: 0, capacity: 0 })
+        remove_synced(&home.store(), PREVIOUS)?;
+        empty(&file)?;
+        empty(&other)?;
+        Ok(Self { file: file.into(), other: other.into(), length: 0, capacity: 0 })
     }
 
     pub fn len(&self) -> u64 {
@@ -71,27 +75,44 @@ impl Journal {
         if end > self.capacity && frame.len() < ROOM / 8 {
             frame.resize(frame.len() + ROOM, 0);
         }
-        self.file.seek(SeekFrom::Start(self.length))?;
-        self.file.write_all(&frame)?;
+        (&*self.file).seek(SeekFrom::Start(self.length))?;
+        (&*self.file).write_all(&frame)?;
         (self.length, self.capacity) = (end, self.capacity.max(self.length + frame.len() as u64));
         self.file.sync_data()
     }
 
     /// Makes this the previous journal, of which there must be none, and goes on in a new one.
-    pub fn rotate(&mut self, home: &Home) -> io::Result<()> {
-        let store = home.store();
-        fs::rename(store.join(CURRENT), store.join(PREVIOUS))?;
-        *self = Self { file: File::create_new(store.join(CURRENT))?, length: 0, capacity: 0 };
-        sync_dir(&store)
+    pub fn rotate(&mut self, home: &Home) -> io::Result<Previous> {
+        rename(home, CURRENT, PREVIOUS)?;
+        rename(home, SPARE, CURRENT)?;
+        std::mem::swap(&mut self.file, &mut self.other);
+        (self.length, self.capacity) = (0, 0);
+        Ok(Previous(self.other.clone()))
     }
+}
+
+pub(super) struct Previous(Arc<File>);
+
+impl Previous {
+    /// Makes it the spare. sled must have on disk all that it holds.
+    pub fn retire(self, home: &Home) -> io::Result<()> {
+        rename(home, PREVIOUS, SPARE)?;
+        empty(&self.0)
+    }
+}
+
+fn rename(home: &Home, from: &str, to: &str) -> io::Result<()> {
+    fs::rename(home.store().join(from), home.store().join(to))?;
+    home.sync_store()
+}
+
+fn empty(file: &File) -> io::Result<()> {
+    file.set_len(0)?;
+    file.sync_all()
 }
 
 pub(super) fn has_previous(home: &Home) -> bool {
     home.store().join(PREVIOUS).exists()
-}
-
-pub(super) fn remove_previous(home: &Home) -> io::Result<()> {
-    remove_synced(&home.store(), PREVIOUS)
 }
 
 /// What the journals of the last run hold. It changes nothing.

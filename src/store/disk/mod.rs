@@ -3,245 +3,149 @@
 //! A commit in sled costs several raw syncs, and its other costs go by the key. So a commit is one
 //! append to the [`journal`], and a checkpoint in the background moves many commits into sled
 //! together, packed into [`runs`]. Until then a read finds them in memory.
+//!
+//! The files belong to a thread of the store's own. If the disk hangs, only that thread is lost. One
+//! of tokio's would keep its runtime, and so the process, from ending.
 
 mod entry;
 mod home;
 mod journal;
+mod open;
+mod overlay;
 mod runs;
 mod seal;
 mod sled;
+mod view;
 
 use std::{
-    cmp::Ordering,
     collections::BTreeMap,
-    path::{Path, PathBuf},
-    sync::Arc,
-    thread::JoinHandle,
+    path::PathBuf,
+    sync::{Arc, mpsc},
+    time::Duration,
 };
 
 use futures::{FutureExt, future::BoxFuture};
-use home::Home;
-use journal::Journal;
+use open::Open;
 use parking_lot::Mutex;
-use runs::Runs;
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    sync::oneshot,
+};
+use view::View;
 
 use super::{
-    Halt,
-    backend::{Backend, Batch, Bytes, Range, Rows},
+    Purpose,
+    backend::{Backend, Batch, Bytes, Range, Reader, Rows},
+    watchdog::Watchdog,
 };
 use crate::domain::{Error, Result};
 
-/// The length of the journal that starts a checkpoint. Memory holds at most twice as much.
-const CHECKPOINT_BYTES: u64 = 8 << 20;
+/// sled reads its whole file as it opens, and gives no sign of progress. So opening may take this
+/// much longer than another call, and a second more for each MiB.
+const OPENING: Duration = Duration::from_secs(10);
 
 /// The last value of each key, or none if it was deleted.
 type Changes = BTreeMap<Bytes, Option<Bytes>>;
 
-pub(super) struct Disk(Arc<Mutex<Open>>);
+/// Work for the store's thread. The files are there from the first job until the one that closes.
+type Job = Box<dyn FnOnce(&mut Option<Open>) + Send>;
 
-/// The fields drop in this order, so the directory's lock outlives the files.
-struct Open {
-    checkpoint: Option<Checkpoint>,
-    runs: Arc<Runs>,
-    journal: Journal,
-    /// What the current journal holds.
-    fresh: Changes,
-    /// Whether sled has ever had data. Only from then on is the loss of a file noticed.
-    is_filled: bool,
-    /// Whether this run has committed anything, and so has marked the store with its format.
-    has_committed: bool,
-    halt: Arc<Halt>,
-    home: Arc<Home>,
-}
-
-/// The previous journal on its way into sled. After a crash it is simply applied again.
-struct Checkpoint {
-    changes: Arc<Changes>,
-    thread: JoinHandle<Result<()>>,
-}
+#[derive(Clone)]
+pub(super) struct Disk(mpsc::Sender<Job>);
 
 impl Disk {
-    pub async fn open(dir: PathBuf, create: bool, halt: Arc<Halt>) -> Result<Self> {
-        if !create && !dir.join("store").is_dir() {
-            return Err(Error::Storage(format!("there is no store in {}", dir.display())));
-        }
-        blocking(move || Open::new(&dir, halt)).await.map(|open| Self(Arc::new(open.into())))
+    pub async fn open(dir: PathBuf, purpose: Purpose, watchdog: &Arc<Watchdog>) -> Result<Self> {
+        let (jobs, queue) = mpsc::channel::<Job>();
+        let serve = move || {
+            let mut files = None;
+            for job in queue {
+                job(&mut files);
+            }
+        };
+        std::thread::Builder::new().name("teamwake-store".into()).spawn(serve).map_err(failed)?;
+
+        let mib = dir.join("store/db").metadata().map_or(0, |file| file.len() >> 20);
+        let timeout = watchdog.timeout.saturating_add(OPENING + Duration::from_secs(mib));
+        let (disk, shared) = (Self(jobs), watchdog.clone());
+        let open = move |files: &mut Option<Open>| {
+            *files = Some(Open::new(&dir, purpose, shared)?);
+            Ok(())
+        };
+        watchdog.wait(timeout, disk.run(open)).await?;
+        Ok(disk)
+    }
+
+    /// Has the store's thread do some work. If it panics, that is a storage failure like any other.
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Option<Open>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.0.send(Box::new(move |files| drop(reply.send(work(files)))));
+        let _clock = hold_paused_clock();
+        answer.await.map_err(|_| failed("the store's thread has panicked"))?
+    }
+
+    async fn with_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Open) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.run(|files| work(files.as_mut().ok_or(Error::Closed)?)).await
+    }
+
+    async fn end_with(self, end: fn(Open) -> Result<()>) -> Result<()> {
+        self.run(move |files| end(files.take().ok_or(Error::Closed)?)).await
+    }
+}
+
+/// tokio's paused clock leaps to the next timer whenever its tasks all wait, unless one waits in
+/// `spawn_blocking`. So one does, until the result is dropped. Only a runtime of one thread can pause.
+fn hold_paused_clock() -> Option<mpsc::Sender<()>> {
+    (Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread).then(|| {
+        let (holding, released) = mpsc::channel();
+        tokio::task::spawn_blocking(move || released.recv());
+        holding
+    })
+}
+
+impl Reader for Disk {
+    fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>> {
+        self.with_files(move |open| open.scan(&ranges, None)).boxed()
     }
 }
 
 impl Backend for Disk {
     fn commit(&mut self, batch: Batch) -> BoxFuture<'_, Result<()>> {
-        let open = self.0.clone();
-        blocking(move || open.lock().commit(batch)).boxed()
+        self.with_files(|open| open.commit(batch)).boxed()
     }
 
+    fn view(&mut self) -> BoxFuture<'_, Result<Box<dyn Reader>>> {
+        async {
+            let view = self.with_files(Open::view).await?;
+            Ok(Box::new(DiskView { disk: self.clone(), view }) as Box<dyn Reader>)
+        }
+        .boxed()
+    }
+
+    fn close(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
+        self.end_with(Open::close).boxed()
+    }
+
+    fn discard(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
+        self.end_with(Open::discard).boxed()
+    }
+}
+
+struct DiskView {
+    disk: Disk,
+    view: Arc<Mutex<View>>,
+}
+
+impl Reader for DiskView {
     fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>> {
-        let open = self.0.clone();
-        blocking(move || ranges.iter().map(|range| open.lock().scan(range)).collect()).boxed()
+        let view = self.view.clone();
+        self.disk.with_files(move |open| open.scan(&ranges, Some(&view.lock()))).boxed()
     }
-
-    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
-        let close = move || {
-            // A halt does not wait for the call that it interrupts, which still has a handle.
-            let mut shared = self.0;
-            loop {
-                match Arc::try_unwrap(shared) {
-                    Ok(open) => return open.into_inner().close(),
-                    Err(busy) => shared = busy,
-                }
-                std::thread::sleep(std::time::Duration::from_millis(1));
-            }
-        };
-        blocking(close)
-            .map(|closed| {
-                _ = closed.inspect_err(
-                    |error| tracing::warn!(%error, "the next open will replay the journal"),
-                )
-            })
-            .boxed()
-    }
-}
-
-impl Open {
-    fn new(dir: &Path, halt: Arc<Halt>) -> Result<Self> {
-        let home = Arc::new(Home::claim(dir)?);
-        let was_filled = seal::verify(&home)?;
-        let left = journal::read(&home, was_filled)?;
-        seal::unseal(home.dir()).map_err(|error| home.failed(error))?;
-        home.sign();
-
-        let runs = Arc::new(Runs::new(sled::Sled::open(&home)?));
-        if was_filled && runs.is_empty()? {
-            return Err(home.damaged("nothing in it can be read"));
-        }
-        save(&left, &runs, &home)?;
-        let journal = Journal::start(&home).map_err(|error| home.failed(error))?;
-        Ok(Self {
-            checkpoint: None,
-            runs,
-            journal,
-            fresh: Changes::new(),
-            is_filled: was_filled,
-            has_committed: false,
-            halt,
-            home,
-        })
-    }
-
-    fn commit(&mut self, batch: Batch) -> Result<()> {
-        let is_full = self.journal.len() >= CHECKPOINT_BYTES;
-        // Waiting here is what keeps commits from outrunning sled.
-        if is_full || self.checkpoint.as_ref().is_some_and(|running| running.thread.is_finished()) {
-            self.finish_checkpoint()?;
-        }
-        if is_full {
-            self.start_checkpoint()?;
-        }
-        let is_first = !std::mem::replace(&mut self.has_committed, true);
-        if is_first && self.is_filled {
-            // Before the journal has anything that an older version could not read.
-            seal::mark_format(self.home.dir()).map_err(failed)?;
-        }
-        self.journal.append(&batch).map_err(failed)?;
-        self.fresh.extend(batch);
-        if !std::mem::replace(&mut self.is_filled, true) {
-            self.start_checkpoint()?;
-            self.finish_checkpoint()?;
-        }
-        Ok(())
-    }
-
-    fn start_checkpoint(&mut self) -> Result<()> {
-        self.journal.rotate(&self.home).map_err(failed)?;
-        let changes = Arc::new(std::mem::take(&mut self.fresh));
-        let (frozen, runs, home) = (changes.clone(), self.runs.clone(), self.home.clone());
-        let halt = self.halt.clone();
-        let work = move || {
-            let saved = save(&frozen, &runs, &home)
-                .and_then(|()| journal::remove_previous(&home).map_err(failed));
-            saved.inspect_err(|error| {
-                tracing::error!(%error, "a checkpoint failed, so nothing more is accepted");
-                halt.trigger(error.clone());
-            })
-        };
-        let thread = std::thread::Builder::new().name("teamwake-store".into()).spawn(work);
-        self.checkpoint = Some(Checkpoint { changes, thread: thread.map_err(failed)? });
-        Ok(())
-    }
-
-    fn finish_checkpoint(&mut self) -> Result<()> {
-        let Some(Checkpoint { thread, .. }) = self.checkpoint.take() else { return Ok(()) };
-        thread.join().map_err(|_| failed("sled panicked"))?
-    }
-
-    fn scan(&self, range: &Range) -> Result<Rows> {
-        if range.is_empty() {
-            return Ok(Vec::new());
-        }
-        let frozen = self.checkpoint.as_ref().map(|checkpoint| &*checkpoint.changes);
-        self.runs.scan(range, |stored| {
-            let rows = overlay(Some(&self.fresh), overlay(frozen, stored, range), range);
-            rows.take(range.limit).collect()
-        })
-    }
-
-    fn close(mut self) -> Result<()> {
-        self.finish_checkpoint()?;
-        // If it is still there, its checkpoint failed, and only it has those commits.
-        if journal::has_previous(&self.home) {
-            return Err(failed("a checkpoint did not finish"));
-        }
-        save(&self.fresh, &self.runs, &self.home)?;
-        Journal::start(&self.home).map_err(failed)?;
-        match Arc::into_inner(self.runs).map(Runs::close) {
-            Some(Ok(())) => seal::seal(self.home.dir()).map_err(failed),
-            Some(Err(_)) | None => Ok(()),
-        }
-    }
-}
-
-/// Returns once sled has these changes on disk.
-fn save(changes: &Changes, runs: &Runs, home: &Home) -> Result<()> {
-    if changes.is_empty() {
-        return Ok(());
-    }
-    runs.apply(changes)?;
-    seal::mark_format(home.dir()).map_err(failed)
-}
-
-/// The rows of a range, as they are after `changes`.
-fn overlay<'a>(
-    changes: Option<&'a Changes>,
-    rows: impl Iterator<Item = Result<(Bytes, Bytes)>> + 'a,
-    range: &'a Range,
-) -> impl Iterator<Item = Result<(Bytes, Bytes)>> + 'a {
-    let changes = changes.into_iter().flat_map(|changes| changes.range::<[u8], _>(range.bounds()));
-    let (mut changes, mut rows) = (range.in_order(changes).peekable(), rows.peekable());
-    std::iter::from_fn(move || {
-        loop {
-            let order = match (changes.peek(), rows.peek()) {
-                (None, _) | (_, Some(Err(_))) => return rows.next(),
-                (Some(_), None) => Ordering::Less,
-                (Some((changed, _)), Some(Ok((key, _)))) if range.backwards => key.cmp(changed),
-                (Some((changed, _)), Some(Ok((key, _)))) => (*changed).cmp(key),
-            };
-            match order {
-                Ordering::Greater => return rows.next(),
-                Ordering::Equal => drop(rows.next()),
-                Ordering::Less => {}
-            }
-            if let (key, Some(value)) = changes.next()? {
-                return Some(Ok((key.clone(), value.clone())));
-            }
-        }
-    })
-}
-
-/// Runs file work off the async workers. If it panics, that is a storage failure like any other.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(failed)?
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {

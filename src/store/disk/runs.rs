@@ -3,19 +3,21 @@
 //! A run is up to 4 KiB of [entries](super::entry) in the order of their keys. Its key in sled is a
 //! bound: at least its last row's key, and below the next run's first. A row too long for a run
 //! leaves only the count of its pieces there.
+//!
+//! Keys are written one at a time, in an order that a crash can cut anywhere. The journal is then
+//! applied again, and until it has been, nothing reads the rows that it changes.
 
 use std::borrow::Cow;
 
-use parking_lot::Mutex;
-
 use super::{
     Changes, entry,
-    sled::{Sled, VALUE_BYTES},
+    overlay::{Heads, Value},
+    sled::{Access, Sled, VALUE_BYTES},
 };
 use crate::{
     domain::Result,
     store::{
-        backend::{Batch, Bytes, Range},
+        backend::{Bytes, Range},
         format::damaged,
     },
 };
@@ -28,94 +30,100 @@ const SPLIT: u8 = 1;
 const LAST_BOUND: &[u8] = b"}";
 /// The pieces' keys start with this, which is above every bound.
 const PIECES: u8 = b'~';
-/// How many rows go into one batch of sled's. A read waits for at most one.
-const BATCH_ROWS: usize = 200;
+/// The most changes that a run takes at once. A read waits until it is whole again.
+const CHANGES_AT_ONCE: usize = 64;
 
-/// The lock keeps a read from seeing half of a batch, which sled's iterators would allow.
 pub(super) struct Runs {
-    sled: Sled,
-    whole: Mutex<()>,
+    pub sled: Sled,
 }
 
 type Change<'a> = (&'a Bytes, &'a Option<Bytes>);
-pub(super) type Stored<'a> = Box<dyn Iterator<Item = Result<(Bytes, Bytes)>> + 'a>;
 
 impl Runs {
-    pub fn new(sled: Sled) -> Self {
-        Self { sled, whole: Mutex::new(()) }
-    }
-
-    pub fn close(self) -> std::io::Result<()> {
-        self.sled.close()
+    /// A crash may have cut a split short. The noted run then still has rows that lower runs have
+    /// taken over, and loses them here.
+    pub fn open(sled: Sled) -> Result<Self> {
+        let access = sled.access();
+        if let Some(bound) = access.note()?
+            && let mut runs = access.between(&[], &bound).rev()
+            && let Some((_, run)) = runs.next().transpose()?.filter(|(key, _)| *key == bound)
+            && let Some((lower, _)) = runs.next().transpose()?
+        {
+            let mut kept = Vec::new();
+            for row in entry::all(&run, &bound)?.into_iter().filter(|(key, _)| *key > &lower[..]) {
+                entry::put(&mut kept, row);
+            }
+            if kept != run {
+                access.put(&bound, (!kept.is_empty()).then_some(&kept))?;
+            }
+        }
+        drop(access);
+        Ok(Self { sled })
     }
 
     pub fn is_empty(&self) -> Result<bool> {
-        Ok(self.run_for(&[])?.is_none())
+        Ok(run_for(&self.sled.access(), &[])?.is_none())
     }
 
-    /// The run that has this key or would get it: its bound and its bytes. There is none past the last.
-    fn run_for(&self, key: &[u8]) -> Result<Option<(Bytes, Bytes)>> {
-        self.sled.between(key, LAST_BOUND).next().transpose()
-    }
-
-    /// Returns once the changes are on disk. If it is cut short, some are, and the runs are sound.
+    /// Returns once the changes are on disk.
     pub fn apply(&self, changes: &Changes) -> Result<()> {
-        for mut changes in changes.iter().collect::<Vec<_>>().chunks(BATCH_ROWS) {
-            let mut batch = Batch::new();
-            while let Some((first, _)) = changes.first() {
-                let run = self.run_for(first)?;
-                let (bound, run) =
-                    run.as_ref().map_or((LAST_BOUND, &[][..]), |(bound, run)| (bound, run));
-                let inside;
-                (inside, changes) =
-                    changes.split_at(changes.partition_point(|(key, _)| &key[..] <= bound).max(1));
-                rewrite(bound, run, inside, &mut batch)?;
-            }
-            let whole = self.whole.lock();
-            self.sled.apply(batch)?;
-            parking_lot::MutexGuard::unlock_fair(whole);
+        let changes: Vec<_> = changes.iter().collect();
+        let (mut sled, mut rest) = (self.sled.access(), &changes[..]);
+        while let Some((first, _)) = rest.first() {
+            let (bound, run) = run_for(&sled, first)?.unwrap_or((LAST_BOUND.into(), Vec::new()));
+            let count = rest.partition_point(|(key, _)| **key <= bound).clamp(1, CHANGES_AT_ONCE);
+            let inside;
+            (inside, rest) = rest.split_at(count);
+            rewrite(&mut sled, &bound, &run, inside)?;
+            sled.pause()?;
         }
-        self.sled.sync()
-    }
-
-    /// Lends `read` the rows of a range, in its order.
-    pub fn scan<'a, T>(
-        &'a self,
-        range: &'a Range,
-        read: impl FnOnce(Stored<'a>) -> Result<T>,
-    ) -> Result<T> {
-        let _whole = self.whole.lock();
-        let last = self.run_for(range.last.as_slice().min(LAST_BOUND))?;
-        let runs =
-            self.sled.between(&range.first, last.as_ref().map_or(LAST_BOUND, |(bound, _)| bound));
-        let heads = range.in_order(runs).flat_map(|run| {
-            match run.and_then(|(bound, run)| heads(&bound, &run, range)) {
-                Ok(heads) => range.in_order(heads.into_iter()).map(Ok).collect(),
-                Err(error) => vec![Err(error)],
-            }
-        });
-        read(Box::new(heads.map(|head| head.and_then(|(key, head)| self.join(key, head)))))
-    }
-
-    fn join(&self, key: Bytes, mut head: Bytes) -> Result<(Bytes, Bytes)> {
-        let pieces = count_pieces(&key, &head)?;
-        let mut value = if pieces == 0 { head.split_off(1) } else { Vec::new() };
-        for index in 0..pieces {
-            let piece = self.sled.get(&piece_key(&key, index))?;
-            value.extend_from_slice(&piece.ok_or_else(|| damaged(&key, "a piece is missing"))?);
-        }
-        Ok((key, value))
+        sled.sync()
     }
 }
 
-/// Those rows of a run that are in the range, with their values as the run holds them.
-fn heads(bound: &[u8], run: &[u8], range: &Range) -> Result<Vec<(Bytes, Bytes)>> {
-    let rows = entry::all(run, bound)?.into_iter().filter(|(key, _)| range.contains(key));
-    Ok(rows.map(|(key, head)| (key.to_vec(), head.unwrap_or_default().to_vec())).collect())
+/// The run that has this key or would get it: its bound and its bytes. There is none past the last.
+fn run_for(sled: &Access<'_>, key: &[u8]) -> Result<Option<(Bytes, Bytes)>> {
+    sled.first_between(key, LAST_BOUND)
 }
 
-/// Adds to the batch what replaces a run: itself with the changes, several runs, or nothing.
-fn rewrite(bound: &[u8], run: &[u8], changes: &[Change<'_>], batch: &mut Batch) -> Result<()> {
+pub(super) fn scan<'a>(sled: &'a Access<'_>, range: &'a Range) -> Result<Heads<'a>> {
+    let last =
+        sled.between(range.last.as_slice().min(LAST_BOUND), LAST_BOUND).next().transpose()?;
+    let runs = sled.between(&range.first, last.as_ref().map_or(LAST_BOUND, |(bound, _)| bound));
+    Ok(Box::new(range.in_order(runs).flat_map(|run| {
+        match run.and_then(|(bound, run)| heads(&bound, &run, range)) {
+            Ok(heads) => range.in_order(heads.into_iter()).map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        }
+    })))
+}
+
+pub(super) fn join(sled: &Access<'_>, key: &[u8], pieces: u32) -> Result<Bytes> {
+    let mut value = Vec::new();
+    for index in 0..pieces {
+        let piece = sled.get(&piece_key(key, index))?;
+        value.extend_from_slice(&piece.ok_or_else(|| damaged(key, "a piece is missing"))?);
+    }
+    Ok(value)
+}
+
+/// Those rows of a run that are in the range.
+fn heads<'a>(bound: &[u8], run: &[u8], range: &Range) -> Result<Vec<(Bytes, Value<'a>)>> {
+    let mut heads = Vec::new();
+    for (key, head) in entry::all(run, bound)?.into_iter().filter(|(key, _)| range.contains(key)) {
+        let head = head.unwrap_or_default();
+        let value = match count_pieces(key, head)? {
+            0 => Value::Whole(head[1..].to_vec().into()),
+            count => Value::Pieces(count),
+        };
+        heads.push((key.to_vec(), value));
+    }
+    Ok(heads)
+}
+
+/// Applies changes to a run. Old pieces go before it is written and new ones come after, so that a
+/// crash leaves none that no run counts.
+fn rewrite(sled: &mut Access<'_>, bound: &[u8], run: &[u8], changes: &[Change<'_>]) -> Result<()> {
     let old = entry::all(run, bound)?.into_iter();
     let mut old = old.map(|(key, head)| (key, Cow::from(head.unwrap_or_default()))).peekable();
     let mut rows = Vec::new();
@@ -123,36 +131,55 @@ fn rewrite(bound: &[u8], run: &[u8], changes: &[Change<'_>], batch: &mut Batch) 
         rows.extend(std::iter::from_fn(|| old.next_if(|(other, _)| *other < &key[..])));
         let replaced = old.next_if(|(other, _)| *other == &key[..]);
         let old_pieces = replaced.map_or(Ok(0), |(_, head)| count_pieces(key, &head))?;
-        let head = value.as_ref().map(|value| split(key, value, batch));
-        let pieces = head.as_ref().map_or(Ok(0), |head| count_pieces(key, head))?;
-        batch.extend((pieces..old_pieces).map(|stale| (piece_key(key, stale), None)));
-        rows.extend(head.map(|head| (&key[..], head.into())));
-    }
-
-    let (mut run, mut last_key) = (Vec::with_capacity(VALUE_BYTES), bound);
-    for (key, head) in rows.into_iter().chain(old) {
-        if !run.is_empty() && run.len() + entry::size((key, Some(&head))) > VALUE_BYTES {
-            let full = std::mem::replace(&mut run, Vec::with_capacity(VALUE_BYTES));
-            batch.push((last_key.to_vec(), Some(full)));
+        for stale in pieces(key, value).len() as u32..old_pieces {
+            sled.put(&piece_key(key, stale), None)?;
+            sled.pause()?;
         }
-        entry::put(&mut run, (key, Some(&head)));
-        last_key = key;
+        rows.extend(head(key, value).map(|head| (&key[..], head.into())));
     }
-    batch.push((bound.to_vec(), (!run.is_empty()).then_some(run)));
+    rows.extend(old);
+    write_rows(sled, bound, &rows)?;
+
+    for (key, value) in changes {
+        for (index, piece) in (0..).zip(pieces(key, value)) {
+            sled.put(&piece_key(key, index), Some(piece))?;
+            sled.pause()?;
+        }
+    }
     Ok(())
 }
 
-/// A value as its run holds it. Its pieces, if it needs any, join the batch.
-fn split(key: &[u8], value: &[u8], batch: &mut Batch) -> Bytes {
-    if entry::size((key, Some(value))) < VALUE_BYTES {
-        return [&[WHOLE], value].concat();
+/// Replaces a run with these rows: as one run, several, or none. Its own bound is written last, so
+/// that no row is ever missing.
+fn write_rows(sled: &Access<'_>, bound: &[u8], rows: &[(&[u8], Cow<'_, [u8]>)]) -> Result<()> {
+    let (mut run, mut last_key, mut is_split) = (Vec::with_capacity(VALUE_BYTES), bound, false);
+    for (key, head) in rows {
+        if !run.is_empty() && run.len() + entry::size((key, Some(head))) > VALUE_BYTES {
+            if !is_split {
+                sled.set_note(bound)?;
+                is_split = true;
+            }
+            sled.put(last_key, Some(&run))?;
+            run.clear();
+        }
+        entry::put(&mut run, (key, Some(head)));
+        last_key = key;
     }
-    let pieces = value.chunks(VALUE_BYTES);
-    let count = pieces.len() as u32;
-    batch.extend(
-        (0..).zip(pieces).map(|(index, piece)| (piece_key(key, index), Some(piece.to_vec()))),
-    );
-    [&[SPLIT], &count.to_be_bytes()[..]].concat()
+    sled.put(bound, (!run.is_empty()).then_some(&run))
+}
+
+/// The pieces of a value that is too long for a run. Any other has none.
+fn pieces<'a>(key: &[u8], value: &'a Option<Bytes>) -> std::slice::Chunks<'a, u8> {
+    let long = value.as_deref().filter(|value| entry::size((key, Some(value))) >= VALUE_BYTES);
+    long.unwrap_or_default().chunks(VALUE_BYTES)
+}
+
+/// A value as its run holds it.
+fn head(key: &[u8], value: &Option<Bytes>) -> Option<Bytes> {
+    Some(match pieces(key, value).len() as u32 {
+        0 => [&[WHOLE], value.as_deref()?].concat(),
+        count => [&[SPLIT], &count.to_be_bytes()[..]].concat(),
+    })
 }
 
 fn count_pieces(key: &[u8], head: &[u8]) -> Result<u32> {

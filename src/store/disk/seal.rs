@@ -10,17 +10,20 @@ use std::{
 use super::home::{Home, remove_synced, sync_dir};
 use crate::{
     domain::{Error, Result},
-    store::format::{VERSION, is_known},
+    store::{
+        format::{VERSION, is_known},
+        watchdog::Watchdog,
+    },
 };
 
 /// The newest format that any record can have. A new store gets it after the first checkpoint, so
 /// sled cannot be empty beside it.
-const FORMAT: &str = "format";
+pub(super) const FORMAT: &str = "format";
 /// The length and checksum of sled's file. It exists only between a clean close and the next open.
-const SEAL: &str = "seal";
+pub(super) const SEAL: &str = "seal";
 
-/// Returns whether sled has ever held data.
-pub(super) fn verify(home: &Home) -> Result<bool> {
+/// Returns the store's format, which it has if sled has ever held data.
+pub(super) fn verify(home: &Home) -> Result<Option<u8>> {
     let dir = home.dir();
     let read = |name| fs::read_to_string(dir.join(name)).ok().filter(|text| text.ends_with('\n'));
     let format = read(FORMAT);
@@ -32,13 +35,13 @@ pub(super) fn verify(home: &Home) -> Result<bool> {
             "{dir} has format {format:.20}, and this version of teamwake reads format {VERSION}; upgrade teamwake"
         )));
     }
-    if read(SEAL).is_some_and(|seal| fingerprint(dir).ok() != Some(seal)) {
+    if read(SEAL).is_some_and(|seal| fingerprint(dir, || ()).ok() != Some(seal)) {
         return Err(home.damaged(&format!(
             "it has changed since it was closed. Restore a backup; or, to salvage what is left, \
              copy the directory and delete the file `{SEAL}` in the copy"
         )));
     }
-    Ok(format.is_some())
+    Ok(format.and_then(|format| format.trim().parse().ok()))
 }
 
 /// The removal must be on disk before sled changes anything.
@@ -48,9 +51,6 @@ pub(super) fn unseal(dir: &Path) -> io::Result<()> {
 
 pub(super) fn mark_format(dir: &Path) -> io::Result<()> {
     let (path, line) = (dir.join(FORMAT), format!("{VERSION}\n"));
-    if fs::read_to_string(&path).is_ok_and(|text| text == line) {
-        return Ok(());
-    }
     // By a rename, so that a store which has had a format never seems to be a new one.
     let draft = path.with_extension("new");
     let mut file = File::create(&draft)?;
@@ -61,11 +61,11 @@ pub(super) fn mark_format(dir: &Path) -> io::Result<()> {
 }
 
 /// sled must have let go of its file, and that must be synced.
-pub(super) fn seal(dir: &Path) -> io::Result<()> {
-    fs::write(dir.join(SEAL), fingerprint(dir)?)
+pub(super) fn seal(dir: &Path, watchdog: &Watchdog) -> io::Result<()> {
+    fs::write(dir.join(SEAL), fingerprint(dir, || watchdog.note_progress())?)
 }
 
-fn fingerprint(dir: &Path) -> io::Result<String> {
+fn fingerprint(dir: &Path, on_progress: impl Fn()) -> io::Result<String> {
     let mut file = BufReader::with_capacity(1 << 20, File::open(dir.join("store/db"))?);
     let (mut checksum, mut length) = (crc32fast::Hasher::new(), 0);
     while let bytes @ [_, ..] = file.fill_buf()? {
@@ -73,6 +73,7 @@ fn fingerprint(dir: &Path) -> io::Result<String> {
         checksum.update(bytes);
         file.consume(read);
         length += read;
+        on_progress();
     }
     Ok(format!("{length} {:08x}\n", checksum.finalize()))
 }

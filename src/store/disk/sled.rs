@@ -1,11 +1,14 @@
-//! sled itself. Version 0.34.7 loses or leaks data when used as its docs suggest; the seven guards
-//! against that are numbered here.
+//! sled itself. Version 0.34.7 loses data, leaks or hangs when used as its docs suggest; the eight
+//! guards against that are numbered here, and in `docs/architecture.md`.
 
 use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{
     failed,
@@ -13,27 +16,49 @@ use super::{
 };
 use crate::{
     domain::Result,
-    store::{
-        backend::{Batch, Bytes},
-        format::damaged,
-    },
+    store::{backend::Bytes, format::damaged, watchdog::Watchdog},
 };
 
 /// Guard 2: sled moves a leaf of about 16 values to a file in `blobs/` once it passes about
 /// 128 KiB, and never syncs those files. So no value is longer than this.
 pub(super) const VALUE_BYTES: usize = 4096;
-/// Guard 4: from this many keys, a batch makes sled's memory grow without end.
-const LEAKY_BATCH: usize = 1000;
 const CACHE_BYTES: u64 = 64 << 20;
+/// The tree that holds [`Access::note`], and its one key.
+const NOTE: &str = "note";
+
+/// Guard 8: sled deadlocks for good if all seven threads of its pool, which the whole process
+/// shares, are writing its log while a truncation waits behind them. It gives the pool one write for
+/// each 512 KiB segment that it fills, and one for each flush. So there must never be seven:
+///
+/// - One thread of the process uses sled at a time, holding this lock, and flushes before it lets go.
+/// - sled's background flusher, whose garbage collection would not wait for the disk, is off. sled
+///   also collects one page for each that it rewrites.
+/// - No batch is used, as each adds three writes. After each key, sled is asked how much of its log is
+///   unwritten, and past [`MOST_UNWRITTEN`] it is flushed.
+///
+/// One key makes sled rewrite a few pages of at most 128 KiB, however long the row that it is a
+/// piece of. So less than 2 MiB is ever unwritten, which is five writes.
+static IN_USE: Mutex<()> = Mutex::new(());
+const MOST_UNWRITTEN: i64 = 1280 << 10;
+/// From here on a writer flushes at its next [pause](Access::pause), and lets others have a turn.
+const TURN_BYTES: i64 = 768 << 10;
 
 pub(super) struct Sled {
     db: sled::Db,
+    note: sled::Tree,
     /// Our own handle to sled's log.
     log: File,
+    watchdog: Arc<Watchdog>,
+}
+
+/// The only way to read or write. Nobody else in the process uses sled until it is dropped.
+pub(super) struct Access<'a> {
+    sled: &'a Sled,
+    alone: MutexGuard<'static, ()>,
 }
 
 impl Sled {
-    pub fn open(home: &Home) -> Result<Self> {
+    pub fn open(home: &Home, watchdog: Arc<Watchdog>) -> Result<Self> {
         let (store, at) = (home.store(), |error| home.failed(error));
         // Guard 3: a kill during an open leaves this file, and every later open fails on it.
         for path in files_in(&store).map_err(at)? {
@@ -45,15 +70,16 @@ impl Sled {
         let log = File::options().create(true).append(true).open(store.join("db")).map_err(at)?;
         #[cfg(target_os = "linux")]
         make_synchronous(&log);
-        // The default background flusher stays on, because it also collects garbage.
-        let config = sled::Config::new().path(&store).cache_capacity(CACHE_BYTES);
+        let config =
+            sled::Config::new().path(&store).cache_capacity(CACHE_BYTES).flush_every_ms(None);
         // Guard 6: the lock of a database that was just dropped may linger for a moment.
         let is_locked = |error: &sled::Error| error.to_string().contains("could not acquire lock");
         let db = patiently(|| config.open(), is_locked).map_err(failed)?;
-        let sled = Self { db, log };
+        let alone = IN_USE.lock();
+        let sled = Self { note: db.open_tree(NOTE).map_err(failed)?, db, log, watchdog };
 
         // Guard 1: sled does not sync what it creates, nor the directories that name it.
-        sled.sync()?;
+        Access { sled: &sled, alone }.sync()?;
         for path in files_in(&store).map_err(at)? {
             // sled may just have replaced an old snapshot.
             File::open(path).map_or(Ok(()), |file| file.sync_all()).map_err(at)?;
@@ -66,56 +92,110 @@ impl Sled {
 
     /// Returns once sled's file is on disk and will not change.
     pub fn close(self) -> io::Result<()> {
-        let Self { db, log } = self;
-        drop(db);
+        let Self { db, note, log, .. } = self;
+        drop((db, note));
         // sled's own threads may write for as long as they hold its lock.
         patiently(|| log.try_lock(), |_| true)?;
         log.sync_all()
     }
 
+    pub fn access(&self) -> Access<'_> {
+        Access { sled: self, alone: IN_USE.lock() }
+    }
+}
+
+impl Access<'_> {
     /// Guard 1: `flush` only starts the write-back, which a power cut does not wait for.
-    ///
-    /// Guard 5: `flush_async` hangs under concurrent callers. This blocks, and one checkpoint at a
-    /// time calls it.
     pub fn sync(&self) -> Result<()> {
-        self.db.flush().map_err(failed)?;
-        self.log.sync_data().map_err(failed)
+        self.flush()?;
+        self.sled.log.sync_data().map_err(failed)
     }
 
-    /// Applies all of a batch or, after a crash, perhaps none.
-    pub fn apply(&self, changes: Batch) -> Result<()> {
-        let mut batch = sled::Batch::default();
-        for (key, value) in &changes {
-            match value {
-                // sled writes each byte about four times, as leaves split and segments are cleaned.
-                Some(value) => batch.insert(&key[..], lz4_flex::compress(value)),
-                None => batch.remove(&key[..]),
-            }
-        }
-        self.db.apply_batch(batch).map_err(failed)?;
-        if changes.len() >= LEAKY_BATCH {
-            // Guard 4: the pieces of long rows can make it this large. Reading each key back lets
-            // sled free what the batch pinned.
-            changes.iter().try_for_each(|(key, _)| self.db.get(key).map(drop)).map_err(failed)?;
+    /// Guard 5: `flush_async` hangs under concurrent callers. This blocks, and has one at a time.
+    /// It costs next to nothing if all is written.
+    fn flush(&self) -> Result<()> {
+        self.sled.db.flush().map_err(failed)?;
+        self.sled.watchdog.note_progress();
+        Ok(())
+    }
+
+    /// How many bytes of the log wait to be written. sled tells where its log ends only to one who
+    /// reserves room there, and skips a reservation that was aborted.
+    fn unwritten(&self) -> Result<i64> {
+        let log = &self.sled.db.context.pagecache.log;
+        let room = log.reserve(sled::LogKind::Link, sled::PageId::MAX - 1, &(), &sled::pin());
+        let (end, _) = room.and_then(|room| room.abort()).map_err(failed)?;
+        Ok(end - log.stable_offset())
+    }
+
+    fn wait_for_disk(&self) -> Result<()> {
+        if self.unwritten()? > MOST_UNWRITTEN { self.flush() } else { Ok(()) }
+    }
+
+    /// Lets others use sled, if enough has been written since they last could.
+    pub fn pause(&mut self) -> Result<()> {
+        if self.unwritten()? > TURN_BYTES {
+            self.flush()?;
+            MutexGuard::bump(&mut self.alone);
         }
         Ok(())
     }
 
+    /// Sets a key, or deletes it. After a crash sled has all writes up to some point, and no later.
+    ///
+    /// Guard 4: a batch of thousands of keys would make sled's memory grow without end.
+    pub fn put(&self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+        match value {
+            // sled writes each byte about four times, as leaves split and segments are cleaned.
+            Some(value) => self.sled.db.insert(key, lz4_flex::compress(value)),
+            None => self.sled.db.remove(key),
+        }
+        .map_err(failed)?;
+        self.wait_for_disk()
+    }
+
+    /// One value that is kept apart from all keys, and is cheap to rewrite.
+    pub fn note(&self) -> Result<Option<Bytes>> {
+        Ok(self.sled.note.get(NOTE).map_err(failed)?.map(|note| note.to_vec()))
+    }
+
+    pub fn set_note(&self, note: &[u8]) -> Result<()> {
+        self.sled.note.insert(NOTE, note).map_err(failed)?;
+        self.wait_for_disk()
+    }
+
+    /// A read can write too, since sled splits and merges pages as it passes them.
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        self.db.get(key).map_err(failed)?.map(|value| decompress(key, &value)).transpose()
+        let value = self.sled.db.get(key).map_err(failed)?;
+        self.flush()?;
+        value.map(|value| decompress(key, &value)).transpose()
     }
 
     /// The keys from `first` to `last`, both included, with their values.
-    pub fn between(
-        &self,
+    pub fn between<'a>(
+        &'a self,
         first: &[u8],
         last: &[u8],
-    ) -> impl DoubleEndedIterator<Item = Result<(Bytes, Bytes)>> + use<> {
-        self.db.range(first..=last).map(|row| {
-            let (key, value) = row.map_err(failed)?;
-            Ok((key.to_vec(), decompress(&key, &value)?))
-        })
+    ) -> impl DoubleEndedIterator<Item = Result<(Bytes, Bytes)>> + use<'a> {
+        self.sled.db.range(first..=last).map(|row| self.flush().and_then(|()| unpack(row)))
     }
+
+    /// The first of those. It is for a writer, since it does not flush.
+    pub fn first_between(&self, first: &[u8], last: &[u8]) -> Result<Option<(Bytes, Bytes)>> {
+        self.sled.db.range(first..=last).next().map(unpack).transpose()
+    }
+}
+
+impl Drop for Access<'_> {
+    /// sled remembers a failure, and returns it from the next call.
+    fn drop(&mut self) {
+        let _ = self.flush();
+    }
+}
+
+fn unpack(row: sled::Result<(sled::IVec, sled::IVec)>) -> Result<(Bytes, Bytes)> {
+    let (key, value) = row.map_err(failed)?;
+    Ok((key.to_vec(), decompress(&key, &value)?))
 }
 
 /// Guard 7: on Linux, sled overwrites an old segment once its successor is written but not synced,

@@ -4,7 +4,7 @@ use std::fs;
 
 use fastrand::Rng;
 
-use super::*;
+use super::{home::Home, open::CHECKPOINT_BYTES, *};
 
 type Model = BTreeMap<Bytes, Bytes>;
 
@@ -29,11 +29,21 @@ fn commit_at_random(open: &mut Open, model: &mut Model, rng: &mut Rng) {
 }
 
 fn everything(open: &Open) -> Model {
-    open.scan(&Range::between(vec![], vec![u8::MAX])).unwrap().into_iter().collect()
+    seen_by(open, None)
+}
+
+fn seen_by(open: &Open, view: Option<&View>) -> Model {
+    let rows = open.scan(&[Range::between(vec![], vec![u8::MAX])], view).unwrap().concat();
+    assert!(rows.is_sorted_by(|one, next| one.0 < next.0), "a row is out of order, or comes twice");
+    rows.into_iter().collect()
+}
+
+fn watchdog() -> Arc<Watchdog> {
+    Watchdog::new(Duration::MAX)
 }
 
 fn open_in(dir: &tempfile::TempDir) -> Result<Open> {
-    Open::new(dir.path(), Arc::default())
+    Open::new(dir.path(), Purpose::Run, watchdog())
 }
 
 /// Lets go of the files as a killed process would, without a last checkpoint.
@@ -59,15 +69,56 @@ fn every_scan_agrees_with_a_map_through_checkpoints_kills_and_closes() {
             let rows = model.iter().filter(|(key, _)| range.contains(key));
             let rows = range.in_order(rows).take(range.limit);
             let expected: Rows = rows.map(|(key, value)| (key.clone(), value.clone())).collect();
-            assert!(open.scan(&range).unwrap() == expected, "round {round}: {range:?}");
+            assert!(
+                open.scan(std::slice::from_ref(&range), None).unwrap() == [expected],
+                "round {round}: {range:?}"
+            );
         }
     }
     assert!(everything(&open) == model);
 
     open.commit(model.into_keys().map(|key| (key, None)).collect()).unwrap();
     open.close().unwrap();
-    let sled = sled::Sled::open(&Home::claim(dir.path()).unwrap()).unwrap();
-    assert_eq!(sled.between(&[], &[u8::MAX]).count(), 0, "a run or a piece was left behind");
+    let home = Home::claim(dir.path(), Purpose::Run).unwrap();
+    let sled = sled::Sled::open(&home, watchdog()).unwrap();
+    assert_eq!(sled.access().between(&[], &[u8::MAX]).count(), 0, "a run or a piece is left");
+}
+
+#[test]
+fn each_view_stays_as_it_was_through_commits_and_checkpoints() {
+    let (dir, mut model, mut rng) = (tempfile::tempdir().unwrap(), Model::new(), Rng::with_seed(2));
+    let (mut open, mut views) = (open_in(&dir).unwrap(), Vec::new());
+    for round in 0..30 {
+        if round % 7 == 1 {
+            views.push((open.view().unwrap(), model.clone()));
+        }
+        commit_at_random(&mut open, &mut model, &mut rng);
+        if rng.bool() {
+            open.finish_checkpoint().and_then(|()| open.start_checkpoint()).unwrap();
+        }
+        for (view, then) in &views {
+            assert!(seen_by(&open, Some(&view.lock())) == *then, "round {round}");
+        }
+    }
+    assert!(everything(&open) == model);
+}
+
+#[test]
+fn a_split_that_a_crash_cuts_short_leaves_each_row_once() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut open = open_in(&dir).unwrap();
+    let rows = |keys: &[u8]| keys.iter().map(|key| (vec![*key], Some(vec![7; 1300]))).collect();
+    open.commit(rows(b"abd")).unwrap();
+    let unsplit = open.runs.sled.access().get(b"}").unwrap().unwrap();
+    open.commit(rows(b"ce")).unwrap();
+    open.runs.apply(&Changes::from_iter(rows(b"ce"))).unwrap();
+    // The lower run has been written, and the one that it was split from has not.
+    open.runs.sled.access().put(b"}", Some(&unsplit)).unwrap();
+    kill(open);
+    assert_eq!(
+        everything(&open_in(&dir).unwrap()).into_keys().flatten().collect::<Bytes>(),
+        b"abcde"
+    );
 }
 
 #[test]
@@ -95,7 +146,7 @@ fn three_commits() -> (tempfile::TempDir, PathBuf, Vec<u8>) {
 #[test]
 fn a_torn_last_commit_is_dropped_and_the_rest_are_kept() {
     let (dir, path, bytes) = three_commits();
-    let home = Home::claim(dir.path()).unwrap();
+    let home = Home::claim(dir.path(), Purpose::Run).unwrap();
     for cut in bytes.len() / 3 * 2..bytes.len() {
         for zeros in [0, 100] {
             fs::write(&path, [&bytes[..cut], &vec![0; zeros]].concat()).unwrap();
@@ -135,16 +186,20 @@ fn after_a_crash_in_a_checkpoint_the_newer_journal_wins() {
 #[test]
 fn a_checkpoint_that_fails_halts_the_store_at_once_and_keeps_its_journal() {
     let (dir, ..) = three_commits();
-    let mut open = open_in(&dir).unwrap();
+    let watchdog = watchdog();
+    let mut open = Open::new(dir.path(), Purpose::Run, watchdog.clone()).unwrap();
     open.commit(vec![(b"k".to_vec(), Some(vec![4]))]).unwrap();
-    let format = dir.path().join("format");
-    fs::remove_file(&format).and_then(|()| fs::create_dir(&format)).unwrap();
+    let (runs, obstacle) = (open.runs.clone(), dir.path().join("store/journal.spare"));
+    let held_up = runs.sled.access();
     open.start_checkpoint().unwrap();
-    assert!(matches!(futures::executor::block_on(open.halt.wait()), Error::Storage(_)));
+    fs::create_dir(&obstacle).unwrap();
+    drop(held_up);
+    drop(runs);
+    assert!(matches!(futures::executor::block_on(watchdog.halt.wait()), Error::Storage(_)));
     open.close().unwrap_err();
     assert!(dir.path().join("store/journal.previous").exists());
 
-    fs::remove_dir(format).unwrap();
+    fs::remove_dir(obstacle).unwrap();
     assert_eq!(everything(&open_in(&dir).unwrap())[&b"k"[..]], [4]);
 }
 
@@ -160,5 +215,5 @@ fn a_relative_directory_is_resolved_once() {
     let dir = tempfile::tempdir().unwrap();
     let up: PathBuf = std::env::current_dir().unwrap().components().skip(1).map(|_| "..").collect();
     let relative = up.join(dir.path().components().skip(1).collect::<PathBuf>());
-    assert!(Home::claim(&relative).unwrap().dir().is_absolute());
+    assert!(Home::claim(&relative, Purpose::Run).unwrap().dir().is_absolute());
 }

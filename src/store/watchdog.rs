@@ -1,0 +1,110 @@
+//! Noticing a back end that has stopped answering.
+
+use std::{
+    pin::pin,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use futures::{FutureExt, future::BoxFuture};
+
+use super::{
+    Halt,
+    backend::{Backend, Batch, Range, Reader, Rows},
+};
+use crate::domain::{Error, Result};
+
+/// The timeout is counted in this many short sleeps. A process that was stopped for an hour has
+/// then used up one of them, and its store is not blamed.
+const LOOKS: u32 = 20;
+
+/// It halts the store when a call has waited for the whole timeout and nothing has moved.
+#[derive(Debug)]
+pub(super) struct Watchdog {
+    pub timeout: Duration,
+    pub halt: Arc<Halt>,
+    progress: AtomicU64,
+    hang: OnceLock<Error>,
+}
+
+impl Watchdog {
+    pub fn new(timeout: Duration) -> Arc<Self> {
+        Arc::new(Self { timeout, halt: Arc::default(), progress: 0.into(), hang: OnceLock::new() })
+    }
+
+    /// Says that a long piece of work is getting on. A slow disk is no reason to halt.
+    pub fn note_progress(&self) {
+        self.progress.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Fails once the back end has hung.
+    pub fn check(&self) -> Result<()> {
+        self.hang.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub async fn wait<T>(
+        &self,
+        timeout: Duration,
+        call: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        self.check()?;
+        let (mut call, mut idle_looks) = (pin!(call), 0);
+        while idle_looks < LOOKS {
+            let before = self.progress.load(Ordering::Relaxed);
+            if let Ok(answer) = tokio::time::timeout(timeout / LOOKS, &mut call).await {
+                return answer;
+            }
+            let has_moved = self.progress.load(Ordering::Relaxed) != before;
+            idle_looks = if has_moved { 0 } else { idle_looks + 1 };
+        }
+        let hang = Error::Storage(format!(
+            "the store has not answered for {timeout:?}; look at its disk, then restart the process"
+        ));
+        tracing::error!(error = %hang, "the store is given up, so nothing more is accepted");
+        self.hang.get_or_init(|| hang.clone());
+        self.halt.trigger(hang.clone());
+        Err(hang)
+    }
+
+    fn watch<'a, T: 'a>(
+        self: &Arc<Self>,
+        call: BoxFuture<'a, Result<T>>,
+    ) -> BoxFuture<'a, Result<T>> {
+        let watchdog = self.clone();
+        async move { watchdog.wait(watchdog.timeout, call).await }.boxed()
+    }
+}
+
+/// A back end, or a view of one, whose every call is watched.
+pub(super) struct Watched<T: ?Sized>(pub Box<T>, pub Arc<Watchdog>);
+
+impl<T: Reader + ?Sized> Reader for Watched<T> {
+    fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>> {
+        self.1.watch(self.0.scan(ranges))
+    }
+}
+
+impl Backend for Watched<dyn Backend> {
+    fn commit(&mut self, batch: Batch) -> BoxFuture<'_, Result<()>> {
+        self.1.watch(self.0.commit(batch))
+    }
+
+    fn view(&mut self) -> BoxFuture<'_, Result<Box<dyn Reader>>> {
+        async {
+            let view = self.1.watch(self.0.view()).await?;
+            Ok(Box::new(Watched(view, self.1.clone())) as Box<dyn Reader>)
+        }
+        .boxed()
+    }
+
+    fn close(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
+        self.1.watch(self.0.close())
+    }
+
+    fn discard(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
+        self.1.watch(self.0.discard())
+    }
+}
