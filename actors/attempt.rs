@@ -259,7 +259,7 @@ impl Attempt {
                 scope.clone(),
             ),
             envelope: start.envelope,
-            mail: items.iter().map(|item| item.mail()).collect(),
+            mail: self.system.store.all_mail(&items).await?,
             briefing,
             permissions,
             must_ask,

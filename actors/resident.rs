@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{System, thread::Runner};
 use crate::{
     domain::{Error, Result, Timestamp},
-    machine::{ActorFault, Address, Cx, Machine, Residence, Step},
+    machine::{ActorFault, Address, Cx, Letter, Machine, Residence, Step},
 };
 
 #[derive(Debug)]
@@ -67,6 +67,11 @@ impl Resident {
             return Ok(());
         };
         while let Some(letter) = self.system.mailboxes.peek(self.address) {
+            if let (Machine::Team(team), Letter::Team(_, input)) = (&mut loaded.machine, &letter)
+                && let Some(lookup) = team.lookup(input)
+            {
+                team.lend(Box::pin(self.system.store.look_up(lookup)).await?);
+            }
             self.step(loaded, Some(self.address), |machine, cx| machine.handle(letter, cx));
             tokio::task::coop::consume_budget().await;
         }

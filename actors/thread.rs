@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::{TryFutureExt, future::OptionFuture};
 use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
@@ -13,9 +14,10 @@ use super::{
     attempt::{Attempt, OpenSession},
 };
 use crate::{
-    domain::ThreadId,
+    domain::{ItemId, ThreadId, TurnId},
     machine::{
         Effect,
+        record::ItemRecord,
         thread::{Dispatch, Input, Report},
     },
     provider::{Steer, Steering},
@@ -28,6 +30,8 @@ pub(super) struct Runner {
     /// The latest attempt's task. Each task waits for the one before and takes over its session.
     task: Option<JoinHandle<Option<OpenSession>>>,
     controls: Option<Controls>,
+    /// The task of the latest offer to steer. Each waits for the one before, so none overtakes.
+    offering: Option<JoinHandle<()>>,
     /// Makes `shutdown` wait for this runner's drop, and so for the task that the drop starts.
     _tracked: TaskTrackerToken,
 }
@@ -42,14 +46,21 @@ struct Controls {
 
 impl Runner {
     pub fn new(system: Arc<System>, thread: ThreadId) -> Self {
-        Self { _tracked: system.tasks.token(), system, thread, task: None, controls: None }
+        Self {
+            _tracked: system.tasks.token(),
+            system,
+            thread,
+            task: None,
+            controls: None,
+            offering: None,
+        }
     }
 
     /// Carries out a step's effects around its `commit`. What the agent could notice waits for
     /// the disk; queueing for a slot does not.
     pub fn carry_out(&mut self, effects: Vec<Effect>, commit: impl FnOnce(Vec<Callback>)) {
         let mut then: Vec<Callback> = Vec::new();
-        let mut open = None;
+        let (mut open, mut offers) = (None, Vec::new());
         for effect in effects {
             match (effect, &mut self.controls) {
                 (Effect::Open { ticket, session }, _) => open = Some((ticket, session)),
@@ -63,22 +74,13 @@ impl Runner {
                 }
                 (Effect::Proceed, Some(controls)) => controls.granted.cancel(),
                 (Effect::Steer { turn, item, items }, controls) => {
-                    let (system, steering) = (
-                        self.system.clone(),
-                        controls.as_ref().map(|controls| controls.steering.clone()),
-                    );
-                    then.push(Box::new(move || {
-                        let answer = move |accepted| {
-                            system.post(
-                                turn.thread(),
-                                Input::Report(Report::Steered { turn, item, accepted }),
-                            )
-                        };
-                        steering.unwrap_or_default().offer(Steer::new(
-                            items.iter().map(|item| item.mail()).collect(),
-                            answer,
-                        ));
-                    }));
+                    let steering = controls.as_ref().map(|controls| controls.steering.clone());
+                    offers.push(Offer {
+                        turn,
+                        item,
+                        items,
+                        steering: steering.unwrap_or_default(),
+                    });
                 }
                 (Effect::Release, _) => self.controls = None,
                 (Effect::Proceed | Effect::Run(_) | Effect::Cancel, None) => {}
@@ -86,6 +88,10 @@ impl Runner {
         }
         commit(then);
 
+        for offer in offers {
+            let making = offer.make(self.system.clone(), self.offering.take());
+            self.offering = Some(self.system.spawn(making));
+        }
         if let Some((ticket, spec)) = open {
             let (dispatch, dispatched) = oneshot::channel();
             let released = self.system.store.halt.token.child_token();
@@ -110,6 +116,28 @@ impl Runner {
                 cancel,
                 _release: released.drop_guard(),
             });
+        }
+    }
+}
+
+struct Offer {
+    turn: TurnId,
+    item: ItemId,
+    items: Vec<Arc<ItemRecord>>,
+    steering: Arc<Steering>,
+}
+
+impl Offer {
+    async fn make(self, system: Arc<System>, previous: Option<JoinHandle<()>>) {
+        let Self { turn, item, items, steering } = self;
+        OptionFuture::from(previous).await;
+        let mail = system.store.sync().and_then(|()| system.store.all_mail(&items)).await;
+        let answer = move |accepted| {
+            system.post(turn.thread(), Input::Report(Report::Steered { turn, item, accepted }));
+        };
+        match mail {
+            Ok(mail) => steering.offer(Steer::new(mail, answer)),
+            Err(_) => answer(false),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{TaskId, TaskStatus, TeamId, ThreadId, excerpt};
+use super::{TaskId, TaskStatus, TeamId, ThreadId};
 
 /// The most tasks of one board, or files of one member, that are listed. The rest are counted.
 pub(crate) const LISTED: usize = 50;
@@ -98,11 +98,11 @@ impl Left {
         task: TaskId,
         status: TaskStatus,
         assignee: Option<&str>,
-        content: &str,
+        excerpt: &str,
         more: usize,
     ) -> Self {
         let holder = assignee.map_or("unassigned".into(), |name| format!("held by {name}"));
-        let mut text = format!("{task} is {status}, {holder}: {:?}", excerpt(content));
+        let mut text = format!("{task} is {status}, {holder}: {excerpt:?}");
         if more > 0 {
             text.push_str(&format!("; {more} later tasks have not ended either"));
         }

@@ -144,7 +144,7 @@ replies! {
     Status(Status),
     Threads(Vec<ThreadId>),
     Teams(Teams),
-    Mail(tools::Results),
+    Mail(super::thread::MailPage),
     Waited(super::thread::WaitResult),
     WoundDown(super::thread::WoundDown),
     Activity(tools::Activity),

@@ -70,16 +70,8 @@ pub fn result_text(result: &serde_json::Value) -> String {
     defuse(&result.to_string())
 }
 
-/// Cuts the bodies of a tool's result to their share.
-pub(crate) fn fit(mail: &mut [Mail]) {
-    let share = share(mail.iter().map(|mail| mail.text.len()));
-    for mail in mail.iter_mut().filter(|mail| mail.text.len() > share) {
-        mail.text = cut(mail.item.id, &mail.text, share).into_owned();
-    }
-}
-
 /// The most bytes that one body may keep. What short bodies leave over goes evenly to the rest.
-fn share(lengths: impl Iterator<Item = usize>) -> usize {
+pub(crate) fn share(lengths: impl Iterator<Item = usize>) -> usize {
     let mut lengths: Vec<_> = lengths.collect();
     lengths.sort_unstable();
     let mut left = BODY_BUDGET;
@@ -93,7 +85,7 @@ fn share(lengths: impl Iterator<Item = usize>) -> usize {
     usize::MAX
 }
 
-fn cut(id: ItemId, text: &str, bytes: usize) -> Cow<'_, str> {
+pub(crate) fn cut(id: ItemId, text: &str, bytes: usize) -> Cow<'_, str> {
     let kept = prefix(text, bytes);
     if kept.len() == text.len() {
         return text.into();

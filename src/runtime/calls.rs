@@ -335,12 +335,9 @@ impl IntoFuture for Cleanup {
     fn into_future(self) -> Self::IntoFuture {
         let Self { system, team, force, discard } = self;
         async move {
-            finish_cleanup(
-                &system,
-                system.call_team(team, None, team::Call::Cleanup { force }).await?,
-                discard,
-            )
-            .await
+            let unread = system.call_team(team, None, team::Call::Cleanup { force }).await?;
+            let (unread, kept) = finish_cleanup(&system, unread, discard).await?;
+            Ok(CleanedUp { unread: system.store.all_mail(&unread).await?, kept })
         }
         .boxed()
     }

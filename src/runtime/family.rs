@@ -28,13 +28,6 @@ pub struct Purged {
     pub kept: Vec<Kept>,
 }
 
-/// Everybody who has been a member of the team, under whatever name.
-pub(super) async fn members(system: &System, team: &TeamRecord) -> Result<Vec<Stored>> {
-    let mut children = system.store.children(team.lead).await?;
-    children.retain(|(profile, _)| profile.team.as_ref().is_some_and(|own| own.id == team.id));
-    Ok(children)
-}
-
 /// These threads and all their descendants, each parent before its children.
 pub(super) async fn with_descendants(
     system: &System,
@@ -79,16 +72,15 @@ impl Doomed {
             },
             Address::Team(id) => {
                 let team = store.team(id).await?;
-                (members(system, &team).await?, Some(team))
+                (store.members(&team).await?, Some(team))
             }
         };
         let threads = with_descendants(system, tops).await?;
-        let leads = threads
-            .iter()
-            .filter(|(_, record)| record.led.is_some())
-            .map(|(profile, _)| profile.id);
-        let teams =
-            own_team.iter().cloned().chain(store.teams_of(leads.collect()).await?).collect();
+        let mut teams = Vec::from_iter(own_team.clone());
+        for (lead, _) in threads.iter().filter(|(_, record)| record.led.is_some()) {
+            teams.extend(store.teams_of(lead.id).await?);
+        }
+        teams.sort_by_key(|team| team.id);
         Ok(Self { threads, teams, own_team })
     }
 
@@ -159,7 +151,7 @@ pub(super) async fn purge(system: &System, target: Address, dry_run: bool) -> Re
     purged.kept.sort_by(|one, other| one.branch.cmp(&other.branch));
     purged.kept.dedup();
     if let Some(team) = &own_team {
-        store.delete_team_mail(team.lead, team.id).await?;
+        store.delete_team_mail(team).await?;
     }
     let inner = purged.teams.iter().map(|id| Address::Team(*id));
     let all = inner.chain(purged.threads.iter().rev().map(|id| Address::Thread(*id)));

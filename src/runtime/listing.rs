@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{
     StreamExt, TryStreamExt,
+    future::ready,
     stream::{self, BoxStream},
 };
 
@@ -13,11 +14,11 @@ use crate::{
         Error, Event, ItemId, ItemInfo, Result, Status, TeamId, TeamInfo, TeamStatus, ThreadId,
         ThreadInfo,
     },
-    machine::record::{Leading, Phase, Profile, TeamRecord, ThreadRecord},
+    machine::record::{ItemRange, Leading, Phase, Profile, TeamRecord, ThreadRecord},
 };
 
 /// Small enough that a listing never holds up commits for long.
-pub(super) const PAGE: usize = 128;
+const PAGE: usize = 128;
 
 /// Reads the page after each page's last `position`, until one is empty.
 fn paged<T, Page>(
@@ -60,15 +61,35 @@ pub(super) fn teams(
     paged(system, after.map_or(0, |id| id.0), |team| team.id.0, read).map_ok(team_info).boxed()
 }
 
+/// A thread's items, or only those of one team.
 pub(super) fn items(
     system: &Arc<System>,
     thread: ThreadId,
+    team: Option<TeamId>,
     after: Option<ItemId>,
 ) -> BoxStream<'static, Result<ItemInfo>> {
     let read = move |system: Arc<System>, after| async move {
-        system.store.items(thread, after, PAGE).await
+        let range = match team {
+            Some(team) => system.store.team_mail(team, thread).await?,
+            None => ItemRange::default(),
+        };
+        system.store.item_page(thread, range.after(after)).await
     };
-    paged(system, after.map_or(0, |id| id.seq), |info| info.mail.item.id.seq, read)
+    let shared = system.clone();
+    let with_text = move |record| {
+        let system = shared.clone();
+        async move {
+            match system.store.info(record).await {
+                // It has expired since its page was read.
+                Err(Error::UnknownItem(_)) => Ok(None),
+                info => info.map(Some),
+            }
+        }
+    };
+    paged(system, after.map_or(0, |id| id.seq), |record| record.item.id.seq, read)
+        .try_filter(move |record| ready(team.is_none() || record.item.team == team))
+        .try_filter_map(with_text)
+        .boxed()
 }
 
 pub(super) fn events(system: &Arc<System>, after: u64) -> BoxStream<'static, Result<Event>> {

@@ -77,7 +77,7 @@ impl Runtime {
 
     /// The handle of a request, whoever made it.
     pub async fn request(&self, id: ItemId) -> Result<Request> {
-        match self.item(id).await?.mail.item.kind {
+        match self.system().store.item_record(id).await?.item.kind {
             kind if kind.is_request() => Ok(Request::new(self.system(), id)),
             kind => Err(Error::InvalidArgument(format!("{id} is a {kind} item, not a request"))),
         }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, future::ready, stream::BoxStream};
+use futures::stream::BoxStream;
 
 use super::{Thread, calls, family, listing, worktrees};
 use crate::{
     actors::System,
     domain::{
-        Error, ItemId, ItemInfo, Member, NewTask, Result, Spent, Status, Task, TaskId, TaskStatus,
-        TeamId, TeamInfo, ThreadId, excerpt,
-        tools::{Claimed, CleanedUp, Merged, Tasks},
+        Error, ItemId, ItemInfo, Kept, Member, NewTask, Result, Spent, Status, Task, TaskId,
+        TaskStatus, TeamId, TeamInfo, ThreadId, excerpt,
+        tools::{Claimed, Merged, Tasks},
     },
     machine::{Address, Reply, Unread, record::ItemRecord, team::Call},
 };
@@ -67,11 +67,7 @@ impl Team {
 
     /// The lead's mail from this team, read or not, as [`Thread::items`] lists it.
     pub fn history(&self, after: Option<ItemId>) -> BoxStream<'static, Result<ItemInfo>> {
-        let id = self.id;
-        self.lead()
-            .items(after)
-            .try_filter(move |info| ready(info.mail.item.team == Some(id)))
-            .boxed()
+        listing::items(&self.system, self.lead, Some(self.id), after)
     }
 
     /// Adds a member and gives it its first request.
@@ -174,7 +170,7 @@ impl Team {
     /// What its members, past and present, and their descendants have used.
     pub async fn spent(&self) -> Result<Spent> {
         let team = self.system.store.team(self.id).await?;
-        family::spent(&self.system, family::members(&self.system, &team).await?).await
+        family::spent(&self.system, self.system.store.members(&team).await?).await
     }
 
     /// Stops the members, archives the team and stops its actor. Once this returns, no turn
@@ -192,17 +188,14 @@ impl Team {
     }
 }
 
-/// The end of every cleanup: waits for the team's actor to drain and stop, reads the mail, and
-/// removes the worktrees.
+/// The end of every cleanup: waits for the team's actor to drain and stop, and removes the
+/// worktrees. Returns the unread items, and the work that is kept.
 pub(super) async fn finish_cleanup(
     system: &System,
     Unread(team, items): Unread,
     discard: bool,
-) -> Result<CleanedUp> {
+) -> Result<(Vec<Arc<ItemRecord>>, Vec<Kept>)> {
     system.vacated(Address::Team(team)).await;
-    let unread = system.store.item_records(&items).await?.iter().map(ItemRecord::mail).collect();
-    Ok(CleanedUp {
-        unread,
-        kept: worktrees::sweep(system, &system.store.team(team).await?, discard).await?,
-    })
+    let unread = system.store.item_records(&items).await?.into_iter().map(Arc::new).collect();
+    Ok((unread, worktrees::sweep(system, &system.store.team(team).await?, discard).await?))
 }

@@ -60,7 +60,7 @@ impl Thread {
     /// Every item that its inbox has admitted, or those newer than `after`, oldest first. Reading
     /// them covers nothing.
     pub fn items(&self, after: Option<ItemId>) -> BoxStream<'static, Result<ItemInfo>> {
-        listing::items(&self.system, self.id, after)
+        listing::items(&self.system, self.id, None, after)
     }
 
     /// Asks for work. The text reaches the agent as typed, and lifts a pause of this thread.

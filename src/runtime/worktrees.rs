@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::family;
 use crate::{
     actors::System,
     domain::{Changes, Error, Kept, Origin, Result, ThreadId, tools::Merged},
@@ -99,11 +98,14 @@ pub(super) async fn tell_member(
 pub(super) async fn sweep(system: &System, team: &TeamRecord, discard: bool) -> Result<Vec<Kept>> {
     let lead = system.store.thread(team.lead).await?.0.cwd.unwrap_or_default();
     let mut kept = Vec::new();
-    for (profile, record) in family::members(system, team).await? {
+    for (profile, record) in system.store.members(team).await? {
         let mut reason = (!record.children.is_empty())
             .then_some("threads that it started are still finishing there");
-        let leads = (reason.is_none() && record.led.is_some()).then_some(profile.id);
-        for inner in system.store.teams_of(leads.into_iter().collect()).await? {
+        let mut led = Vec::new();
+        if reason.is_none() && record.led.is_some() {
+            led = system.store.teams_of(profile.id).await?;
+        }
+        for inner in led {
             let below = Box::pin(sweep(system, &inner, discard)).await?;
             reason = reason
                 .or((!below.is_empty())

@@ -7,12 +7,12 @@ use super::disk::Disk;
 use crate::{
     domain::{
         Envelope, EventKind, ItemId, ItemKind, ItemState, Provenance, Result, Status, TaskStatus,
-        TeamId, ThreadId, TurnId, TurnStatus, tools::Results,
+        TeamId, ThreadId, TurnId, TurnStatus,
     },
     machine::{
         Letter, Made, Reply,
         record::{Phase, Wake},
-        thread::{Call, Control, WaitResult},
+        thread::{Call, Control, MailPage, WaitResult},
     },
 };
 
@@ -111,7 +111,7 @@ impl Checker {
                 );
             }
             Ok(
-                Reply::Mail(Results { items: read, .. })
+                Reply::Mail(MailPage { items: read, .. })
                 | Reply::Waited(WaitResult { outcomes: read, .. }),
             ) => {
                 for id in read.iter().map(|mail| mail.item.id) {

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    domain::{ApprovalId, ItemId, TaskId, TeamId, ThreadId},
+    domain::{ApprovalId, ItemId, TaskId, TeamId, Text, ThreadId},
     machine::{
         Address, Machine, Signal,
         record::{
-            AgentRecord, ItemRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome,
+            AgentRecord, BodyId, ItemRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome,
             TaskRecord, TeamRecord, ThreadRecord, Write,
         },
-        team::Team,
+        team::{Found, Lookup, TaskPage, Team},
         thread::Thread,
     },
 };
@@ -21,11 +21,13 @@ pub struct Disk {
     pub threads: BTreeMap<ThreadId, ThreadRecord>,
     pub busy: BTreeSet<ThreadId>,
     pub items: BTreeMap<ItemId, ItemRecord>,
+    pub bodies: BTreeMap<BodyId, Text>,
     /// The text of each outcome, under the last of its requests.
     pub replies: BTreeMap<ItemId, String>,
     pub teams: BTreeMap<TeamId, TeamRecord>,
     pub members: BTreeMap<(TeamId, String), MemberRecord>,
     pub tasks: BTreeMap<(TeamId, TaskId), TaskRecord>,
+    pub open_tasks: BTreeSet<(TeamId, TaskId)>,
     pub approvals: BTreeSet<ApprovalId>,
     pub agents: BTreeMap<String, AgentRecord>,
     pub signals: BTreeMap<u64, Signal>,
@@ -39,6 +41,9 @@ impl Disk {
             Write::Busy(id, true) => _ = self.busy.insert(id),
             Write::Busy(id, false) => _ = self.busy.remove(&id),
             Write::Item(record) => _ = self.items.insert(record.item.id, (*record).clone()),
+            Write::Body(id, text) => _ = self.bodies.insert(id, text),
+            Write::OpenTask(team, task, true) => _ = self.open_tasks.insert((team, task)),
+            Write::OpenTask(team, task, false) => _ = self.open_tasks.remove(&(team, task)),
             Write::Team(record) => _ = self.teams.insert(record.id, *record),
             Write::Member(team, record) => {
                 _ = self.members.insert((team, record.name.clone()), record)
@@ -57,6 +62,7 @@ impl Disk {
             | Write::TurnStart(_)
             | Write::TurnEnd(..)
             | Write::TeamName(..)
+            | Write::Led(..)
             | Write::Key(..) => {}
             Write::Child(..) | Write::LastId(_) | Write::Erased(_) | Write::Delete(_) => {}
         }
@@ -66,14 +72,32 @@ impl Disk {
         self.items.range(thread.item(0)..=thread.item(u64::MAX)).map(|(_, item)| item)
     }
 
+    pub fn look_up(&self, Lookup { team, mut records, mut contents, page }: Lookup) -> Found {
+        let board = self.tasks.iter().filter(|((own, _), _)| *own == team).map(|(_, task)| task);
+        if let Some(page) = page {
+            for task in board.clone().filter(|task| page.lists(task)).take(TaskPage::LOOK_AT) {
+                records.insert(task.id);
+                contents.insert(task.id);
+            }
+        }
+        let content = |id: TaskId| Some((id, self.bodies.get(&BodyId(team.0, id.0))?.clone()));
+        Found {
+            records: board.filter(|task| records.contains(&task.id)).cloned().collect(),
+            contents: contents.into_iter().filter_map(content).collect(),
+        }
+    }
+
     pub fn load(&self, address: Address) -> Machine {
         match address {
             Address::Thread(id) => {
-                let record = self.threads[&id].clone();
+                let mut record = self.threads[&id].clone();
+                let newest = self.items_of(id).next_back().map_or(0, |last| last.item.id.seq);
+                record.admitted = record.admitted.max(newest);
                 let items = self
                     .items
                     .range(id.item(record.floor)..=id.item(u64::MAX))
                     .map(|(_, item)| item.clone())
+                    .filter(|item| item.settled_at.is_none())
                     .collect();
                 Machine::Thread(Box::new(Thread::load(self.profiles[&id].clone(), record, items)))
             }
@@ -84,10 +108,10 @@ impl Disk {
                     .filter(|((team, _), _)| *team == id)
                     .map(|(_, member)| member.clone());
                 let tasks = self
-                    .tasks
+                    .open_tasks
                     .iter()
-                    .filter(|((team, _), _)| *team == id)
-                    .map(|(_, task)| task.clone());
+                    .filter(|(team, _)| *team == id)
+                    .map(|key| self.tasks[key].clone());
                 Machine::Team(Box::new(Team::load(
                     self.teams[&id].clone(),
                     members.collect(),

@@ -67,7 +67,7 @@ fn team_call(world: &mut World) -> team::Call {
     let rng = &mut world.rng;
     let wake = rng.u32(0..4) > 0;
     let (post, asks) = (team::Post::new(text(), wake), wake && rng.bool());
-    match (rng.u32(0..21), task) {
+    match (rng.u32(0..23), task) {
         (0..4, _) => team::Call::Message { to: "lead".into(), post, asks, approves: None },
         (4..8, _) => {
             let approves = (rng.u32(0..8) == 0).then(|| rng.bool());
@@ -85,9 +85,15 @@ fn team_call(world: &mut World) -> team::Call {
         (18, Some(task)) => {
             team::Call::AssignTask { task, assignee: rng.bool().then(|| name(rng)) }
         }
+        (19, Some(task)) => team::Call::GetTask(task),
+        (20, after) => {
+            let status = rng.choice([None, Some(TaskStatus::Pending), Some(TaskStatus::Completed)]);
+            team::Call::ListTasks { status: status.flatten(), after: after.filter(|_| asks) }
+        }
         (_, task) => {
-            let new =
-                task.into_iter().filter(|_| wake).fold(NewTask::new("a task"), NewTask::depends_on);
+            // A long one is not in the team's memory when it is needed.
+            let new = NewTask::new("a task".repeat(if asks { 200 } else { 1 }));
+            let new = task.into_iter().filter(|_| wake).fold(new, NewTask::depends_on);
             team::Call::AddTasks(vec![if rng.bool() { new.assignee(name(rng)) } else { new }])
         }
     }

@@ -170,8 +170,23 @@ impl World {
         if mailbox.is_empty() {
             self.mailboxes.remove(&address);
         }
+        self.load(address);
+        if let (Some(Machine::Team(team)), Letter::Team(_, input)) =
+            (self.machines.get_mut(&address), &letter)
+            && let Some(lookup) = team.lookup(input)
+        {
+            team.lend(self.ahead.look_up(lookup));
+        }
         self.step(address, number, |machine, cx| machine.handle(letter, cx));
         true
+    }
+
+    fn load(&mut self, address: Address) {
+        if !self.machines.contains_key(&address) {
+            let mut machine = self.ahead.load(address);
+            self.decide(Some(address), None, |cx| machine.recover(None, cx));
+            self.machines.insert(address, machine);
+        }
     }
 
     fn step(
@@ -180,11 +195,8 @@ impl World {
         handled: Option<u64>,
         decide: impl FnOnce(&mut Machine, &mut Cx<'_>),
     ) {
-        let mut machine = self.machines.remove(&address).unwrap_or_else(|| {
-            let mut machine = self.ahead.load(address);
-            self.decide(Some(address), None, |cx| machine.recover(None, cx));
-            machine
-        });
+        self.load(address);
+        let mut machine = self.machines.remove(&address).unwrap();
         self.decide(Some(address), handled, |cx| decide(&mut machine, cx));
         self.machines.insert(address, machine);
     }

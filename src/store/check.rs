@@ -8,8 +8,8 @@ use super::{
     format::{self, Table, damaged, decode, number},
 };
 use crate::{
-    domain::{Approval, Event, ItemId, Result, TeamId, ThreadId},
-    machine::record::{ThreadRecord, Write},
+    domain::{Approval, Event, ItemId, Result, TaskId, TeamId, ThreadId},
+    machine::record::{Body, BodyId, ThreadRecord, Write},
 };
 
 /// A store that has more is checked no further.
@@ -31,6 +31,9 @@ pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
         Table::Threads => Write::Thread(thread()?, decode(row)?),
         Table::Busy => Write::Busy(thread()?, true),
         Table::Items => Write::Item(decode(row)?),
+        Table::Bodies => Write::Body(BodyId(number(key, 0)?, number(key, 1)?), decode(row)?),
+        Table::Led => Write::Led(thread()?, TeamId(number(key, 1)?)),
+        Table::OpenTasks => Write::OpenTask(team()?, TaskId(number(key, 1)?), true),
         Table::Outcomes => Write::Outcome(thread()?.item(number(key, 1)?), decode(row)?),
         Table::Turns if number(key, 2)? == 0 => Write::TurnStart(decode(row)?),
         Table::Turns => Write::TurnEnd(thread()?.turn(number(key, 1)?), decode(row)?),
@@ -65,7 +68,7 @@ pub(super) async fn problems(store: &mut dyn Reader) -> Result<Vec<String>> {
         }
         // The counter is the first row of all.
         let Some(last_id) = counters.last_id else { break };
-        let links = Links::look_up(&writes, last_id, store).await?;
+        let links = Links::look_up(&writes, last_id, counters.is_indexed, store).await?;
         problems.extend(writes.iter().flat_map(|write| links.broken_by(write)));
         if problems.len() > MOST_PROBLEMS {
             problems.truncate(MOST_PROBLEMS);
@@ -83,6 +86,8 @@ pub(super) async fn problems(store: &mut dyn Reader) -> Result<Vec<String>> {
 struct Counters {
     last_id: Option<u64>,
     last_event: Option<u64>,
+    /// Whether the store has the marks that format 1 lacks.
+    is_indexed: bool,
 }
 
 impl Counters {
@@ -94,7 +99,10 @@ impl Counters {
                 return Err(damaged(&row.0, "it belongs under another key"));
             }
             Some(_) => {}
-            None if row.0 == Table::Ids.key(&[]) => self.last_id = Some(decode(row)?),
+            None if row.0 == Table::Ids.key(&[]) => {
+                self.last_id = Some(decode(row)?);
+                self.is_indexed = row.1.first() == Some(&format::VERSION);
+            }
             None => {
                 let mut follow = true;
                 for event in decode::<Vec<Event>>(row)? {
@@ -114,13 +122,20 @@ impl Counters {
 /// What the rest of the store says about the rows that one page refers to.
 struct Links {
     last_id: u64,
+    is_indexed: bool,
     present: BTreeSet<Bytes>,
     threads: HashMap<ThreadId, ThreadRecord>,
 }
 
 impl Links {
-    async fn look_up(writes: &[Write], last_id: u64, store: &mut dyn Reader) -> Result<Self> {
-        let mut links = Self { last_id, present: BTreeSet::new(), threads: HashMap::new() };
+    async fn look_up(
+        writes: &[Write],
+        last_id: u64,
+        is_indexed: bool,
+        store: &mut dyn Reader,
+    ) -> Result<Self> {
+        let mut links =
+            Self { last_id, is_indexed, present: BTreeSet::new(), threads: HashMap::new() };
         let keys: BTreeSet<_> = writes.iter().flat_map(refers_to).collect();
         let ranges = keys.into_iter().map(|key| Range::one(key).keys_only());
         let found = store.scan(ranges.collect()).await?;
@@ -148,6 +163,10 @@ impl Links {
 
     fn is_thread(&self, id: ThreadId) -> bool {
         self.has(Table::Threads, &[id.0, 0]) && self.has(Table::Threads, &[id.0, 1])
+    }
+
+    fn has_body(&self, body: &Body, BodyId(owner, number): BodyId) -> bool {
+        body.whole().is_some() || self.has(Table::Bodies, &[owner, number])
     }
 
     /// Every key that this asks for must be one that [`refers_to`] lists.
@@ -191,11 +210,19 @@ impl Links {
                     reachable || is_erased(id.thread.0),
                     format_args!("no thread would ever load {id}"),
                 );
+                require(
+                    self.has_body(&record.text, record.body_id()),
+                    format_args!("the text of {id} is missing"),
+                );
             }
             Write::Team(team) => {
                 require(
                     self.is_thread(team.lead) && team.id.0 <= self.last_id,
                     format_args!("{} has no lead, or an id that was never given out", team.id),
+                );
+                require(
+                    !self.is_indexed || self.has(Table::Led, &[team.lead.0, team.id.0]),
+                    format_args!("{} is not listed under its lead", team.id),
                 );
             }
             Write::Member(team, member) => {
@@ -211,6 +238,15 @@ impl Links {
                 require(
                     whole || is_erased(team.0),
                     format_args!("the team of {id}, or a task that it depends on, is missing"),
+                );
+                require(
+                    self.has_body(&task.content, BodyId(team.0, id.0)),
+                    format_args!("the text of {id} is missing"),
+                );
+                let is_marked = self.has(Table::OpenTasks, &[team.0, id.0]);
+                require(
+                    !self.is_indexed || is_marked != task.status.has_ended() || is_erased(team.0),
+                    format_args!("its team is wrong about whether {id} has ended"),
                 );
             }
             Write::Approval(id, _) => {
@@ -240,11 +276,21 @@ fn refers_to(write: &Write) -> Vec<Bytes> {
             let items = worked_on(*id, record);
             keys.extend(items.map(|item| Table::Items.key(&[item.thread.0, item.seq])));
         }
-        Write::Item(record) => keys.push(Table::Erased.key(&[record.item.id.thread.0])),
-        Write::Team(record) => keys.extend(thread(record.lead)),
+        Write::Item(record) => {
+            let BodyId(owner, seq) = record.body_id();
+            keys.push(Table::Erased.key(&[owner]));
+            keys.extend(record.text.whole().is_none().then(|| Table::Bodies.key(&[owner, seq])));
+        }
+        Write::Team(record) => {
+            keys.extend(thread(record.lead));
+            keys.push(Table::Led.key(&[record.lead.0, record.id.0]));
+        }
         Write::Member(id, _) => keys.extend(team(id)),
         Write::Task(id, task) => {
             keys.extend(team(id));
+            keys.extend(
+                [Table::Bodies, Table::OpenTasks].map(|table| table.key(&[id.0, task.id.0])),
+            );
             keys.extend(task.depends_on.iter().map(|on| Table::Tasks.key(&[id.0, on.0])));
         }
         _ => {}

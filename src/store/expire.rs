@@ -106,7 +106,8 @@ impl Store {
     async fn expire_history(&self, thread: ThreadId, floor: u64, cutoff: Timestamp) -> Result<()> {
         let unread = tokio::sync::Mutex::new(HashMap::<TeamId, HashSet<ItemId>>::new());
         self.sweep(Table::Items.under(&[thread.0]), async |row| {
-            let ItemRecord { item, at, settled_at, .. } = decode(&row)?;
+            let record: ItemRecord = decode(&row)?;
+            let ItemRecord { ref item, at, settled_at, .. } = record;
             // The record knows of all items below its floor, so their numbers are never reused.
             if at >= cutoff || item.id.seq >= floor {
                 return Ok(Fate::Stop);
@@ -128,7 +129,7 @@ impl Store {
                     return Ok(Fate::Keep);
                 }
             }
-            Ok(Fate::Delete(item_keys(item.id, item.kind.is_request())))
+            Ok(Fate::Delete(item_keys(&record)))
         })
         .await?;
 
@@ -155,7 +156,13 @@ impl Store {
     }
 }
 
-fn item_keys(id: ItemId, is_request: bool) -> Vec<Bytes> {
-    let tables = [Table::Items].into_iter().chain(is_request.then_some(Table::Outcomes));
-    tables.map(|table| table.key(&[id.thread.0, id.seq])).collect()
+/// The rows of an item: its own, and its long text and its outcome if it has them.
+pub(super) fn item_keys(record: &ItemRecord) -> Vec<Bytes> {
+    let tables = [
+        Some(Table::Items),
+        record.text.whole().is_none().then_some(Table::Bodies),
+        record.item.kind.is_request().then_some(Table::Outcomes),
+    ];
+    let id = record.item.id;
+    tables.into_iter().flatten().map(|table| table.key(&[id.thread.0, id.seq])).collect()
 }

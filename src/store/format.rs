@@ -7,8 +7,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::backend::{Bytes, Range};
 use crate::{
-    domain::{Error, Result},
-    machine::record::Write,
+    domain::{Error, Result, ThreadId},
+    machine::record::{BodyId, ItemRange, Write},
 };
 
 pub(super) const VERSION: u8 = 2;
@@ -29,6 +29,8 @@ pub(super) enum Table {
     Busy = b'w',
     /// By thread and item.
     Items = b'i',
+    /// By thread and item, or by team and task: the long texts.
+    Bodies = b'd',
     /// By thread and request.
     Outcomes = b'o',
     /// By thread and turn, then 0 for the start and 1 for the end.
@@ -37,10 +39,14 @@ pub(super) enum Table {
     Teams = b'm',
     /// By lead and team name.
     TeamNames = b'l',
+    /// By lead and team.
+    Led = b'n',
     /// By team and member name.
     Members = b'r',
     /// By team and task.
     Tasks = b'b',
+    /// By team and task: those that have not ended.
+    OpenTasks = b'q',
     /// By parent and child.
     Children = b'c',
     /// By thread and approval: those that wait.
@@ -63,7 +69,7 @@ impl Table {
         use Table::*;
         let all = [
             Ids, Threads, Busy, Items, Outcomes, Turns, Teams, TeamNames, Members, Tasks, Children,
-            Approvals, Agents, Erased, Keys, Signals, Events,
+            Approvals, Agents, Erased, Keys, Signals, Events, Bodies, Led, OpenTasks,
         ];
         all.into_iter().find(|table| key.first() == Some(&(*table as u8)))
     }
@@ -113,6 +119,12 @@ impl Table {
     }
 }
 
+/// The keys of some of a thread's items.
+pub(super) fn items(thread: ThreadId, ItemRange { after, until }: ItemRange) -> Range {
+    let key = |seq| Table::Items.key(&[thread.0, seq]);
+    Range::between(key(after.saturating_add(1)), key(until.unwrap_or(u64::MAX)))
+}
+
 /// The `index`-th number of a key.
 pub(super) fn number(key: &[u8], index: usize) -> Result<u64> {
     let bytes = key.get(1 + 8 * index..).and_then(|rest| rest.first_chunk());
@@ -127,6 +139,9 @@ pub(super) fn key(write: &Write) -> Bytes {
         Write::Thread(id, _) => Table::Threads.key(&[id.0, 1]),
         Write::Busy(id, _) => Table::Busy.key(&[id.0]),
         Write::Item(record) => Table::Items.key(&[record.item.id.thread.0, record.item.id.seq]),
+        Write::Body(BodyId(owner, number), _) => Table::Bodies.key(&[*owner, *number]),
+        Write::Led(lead, team) => Table::Led.key(&[lead.0, team.0]),
+        Write::OpenTask(team, task, _) => Table::OpenTasks.key(&[team.0, task.0]),
         Write::Outcome(id, _) => Table::Outcomes.key(&[id.thread.0, id.seq]),
         Write::TurnStart(start) => {
             Table::Turns.key(&[start.envelope.thread.0, start.envelope.turn.seq, 0])
@@ -151,10 +166,16 @@ pub(super) fn key(write: &Write) -> Bytes {
 pub(super) fn value(write: &Write) -> Result<Option<Bytes>> {
     Ok(Some(match write {
         Write::Busy(_, false)
+        | Write::OpenTask(_, _, false)
         | Write::Signal(_, None)
         | Write::Approval(_, None)
         | Write::Delete(_) => return Ok(None),
-        Write::Busy(_, true) | Write::Child(..) | Write::Erased(_) => encode(&true),
+        Write::Busy(_, true)
+        | Write::OpenTask(_, _, true)
+        | Write::Child(..)
+        | Write::Led(..)
+        | Write::Erased(_) => encode(&true),
+        Write::Body(_, text) => encode(text),
         Write::Approval(_, Some(record)) => encode(record),
         Write::LastId(id) => encode(id),
         Write::Agent(record) => encode(record),

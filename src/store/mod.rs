@@ -10,6 +10,8 @@ mod disk;
 mod expire;
 mod format;
 mod import;
+mod items;
+mod load;
 mod memory;
 mod migrate;
 mod purge;

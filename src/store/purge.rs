@@ -6,29 +6,29 @@
 use super::{
     Store,
     backend::Range,
-    expire::Fate,
-    format::{Table, decode},
+    expire::{Fate, item_keys},
+    format::{self, Table, decode},
 };
 use crate::{
-    domain::{Result, TeamId, ThreadId},
+    domain::Result,
     machine::{
         Address, Key,
-        record::{ItemRecord, Write},
+        record::{ItemRecord, TeamRecord, Write},
     },
 };
 
 impl Store {
     /// Deletes a lead's settled mail from an archived team.
-    pub async fn delete_team_mail(&self, lead: ThreadId, team: TeamId) -> Result<()> {
-        let admitted = self.thread(lead).await?.1.admitted;
-        self.sweep(Table::Items.under(&[lead.0]), async |row| {
-            let ItemRecord { item, settled_at, .. } = decode(&row)?;
+    pub async fn delete_team_mail(&self, team: &TeamRecord) -> Result<()> {
+        let admitted = self.thread(team.lead).await?.1.admitted;
+        self.sweep(format::items(team.lead, team.mail), async |row| {
+            let record: ItemRecord = decode(&row)?;
             // A request's outcome may be shared with others, so requests are left to expire.
-            let doomed = item.team == Some(team)
-                && settled_at.is_some()
-                && item.id.seq <= admitted
-                && !item.kind.is_request();
-            Ok(if doomed { Fate::Delete(vec![row.0]) } else { Fate::Keep })
+            let doomed = record.item.team == Some(team.id)
+                && record.settled_at.is_some()
+                && record.item.id.seq <= admitted
+                && !record.item.kind.is_request();
+            Ok(if doomed { Fate::Delete(item_keys(&record)) } else { Fate::Keep })
         })
         .await
     }
@@ -51,8 +51,9 @@ impl Store {
             }
             Address::Team(id) => {
                 let team = self.team(id).await?;
-                let is_latest = self.teams_led(team.lead).await?.iter().any(|led| led.id == id);
-                keys.push(Table::Teams.key(&[id.0]));
+                let latest = self.team_named(team.lead, &team.name).await?;
+                let is_latest = latest.is_some_and(|latest| latest.id == id);
+                keys.extend([Table::Teams.key(&[id.0]), Table::Led.key(&[team.lead.0, id.0])]);
                 keys.extend(is_latest.then(|| Table::TeamNames.named(&[team.lead.0], &team.name)));
             }
         }
@@ -76,9 +77,10 @@ impl Store {
     }
 }
 
-/// Threads and teams draw their ids from one counter, so one list of tables serves both.
+/// Threads and teams draw their ids from one counter, so one list of tables serves both. A mark
+/// goes before the row that it stands for, and a text after the row that it belongs to.
 fn rows_of(id: u64) -> impl Iterator<Item = Range> {
     use Table::*;
-    let tables = [Items, Outcomes, Turns, Children, TeamNames, Members, Tasks];
+    let tables = [Items, Outcomes, Turns, Children, TeamNames, Members, OpenTasks, Tasks, Bodies];
     tables.into_iter().map(move |table| table.under(&[id]))
 }

@@ -1,29 +1,27 @@
 //! Typed reads. None of them loads an actor.
 
-use std::collections::HashSet;
-
 use serde::de::DeserializeOwned;
 
 use super::{
     Store,
-    backend::{Range, Rows},
+    backend::{Pages, Range, Rows},
     format::{Table, damaged, decode, number},
 };
 use crate::{
     domain::{
-        Approval, Error, Event, ItemId, ItemInfo, ItemState, Member, Outcome, Result, TeamId,
-        ThreadId, TurnId, TurnInfo,
+        Approval, Error, Event, ItemId, Member, Outcome, Result, TeamId, ThreadId, TurnId, TurnInfo,
     },
     machine::{
-        Address, Agents, Key, Machine, Made, Signal,
+        Address, Agents, Key, Made, Signal,
         record::{
-            ItemRecord, KeyRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome, TeamRecord,
-            TeamRef, ThreadRecord, TurnStart, Wake,
+            KeyRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome, TeamRecord, TeamRef,
+            ThreadRecord, TurnStart,
         },
-        team::Team,
-        thread::Thread,
     },
 };
+
+/// Most teams are small, and a page reads on past a team's last member.
+const MEMBERS_AT_ONCE: usize = 16;
 
 /// What the last run left unfinished.
 #[derive(Debug)]
@@ -32,11 +30,11 @@ pub(crate) struct Backlog {
     pub busy: Vec<ThreadId>,
 }
 
-fn all<T: DeserializeOwned>(rows: &Rows) -> Result<Vec<T>> {
+pub(super) fn all<T: DeserializeOwned>(rows: &Rows) -> Result<Vec<T>> {
     rows.iter().map(decode).collect()
 }
 
-fn first<T: DeserializeOwned>(rows: &Rows) -> Result<Option<T>> {
+pub(super) fn first<T: DeserializeOwned>(rows: &Rows) -> Result<Option<T>> {
     rows.first().map(decode).transpose()
 }
 
@@ -66,24 +64,6 @@ impl Store {
         Ok(Backlog { signals: signals.collect::<Result<_>>()?, busy: busy.collect::<Result<_>>()? })
     }
 
-    /// Rebuilds a machine. The cost goes by what is unsettled, not by the length of its history.
-    pub async fn load(&self, address: Address) -> Result<Machine> {
-        match address {
-            Address::Thread(id) => {
-                let (profile, record) = self.thread(id).await?;
-                let [items] = self.get([Table::Items.from(&[id.0], Some(record.floor))]).await?;
-                Ok(Machine::Thread(Box::new(Thread::load(profile, record, all(&items)?))))
-            }
-            Address::Team(id) => {
-                let tables = [Table::Teams, Table::Members, Table::Tasks];
-                let [team, members, tasks] =
-                    self.get(tables.map(|table| table.under(&[id.0]))).await?;
-                let record = first(&team)?.ok_or(Error::UnknownTeam(id))?;
-                Ok(Machine::Team(Box::new(Team::load(record, all(&members)?, all(&tasks)?))))
-            }
-        }
-    }
-
     pub async fn thread(&self, id: ThreadId) -> Result<(Profile, ThreadRecord)> {
         let [rows] = self.get([Table::Threads.under(&[id.0])]).await?;
         threads(&rows)?.pop().ok_or(Error::UnknownThread(id))
@@ -107,45 +87,20 @@ impl Store {
         all(&rows)
     }
 
-    /// The latest team of each name that a thread has led.
-    pub async fn teams_led(&self, lead: ThreadId) -> Result<Vec<TeamRef>> {
-        let [rows] = self.get([Table::TeamNames.under(&[lead.0])]).await?;
-        all(&rows)
+    /// The latest team of this name that a thread has led.
+    pub async fn team_named(&self, lead: ThreadId, name: &str) -> Result<Option<TeamRef>> {
+        self.one(Table::TeamNames.named(&[lead.0], name)).await
+    }
+
+    /// The first of the names that a thread has given its teams.
+    pub async fn team_names(&self, lead: ThreadId, limit: usize) -> Result<Vec<String>> {
+        let [rows] = self.get([Table::TeamNames.under(&[lead.0]).limit(limit)]).await?;
+        Ok(all::<TeamRef>(&rows)?.into_iter().map(|team| team.name).collect())
     }
 
     pub async fn roster(&self, team: TeamId) -> Result<Vec<Member>> {
         let [rows] = self.get([Table::Members.under(&[team.0])]).await?;
         Ok(all(&rows)?.iter().map(MemberRecord::view).collect())
-    }
-
-    pub async fn item(&self, id: ItemId) -> Result<ItemInfo> {
-        let items = self.items(id.thread, id.seq - 1, 1).await?;
-        items.into_iter().find(|info| info.mail.item.id == id).ok_or(Error::UnknownItem(id))
-    }
-
-    /// A thread's items with numbers above `after`, oldest first.
-    pub async fn items(&self, thread: ThreadId, after: u64, limit: usize) -> Result<Vec<ItemInfo>> {
-        let items = Table::Items.from(&[thread.0], Some(after.saturating_add(1))).limit(limit);
-        let [record, items] =
-            self.get([Range::one(Table::Threads.key(&[thread.0, 1])), items]).await?;
-        let turn = first::<ThreadRecord>(&record)?.and_then(|record| record.turn);
-        let info = |record: ItemRecord| {
-            let running = turn.as_ref().filter(|turn| turn.items.contains(&record.item.id.seq));
-            let state = running.map_or(record.state, |turn| ItemState::InTurn { turn: turn.id });
-            ItemInfo {
-                mail: record.mail(),
-                state,
-                wakes: record.wake == Wake::Now,
-                admitted_at: record.at,
-            }
-        };
-        Ok(all(&items)?.into_iter().map(info).collect())
-    }
-
-    /// The items with these ids that are still stored.
-    pub async fn item_records(&self, ids: &[ItemId]) -> Result<Vec<ItemRecord>> {
-        let ranges = ids.iter().map(|id| Range::one(Table::Items.key(&[id.thread.0, id.seq])));
-        self.scan(ranges.collect()).await?.iter().flatten().map(decode).collect()
     }
 
     /// How a request ended, if it has.
@@ -155,7 +110,7 @@ impl Store {
         };
         match stored(request).await? {
             // It is open, unless it has expired or been purged.
-            None => self.item(request).await.map(|_| None),
+            None => self.item_record(request).await.map(|_| None),
             Some(StoredOutcome::Is(outcome)) => Ok(Some(outcome)),
             Some(StoredOutcome::SameAs(other)) => match stored(other).await? {
                 Some(StoredOutcome::Is(outcome)) => Ok(Some(outcome)),
@@ -170,22 +125,49 @@ impl Store {
 
     /// Every child that a thread has had, oldest first.
     pub async fn children(&self, parent: ThreadId) -> Result<Vec<(Profile, ThreadRecord)>> {
-        let [links] = self.get([Table::Children.under(&[parent.0])]).await?;
-        let ranges = links.iter().map(|(key, _)| Ok(Table::Threads.under(&[number(key, 1)?])));
-        threads(&self.scan(ranges.collect::<Result<_>>()?).await?.concat())
+        let (mut pages, mut children) = (Pages::of(Table::Children.under(&[parent.0])), Vec::new());
+        while let Some(links) = pages.next(&mut &*self).await? {
+            children.extend(threads(&self.follow(&links, Table::Threads).await?)?);
+        }
+        Ok(children)
     }
 
-    /// Every team that these threads have led, oldest first. This reads all teams.
-    pub async fn teams_of(&self, leads: HashSet<ThreadId>) -> Result<Vec<TeamRecord>> {
-        let (mut found, mut after) = (Vec::new(), 0);
-        while !leads.is_empty()
-            && let page = self.teams(after, 256).await?
-            && let Some(last) = page.last()
-        {
-            after = last.id.0;
-            found.extend(page.into_iter().filter(|team| leads.contains(&team.lead)));
+    /// Everybody who has been a member of the team, under whatever name.
+    ///
+    /// Ids only grow, and a thread leads one team at a time. So they are among the lead's children
+    /// that are younger than the team and older than any member of its next.
+    pub async fn members(&self, team: &TeamRecord) -> Result<Vec<(Profile, ThreadRecord)>> {
+        let younger = Table::Children.from(&[team.lead.0], Some(team.id.0));
+        let (mut pages, mut members) = (Pages::of(younger.limit(MEMBERS_AT_ONCE)), Vec::new());
+        while let Some(links) = pages.next(&mut &*self).await? {
+            for child in threads(&self.follow(&links, Table::Threads).await?)? {
+                match &child.0.team {
+                    Some(own) if own.id == team.id => members.push(child),
+                    Some(own) if own.id > team.id => return Ok(members),
+                    Some(_) | None => {}
+                }
+            }
         }
-        Ok(found)
+        Ok(members)
+    }
+
+    /// Every team that a thread has led, oldest first.
+    pub async fn teams_of(&self, lead: ThreadId) -> Result<Vec<TeamRecord>> {
+        // A store in format 1 that is only inspected does not list them.
+        let is_listed = self.is_migrated().await?;
+        let range = if is_listed { Table::Led.under(&[lead.0]) } else { Table::Teams.under(&[]) };
+        let (mut pages, mut teams) = (Pages::of(range), Vec::new());
+        while let Some(rows) = pages.next(&mut &*self).await? {
+            let rows = if is_listed { self.follow(&rows, Table::Teams).await? } else { rows };
+            teams.extend(all::<TeamRecord>(&rows)?.into_iter().filter(|team| team.lead == lead));
+        }
+        Ok(teams)
+    }
+
+    /// The rows of `table` that the second numbers of these keys stand for.
+    async fn follow(&self, links: &Rows, table: Table) -> Result<Rows> {
+        let ranges = links.iter().map(|(key, _)| Ok(table.under(&[number(key, 1)?])));
+        Ok(self.scan(ranges.collect::<Result<_>>()?).await?.concat())
     }
 
     pub async fn approvals(&self) -> Result<Vec<Approval>> {

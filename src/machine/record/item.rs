@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{Body, BodyId, is_default};
 use crate::domain::{
-    ApprovalId, Envelope, Item, ItemId, ItemState, Mail, Outcome, TaskId, Text, Timestamp, TurnId,
+    ApprovalId, Envelope, Item, ItemId, ItemState, Outcome, TaskId, Timestamp, TurnId,
 };
 
 /// When a pending item is a reason to start a turn.
@@ -22,7 +22,7 @@ pub(crate) enum Wake {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ItemRecord {
     pub item: Item,
-    pub text: Text,
+    pub text: Body,
     pub at: Timestamp,
     pub wake: Wake,
     /// `InTurn` is stored only for an item that the running turn took after it had started.
@@ -62,8 +62,8 @@ pub(crate) enum Topic {
 }
 
 impl ItemRecord {
-    pub fn mail(&self) -> Mail {
-        Mail { item: self.item.clone(), text: self.text.to_string() }
+    pub fn body_id(&self) -> BodyId {
+        BodyId(self.item.id.thread.0, self.item.id.seq)
     }
 
     pub fn is_open_request(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The stored form of the machines' state. Each type here is part of the store's format.
 
+mod body;
 mod item;
 mod team;
 mod thread;
@@ -9,9 +10,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{item::*, team::*, thread::*, work::*};
+pub(crate) use self::{body::*, item::*, team::*, thread::*, work::*};
 use super::{Key, Made, Signal};
-use crate::domain::{Approval, ApprovalId, ItemId, TeamId, ThreadId, Timestamp, TurnEnd, TurnId};
+use crate::domain::{
+    Approval, ApprovalId, ItemId, TaskId, TeamId, Text, ThreadId, Timestamp, TurnEnd, TurnId,
+};
 
 /// One change to the store.
 #[derive(Debug, Clone)]
@@ -21,14 +24,20 @@ pub(crate) enum Write {
     /// Whether start-up has to load the thread.
     Busy(ThreadId, bool),
     Item(Arc<ItemRecord>),
+    /// The long text of an item or a task.
+    Body(BodyId, Text),
     Outcome(ItemId, OutcomeRecord),
     TurnStart(Arc<TurnStart>),
     TurnEnd(TurnId, TurnEnd),
     Team(Box<TeamRecord>),
     /// The latest team that a thread has led under a name.
     TeamName(ThreadId, TeamRef),
+    /// Lists a team under its lead, until it is purged.
+    Led(ThreadId, TeamId),
     Member(TeamId, MemberRecord),
     Task(TeamId, TaskRecord),
+    /// Whether a task has not ended, and so is loaded with its team.
+    OpenTask(TeamId, TaskId, bool),
     Key(Key, KeyRecord),
     /// Lists a thread under its parent, for good.
     Child(ThreadId, ThreadId),

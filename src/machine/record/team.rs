@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Presence, is_default};
+use super::{Body, Presence, is_default};
 use crate::domain::{
     ItemId, Member, Priority, Task, TaskId, TaskStatus, TeamId, Text, ThreadId, Timestamp,
 };
@@ -18,6 +18,8 @@ pub(crate) struct TeamRecord {
     pub metadata: BTreeMap<String, String>,
     pub created_at: Timestamp,
     pub lead_full: bool,
+    #[serde(default)]
+    pub mail: ItemRange,
     /// The members that are at work, as the lead has been told.
     #[serde(default, skip_serializing_if = "is_default")]
     pub at_work: BTreeSet<ThreadId>,
@@ -27,6 +29,22 @@ pub(crate) struct TeamRecord {
     /// What the lead was last told about its actor's failing, until the host resumes it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub told_fault: Option<String>,
+}
+
+/// The numbers of the lead's items between which a team's mail lies. For a team from format 1 they
+/// are all of them.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct ItemRange {
+    pub after: u64,
+    /// None until the team is archived.
+    pub until: Option<u64>,
+}
+
+impl ItemRange {
+    /// The part of it that follows this number.
+    pub fn after(self, seq: u64) -> Self {
+        Self { after: self.after.max(seq), ..self }
+    }
 }
 
 /// The stages of cleanup.
@@ -61,7 +79,7 @@ impl MemberRecord {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct TaskRecord {
     pub id: TaskId,
-    pub content: Text,
+    pub content: Body,
     pub status: TaskStatus,
     pub priority: Priority,
     pub depends_on: Vec<TaskId>,
@@ -72,10 +90,10 @@ pub(crate) struct TaskRecord {
 }
 
 impl TaskRecord {
-    pub fn view(&self) -> Task {
+    pub fn view(&self, content: &str) -> Task {
         Task {
             id: self.id,
-            content: self.content.to_string(),
+            content: content.to_owned(),
             status: self.status,
             priority: self.priority,
             depends_on: self.depends_on.clone(),

@@ -5,7 +5,7 @@ use std::{
     ops::Bound,
 };
 
-use super::Actor;
+use super::{Actor, Found, TaskPage};
 use crate::{
     domain::{
         Error, EventKind, ItemKind, LISTED, Left, Priority, Result, Sender, Task, TaskId,
@@ -13,7 +13,7 @@ use crate::{
     },
     machine::{
         Cx,
-        record::{Holder, TaskRecord, Topic, Unseen, Write},
+        record::{Body, BodyId, Holder, TaskRecord, Topic, Unseen, Write},
         thread::{BATCH, Draft, Signal},
     },
 };
@@ -22,7 +22,12 @@ use crate::{
 pub(super) struct Board {
     team: TeamId,
     lead: ThreadId,
+    /// The open tasks and, until the end of a step, those that it has ended or has been lent.
     tasks: BTreeMap<TaskId, TaskRecord>,
+    /// The ended ones among those.
+    ended: Vec<TaskId>,
+    /// The long contents that this step has at hand.
+    contents: BTreeMap<TaskId, Text>,
     /// The tasks that have not ended.
     open: BTreeSet<TaskId>,
     /// The tasks that can be claimed, by assignee and then in the order of claiming.
@@ -49,6 +54,8 @@ impl Board {
             team,
             lead,
             tasks: BTreeMap::new(),
+            ended: Vec::new(),
+            contents: BTreeMap::new(),
             open: BTreeSet::new(),
             ready: BTreeSet::new(),
             held: BTreeSet::new(),
@@ -58,6 +65,36 @@ impl Board {
         };
         board.insert_all(tasks);
         board
+    }
+
+    pub fn lend(&mut self, Found { records, contents }: Found) {
+        for record in records.into_iter().filter(|record| record.status.has_ended()) {
+            self.insert(record);
+        }
+        self.contents.extend(contents);
+    }
+
+    /// Ends a step.
+    pub fn forget(&mut self) {
+        self.contents.clear();
+        for task in self.ended.drain(..) {
+            self.tasks.remove(&task);
+        }
+    }
+
+    /// The content of a new task, as its record is to hold it.
+    pub fn store_content(&mut self, task: TaskId, content: Text, cx: &mut Cx<'_>) -> Body {
+        self.contents.insert(task, content.clone());
+        Body::store(BodyId(self.team.0, task.0), content, &mut cx.step.writes)
+    }
+
+    fn content<'a>(&'a self, record: &'a TaskRecord) -> &'a str {
+        let content = record.content.whole().or(self.contents.get(&record.id));
+        content.unwrap_or_else(|| panic!("the content of {} is missing", record.id))
+    }
+
+    pub fn view(&self, record: &TaskRecord) -> Task {
+        record.view(self.content(record))
     }
 
     pub fn open_len(&self) -> usize {
@@ -72,12 +109,15 @@ impl Board {
         self.tasks.get(&task).ok_or_else(|| Error::UnknownTask(task.to_string()))
     }
 
-    pub fn page(&self, status: Option<TaskStatus>, after: Option<TaskId>) -> Tasks {
-        let from = after.map_or(Bound::Unbounded, Bound::Excluded);
+    pub fn listed(&self, page: TaskPage) -> impl Iterator<Item = &TaskRecord> {
+        let from = page.after.map_or(Bound::Unbounded, Bound::Excluded);
         let records = self.tasks.range((from, Bound::Unbounded)).map(|(_, record)| record);
-        let mut records =
-            records.filter(|record| status.is_none_or(|status| record.status == status));
-        let tasks: Vec<_> = records.by_ref().take(BATCH).map(TaskRecord::view).collect();
+        records.filter(move |record| page.lists(record)).take(TaskPage::LOOK_AT)
+    }
+
+    pub fn page(&self, page: TaskPage) -> Tasks {
+        let mut records = self.listed(page);
+        let tasks: Vec<_> = records.by_ref().take(BATCH).map(|record| self.view(record)).collect();
         let next = records.next().and(tasks.last()).map(|task| task.id);
         Tasks { tasks, next, note: None }
     }
@@ -96,13 +136,14 @@ impl Board {
         let ids: Vec<_> = records.iter().map(|record| record.id).collect();
         self.insert_all(records);
         for id in &ids {
+            cx.write(Write::OpenTask(self.team, *id, true));
             if self.waits_for.contains_key(id) {
                 self.change(*id, |_| {}, cx);
             } else {
                 self.make_ready(*id, Some(by), cx);
             }
         }
-        ids.iter().map(|id| self.tasks[id].view()).collect()
+        ids.iter().map(|id| self.view(&self.tasks[id])).collect()
     }
 
     pub fn claim(&mut self, task: TaskId, claimant: Holder, cx: &mut Cx<'_>) -> Result<Task> {
@@ -127,7 +168,7 @@ impl Board {
                 );
             }
         }
-        Ok(self.tasks[&task].view())
+        Ok(self.view(&self.tasks[&task]))
     }
 
     /// Completes or cancels a task. Returns the tasks that this made ready.
@@ -147,6 +188,7 @@ impl Board {
             None => {}
         }
         self.change(task, |task| (task.status, task.result) = (status, result), cx);
+        cx.write(Write::OpenTask(self.team, task, false));
         self.waits_for.remove(&task);
         let pairs: Vec<_> =
             self.dependents.range((task, EVERY_TASK.0)..=(task, EVERY_TASK.1)).copied().collect();
@@ -164,6 +206,14 @@ impl Board {
             }
         }
         ready
+    }
+
+    /// The tasks that are offered to their assignees if this one ends.
+    pub fn offered_after(&self, task: TaskId) -> impl Iterator<Item = TaskId> {
+        let pairs = self.dependents.range((task, EVERY_TASK.0)..=(task, EVERY_TASK.1));
+        pairs.map(|(_, dependent)| *dependent).filter(|dependent| {
+            self.waits_for.get(dependent) == Some(&1) && self.tasks[dependent].holder.is_some()
+        })
     }
 
     /// Gives a task that has not ended to `holder`, who must claim it anew, or opens it to all.
@@ -198,7 +248,7 @@ impl Board {
 
     /// A task's content, followed by its inputs.
     pub fn brief(&self, task: TaskId) -> String {
-        let content = &self.tasks[&task].content;
+        let content = self.content(&self.tasks[&task]);
         self.inputs(task)
             .map_or_else(|| content.to_string(), |inputs| format!("{content}\n\n{inputs}"))
     }
@@ -252,7 +302,7 @@ impl Board {
             let TaskRecord { status, holder, content, .. } = &self.tasks[&task];
             let more = if index + 1 == LISTED { count - LISTED } else { 0 };
             let assignee = holder.as_ref().map(|holder| holder.name.as_str());
-            Left::task(self.team, task, *status, assignee, content, more)
+            Left::task(self.team, task, *status, assignee, &content.excerpt(), more)
         };
         tasks.take(LISTED).enumerate().map(entry).collect()
     }
@@ -320,7 +370,9 @@ impl Board {
         if record.status == TaskStatus::Pending {
             self.ready.insert((holder, record.priority, record.id));
         }
-        if !record.status.has_ended() {
+        if record.status.has_ended() {
+            self.ended.push(record.id);
+        } else {
             self.open.insert(record.id);
             self.held.extend(holder.map(|holder| (holder, record.id)));
         }

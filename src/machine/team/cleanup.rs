@@ -62,8 +62,14 @@ impl Team {
         }
     }
 
-    pub(super) fn archive(&mut self, unread: Vec<ItemId>, cx: &mut Cx<'_>) {
+    pub(super) fn archive(
+        &mut self,
+        unread: Vec<ItemId>,
+        mail_until: Option<u64>,
+        cx: &mut Cx<'_>,
+    ) {
         cx.emit(EventKind::TeamArchived { team: self.record.id, unread: unread.len() });
+        self.record.mail.until = mail_until;
         let at = cx.now;
         self.update(|team| team.phase = Phase::Archived { unread, at }, cx);
     }

@@ -142,5 +142,8 @@ pub(crate) enum Signal {
     LeadStopped,
     Retired {
         unread: Vec<ItemId>,
+        /// The lead has none of the team's mail after this number.
+        #[serde(default)]
+        mail_until: Option<u64>,
     },
 }

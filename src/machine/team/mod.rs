@@ -3,6 +3,7 @@
 mod board;
 mod cleanup;
 mod input;
+mod lookup;
 mod mail;
 mod rest;
 mod tasks;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 
 use board::Board;
 pub(crate) use input::*;
+pub(crate) use lookup::{Found, Lookup, TaskPage};
 
 use super::{
     ActorFault, Answer, Caller, Cx, Made, Residence,
@@ -36,14 +38,14 @@ pub(crate) struct Team {
 }
 
 impl Team {
-    pub fn load(record: TeamRecord, members: Vec<MemberRecord>, tasks: Vec<TaskRecord>) -> Self {
+    pub fn load(record: TeamRecord, members: Vec<MemberRecord>, open: Vec<TaskRecord>) -> Self {
         let live = members.iter().filter(|member| member.presence.status != Status::Stopped);
         Self {
             unheard: BTreeMap::new(),
             at_work_changed: false,
             live: live.map(|member| (member.thread, member.name.clone())).collect(),
             roster: members.into_iter().map(|member| (member.name.clone(), member)).collect(),
-            board: Board::load(record.id, record.lead, tasks),
+            board: Board::load(record.id, record.lead, open),
             record,
             await_cleanup: Vec::new(),
         }
@@ -109,6 +111,7 @@ impl Team {
         self.note_work_on_its_way(cx);
         self.tell_lead_of_work(cx);
         self.advance_cleanup(cx);
+        self.board.forget();
     }
 
     pub(super) fn residence(&self) -> Residence {
@@ -162,9 +165,9 @@ impl Team {
                 if by == Actor::Thread(self.record.lead) {
                     cx.signal(self.record.lead, thread::Signal::BoardListed);
                 }
-                Answer::now(self.board.page(status, after))
+                Answer::now(self.board.page(TaskPage { status, after }))
             }
-            Call::GetTask(task) => Answer::now(self.board.get(task)?.view()),
+            Call::GetTask(task) => Answer::now(self.board.view(self.board.get(task)?)),
             Call::Claim { task, member } => self.claim(by, task, member.as_deref(), cx),
             Call::EndTask { task, status, result } => self.end_task(by, task, status, result, cx),
             Call::AssignTask { task, assignee } => self.assign(by, task, assignee.as_deref(), cx),
@@ -201,7 +204,7 @@ impl Team {
             Signal::Resume => self.resume(cx),
             Signal::LeadFull(full) => self.update(|team| team.lead_full = full, cx),
             Signal::LeadStopped => self.close(cx),
-            Signal::Retired { unread } => self.archive(unread, cx),
+            Signal::Retired { unread, mail_until } => self.archive(unread, mail_until, cx),
         }
     }
 

@@ -47,7 +47,7 @@ impl Team {
         let records = tasks.into_iter().zip(holders).zip(dependencies).zip(&ids).map(
             |(((task, holder), dependencies), id)| TaskRecord {
                 id: *id,
-                content: task.content.into(),
+                content: self.board.store_content(*id, task.content.into(), cx),
                 status: TaskStatus::Blocked,
                 priority: task.priority.unwrap_or(Priority::Medium),
                 depends_on: dependencies.into_iter().map(id_of).collect(),
@@ -55,7 +55,8 @@ impl Team {
                 result: None,
             },
         );
-        Answer::now(Made::Tasks(self.board.add(records.collect(), by, cx)))
+        let records = records.collect();
+        Answer::now(Made::Tasks(self.board.add(records, by, cx)))
     }
 
     fn resolve(&self, tasks: &[NewTask]) -> Result<Vec<Vec<Dependency>>> {
@@ -84,6 +85,11 @@ impl Team {
         tasks.iter().map(resolve).collect()
     }
 
+    /// The caller or, if the host calls, the member that it names.
+    pub(super) fn claimant(&self, by: Actor, member: Option<&str>) -> Result<Holder> {
+        self.teammate(self.name_of(by).as_deref().or(member).unwrap_or(LEAD))
+    }
+
     pub(super) fn claim(
         &mut self,
         by: Actor,
@@ -92,8 +98,7 @@ impl Team {
         cx: &mut Cx<'_>,
     ) -> Result<Answer> {
         self.check_active()?;
-        let own_name = self.name_of(by);
-        let claimant: Holder = self.teammate(own_name.as_deref().or(member).unwrap_or(LEAD))?;
+        let claimant = self.claimant(by, member)?;
         let task = task.or_else(|| self.board.next_for(claimant.thread));
         let task = task.map(|task| self.board.claim(task, claimant, cx)).transpose()?;
         let inputs = task.as_ref().and_then(|task| self.board.inputs(task.id));
@@ -117,7 +122,7 @@ impl Team {
         }
         let holder = assignee.map(|name| self.teammate(name)).transpose()?;
         self.board.assign(task, holder, Some(by), cx);
-        Answer::now(self.board.get(task)?.view())
+        Answer::now(self.board.view(self.board.get(task)?))
     }
 
     pub(super) fn end_task(

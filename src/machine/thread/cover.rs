@@ -8,16 +8,15 @@ use std::{
 };
 
 use super::{
-    MailFilter, Thread, WaitEnd, WaitResult,
+    MailFilter, MailPage, Thread, WaitEnd, WaitResult,
     inbox::{self, BATCH, Entry},
     steer::Offer,
     watchdog::Watch,
 };
 use crate::{
     domain::{
-        ApprovalId, Covered, DropReason, Error, EventKind, ItemId, ItemState, Mail, Result, Sender,
-        TaskId, ThreadId, Timestamp, TurnId,
-        tools::{Results, WaitMode},
+        ApprovalId, Covered, DropReason, Error, EventKind, ItemId, ItemState, Result, Sender,
+        TaskId, ThreadId, Timestamp, TurnId, tools::WaitMode,
     },
     machine::{
         Answer, CallId, Caller, Cx,
@@ -185,17 +184,17 @@ impl Thread {
         let next = (found.len() > BATCH).then(|| self.id().item(found[BATCH - 1]));
         found.truncate(BATCH);
         let entries = self.inbox.remove_all(found);
-        Answer::now(Results { items: self.cover(entries, turn, caller.id, cx), next })
+        Answer::now(MailPage { items: self.cover(entries, turn, caller.id, cx), next })
     }
 
-    /// Covers items that were removed from the inbox, and returns them as the caller sees them.
+    /// Covers items that were removed from the inbox, and returns them for the caller.
     pub(super) fn cover(
         &mut self,
         entries: Vec<Entry>,
         turn: TurnId,
         call: CallId,
         cx: &mut Cx<'_>,
-    ) -> Vec<Mail> {
+    ) -> Vec<Entry> {
         if entries.is_empty() {
             return Vec::new();
         }
@@ -203,7 +202,7 @@ impl Thread {
             self.in_turn.covers.pop_front();
         }
         self.in_turn.covers.push_back((call, inbox::seqs(entries.iter())));
-        let mail = entries.iter().map(|entry| entry.mail()).collect();
+        let mail = entries.clone();
         cx.emit(EventKind::ItemsRead {
             turn,
             items: entries.iter().map(|entry| entry.item.id).collect(),

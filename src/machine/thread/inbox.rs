@@ -10,7 +10,7 @@ use crate::{
     domain::{EventKind, Item, ItemId, ItemKind, ItemState, TeamId, ThreadId, Timestamp, TurnId},
     machine::{
         Cx,
-        record::{Duty, ItemRecord, RunningTurn, Topic, Wake, Write},
+        record::{Body, BodyId, Duty, ItemRecord, RunningTurn, Topic, Wake, Write},
     },
 };
 
@@ -18,6 +18,8 @@ pub(super) type Entry = Arc<ItemRecord>;
 
 /// The most items that a turn starts with, or that a tool returns at once.
 pub(crate) const BATCH: usize = 100;
+/// A turn holds its items' texts in memory, so it takes no further item once they are this long.
+const BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Debug)]
 pub(super) struct Inbox {
@@ -74,7 +76,6 @@ impl Inbox {
     /// Puts a stored row back where it was.
     pub fn restore(&mut self, record: ItemRecord, turn: Option<&RunningTurn>) {
         let seq = record.item.id.seq;
-        self.admitted = self.admitted.max(seq);
         match record.state {
             ItemState::Pending if !turn.is_some_and(|turn| turn.items.contains(&seq)) => {
                 self.insert(record.into());
@@ -111,7 +112,18 @@ impl Inbox {
     }
 
     pub fn next_batch_has_request(&self) -> bool {
-        self.waking_after(0).take(BATCH).any(|entry| entry.item.kind.is_request())
+        self.next_batch().any(|entry| entry.wake == Wake::Now && entry.item.kind.is_request())
+    }
+
+    /// The oldest waking items, then held and quiet ones as far as there is room.
+    fn next_batch(&self) -> impl Iterator<Item = &Entry> {
+        let in_order = self.waking.iter().chain(&self.held).chain(&self.quiet);
+        let mut bytes = 0;
+        in_order.take(BATCH).map(|seq| &self.pending[seq]).take_while(move |entry| {
+            let has_room = bytes < BATCH_BYTES;
+            bytes += entry.text.bytes();
+            has_room
+        })
     }
 
     /// Whether a waking item is pending that is not a request or a question, each of which gets a
@@ -192,6 +204,7 @@ impl Inbox {
         } = draft;
         let item =
             Item { id, kind, from, from_name, team, redelivered: false, outcome, asks, answers };
+        let text = Body::store(BodyId(self.thread.0, id.seq), text, &mut cx.step.writes);
         let (state, tried_by, spent) = (ItemState::Pending, None, false);
         self.store(
             ItemRecord {
@@ -214,11 +227,9 @@ impl Inbox {
         id
     }
 
-    /// Hands the oldest waking items to a new turn, then held and quiet ones as far as there is
-    /// room. Their rows are not rewritten: the turn lists them.
+    /// Hands the next batch to a new turn. Their rows are not rewritten: the turn lists them.
     pub fn take_batch(&mut self) -> Vec<Entry> {
-        let in_order = self.waking.iter().chain(&self.held).chain(&self.quiet);
-        let mut seqs: Vec<_> = in_order.take(BATCH).copied().collect();
+        let mut seqs = seqs(self.next_batch());
         seqs.sort_unstable();
         let entries = self.remove_all(seqs);
         self.taken.extend(entries.iter().map(|entry| (entry.item.id.seq, entry.clone())));

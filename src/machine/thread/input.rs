@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     domain::{
-        Action, ApprovalId, Budget, Changes, Item, ItemId, ItemKind, Left, Mail, Origin,
-        Permissions, Progress, Provenance, ProviderError, Scope, Sender, TaskId, TeamId, Text,
-        ThreadId, Timestamp, TurnId, Usage, tools::WaitMode,
+        Action, ApprovalId, Budget, Changes, Item, ItemId, ItemKind, Left, Origin, Permissions,
+        Progress, Provenance, ProviderError, Scope, Sender, TaskId, TeamId, Text, ThreadId,
+        Timestamp, TurnId, Usage, tools::WaitMode,
     },
     machine::{
         CallId, Caller,
@@ -421,9 +421,17 @@ pub(crate) enum Asked {
 /// What `thread_wait` returns.
 #[derive(Debug, Clone)]
 pub(crate) struct WaitResult {
-    pub outcomes: Vec<Mail>,
+    pub outcomes: Vec<Arc<ItemRecord>>,
     pub end: WaitEnd,
     pub left: Vec<Left>,
+}
+
+/// A page of a thread's mail from its teams.
+#[derive(Debug, Clone)]
+pub(crate) struct MailPage {
+    pub items: Vec<Arc<ItemRecord>>,
+    /// The last of them, if there are more.
+    pub next: Option<ItemId>,
 }
 
 /// Why `thread_wait` returned.

@@ -15,7 +15,8 @@ use crate::{
     machine::{
         Answer, Caller, Cx, Made,
         record::{
-            Duty, ItemRecord, Leading, Phase, Presence, TeamRecord, TeamRef, TeamView, Teams, Write,
+            Duty, ItemRange, ItemRecord, Leading, Phase, Presence, TeamRecord, TeamRef, TeamView,
+            Teams, Write,
         },
         team,
     },
@@ -79,6 +80,7 @@ impl Thread {
         let team = TeamRef { id, name: name.clone() };
         cx.emit(EventKind::TeamCreated { team: id, name: name.clone(), lead });
         cx.write(Write::TeamName(lead, team.clone()));
+        cx.write(Write::Led(lead, id));
         cx.write(Write::Team(Box::new(TeamRecord {
             id,
             name,
@@ -87,6 +89,7 @@ impl Thread {
             metadata,
             created_at: cx.now,
             lead_full: self.record.presence.full,
+            mail: ItemRange { after: self.inbox.admitted(), until: None },
             at_work: Default::default(),
             set_aside: None,
             told_fault: None,
@@ -222,7 +225,8 @@ impl Thread {
             && !in_transit
             && let Some((team, unread)) = self.record.edit().retired.take()
         {
-            cx.signal_team(team, team::Signal::Retired { unread });
+            let mail_until = Some(self.inbox.admitted());
+            cx.signal_team(team, team::Signal::Retired { unread, mail_until });
         }
     }
 }

@@ -1,21 +1,23 @@
 //! The tools that return mail. What one returns is covered only if the result is handed over.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use super::Bound;
 use crate::{
     domain::{Error, Mail, Outcome, Result, TeamId, excerpt, prefix, tools::*},
     machine::{
-        record::{ItemRecord, Leading, Phase, Teams},
+        record::{ItemRange, ItemRecord, Leading, Phase, Teams},
         team,
-        thread::{Act, BATCH, MailFilter, WaitEnd, WaitResult},
+        thread::{Act, BATCH, MailFilter, MailPage, WaitEnd, WaitResult},
     },
     provider::render::{self, BODY_BUDGET},
-    runtime::{listing::PAGE, team::finish_cleanup},
+    runtime::team::finish_cleanup,
 };
 
 /// Some agents give up on a tool that is silent for a minute.
 const LONGEST_WAIT: Duration = Duration::from_secs(50);
+/// How many of a lead's earlier teams an error names.
+const TEAMS_NAMED: usize = 20;
 
 impl Bound {
     pub(super) async fn wait(&self, wait: ThreadWait) -> Result<Waited> {
@@ -40,10 +42,9 @@ impl Bound {
         let _lent = self.scope.slot.lend();
         let handover = self.system.handover(self.thread());
         let act = Act::Wait { threads, mode: mode.unwrap_or(WaitMode::All), timeout };
-        let WaitResult { outcomes: mut mail, end, left } =
-            handover.call(self.as_caller(act)).await?;
+        let WaitResult { outcomes, end, left } = handover.call(self.as_caller(act)).await?;
+        let mail = self.fitted(&outcomes).await?;
         handover.done();
-        render::fit(&mut mail);
         let outcome = |Mail { item, text }| Some(Outcome { provenance: item.outcome?, text });
         Ok(Waited {
             outcomes: mail.into_iter().filter_map(outcome).collect(),
@@ -57,12 +58,22 @@ impl Bound {
         let handover = self.system.handover(self.thread());
         let call = team::Call::Cleanup { force: cleanup.force.unwrap_or(false) };
         let unread = handover.call(self.as_caller(Act::Team(None, call))).await?;
-        let mut cleaned =
-            finish_cleanup(&self.system, unread, cleanup.acknowledge_uncommitted.unwrap_or(false))
-                .await?;
+        let discard = cleanup.acknowledge_uncommitted.unwrap_or(false);
+        let (unread, kept) = finish_cleanup(&self.system, unread, discard).await?;
+        let unread = self.fitted(&unread).await?;
         handover.done();
-        render::fit(&mut cleaned.unread);
-        Ok(cleaned)
+        Ok(CleanedUp { unread, kept })
+    }
+
+    /// The items of a tool's result. Each text is cut to its share as soon as it is read.
+    async fn fitted(&self, records: &[Arc<ItemRecord>]) -> Result<Vec<Mail>> {
+        let share = render::share(records.iter().map(|record| record.text.bytes()));
+        let mut fitted = Vec::new();
+        for record in records {
+            let Mail { item, text } = self.system.store.mail(record).await?;
+            fitted.push(Mail { text: render::cut(item.id, &text, share).into_owned(), item });
+        }
+        Ok(fitted)
     }
 
     pub(super) async fn results(&self, results: TeamResults) -> Result<Results> {
@@ -85,19 +96,19 @@ impl Bound {
             MailFilter { team, from, after: after.map_or(0, |id| id.seq), until: None };
 
         let handover = self.system.handover(self.thread());
-        let mut results = match (all, team.filter(|team| !is_live(*team))) {
+        let MailPage { items, next } = match (all, team.filter(|team| !is_live(*team))) {
             (Some(true), _) => {
                 let page = self.history(&filter).await?;
                 filter.until = Some(page.items.last().map_or(0, |mail| mail.item.id.seq));
-                handover.call::<Results>(self.as_caller(Act::TakeMail(filter))).await?;
+                handover.call::<MailPage>(self.as_caller(Act::TakeMail(filter))).await?;
                 page
             }
             (_, Some(archived)) => self.left_unread(archived, &filter).await?,
             (_, None) => handover.call(self.as_caller(Act::TakeMail(filter))).await?,
         };
+        let items = self.fitted(&items).await?;
         handover.done();
-        render::fit(&mut results.items);
-        Ok(results)
+        Ok(Results { items, next })
     }
 
     async fn find_team(&self, teams: &Teams, name: &str) -> Result<TeamId> {
@@ -110,37 +121,42 @@ impl Bound {
         {
             return Ok(id);
         }
-        let led = self.system.store.teams_led(self.thread()).await?;
-        led.iter().find(|team| team.name == name).map(|team| team.id).ok_or_else(|| {
-            let known = teams.member_of.iter().chain(&led).map(|team| team.name.clone()).collect();
-            Error::UnknownTeamName { name: excerpt(name), known }
-        })
+        let store = &self.system.store;
+        if let Some(team) = store.team_named(self.thread(), name).await? {
+            return Ok(team.id);
+        }
+        let mut known = store.team_names(self.thread(), TEAMS_NAMED + 1).await?;
+        if let Some(more) = known.get_mut(TEAMS_NAMED) {
+            *more = "…".into();
+        }
+        known.splice(..0, teams.member_of.iter().map(|team| team.name.clone()));
+        Err(Error::UnknownTeamName { name: excerpt(name), known })
     }
 
-    async fn history(&self, filter: &MailFilter) -> Result<Results> {
-        let (mut found, mut after) = (Vec::new(), filter.after);
+    async fn history(&self, filter: &MailFilter) -> Result<MailPage> {
+        let (store, mut range) = (&self.system.store, ItemRange::default());
+        if let Some(team) = filter.team {
+            range = store.team_mail(team, self.thread()).await?;
+        }
+        let (mut found, mut range) = (Vec::new(), range.after(filter.after));
         while found.len() <= BATCH {
-            let page = self.system.store.items(self.thread(), after, PAGE).await?;
+            let page = store.item_page(self.thread(), range).await?;
             let Some(last) = page.last() else { break };
-            after = last.mail.item.id.seq;
-            found.extend(
-                page.into_iter().map(|info| info.mail).filter(|mail| filter.matches(&mail.item)),
-            );
+            range = range.after(last.item.id.seq);
+            found.extend(page.into_iter().filter(|record| filter.matches(&record.item)));
         }
         Ok(first_page(found))
     }
 
-    async fn left_unread(&self, team: TeamId, filter: &MailFilter) -> Result<Results> {
+    async fn left_unread(&self, team: TeamId, filter: &MailFilter) -> Result<MailPage> {
         let Phase::Archived { mut unread, .. } = self.system.store.team(team).await?.phase else {
             return self.history(filter).await;
         };
         unread.retain(|id| id.seq > filter.after);
         let mut found = Vec::new();
-        for ids in unread.chunks(PAGE) {
+        for ids in unread.chunks(BATCH + 1) {
             let records = self.system.store.item_records(ids).await?;
-            found.extend(
-                records.iter().filter(|record| filter.matches(&record.item)).map(ItemRecord::mail),
-            );
+            found.extend(records.into_iter().filter(|record| filter.matches(&record.item)));
             if found.len() > BATCH {
                 break;
             }
@@ -167,8 +183,7 @@ impl Bound {
     }
 }
 
-fn first_page(mut items: Vec<Mail>) -> Results {
+fn first_page(items: Vec<ItemRecord>) -> MailPage {
     let next = (items.len() > BATCH).then(|| items[BATCH - 1].item.id);
-    items.truncate(BATCH);
-    Results { items, next }
+    MailPage { items: items.into_iter().take(BATCH).map(Arc::new).collect(), next }
 }

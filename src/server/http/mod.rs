@@ -15,13 +15,13 @@ use std::{fmt, path::PathBuf, sync::Arc};
 
 use axum::{Json, Router, extract::DefaultBodyLimit, http::StatusCode, middleware, routing::get};
 use error::ApiError;
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use futures::{TryStreamExt, stream::BoxStream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use table::Table;
 
 use super::REQUEST_BYTES;
-use crate::{Result, Runtime};
+use crate::{ItemId, ItemInfo, Result, Runtime};
 
 /// An [axum](https://docs.rs/axum/0.8) router with the host API, the dashboard at `/`, `/metrics`
 /// and `/health`. `/openapi.json` describes the API.
@@ -142,13 +142,37 @@ struct Page<T, Id> {
     next: Option<Id>,
 }
 
+/// A page of items ends early, with a `next`, once their texts are this long.
+const PAGE_BYTES: usize = 8 << 20;
+
 async fn page<T, Id>(
     list: BoxStream<'_, Result<T>>,
     limit: Option<usize>,
     id: fn(&T) -> Id,
 ) -> Result<Page<T, Id>> {
-    let limit = limit.unwrap_or(100).clamp(1, 1000);
-    let mut items: Vec<T> = list.take(limit + 1).try_collect().await?;
-    let more = items.drain(limit.min(items.len())..).next();
-    Ok(Page { next: more.and(items.last()).map(id), items })
+    weighed_page(list, limit, id, |_| 0).await
+}
+
+async fn item_page(
+    list: BoxStream<'_, Result<ItemInfo>>,
+    limit: Option<usize>,
+) -> Result<Page<ItemInfo, ItemId>> {
+    weighed_page(list, limit, |info| info.mail.item.id, |info| info.mail.text.len()).await
+}
+
+async fn weighed_page<T, Id>(
+    mut list: BoxStream<'_, Result<T>>,
+    limit: Option<usize>,
+    id: fn(&T) -> Id,
+    bytes_of: fn(&T) -> usize,
+) -> Result<Page<T, Id>> {
+    let (limit, mut items, mut bytes) = (limit.unwrap_or(100).clamp(1, 1000), Vec::new(), 0);
+    while let Some(item) = list.try_next().await? {
+        if items.len() == limit || bytes >= PAGE_BYTES {
+            return Ok(Page { next: items.last().map(id), items });
+        }
+        bytes += bytes_of(&item);
+        items.push(item);
+    }
+    Ok(Page { items, next: None })
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Api, Nothing, Page, Paging, Table, page,
+    Api, Nothing, Page, Paging, Table, item_page, page,
     threads::{self, Force, Spawned, Stopping, check_directory, spawned, thread_body, with},
 };
 use crate::{
@@ -79,8 +79,7 @@ async fn shutdown(api: Api, (id, name): (TeamId, String), body: Force) -> Result
 }
 
 async fn history(api: Api, id: TeamId, paging: Paging<ItemId>) -> Result<Page<ItemInfo, ItemId>> {
-    page(api.runtime.team(id).await?.history(paging.after), paging.limit, |info| info.mail.item.id)
-        .await
+    item_page(api.runtime.team(id).await?.history(paging.after), paging.limit).await
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, future::ready};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Api, Nothing, Page, Paging, Table, page};
+use super::{Api, Nothing, Page, Paging, Table, item_page, page};
 use crate::{
     Budget, Delivery, Error, ItemId, ItemInfo, ItemState, Request, Result, Scope, Status, TeamInfo,
     Thread, ThreadId, ThreadInfo, TurnId, Worktree, tools::Activity,
@@ -136,8 +136,7 @@ async fn activity(api: Api, id: ThreadId, _: Nothing) -> Result<Activity> {
 }
 
 async fn items(api: Api, id: ThreadId, paging: Paging<ItemId>) -> Result<Page<ItemInfo, ItemId>> {
-    page(api.runtime.thread(id).await?.items(paging.after), paging.limit, |info| info.mail.item.id)
-        .await
+    item_page(api.runtime.thread(id).await?.items(paging.after), paging.limit).await
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -28,7 +28,7 @@ pub const WAITING: &str = "waiting";
 
 pub async fn run(turn: Turn, plan: Rc<Plan>, mut rng: Rng) -> Result<String> {
     turn.report(Progress::Usage(Usage::new(1, 0, 0.0))).await;
-    let texts = || turn.dispatch.items.iter().map(|item| &*item.text);
+    let texts = || turn.dispatch.items.iter().map(|item| &**item.text.whole().unwrap());
     let asked: Vec<_> =
         texts().filter_map(|text| text.strip_prefix("number of ")?.parse().ok()).collect();
     let answer: Vec<_> =
@@ -250,7 +250,7 @@ async fn member(turn: &Turn, plan: &Plan, rng: &mut Rng) -> Result<String> {
 /// Returns none if it has asked somebody, and must wait.
 async fn find_number(turn: &Turn, plan: &Plan, task: usize) -> Result<Option<u64>> {
     let (items, question) = (&turn.dispatch.items, format!("number of {task}"));
-    let mut words = items.iter().flat_map(|item| item.text.split(' '));
+    let mut words = items.iter().flat_map(|item| item.text.whole().unwrap().split(' '));
     if let Some(told) = words.find_map(|word| word.strip_prefix(&format!("{task}="))) {
         return Ok(told.parse().ok());
     }

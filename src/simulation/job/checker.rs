@@ -91,7 +91,7 @@ impl JobChecker {
                 }
                 EventKind::ItemAdmitted { item, kind: ItemKind::ChildCompleted, from, .. } => {
                     assert!(
-                        &*disk.items[item].text != WAITING,
+                        disk.items[item].text.excerpt() != WAITING,
                         "{from} was said to have completed while it waited"
                     );
                 }

@@ -1,0 +1,93 @@
+//! Rebuilding a machine, and reading for a team what it does not keep in memory.
+
+use super::{
+    Store,
+    backend::{Pages, Range},
+    format::{self, Table, decode, number},
+    read::{all, first},
+};
+use crate::{
+    domain::{Error, Result, TaskId, TeamId, ThreadId},
+    machine::{
+        Address, Machine,
+        record::{ItemRange, ItemRecord, TaskRecord},
+        team::{Found, Lookup, TaskPage, Team},
+        thread::Thread,
+    },
+};
+
+impl Store {
+    /// The cost goes by what is unsettled or open, not by the length of its history or its texts.
+    pub async fn load(&self, address: Address) -> Result<Machine> {
+        Ok(match address {
+            Address::Thread(id) => Machine::Thread(Box::new(self.load_thread(id).await?)),
+            Address::Team(id) => Machine::Team(Box::new(self.load_team(id).await?)),
+        })
+    }
+
+    async fn load_thread(&self, id: ThreadId) -> Result<Thread> {
+        let (profile, mut record) = self.thread(id).await?;
+        let from_floor = ItemRange::default().after(record.floor.saturating_sub(1));
+        let (mut pages, mut unsettled) = (Pages::of(format::items(id, from_floor)), Vec::new());
+        while let Some(rows) = pages.next(&mut &*self).await? {
+            for item in all::<ItemRecord>(&rows)? {
+                record.admitted = record.admitted.max(item.item.id.seq);
+                if item.settled_at.is_none() {
+                    unsettled.push(item);
+                }
+            }
+        }
+        Ok(Thread::load(profile, record, unsettled))
+    }
+
+    async fn load_team(&self, id: TeamId) -> Result<Team> {
+        let tables = [Table::Teams, Table::Members, Table::OpenTasks];
+        let [team, members, marks] = self.get(tables.map(|table| table.under(&[id.0]))).await?;
+        let record = first(&team)?.ok_or(Error::UnknownTeam(id))?;
+        let mut open = Vec::new();
+        for marks in marks.chunks(256) {
+            let ids = marks.iter().map(|(key, _)| number(key, 1).map(TaskId));
+            open.extend(self.tasks(id, ids.collect::<Result<Vec<_>>>()?).await?);
+        }
+        Ok(Team::load(record, all(&members)?, open))
+    }
+
+    pub async fn look_up(&self, lookup: Lookup) -> Result<Found> {
+        let Lookup { team, records, mut contents, page } = lookup;
+        let mut records = self.tasks(team, records).await?;
+        if let Some(page) = page {
+            let listed = self.task_page(team, page).await?;
+            let long = listed.iter().filter(|task| task.content.whole().is_none());
+            contents.extend(long.map(|task| task.id));
+            records.extend(listed);
+        }
+        let mut found = Found { records, contents: Vec::new() };
+        for task in contents {
+            let [body] = self.get([Range::one(Table::Bodies.key(&[team.0, task.0]))]).await?;
+            found.contents.extend(first(&body)?.map(|content| (task, content)));
+        }
+        Ok(found)
+    }
+
+    /// Those of these tasks that are on the team's board.
+    async fn tasks(
+        &self,
+        team: TeamId,
+        ids: impl IntoIterator<Item = TaskId>,
+    ) -> Result<Vec<TaskRecord>> {
+        let ranges = ids.into_iter().map(|id| Range::one(Table::Tasks.key(&[team.0, id.0])));
+        self.scan(ranges.collect()).await?.iter().flatten().map(decode).collect()
+    }
+
+    async fn task_page(&self, team: TeamId, page: TaskPage) -> Result<Vec<TaskRecord>> {
+        let mut pages = Pages::of(Table::Tasks.from(&[team.0], page.after.map(|id| id.0)));
+        let mut found = Vec::new();
+        while found.len() < TaskPage::LOOK_AT
+            && let Some(rows) = pages.next(&mut &*self).await?
+        {
+            found.extend(all(&rows)?.into_iter().filter(|task| page.lists(task)));
+        }
+        found.truncate(TaskPage::LOOK_AT);
+        Ok(found)
+    }
+}
