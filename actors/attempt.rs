@@ -1,13 +1,17 @@
-//! One attempt at a turn, as a task of its own: slot, session, provider. No handler waits for it.
+//! One attempt at a turn, as a task of its own: worktree, slot, session, provider. No handler waits for it.
 
 use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
-use futures::FutureExt;
+use futures::{FutureExt, future::OptionFuture};
 use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
-use super::{Hold, System, locks::Lock, panic_message, slots::Slot};
+use super::{
+    Hold, System, panic_message,
+    sessions::{OpenSession, Owner},
+    slots::Slot,
+};
 use crate::{
     domain::{Error, ProviderError, Result, ThreadId, TurnId},
     machine::{
@@ -20,23 +24,8 @@ use crate::{
     },
 };
 
-const CLOSE_WITHIN: Duration = Duration::from_secs(10);
 /// The least time between two commits of one turn's progress.
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
-
-pub(super) struct OpenSession {
-    session: Box<dyn AnySession>,
-    _exclusive: Lock<ThreadId>,
-}
-
-impl OpenSession {
-    pub async fn close(self) {
-        let closing = AssertUnwindSafe(async { self.session.close().await }).catch_unwind();
-        if !matches!(tokio::time::timeout(CLOSE_WITHIN, closing).await, Ok(Ok(()))) {
-            tracing::warn!("a session did not close cleanly");
-        }
-    }
-}
 
 /// What a turn's tools share with its attempt.
 #[derive(Clone)]
@@ -70,6 +59,7 @@ impl TurnScope {
 pub(super) struct Attempt {
     pub system: Arc<System>,
     pub thread: ThreadId,
+    pub owner: Owner,
     pub ticket: u64,
     pub spec: Box<SessionSpec>,
     /// Cancelled when the budget has granted the turn.
@@ -82,46 +72,65 @@ pub(super) struct Attempt {
 }
 
 impl Attempt {
-    /// Returns the session, if the next attempt may use it.
     pub async fn run(
         self,
-        previous: Option<JoinHandle<Option<OpenSession>>>,
+        previous: Option<JoinHandle<()>>,
         dispatched: oneshot::Receiver<Box<Dispatch>>,
-    ) -> Option<OpenSession> {
-        let mut session = match previous {
-            Some(previous) => previous.await.ok().flatten(),
-            None => None,
+    ) {
+        OptionFuture::from(previous).await;
+        let Some(slot) = self.released.run_until_cancelled(self.take_slot()).await.flatten() else {
+            return;
         };
-        let Some(slot) = self.released.run_until_cancelled(self.system.slots.take()).await else {
-            return session;
+        let mut session = self.system.sessions.take(self.owner);
+        let is_sound = self.use_slot(&slot, &mut session, dispatched).await;
+        self.cancel.cancel();
+        let to_close = match session {
+            Some(session) if is_sound => self.system.sessions.keep(self.owner, session),
+            unsound => unsound,
         };
+        // Before the slot is free, so that whoever gets it finds this session idle or closing. A
+        // thread's next session waits for the end of this one, whose agent may still be acting.
+        if let Some(session) = to_close {
+            self.system.spawn(session.close());
+        }
+        slot.free();
+    }
+
+    /// The worktree comes first, so that no slot waits for a repository.
+    async fn take_slot(&self) -> Option<Arc<Slot>> {
+        if let Err(error) = self.system.ensure_worktree(&self.spec.profile).await {
+            self.report(Report::OpenFailed { ticket: self.ticket, error: error.into() });
+            return None;
+        }
+        Some(self.system.slots.take().await)
+    }
+
+    /// Returns whether the next attempt may use the session.
+    async fn use_slot(
+        &self,
+        slot: &Arc<Slot>,
+        session: &mut Option<OpenSession>,
+        dispatched: oneshot::Receiver<Box<Dispatch>>,
+    ) -> bool {
         self.report(Report::Seated { ticket: self.ticket });
         let opening = guarded(async {
             self.granted.cancelled().await;
-            self.open(&mut session).await
+            self.open(session).await
         });
         match self.released.run_until_cancelled(opening).await {
             Some(Ok(report)) => self.report(report),
             Some(Err(error)) => {
                 self.report(Report::OpenFailed { ticket: self.ticket, error });
-                return None;
+                return false;
             }
-            None => return session,
+            None => return true,
         }
-
-        let Some(Ok(dispatch)) = self.released.run_until_cancelled(dispatched).await else {
-            return session;
-        };
-        let mut session = session?;
-        let confirmed = self.run_turn(&mut *session.session, *dispatch, &slot).await;
-        self.cancel.cancel();
-        slot.free();
-        if confirmed {
-            return Some(session);
+        match (self.released.run_until_cancelled(dispatched).await, session) {
+            (Some(Ok(dispatch)), Some(open)) => {
+                self.run_turn(&mut *open.session, *dispatch, slot).await
+            }
+            (_, _) => true,
         }
-        // The agent may still be acting, so it is ended before the next attempt can begin.
-        session.close().await;
-        None
     }
 
     fn report(&self, report: Report) {
@@ -136,21 +145,19 @@ impl Attempt {
         let (open, history_lost) = match held {
             Some(open) => (open, false),
             None => {
-                let exclusive = self.system.sessions.lock(self.thread).await;
                 // No agent starts for an item that a crash could still take back.
                 self.system.store.sync().await?;
-                let session = self.open_session().await?;
-                let history_lost = session.history_lost();
-                (held.insert(OpenSession { session, _exclusive: exclusive }), history_lost)
+                let open = self.open_session().await?;
+                let history_lost = open.session.history_lost();
+                (held.insert(open), history_lost)
             }
         };
         Ok(Report::Opened { ticket: self.ticket, session: open.session.state(), history_lost })
     }
 
-    async fn open_session(&self) -> Result<Box<dyn AnySession>, ProviderError> {
+    async fn open_session(&self) -> Result<OpenSession, ProviderError> {
         let (settings, profile) = (&self.system.settings, &self.spec.profile);
         settings.policy.check_agent(&profile.agent).map_err(ProviderError::fatal)?;
-        self.system.ensure_worktree(profile).await?;
         let context = SessionContext {
             branch: profile.worktree.as_ref().map(|worktree| worktree.branch.clone()),
             store: self.system.store.name.clone(),
@@ -161,11 +168,9 @@ impl Attempt {
             metadata: profile.metadata.clone(),
             state: self.spec.state.clone(),
         };
-        let opening = settings.providers[&profile.agent].open(context);
-        tokio::time::timeout(settings.start_timeout, opening).await.unwrap_or_else(|_| {
-            let limit = settings.start_timeout;
-            Err(ProviderError::retryable(format!("the agent did not start within {limit:?}")))
-        })
+        let provider = settings.providers[&profile.agent].clone();
+        let open = async move { provider.open(context).await };
+        self.system.open_session(self.thread, open.boxed()).await
     }
 
     /// Runs the turn and reports its end. Returns whether the provider itself ended it.

@@ -1,4 +1,7 @@
-//! Running git for the actors and the handles, one command at a time.
+//! Running git for the actors and the handles. One command at a time changes a repository, and
+//! looking at one waits for nobody.
+
+use std::path::Path;
 
 use super::System;
 use crate::{
@@ -8,21 +11,56 @@ use crate::{
 };
 
 impl System {
-    /// Runs git commands to their end, even if the caller stops waiting.
-    pub async fn with_git<T: Send + 'static>(
+    /// Runs git commands that change no branch and no file.
+    pub async fn read_git<T: Send + 'static>(
         &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        self.tasks.spawn_blocking(work).await.map_err(|error| Error::Git(error.to_string()))
+    }
+
+    /// Runs git commands to their end, even if the caller stops waiting. It waits for any number of
+    /// earlier ones in that repository, but for none longer than the start timeout.
+    pub async fn change_git<T: Send + 'static>(
+        &self,
+        repository: &Path,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let alone = self.git.clone().lock_owned().await;
-        let done = self.tasks.spawn_blocking(move || (work(), drop(alone)).0).await;
-        done.map_err(|error| Error::Git(error.to_string()))?
+        let patience = self.settings.start_timeout;
+        let alone = loop {
+            let released = match self.repositories.try_lock(repository.into()) {
+                Ok(alone) => break alone,
+                Err(released) => released,
+            };
+            if self.clock.timeout(patience, released.cancelled()).await.is_none() {
+                return Err(Error::Git(format!(
+                    "another command has kept {} busy for {patience:?}; a hook may be hanging",
+                    repository.display()
+                )));
+            }
+        };
+        let locked_work = move || {
+            let _alone = alone;
+            work()
+        };
+        self.tasks
+            .spawn_blocking(locked_work)
+            .await
+            .map_err(|error| Error::Git(error.to_string()))?
     }
 
     pub async fn ensure_worktree(&self, profile: &Profile) -> Result<()> {
         let Some((worktree, cwd)) = profile.worktree.clone().zip(profile.cwd.clone()) else {
             return Ok(());
         };
-        self.with_git(move || workspace::ensure(&worktree, &cwd)).await
+        let place = (worktree.clone(), cwd.clone());
+        if self.read_git(move || workspace::is_ready(&place.0, &place.1)).await? {
+            return Ok(());
+        }
+        // Nothing is made for a member that a crash could still take back.
+        self.store.sync().await?;
+        let repository = worktree.git_dir.clone();
+        self.change_git(&repository, move || workspace::ensure(&worktree, &cwd)).await
     }
 
     /// Looks at the worktrees that a thread's turn may have changed or merged, if there are any.
@@ -53,6 +91,6 @@ impl System {
             Err(error) => return Err(error),
         };
         let lead = self.store.thread(lead).await?.0.cwd.unwrap_or_default();
-        self.with_git(move || Ok(workspace::unmerged(&worktree, &lead))).await
+        self.read_git(move || workspace::unmerged(&worktree, &lead)).await
     }
 }

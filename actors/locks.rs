@@ -25,16 +25,21 @@ impl<K> Default for Locks<K> {
 impl<K: Eq + Hash + Clone> Locks<K> {
     pub async fn lock(&self, key: K) -> Lock<K> {
         loop {
-            let released = {
-                let mut table = self.0.lock();
-                let Some(held) = table.get(&key) else {
-                    table.insert(key.clone(), CancellationToken::new());
-                    return Lock { key, table: self.0.clone() };
-                };
-                held.clone()
-            };
-            released.cancelled().await;
+            match self.try_lock(key.clone()) {
+                Ok(lock) => return lock,
+                Err(released) => released.cancelled().await,
+            }
         }
+    }
+
+    /// If the key is taken, returns what is cancelled when its present holder lets go.
+    pub fn try_lock(&self, key: K) -> Result<Lock<K>, CancellationToken> {
+        let mut table = self.0.lock();
+        if let Some(held) = table.get(&key) {
+            return Err(held.clone());
+        }
+        table.insert(key.clone(), CancellationToken::new());
+        Ok(Lock { key, table: self.0.clone() })
     }
 }
 

@@ -12,6 +12,7 @@ mod janitor;
 mod locks;
 mod mailbox;
 mod resident;
+mod sessions;
 mod shutdown;
 mod slots;
 mod supervisor;
@@ -20,6 +21,7 @@ mod thread;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     fmt,
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU64},
@@ -33,12 +35,13 @@ use clock::Clock;
 use locks::{Locks, Watchers};
 use mailbox::Mailboxes;
 use parking_lot::Mutex;
+use sessions::Sessions;
 use slots::Slots;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    domain::{AgentInfo, EventKind, ItemId, Limit, Outcome, Result, ThreadId, TurnId},
+    domain::{AgentInfo, EventKind, ItemId, Limit, Outcome, Reading, Result, ThreadId, TurnId},
     machine::{self, Address, Agents, Cx, Key, Letter, Policy, Step},
     provider::{AnyProvider, Tools},
     store::{Commit, Location, Purpose, Store},
@@ -67,16 +70,15 @@ pub(crate) struct System {
     pub settings: Settings,
     pub store: Store,
     agents: Agents,
-    /// Held while git runs, because two commands in one repository can trip over its locks.
-    git: Arc<tokio::sync::Mutex<()>>,
+    /// Held while git changes a repository, because two commands can trip over its locks.
+    repositories: Locks<PathBuf>,
     clock: Clock,
     mailboxes: Mailboxes,
     slots: Arc<Slots>,
     admission: Arc<Semaphore>,
     calls: AtomicU64,
     keys: Locks<Key>,
-    /// Held for the life of a thread's session, so that the next waits for it to close.
-    sessions: Locks<ThreadId>,
+    sessions: Arc<Sessions>,
     requests: Watchers<ItemId>,
     /// Each inbox that had pending items when its actor last looked.
     depths: Mutex<HashMap<ThreadId, usize>>,
@@ -95,17 +97,20 @@ impl System {
             store.migrate().await?;
         }
         let backlog = store.backlog().await?;
+        let limits = &settings.policy.limits;
         let system = Arc::new(Self {
             agents: store.agents().await?,
-            git: Arc::default(),
+            repositories: Locks::default(),
             store,
-            clock: Clock::start(location.now()),
+            clock: Clock::start(location.now(), matches!(location, Location::Disk(_))),
             mailboxes: Mailboxes::default(),
-            slots: Slots::new(settings.policy.limits.get(Limit::ConcurrentTurns)),
+            slots: Slots::new(
+                limits.get(Limit::ConcurrentTurns).min(limits.get(Limit::OpenSessions)),
+            ),
             admission: Semaphore::new(CALLS_IN_FLIGHT).into(),
             calls: AtomicU64::new(0),
             keys: Locks::default(),
-            sessions: Locks::default(),
+            sessions: Sessions::new(limits.get(Limit::OpenSessions)),
             requests: Watchers::default(),
             depths: Mutex::default(),
             tasks: TaskTracker::new(),
@@ -117,6 +122,7 @@ impl System {
         if !system.settings.read_only {
             // If the caller stops waiting, nothing must go on running or keep the store.
             let given_up = system.store.halt.token.clone().drop_guard();
+            clock::start_heartbeat(&system)?;
             let providers = system.settings.providers.values();
             let reclaim = providers.map(|provider| provider.reclaim(&system.store.name));
             futures::future::join_all(reclaim).await;
@@ -129,8 +135,10 @@ impl System {
 
     /// Makes one decision, which `decide` records in the context.
     fn decide(&self, rng: &mut fastrand::Rng, decide: impl FnOnce(&mut Cx<'_>)) -> Step {
+        let Reading { now, skipped } = self.clock.read();
         let mut cx = Cx {
-            now: self.clock.now(),
+            now,
+            skipped,
             policy: &self.settings.policy,
             ids: &self.store.ids,
             agents: &self.agents,
@@ -196,7 +204,7 @@ impl System {
 
     /// Waits until a stopped thread's agent has ended.
     pub async fn session_closed(&self, thread: ThreadId) {
-        self.sessions.lock(thread).await;
+        self.sessions.exclusive(thread).await;
     }
 
     pub fn agent(&self, name: &str) -> AgentInfo {
@@ -209,15 +217,18 @@ impl System {
     }
 
     /// Lifts an agent's backoff. It needs no actor, so it works on a store that is only inspected.
-    pub async fn resume_agent(self: &Arc<Self>, name: &str) -> Result<()> {
-        let Step { writes, events, .. } =
-            self.decide(&mut fastrand::Rng::new(), |cx| cx.resume_agent(name));
+    pub async fn resume_agent(&self, name: &str) -> Result<()> {
+        self.change_agents(|cx| cx.resume_agent(name));
+        self.store.sync().await
+    }
+
+    fn change_agents(&self, change: impl FnOnce(&mut Cx<'_>)) {
+        let Step { writes, events, .. } = self.decide(&mut fastrand::Rng::new(), change);
         self.store.commit(Commit { writes, events, at: self.clock.now(), then: None });
         // A thread that waits out a backoff is loaded, and has set its alarm for the end of it.
         for thread in self.mailboxes.threads() {
             self.post(thread, machine::thread::Input::BackoffLifted);
         }
-        self.store.sync().await
     }
 
     /// Runs a task that `shutdown` waits for. It can be called from any thread.

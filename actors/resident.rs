@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use ractor::{ActorProcessingErr, ActorRef};
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{System, thread::Runner};
 use crate::{
-    domain::{Error, Result, Timestamp},
+    domain::{Error, Reading, Result, Timestamp},
     machine::{ActorFault, Address, Cx, Letter, Machine, Residence, Step},
 };
 
@@ -29,7 +30,8 @@ pub(super) struct State {
     loaded: Option<Loaded>,
     /// Why the previous actor ran out of restarts, until the machine has been told.
     fault: Option<ActorFault>,
-    alarm: Option<(Timestamp, AbortOnDropHandle<()>)>,
+    alarm: Option<(Instant, AbortOnDropHandle<()>)>,
+    /// In [running time](crate::domain::Reading::running).
     last_mail: Timestamp,
 }
 
@@ -49,7 +51,12 @@ impl Resident {
         _: ActorRef<Bell>,
         fault: Option<ActorFault>,
     ) -> Result<State, ActorProcessingErr> {
-        Ok(State { loaded: None, fault, alarm: None, last_mail: self.system.clock.now() })
+        Ok(State {
+            loaded: None,
+            fault,
+            alarm: None,
+            last_mail: self.system.clock.read().running(),
+        })
     }
 
     async fn handle(
@@ -76,7 +83,7 @@ impl Resident {
             tokio::task::coop::consume_budget().await;
         }
         match bell {
-            Bell::Mail => state.last_mail = self.system.clock.now(),
+            Bell::Mail => state.last_mail = self.system.clock.read().running(),
             // After the mail, which may hold the very report that the deadline waits for.
             Bell::Alarm => {
                 state.alarm = None;
@@ -90,10 +97,11 @@ impl Resident {
             self.system.note_depth(id, thread.pending());
         }
 
-        let idle_until = state.last_mail + self.system.settings.idle_timeout;
+        let Reading { now, skipped } = self.system.clock.read();
+        let idle_until = state.last_mail.shifted(skipped) + self.system.settings.idle_timeout;
         let next = match loaded.machine.residence() {
             Residence::Busy => loaded.machine.deadline(),
-            Residence::Idle if idle_until > self.system.clock.now() => Some(idle_until),
+            Residence::Idle if idle_until > now => Some(idle_until),
             Residence::Idle | Residence::Finished => {
                 // If the mailbox is not empty, the bell has been rung again, or it is set aside.
                 if self.system.mailboxes.vacate(self.address) {
@@ -173,12 +181,12 @@ impl Resident {
 
     /// An alarm that is too early costs one look at the clock, so only a late one is replaced.
     fn set_alarm(&self, myself: ActorRef<Bell>, at: Option<Timestamp>, state: &mut State) {
+        let at = at.map(|at| self.system.clock.instant(at));
         let Some(at) = at.filter(|at| state.alarm.as_ref().is_none_or(|(set, _)| at < set)) else {
             return;
         };
-        let instant = self.system.clock.instant(at);
         let timer = tokio::spawn(async move {
-            tokio::time::sleep_until(instant).await;
+            tokio::time::sleep_until(at).await;
             let _ = myself.cast(Bell::Alarm);
         });
         state.alarm = Some((at, AbortOnDropHandle::new(timer)));

@@ -1,9 +1,11 @@
 //! The limit on turns at once. Slots are given out in the order in which they were asked for.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
+
+const SLOW: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(super) struct Slots {
@@ -61,6 +63,16 @@ impl Slot {
             }
         }
         Lent(self)
+    }
+
+    /// For work that is mostly quick, but can queue behind another's.
+    pub async fn lend_if_slow<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        if let Ok(done) = tokio::time::timeout(SLOW, &mut work).await {
+            return done;
+        }
+        let _lent = self.lend();
+        work.await
     }
 
     /// Gives the slot up for good, even if a provider still holds the turn's tools.

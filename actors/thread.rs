@@ -9,10 +9,7 @@ use tokio_util::{
     task::task_tracker::TaskTrackerToken,
 };
 
-use super::{
-    Callback, System,
-    attempt::{Attempt, OpenSession},
-};
+use super::{Callback, System, attempt::Attempt, sessions::Owner};
 use crate::{
     domain::{ItemId, ThreadId, TurnId},
     machine::{
@@ -27,8 +24,9 @@ use crate::{
 pub(super) struct Runner {
     system: Arc<System>,
     thread: ThreadId,
-    /// The latest attempt's task. Each task waits for the one before and takes over its session.
-    task: Option<JoinHandle<Option<OpenSession>>>,
+    owner: Owner,
+    /// The latest attempt's task. Each task waits for the one before.
+    task: Option<JoinHandle<()>>,
     controls: Option<Controls>,
     /// The task of the latest offer to steer. Each waits for the one before, so none overtakes.
     offering: Option<JoinHandle<()>>,
@@ -48,6 +46,7 @@ impl Runner {
     pub fn new(system: Arc<System>, thread: ThreadId) -> Self {
         Self {
             _tracked: system.tasks.token(),
+            owner: system.sessions.new_owner(),
             system,
             thread,
             task: None,
@@ -101,6 +100,7 @@ impl Runner {
             let attempt = Attempt {
                 system,
                 thread,
+                owner: self.owner,
                 ticket,
                 spec,
                 granted: granted.clone(),
@@ -145,8 +145,10 @@ impl Offer {
 impl Drop for Runner {
     fn drop(&mut self) {
         if let Some(task) = self.task.take() {
-            self.system.spawn(async {
-                if let Ok(Some(session)) = task.await {
+            let (sessions, owner) = (self.system.sessions.clone(), self.owner);
+            self.system.spawn(async move {
+                let _ = task.await;
+                if let Some(session) = sessions.take(owner) {
                     session.close().await;
                 }
             });

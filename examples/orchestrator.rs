@@ -37,7 +37,7 @@ async fn main() -> Result<()> {
     let ended = tokio::select! {
         done = run_jobs(&runtime) => done,
         failed = answer_approvals(&runtime) => failed,
-        failed = axum::serve(listener, app) => failed.map_err(Into::into),
+        never = teamwake::server::serve(listener, app) => match never {},
         cause = runtime.halted() => Err(cause.into()),
         signal = tokio::signal::ctrl_c() => signal.map_err(Into::into),
     };

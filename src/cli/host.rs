@@ -1,13 +1,19 @@
 //! What the commands that run agents share: a runtime, its HTTP server, and the signals that end them.
 
-use std::{net::SocketAddr, path::Path, time::Duration};
+use std::{convert::Infallible, net::SocketAddr, path::Path, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use teamwake::{Builder, Runtime, server::HttpApi};
+use teamwake::{
+    Builder, Runtime,
+    server::{HttpApi, serve},
+};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::data::{Address, Published};
+
+/// Enough to end turns that ignore their cancellation, and then their processes.
+const LAST_PATIENCE: Duration = Duration::from_secs(15);
 
 pub struct Host {
     pub runtime: Runtime,
@@ -15,7 +21,7 @@ pub struct Host {
     /// The dashboard's address, with the token.
     pub dashboard: String,
     published: Published,
-    _server: AbortOnDropHandle<std::io::Result<()>>,
+    _server: AbortOnDropHandle<Infallible>,
 }
 
 impl Host {
@@ -49,9 +55,7 @@ impl Host {
             .map(|(host, _)| host.to_owned())
             .unwrap_or_default();
         let api = configure(HttpApi::new(runtime.clone(), &token).allow_host(own_name));
-        let server = AbortOnDropHandle::new(tokio::spawn(
-            axum::serve(listener, api.into_router()).into_future(),
-        ));
+        let server = AbortOnDropHandle::new(tokio::spawn(serve(listener, api.into_router())));
         let dashboard = format!("{url}/#token={token}");
         let published = Address { url: url.clone(), token, pid: std::process::id() }.publish(dir);
         Ok(Self {
@@ -63,14 +67,35 @@ impl Host {
         })
     }
 
-    /// Shuts down. A further signal ends the wait for running turns.
+    /// Shuts down. A further signal ends the wait for running turns, and soon that for the store.
     pub async fn stop(self, patience: Duration, signals: &mut Signals) -> Result<()> {
+        let hurried = async {
+            signals.next().await;
+            tokio::time::timeout(LAST_PATIENCE, self.runtime.shutdown(Duration::ZERO)).await
+        };
         let stopped = tokio::select! {
-            stopped = self.runtime.shutdown(patience) => stopped,
-            () = signals.next() => self.runtime.shutdown(Duration::ZERO).await,
+            stopped = self.runtime.shutdown(patience) => Ok(stopped),
+            stopped = hurried => stopped,
         };
         drop(self.published);
-        Ok(stopped?)
+        match stopped {
+            Ok(stopped) => Ok(stopped?),
+            Err(_) => bail!("the shutdown is given up; the next start recovers as after a crash"),
+        }
+    }
+}
+
+/// A shell often allows 1,024 file descriptors, or 256, and lets a program ask for more.
+#[cfg(unix)]
+pub fn raise_descriptor_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    const ENOUGH: u64 = 8192;
+
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < ENOUGH) {
+        let current = Some(maximum.unwrap_or(ENOUGH).min(ENOUGH));
+        // The servers fit themselves to whatever the limit is.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
     }
 }
 

@@ -55,6 +55,8 @@ enum Command {
 async fn main() -> ExitCode {
     let cli = Cli::parse();
     logs::start(&cli.logs);
+    #[cfg(unix)]
+    host::raise_descriptor_limit();
 
     let result = match cli.command {
         Command::Demo(args) => demo::run(args).await,

@@ -163,7 +163,7 @@ async fn approvals(client: &Client, _: Nothing) -> Result<Said> {
     let lines: Vec<_> = Vec::<Approval>::deserialize(&answer["approvals"])?
         .iter()
         .map(|approval| {
-            let expiry = humantime::format_rfc3339_seconds(approval.expires_at.into());
+            let expiry = output::time(approval.expires_at);
             format!(
                 "{} from {}, until {expiry}: {}",
                 approval.id,

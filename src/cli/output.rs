@@ -61,12 +61,22 @@ pub fn action(approval: &teamwake::Approval) -> String {
 
 /// What there is to say of an agent that is rate-limited, after its name.
 pub fn rate_limit(agent: &str, until: teamwake::Timestamp) -> String {
-    use std::fmt::Write;
+    format!("is rate-limited until {}; `teamwake resume --agent {agent}` lifts that", time(until))
+}
 
-    // An agent can ask for a wait that ends after the last date that can be written.
-    let mut time = String::new();
-    if write!(time, "{}", humantime::format_rfc3339_seconds(until.into())).is_err() {
-        time = "further notice".into();
+pub fn time(at: teamwake::Timestamp) -> String {
+    date(humantime::format_rfc3339_seconds(at.into()))
+}
+
+pub fn exact_time(at: teamwake::Timestamp) -> String {
+    date(humantime::format_rfc3339_millis(at.into()))
+}
+
+/// A deadline can lie after the last date that can be written, and `to_string` would panic on it.
+fn date(date: humantime::Rfc3339Timestamp) -> String {
+    let mut text = String::new();
+    match std::fmt::write(&mut text, format_args!("{date}")) {
+        Ok(()) => text,
+        Err(_) => "further notice".into(),
     }
-    format!("is rate-limited until {time}; `teamwake resume --agent {agent}` lifts that")
 }

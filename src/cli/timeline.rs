@@ -43,7 +43,7 @@ impl Timeline {
 
     pub fn stamp(&mut self, at: Timestamp, who: &str, what: &str) -> String {
         if self.absolute {
-            return format!("{}  {who:<10} {what}", humantime::format_rfc3339_millis(at.into()));
+            return format!("{}  {who:<10} {what}", crate::output::exact_time(at));
         }
         let seconds = at.since(*self.start.get_or_insert(at)).as_secs_f64();
         format!("{seconds:>8.3}s  {who:<10} {what}")

@@ -24,6 +24,11 @@ words! {
         /// Waking messages back and forth between two threads, with no other tool call by
         /// either and no host prompt. The default is 20.
         BackAndForth = "back_and_forth",
+        /// Sessions that are open, which for an ACP agent are processes. The longest idle is closed
+        /// to make room, and no more turns than this work at once. Only turns that wait, and so are
+        /// not counted among those, can take it higher. The default is 32, or `ConcurrentTurns` if
+        /// that is more.
+        OpenSessions = "open_sessions",
     }
 }
 
@@ -36,7 +41,7 @@ impl Limit {
             Self::TeamTasks => "complete or cancel tasks first",
             Self::TreeDepth => "do this work yourself instead of delegating it",
             Self::TreeThreads => "stop threads that are finished first",
-            Self::ConcurrentTurns => "try again later",
+            Self::ConcurrentTurns | Self::OpenSessions => "try again later",
             Self::BackAndForth => {
                 "you two are only answering each other; do not reply, get on with the work or \
                  end your turn"
@@ -61,7 +66,7 @@ impl Limits {
 
     /// The value of one limit.
     pub fn get(&self, limit: Limit) -> usize {
-        self.changed.get(&limit).copied().unwrap_or(match limit {
+        self.changed.get(&limit).copied().unwrap_or_else(|| match limit {
             Limit::BodyBytes => 1 << 20,
             Limit::PendingItems | Limit::TeamTasks => 10_000,
             Limit::TeamMembers => 64,
@@ -69,6 +74,7 @@ impl Limits {
             Limit::TreeThreads => 256,
             Limit::ConcurrentTurns => 32,
             Limit::BackAndForth => 20,
+            Limit::OpenSessions => self.get(Limit::ConcurrentTurns).max(32),
         })
     }
 

@@ -61,6 +61,7 @@ pub(crate) use limits::Limits;
 pub(crate) use name::{LEAD, check_name};
 pub use team::{Member, NewTask, Priority, Task, TaskStatus, TeamInfo, TeamStatus};
 pub use thread::{Recovery, Scope, Status, ThreadInfo};
+pub(crate) use time::Reading;
 pub use time::Timestamp;
 pub(crate) use turn::Fault;
 pub use turn::{

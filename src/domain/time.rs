@@ -20,6 +20,11 @@ impl Timestamp {
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
+
+    /// Later by this many milliseconds, or earlier if they are negative.
+    pub(crate) fn shifted(self, millis: i64) -> Self {
+        Self(self.0.saturating_add_signed(millis))
+    }
 }
 
 impl Add<Duration> for Timestamp {
@@ -28,6 +33,22 @@ impl Add<Duration> for Timestamp {
     /// Saturates, so that `Duration::MAX` can mean "never".
     fn add(self, span: Duration) -> Self {
         Self(self.0.saturating_add(span.as_millis().try_into().unwrap_or(u64::MAX)))
+    }
+}
+
+/// One look at the clock.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Reading {
+    pub now: Timestamp,
+    /// How many milliseconds of that have not passed for this runtime: its process was stopped, the
+    /// machine slept, or the clock was set. Setting the clock back makes it less.
+    pub skipped: i64,
+}
+
+impl Reading {
+    /// A time that moves only while the runtime runs.
+    pub fn running(self) -> Timestamp {
+        self.now.shifted(-self.skipped)
     }
 }
 

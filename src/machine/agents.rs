@@ -83,6 +83,17 @@ impl Cx<'_> {
         }
     }
 
+    /// A rate limit ends by the world's time, so a sleep counts towards it. But a clock that is set
+    /// back must not make it longer.
+    pub fn on_clock_jump(&mut self, millis: i64) {
+        for agent in self.agents.names() {
+            if let Some(until) = self.agents.resting_until(&agent).filter(|_| millis < 0) {
+                let until = Some(until.shifted(millis));
+                self.change_agent(&agent, |record, _| record.resting_until = until);
+            }
+        }
+    }
+
     fn end_backoff(&mut self, agent: &str) {
         self.change_agent(agent, |record, _| (record.limited, record.resting_until) = (0, None));
     }

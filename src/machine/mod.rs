@@ -237,7 +237,7 @@ impl Machine {
     /// Acts on whatever has fallen due.
     pub fn tick(&mut self, cx: &mut Cx<'_>) {
         match self {
-            Self::Thread(thread) => thread.advance(cx),
+            Self::Thread(thread) => thread.tick(cx),
             Self::Team(_) => {}
         }
     }

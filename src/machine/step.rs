@@ -62,6 +62,8 @@ pub(crate) struct Step {
 #[derive(Debug)]
 pub(crate) struct Cx<'a> {
     pub now: Timestamp,
+    /// See [`Reading::skipped`](crate::domain::Reading::skipped).
+    pub skipped: i64,
     pub policy: &'a Policy,
     pub ids: &'a Ids,
     pub agents: &'a Agents,

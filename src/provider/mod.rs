@@ -83,7 +83,7 @@ pub trait Provider: Send + Sync + 'static {
     /// Opens a thread's session, or restores it from [`SessionContext::state`].
     ///
     /// A thread has one session at a time: the last has been closed before this is called. The
-    /// future is dropped if the turn stops being needed.
+    /// future is dropped if the turn stops being needed, on a thread where that may block.
     fn open(
         &self,
         context: SessionContext,
@@ -115,8 +115,8 @@ pub trait Session: Send + 'static {
         true
     }
 
-    /// Ends the session: its thread is idle or stopped, or the runtime is shutting down. After
-    /// ten seconds the future is dropped.
+    /// Ends the session: its thread is idle or stopped, [another](crate::Limit::OpenSessions) needs
+    /// its place, or the runtime is shutting down. After ten seconds the future is dropped.
     fn close(self) -> impl Future<Output = ()> + Send
     where
         Self: Sized,

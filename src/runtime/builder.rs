@@ -78,15 +78,15 @@ impl Builder {
         self
     }
 
-    /// How long an idle thread or team stays in memory, and a thread's session open. The default
-    /// is 5 minutes.
+    /// How long an idle thread or team stays in memory, and a thread's session open unless it has
+    /// to [make room](Limit::OpenSessions). The default is 5 minutes.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.idle_timeout = timeout;
         self
     }
 
-    /// How long a provider may take to open a session. Past that, the attempt has failed. The
-    /// default is 5 minutes.
+    /// How long a provider may take to open a session, and how long git waits for one other command
+    /// in its repository. Past that, the attempt or the call has failed. The default is 5 minutes.
     pub fn start_timeout(mut self, timeout: Duration) -> Self {
         self.start_timeout = timeout;
         self
@@ -214,9 +214,10 @@ impl Builder {
         } = self;
         let invalid = |cause: &str| Error::InvalidArgument(cause.into());
         let location = location.ok_or_else(nowhere)?;
-        if policy.max_attempts == 0 || policy.limits.get(Limit::ConcurrentTurns) == 0 {
+        let at_once = [Limit::ConcurrentTurns, Limit::OpenSessions].map(|it| policy.limits.get(it));
+        if policy.max_attempts == 0 || at_once.contains(&0) {
             return Err(invalid(
-                "`max_attempts` and `concurrent_turns` must be at least 1, or no turn could run",
+                "`max_attempts`, `concurrent_turns` and `open_sessions` must be at least 1, or no turn could run",
             ));
         }
         if store_timeout < Duration::from_secs(1) {

@@ -27,7 +27,7 @@ pub(super) async fn origin(
         _ if !wanted => Err("no worktree was asked for".into()),
         (None, _) => Err("the lead has no directory of its own".into()),
         (_, None) => Err("the runtime has no directory for worktrees".into()),
-        (Some(cwd), Some(_)) => system.with_git(move || Ok(workspace::locate(&cwd))).await?,
+        (Some(cwd), Some(_)) => system.read_git(move || workspace::locate(&cwd)).await?,
     })
 }
 
@@ -50,7 +50,9 @@ pub(super) async fn merge(system: &Arc<System>, member: ThreadId) -> Result<Merg
     // A task, so that what git has done is recorded even if the caller has gone.
     let merging = system.spawn(async move {
         let path = Some(worktree.path.clone()).filter(|path| path.exists());
-        let merged = shared.with_git(move || workspace::merge(&worktree, &into)).await;
+        let repository = worktree.git_dir.clone();
+        let merged =
+            shared.change_git(&repository, move || workspace::merge(&worktree, &into)).await;
         let event = match &merged {
             Ok(files) => WorktreeEvent::Merged(Changes::of(files.clone(), path)),
             Err(refusal) => WorktreeEvent::MergeRefused(refusal.to_string()),
@@ -118,7 +120,7 @@ pub(super) async fn sweep(system: &System, team: &TeamRecord, discard: bool) -> 
             continue;
         }
         system.session_closed(profile.id).await;
-        let lead = lead.clone();
+        let (lead, repository) = (lead.clone(), worktree.git_dir.clone());
         let sweep = move || {
             let before = discard.then(|| workspace::unmerged(&worktree, &lead));
             let kept = workspace::sweep(&member, &worktree, &lead, discard);
@@ -130,7 +132,7 @@ pub(super) async fn sweep(system: &System, team: &TeamRecord, discard: bool) -> 
             }
             Ok((kept, discarded))
         };
-        let (still_there, discarded) = system.with_git(sweep).await?;
+        let (still_there, discarded) = system.change_git(&repository, sweep).await?;
         kept.extend(still_there);
         tell_member(system, profile.id, WorktreeEvent::Swept { discarded }).await?;
     }

@@ -24,7 +24,7 @@ use rmcp::{
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{REQUEST_BYTES, bearer};
+use super::{REQUEST_BYTES, bearer, serve};
 use crate::{
     Error,
     provider::{Tools, acp::ToolServer},
@@ -70,11 +70,7 @@ impl McpServer {
         let router = Router::new()
             .route_service("/mcp", service)
             .route_layer(middleware::from_fn_with_state(grants.clone(), identify));
-        tokio::spawn(
-            axum::serve(listener, router)
-                .with_graceful_shutdown(stop.clone().cancelled_owned())
-                .into_future(),
-        );
+        tokio::spawn(stop.clone().run_until_cancelled_owned(serve(listener, router)));
         Ok(Self { url, grants, _stop: Arc::new(stop.drop_guard()) })
     }
 }

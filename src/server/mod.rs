@@ -3,16 +3,19 @@
 //!
 //! They use only the crate's public API.
 
+mod connections;
 #[cfg(feature = "http")]
 mod dashboard;
 #[cfg(feature = "http")]
 mod http;
+mod listen;
 #[cfg(feature = "acp")]
 mod mcp;
 
 use axum::http::{HeaderMap, header::AUTHORIZATION};
 #[cfg(feature = "http")]
 pub use http::HttpApi;
+pub use listen::serve;
 #[cfg(feature = "acp")]
 pub use mcp::McpServer;
 

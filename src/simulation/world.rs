@@ -210,6 +210,7 @@ impl World {
         let Self { now, boot, policy, ids, agents, rng, .. } = self;
         let mut cx = Cx {
             now: *now,
+            skipped: 0,
             policy,
             ids,
             agents,

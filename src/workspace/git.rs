@@ -17,7 +17,7 @@ use crate::domain::{Error, Result};
 const FOREIGN: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
-/// Commands run one at a time, so one that hangs, in a hook for example, would hold up all others.
+/// A command that hangs, in a hook for example, would keep its repository locked for good.
 const DEADLINE: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Debug, Clone)]

@@ -40,23 +40,26 @@ pub(crate) fn locate(dir: &Path) -> Result<Origin, String> {
     })
 }
 
+/// Whether [`ensure`] would have nothing to do.
+pub(crate) fn is_ready(worktree: &Worktree, cwd: &Path) -> bool {
+    cwd.is_dir() && is_checked_out(worktree)
+}
+
+fn is_checked_out(worktree: &Worktree) -> bool {
+    if !worktree.path.join(".git").exists() {
+        return false;
+    }
+    // git removes this lock when the checkout is whole. Before that no agent has worked there.
+    let lock = ["rev-parse", "--path-format=absolute", "--git-path", "locked"];
+    let reason = Git::at(&worktree.path).line(lock).map(fs::read_to_string);
+    !matches!(reason, Ok(Ok(reason)) if reason.trim() == "initializing")
+}
+
 /// Makes the worktree if it is not there, and `cwd` inside it.
 pub(crate) fn ensure(worktree: &Worktree, cwd: &Path) -> Result<()> {
     let (repository, path) = (Git::at(&worktree.git_dir), worktree.path.as_os_str());
     let failed = |error| Error::Git(format!("cannot make {}: {error}", worktree.path.display()));
-    // git removes this lock when the checkout is whole. Before that no agent has worked there.
-    let half_made = || {
-        let lock = Git::at(&worktree.path).line([
-            "rev-parse",
-            "--path-format=absolute",
-            "--git-path",
-            "locked",
-        ]);
-        lock.is_ok_and(|lock| {
-            fs::read_to_string(lock).is_ok_and(|reason| reason.trim() == "initializing")
-        })
-    };
-    if !worktree.path.join(".git").exists() || half_made() {
+    if !is_checked_out(worktree) {
         // This fails if git has never heard of the path, which is the usual case.
         let _ = repository.run(["worktree".as_ref(), "remove".as_ref(), "-ff".as_ref(), path]);
         if let Some(all) = worktree.path.parent() {

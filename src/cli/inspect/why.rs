@@ -7,13 +7,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use teamwake::{
     DropReason, Initiator, ItemId, ItemInfo, ItemState, Outcome, Sender, Status, ThreadId,
-    ThreadInfo, Timestamp, TurnId, TurnInfo, Usage,
+    ThreadInfo, TurnId, TurnInfo, Usage,
 };
 
 use super::{Common, holds};
 use crate::{
     client::Client,
-    output::{self, brief},
+    output::{self, brief, time},
 };
 
 #[derive(Debug, clap::Args)]
@@ -216,8 +216,4 @@ async fn thread(client: &Client, id: ThreadId) -> Result<ThreadInfo> {
 
 fn title(thread: &ThreadInfo) -> String {
     thread.name.as_ref().map_or(thread.id.to_string(), |name| format!("{name} ({})", thread.id))
-}
-
-fn time(at: Timestamp) -> impl std::fmt::Display {
-    humantime::format_rfc3339_seconds(at.into())
 }

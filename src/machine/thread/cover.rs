@@ -82,6 +82,15 @@ impl InTurn {
             .min()
     }
 
+    /// Moves its deadlines by this many milliseconds.
+    pub fn shift(&mut self, millis: i64) {
+        self.budget_deadline = self.budget_deadline.map(|at| at.shifted(millis));
+        self.watch = self.watch.map(|watch| watch.shifted(millis));
+        for wait in &mut self.waits {
+            wait.until = wait.until.shifted(millis);
+        }
+    }
+
     pub fn is_waiting(&self) -> bool {
         !self.waits.is_empty()
     }

@@ -14,6 +14,7 @@ mod input;
 mod left;
 mod outcome;
 mod question;
+mod skip;
 mod start;
 mod steer;
 mod stop;
@@ -54,6 +55,8 @@ pub(crate) struct Thread {
     /// On a root: seats promised to spawns that their teams have yet to accept.
     seats_promised: usize,
     recent: VecDeque<String>,
+    /// How much time the clock had skipped at the last step.
+    skipped: Option<i64>,
 }
 
 /// A record that knows whether it has changed since it was last written.
@@ -105,10 +108,12 @@ impl Thread {
             wind_down: None,
             seats_promised: 0,
             recent: VecDeque::new(),
+            skipped: None,
         }
     }
 
     pub(super) fn recover(&mut self, fault: Option<&ActorFault>, cx: &mut Cx<'_>) {
+        self.follow_clock(cx);
         self.end_turn(turn::End::Crashed, cx);
         if let Some(fault) = fault.filter(|_| self.is_live() && !self.has_given_up()) {
             self.park(&format!("its actor kept failing: {}", fault.cause), true, cx);
@@ -117,6 +122,7 @@ impl Thread {
     }
 
     pub(super) fn handle(&mut self, input: Input, cx: &mut Cx<'_>) {
+        self.follow_clock(cx);
         match input {
             Input::Call(call, caller) => {
                 let answer = self.on_call(call, &caller, cx);
@@ -128,6 +134,11 @@ impl Thread {
             Input::BackoffLifted => {}
             Input::SeatReturned => self.seats_promised = self.seats_promised.saturating_sub(1),
         }
+        self.advance(cx);
+    }
+
+    pub(super) fn tick(&mut self, cx: &mut Cx<'_>) {
+        self.follow_clock(cx);
         self.advance(cx);
     }
 
@@ -257,7 +268,7 @@ impl Thread {
     }
 
     /// Draws every conclusion that the facts and the time allow, and writes what changed.
-    pub(super) fn advance(&mut self, cx: &mut Cx<'_>) {
+    fn advance(&mut self, cx: &mut Cx<'_>) {
         self.advance_turn(cx);
         self.advance_waits(cx);
         self.advance_approvals(cx);

@@ -15,6 +15,9 @@ pub(super) struct Watch {
     /// When the turn began, moved forward by the time that it has spent waiting.
     began: Timestamp,
     waiting_since: Option<Timestamp>,
+    /// The turn's last sign of life, as it is stamped and as its silence is counted from.
+    last_active: Timestamp,
+    silent_since: Timestamp,
     stall: Stall,
     pub deadline: Option<Timestamp>,
 }
@@ -29,7 +32,17 @@ enum Stall {
 
 impl Watch {
     pub fn new(began: Timestamp) -> Self {
-        Self { began, waiting_since: None, stall: Stall::NotYet, deadline: None }
+        let (last_active, silent_since, stall) = (began, began, Stall::NotYet);
+        Self { began, waiting_since: None, last_active, silent_since, stall, deadline: None }
+    }
+
+    pub fn shifted(self, millis: i64) -> Self {
+        Self {
+            began: self.began.shifted(millis),
+            waiting_since: self.waiting_since.map(|since| since.shifted(millis)),
+            silent_since: self.silent_since.shifted(millis),
+            ..self
+        }
     }
 }
 
@@ -44,14 +57,17 @@ impl Thread {
             self.record.edit_lazily().last_active = Some(cx.now);
         }
         let last_active = self.record.last_active.unwrap_or(watch.began);
+        if last_active != watch.last_active {
+            (watch.last_active, watch.silent_since) = (last_active, last_active);
+        }
         let (silent_at, timeout_at) =
-            (last_active + cx.policy.stall_after, watch.began + cx.policy.turn_timeout);
+            (watch.silent_since + cx.policy.stall_after, watch.began + cx.policy.turn_timeout);
         match watch.stall {
             Stall::NotYet if silent_at <= cx.now => {
                 watch.stall = Stall::Reported(last_active);
                 let text = format!(
                     "It has shown no sign of life for {} seconds. You may wait, or stop it with force.",
-                    cx.now.since(last_active).as_secs()
+                    cx.now.since(watch.silent_since).as_secs()
                 );
                 let wake = if self.is_hosts_alone() { Wake::Never } else { Wake::Now };
                 self.alert_parent(Topic::Stall(turn), text, wake, cx);

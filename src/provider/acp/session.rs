@@ -31,7 +31,8 @@ use crate::{
 /// Less than the time that a cancelled turn has to end.
 const STEER_WITHIN: Duration = Duration::from_secs(4);
 
-/// The session of an [`AcpAgent`]. Dropping it revokes its token and kills its processes.
+/// The session of an [`AcpAgent`]. Dropping it revokes its token and kills its processes, which
+/// blocks; closing it does not.
 pub struct AcpSession {
     grant: Grant,
     /// Before `link`, for the reason given in `close`.
@@ -84,9 +85,13 @@ impl AcpSession {
         let stray = Stray::new(redactor.clone());
         let (Process { tree, child }, outgoing, incoming) =
             process::spawn(&agent, context, &cwd, &stray)?;
-        let link = Link::connect(child, outgoing, incoming, stray)
-            .await
-            .map_err(|failure| error(&redactor, failure))?;
+        let link = match Link::connect(child, outgoing, incoming, stray).await {
+            Ok(link) => link,
+            Err(failure) => {
+                tree.end().await;
+                return Err(error(&redactor, failure));
+            }
+        };
         let (state, model, mode) = Default::default();
         let mut session = Self {
             grant,
@@ -101,7 +106,10 @@ impl AcpSession {
             model,
             mode,
         };
-        session.begin(context.state(), cwd).await?;
+        if let Err(error) = session.begin(context.state(), cwd).await {
+            session.close().await;
+            return Err(error);
+        }
         Ok(session)
     }
 

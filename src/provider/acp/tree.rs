@@ -131,8 +131,8 @@ impl Tree {
 }
 
 impl Drop for Tree {
-    /// This blocks for a few scans of the process table. It cannot be left to a task: the tokio
-    /// runtime may be gone, and the thread's next process must not start beside this one.
+    /// This blocks for a few scans of the process table, and up to [`PERSISTENCE`]. So it runs on a
+    /// blocking thread, unless tokio itself is ending: after `end`, or when an opening is given up.
     fn drop(&mut self) {
         let began = Instant::now();
         while !self.ended && self.signal(Some(Signal::Kill)) && began.elapsed() < PERSISTENCE {

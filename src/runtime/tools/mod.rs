@@ -132,7 +132,8 @@ impl Bound {
                 Box::new(Stopping { status: self.team(None, call).await? })
             }
             ToolCall::TeamMerge(TeamMerge { member }) => {
-                Box::new(worktrees::merge(&self.system, self.find_member(member).await?).await?)
+                let merging = worktrees::merge(&self.system, self.find_member(member).await?);
+                Box::new(self.scope.slot.lend_if_slow(merging).await?)
             }
             ToolCall::TeamCleanup(cleanup) => Box::new(self.cleanup(cleanup).await?),
             ToolCall::ThreadSpawn(ThreadSpawn { prompt, name, agent, model, group }) => {

@@ -59,7 +59,8 @@ impl Bound {
         let call = team::Call::Cleanup { force: cleanup.force.unwrap_or(false) };
         let unread = handover.call(self.as_caller(Act::Team(None, call))).await?;
         let discard = cleanup.acknowledge_uncommitted.unwrap_or(false);
-        let (unread, kept) = finish_cleanup(&self.system, unread, discard).await?;
+        let finishing = finish_cleanup(&self.system, unread, discard);
+        let (unread, kept) = self.scope.slot.lend_if_slow(finishing).await?;
         let unread = self.fitted(&unread).await?;
         handover.done();
         Ok(CleanedUp { unread, kept })

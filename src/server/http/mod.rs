@@ -13,7 +13,14 @@ mod threads;
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
-use axum::{Json, Router, extract::DefaultBodyLimit, http::StatusCode, middleware, routing::get};
+use axum::{
+    Router,
+    body::Bytes,
+    extract::DefaultBodyLimit,
+    http::{StatusCode, header::CONTENT_TYPE},
+    middleware,
+    routing::get,
+};
 use error::ApiError;
 use futures::{TryStreamExt, stream::BoxStream};
 use schemars::JsonSchema;
@@ -32,7 +39,8 @@ use crate::{ItemId, ItemInfo, Result, Runtime};
 /// # async fn example(runtime: teamwake::Runtime) -> std::io::Result<()> {
 /// let api = teamwake::server::HttpApi::new(runtime, "a long random token");
 /// let app = axum::Router::new().nest("/agents", api.into_router());
-/// axum::serve(tokio::net::TcpListener::bind("127.0.0.1:7400").await?, app).await
+/// let listener = tokio::net::TcpListener::bind("127.0.0.1:7400").await?;
+/// match teamwake::server::serve(listener, app).await {}
 /// # }
 /// ```
 #[must_use]
@@ -84,10 +92,13 @@ impl HttpApi {
         telemetry::add_routes(&mut table);
         let (routes, document) = table.finish();
 
+        // `axum::serve` clones every handler for each connection, and bytes are shared by clones.
+        let document = ([(CONTENT_TYPE, "application/json")], Bytes::from(document.to_string()));
+
         let api = Arc::new(self);
         routes
             .route_layer(middleware::from_fn_with_state(api.clone(), guard::check_token))
-            .route("/openapi.json", get(Json(document)))
+            .route("/openapi.json", get(document))
             .merge(super::dashboard::routes())
             .fallback(async || {
                 ApiError::new(
