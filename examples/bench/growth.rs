@@ -1,13 +1,14 @@
 //! What an operation costs at ten times the size.
 //!
-//! Many calls are in flight at once, because the sync of a lone one would hide all other costs.
+//! Many calls are in flight at once, because the sync of a lone one would hide all other costs. Only
+//! a lead's teams come one after another, since it has one at a time.
 
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use teamwake::{
-    NewTask, Scope,
+    NewTask, Scope, Team, Thread,
     provider::Tools,
     tools::{TeamClaim, TeamTasksComplete},
 };
@@ -19,6 +20,7 @@ use crate::{
 
 const ROUNDS: usize = 5;
 const MEMBERS: usize = 50;
+const SAMPLE: usize = 100;
 
 #[derive(Clone, Copy)]
 enum Size {
@@ -26,6 +28,10 @@ enum Size {
     Pending,
     Tasks,
     Teams,
+    /// Archived teams under one lead.
+    Archived,
+    /// The same, all purged with their lead.
+    Purge,
     /// Teams that all send at once, which grows the load along with the size.
     Senders,
 }
@@ -37,6 +43,8 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
         ("pending", Size::Pending, 900),
         ("tasks", Size::Tasks, 1000),
         ("teams", Size::Teams, 100),
+        ("archived", Size::Archived, 100),
+        ("purge", Size::Purge, 100),
         ("senders", Size::Senders, 100),
     ] {
         let (mut smaller, mut larger) = (Vec::new(), Vec::new());
@@ -78,6 +86,21 @@ async fn cost(scratch: &Scratch, size: Size, count: usize) -> Result<f64> {
             }
             sum / 10.0
         }
+        Size::Archived => {
+            let lead = lead_with_past(&crew, count).await?;
+            let start = Instant::now();
+            for number in count..count + SAMPLE {
+                whole_team(&lead, number).await?.purge().await?;
+            }
+            micros_since(start) / SAMPLE as f64
+        }
+        Size::Purge => {
+            let lead = lead_with_past(&crew, count).await?;
+            lead.force_stop().await?;
+            let start = Instant::now();
+            lead.purge().await?;
+            micros_since(start) / count as f64
+        }
         Size::Senders => {
             deliveries(&crew, &crew.members, 1).await?;
             deliveries(&crew, &crew.members, 4000 / count).await?
@@ -85,6 +108,22 @@ async fn cost(scratch: &Scratch, size: Size, count: usize) -> Result<f64> {
     };
     crew.stop().await?;
     Ok(cost)
+}
+
+async fn lead_with_past(crew: &Crew, teams: usize) -> Result<Thread> {
+    let lead = crew.runtime.create_thread("lead").await?;
+    for number in 0..teams {
+        whole_team(&lead, number).await?;
+    }
+    Ok(lead)
+}
+
+/// A team that is made, has a member answer a request, and is cleaned up.
+async fn whole_team(lead: &Thread, number: usize) -> Result<Team> {
+    let team = lead.create_team(format!("crew-{number}")).await?;
+    team.spawn("member", crew::body()).await?.1.outcome().await?;
+    team.cleanup().force().await?;
+    Ok(team)
 }
 
 /// A message, sent and delivered.
