@@ -80,3 +80,12 @@ fn date(date: humantime::Rfc3339Timestamp) -> String {
         Err(_) => "further notice".into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_time_past_the_year_9999_is_written_in_words() {
+        let far = serde_json::from_str(&u64::MAX.to_string()).unwrap();
+        assert_eq!([super::time(far), super::exact_time(far)], ["further notice"; 2]);
+    }
+}

@@ -4,6 +4,9 @@
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
 mod acp;
+#[cfg(target_os = "linux")]
+#[path = "../bad_machine/mod.rs"]
+mod bad_machine;
 mod broken_agents;
 mod dashboard;
 mod demo;
@@ -11,6 +14,8 @@ mod guarantees;
 mod http;
 mod inspect;
 mod jobs;
+#[cfg(target_os = "linux")]
+mod pressure;
 mod processes;
 mod real;
 mod rig;

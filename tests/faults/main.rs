@@ -1,4 +1,4 @@
-//! Real faults on real sled: `kill -9`, power cuts and a full disk.
+//! Real faults on real sled: `kill -9`, power cuts, and a full or a slow disk.
 //!
 //! A victim process runs teams and prints each call that was acknowledged. After the fault, all of
 //! those must be in the store. `TEAMWAKE_KILLS` and `TEAMWAKE_POWER_CUTS` set how often.
@@ -7,8 +7,11 @@
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
 mod audit;
+#[path = "../bad_machine/mod.rs"]
+mod bad_machine;
 mod disks;
 mod jobs;
+mod slow_disk;
 mod victim;
 
 use std::{
@@ -110,21 +113,27 @@ fn main() {
     if let Some(dir) = std::env::var_os("TEAMWAKE_VICTIM") {
         return match std::env::args().nth(1).as_deref() {
             Some("jobs") => jobs::run(dir.into()),
+            Some("churn") => slow_disk::run(dir.into()),
             work => victim::run(dir.into(), work == Some("large")),
         };
     }
-    let checks: [(&str, fn(), bool); 4] = [
+    let checks: [(&str, fn(), bool); 5] = [
         ("nothing_acknowledged_is_lost_to_a_kill", nothing_acknowledged_is_lost_to_a_kill, false),
         ("every_job_ends_across_kills", jobs::every_job_ends_across_kills, false),
+        (
+            "a_slow_disk_never_fills_sleds_pool",
+            slow_disk::a_slow_disk_never_fills_sleds_pool,
+            !cfg!(target_os = "linux"),
+        ),
         ("nothing_acknowledged_is_lost_to_a_power_cut", disks::power_cuts, true),
         ("a_full_disk_fails_calls_and_loses_nothing", disks::full_disk, true),
     ];
-    let trials = checks.map(|(name, check, needs_root)| {
+    let trials = checks.map(|(name, check, is_ignored)| {
         let run = move || {
             check();
             Ok(())
         };
-        libtest_mimic::Trial::test(name, run).with_ignored_flag(needs_root)
+        libtest_mimic::Trial::test(name, run).with_ignored_flag(is_ignored)
     });
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.into()).exit();
 }

@@ -95,3 +95,11 @@ async fn a_backup_with_any_byte_changed_is_refused_or_opens() {
     }
     assert!((1..400).contains(&opened));
 }
+
+#[tokio::test]
+async fn an_import_that_fails_on_the_way_leaves_nothing() {
+    let (dir, backup) = (tempfile::tempdir().unwrap(), include_str!("../fixtures/format-1.jsonl"));
+    let import = Runtime::builder().data_dir(dir.path().join("new"));
+    import.import(&backup.as_bytes()[..backup.len() / 2]).await.unwrap_err();
+    assert_eq!(dir.path().read_dir().unwrap().count(), 0);
+}

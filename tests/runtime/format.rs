@@ -123,3 +123,15 @@ async fn the_files_of_format_1_open_whole() {
         "7"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_long_pending_text_of_format_1_moves_to_a_row_of_its_own() {
+    let (store, agents, text) = (MemoryStore::new(), ScriptedProvider::new(), "long ".repeat(999));
+    let builder = || Runtime::builder().memory_store(store.clone()).agent("test", agents.clone());
+    let backup = FORMAT_1.replace(r#""text":"news""#, &format!(r#""text":"{text}""#));
+    builder().import(backup.as_bytes()).await.unwrap();
+    let runtime = builder().start().await.unwrap();
+    assert_eq!(agents.turn("th_1".parse().unwrap()).await.texts()[2], text);
+    let export = String::from_utf8(runtime.export().await.unwrap()).unwrap();
+    assert!(export.contains(&format!(r#""record":"{text}""#)));
+}

@@ -20,6 +20,7 @@ mod kit;
 mod limits;
 mod metrics;
 mod outcomes;
+mod pressure;
 mod questions;
 mod rendering;
 mod retention;

@@ -386,3 +386,38 @@ async fn work_from_below_and_from_an_earlier_team_is_left_until_it_is_merged_all
     assert_eq!(crew.lead.ok(ThreadWait::new()).await.left, []);
     assert_eq!(read(&crew.dir, "new"), "work");
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_hook_that_hangs_holds_no_slot_and_no_other_repository() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let configure = |builder: Builder| builder.limit(Limit::ConcurrentTurns, 1).max_attempts(1);
+    let scratch = tempfile::tempdir().unwrap();
+    let worktrees = scratch.path().join("worktrees");
+    let rig =
+        Rig::with(move |it| configure(it).start_timeout(SECOND).worktree_dir(&worktrees)).await;
+    let mut teams = Vec::new();
+    for name in ["stuck", "free"] {
+        let dir = scratch.path().join(name);
+        git(scratch.path(), &format!("init {name}"));
+        commit(&dir, "file", "text");
+        let lead = rig.runtime.create_thread("test").cwd(dir).await.unwrap();
+        teams.push(lead.create_team("crew").await.unwrap());
+    }
+    let hook = scratch.path().join("stuck/.git/hooks/post-checkout");
+    let script = "#!/bin/sh\ntouch \"$0.runs\"\nwhile [ -e \"$0\" ]; do sleep 0.1; done\n";
+    fs::write(&hook, script).unwrap();
+    fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
+
+    let (first, _) = teams[0].spawn("first", "work").await.unwrap();
+    while !hook.with_extension("runs").exists() {
+        tokio::time::sleep(SECOND / 50).await;
+    }
+    let (_, queued) = teams[0].spawn("second", "work").await.unwrap();
+    assert!(queued.outcome().await.unwrap().text.contains("a hook may be hanging"));
+    let (other, _) = teams[1].spawn("other", "work").await.unwrap();
+    rig.turn(other.id()).await.reply("").await;
+    fs::remove_file(hook).unwrap();
+    rig.turn(first.id()).await;
+}

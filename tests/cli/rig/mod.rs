@@ -169,6 +169,10 @@ impl Project {
         self.server = Some(Running(Some(server)));
     }
 
+    pub fn server(&self) -> &Running {
+        self.server.as_ref().unwrap()
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("server.log")).unwrap()
     }
