@@ -63,7 +63,7 @@ impl Open {
         seal::unseal(home.dir()).map_err(|error| home.failed(error))?;
         home.sign();
 
-        let runs = Arc::new(Runs::open(Sled::open(&home, watchdog.clone())?)?);
+        let runs = Arc::new(Runs::open(Sled::open(&home, purpose, watchdog.clone())?)?);
         if format.is_some() && runs.is_empty()? {
             return Err(home.damaged("nothing in it can be read"));
         }

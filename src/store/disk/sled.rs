@@ -16,13 +16,15 @@ use super::{
 };
 use crate::{
     domain::Result,
-    store::{backend::Bytes, format::damaged, watchdog::Watchdog},
+    store::{Purpose, backend::Bytes, format::damaged, watchdog::Watchdog},
 };
 
 /// Guard 2: sled moves a leaf of about 16 values to a file in `blobs/` once it passes about
 /// 128 KiB, and never syncs those files. So no value is longer than this.
 pub(super) const VALUE_BYTES: usize = 4096;
 const CACHE_BYTES: u64 = 64 << 20;
+/// An import writes its rows in order and reads them once, so a cache does little for it.
+const IMPORT_CACHE_BYTES: u64 = 16 << 20;
 /// The tree that holds [`Access::note`], and its one key.
 const NOTE: &str = "note";
 
@@ -58,7 +60,7 @@ pub(super) struct Access<'a> {
 }
 
 impl Sled {
-    pub fn open(home: &Home, watchdog: Arc<Watchdog>) -> Result<Self> {
+    pub fn open(home: &Home, purpose: Purpose, watchdog: Arc<Watchdog>) -> Result<Self> {
         let (store, at) = (home.store(), |error| home.failed(error));
         // Guard 3: a kill during an open leaves this file, and every later open fails on it.
         for path in files_in(&store).map_err(at)? {
@@ -70,8 +72,8 @@ impl Sled {
         let log = File::options().create(true).append(true).open(store.join("db")).map_err(at)?;
         #[cfg(target_os = "linux")]
         make_synchronous(&log);
-        let config =
-            sled::Config::new().path(&store).cache_capacity(CACHE_BYTES).flush_every_ms(None);
+        let cache = if purpose == Purpose::Import { IMPORT_CACHE_BYTES } else { CACHE_BYTES };
+        let config = sled::Config::new().path(&store).cache_capacity(cache).flush_every_ms(None);
         // Guard 6: the lock of a database that was just dropped may linger for a moment.
         let is_locked = |error: &sled::Error| error.to_string().contains("could not acquire lock");
         let db = patiently(|| config.open(), is_locked).map_err(failed)?;

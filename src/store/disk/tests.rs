@@ -80,7 +80,7 @@ fn every_scan_agrees_with_a_map_through_checkpoints_kills_and_closes() {
     open.commit(model.into_keys().map(|key| (key, None)).collect()).unwrap();
     open.close().unwrap();
     let home = Home::claim(dir.path(), Purpose::Run).unwrap();
-    let sled = sled::Sled::open(&home, watchdog()).unwrap();
+    let sled = sled::Sled::open(&home, Purpose::Run, watchdog()).unwrap();
     assert_eq!(sled.access().between(&[], &[u8::MAX]).count(), 0, "a run or a piece is left");
 }
 
