@@ -93,7 +93,7 @@ impl Builder {
     }
 
     /// How long the store may make no progress while it is waited for. Past that, the runtime
-    /// [halts](Runtime::halted). The default is 1 minute.
+    /// [halts](Runtime::halted). The default is 1 minute, and the least 1 second.
     pub fn store_timeout(mut self, timeout: Duration) -> Self {
         self.store_timeout = timeout;
         self
@@ -214,11 +214,14 @@ impl Builder {
         } = self;
         let invalid = |cause: &str| Error::InvalidArgument(cause.into());
         let location = location.ok_or_else(nowhere)?;
-        let at_once = [Limit::ConcurrentTurns, Limit::OpenSessions].map(|it| policy.limits.get(it));
-        if policy.max_attempts == 0 || at_once.contains(&0) {
-            return Err(invalid(
-                "`max_attempts`, `concurrent_turns` and `open_sessions` must be at least 1, or no turn could run",
-            ));
+        for (name, value) in [
+            ("max_attempts", policy.max_attempts as usize),
+            ("concurrent_turns", policy.limits.get(Limit::ConcurrentTurns)),
+            ("open_sessions", policy.limits.get(Limit::OpenSessions)),
+        ] {
+            if value == 0 {
+                return Err(invalid(&format!("`{name}` must be at least 1, or no turn could run")));
+            }
         }
         if store_timeout < Duration::from_secs(1) {
             return Err(invalid("`store_timeout` must be at least 1 second"));

@@ -56,6 +56,17 @@ fn silent_connections_to_either_server_shut_nobody_out() {
 }
 
 #[test]
+fn idle_agents_give_way_without_using_up_the_descriptors() {
+    let project = serving_with("[limits]\nopen_sessions = 8", "DESCRIPTORS", "72");
+    let jobs: Vec<_> = (0..32).map(|_| project.begin(json!({}))).collect();
+    for (thread, request) in &jobs {
+        project.agents.turn(thread).finish("done");
+        assert_eq!(project.outcome(request).0, "completed");
+    }
+    assert_eq!(project.events("session-failed"), Vec::<Value>::new());
+}
+
+#[test]
 fn when_every_connection_is_busy_the_next_is_told_so() {
     let project = serving_with("", "DESCRIPTORS", "128");
     let mut streams = connect(&project.url("/"), 32);

@@ -1,6 +1,6 @@
 //! One thread's ACP session: the handshake, restoring it, its settings and its prompts.
 
-use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{fmt, io::ErrorKind, path::PathBuf, sync::Arc, time::Duration};
 
 use agent_client_protocol::{
     schema::ProtocolVersion,
@@ -340,7 +340,15 @@ fn directory(context: &SessionContext) -> Result<PathBuf, ProviderError> {
     let dir = context.cwd().unwrap_or(".".as_ref());
     let absolute = std::fs::read_dir(dir).and_then(|_| std::path::absolute(dir));
     absolute.map_err(|error| {
-        ProviderError::fatal(format!("the agent cannot work in {}: {error}", dir.display()))
+        let message = format!("the agent cannot work in {}: {error}", dir.display());
+        match error.kind() {
+            ErrorKind::NotFound
+            | ErrorKind::NotADirectory
+            | ErrorKind::PermissionDenied
+            | ErrorKind::InvalidInput => ProviderError::fatal(message),
+            // Such as a want of file descriptors.
+            _ => ProviderError::retryable(message),
+        }
     })
 }
 

@@ -7,6 +7,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    sync::Once,
     time::{Duration, Instant},
 };
 
@@ -40,6 +41,9 @@ impl Tree {
     }
 
     pub fn left_by(store: &str) -> Self {
+        // Or else each scan would keep a file open for every process of the machine.
+        static KEEP_NO_FILES: Once = Once::new();
+        KEEP_NO_FILES.call_once(|| _ = sysinfo::set_open_files_limit(0));
         Self { agent: None, store: store.into(), known: HashMap::new(), ended: false }
     }
 

@@ -16,8 +16,9 @@ use crate::{
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 const LOCK: &str = "lock";
 const STORE: &str = "store";
-/// It is there from before an import writes anything until all of it is on disk and sound.
-const IMPORTING: &str = "importing";
+/// It is there from before an import writes anything until all of it is on disk and sound. It
+/// allows the store to be removed, so no file of the user's must be taken for it.
+const IMPORTING: &str = "teamwake-import-unfinished";
 
 pub(super) struct Home {
     dir: PathBuf,
