@@ -179,7 +179,14 @@ impl Access<'_> {
         first: &[u8],
         last: &[u8],
     ) -> impl DoubleEndedIterator<Item = Result<(Bytes, Bytes)>> + use<'a> {
-        self.sled.db.range(first..=last).map(|row| self.flush().and_then(|()| unpack(row)))
+        self.sled.db.range(first..=last).map(|row| {
+            let (key, value) = unpack(row)?;
+            // Guard 4: sled's cache evicts only after some 16,000 uses of pages, and a scan uses each
+            // page about once. Without this one for each key, it would keep hundreds of MiB.
+            self.sled.db.contains_key(&key).map_err(failed)?;
+            self.flush()?;
+            Ok((key, value))
+        })
     }
 
     /// The first of those. It is for a writer, since it does not flush.
