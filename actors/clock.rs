@@ -83,12 +83,9 @@ impl Clock {
 
     pub fn read(&self) -> Reading {
         // In this order, so that a stop between the two is counted as skipped.
-        let (steady, Jumps { offset, stopped, .. }) = (self.steady(), self.jumps());
+        let steady = self.wall + self.instant.elapsed();
+        let Jumps { offset, stopped, .. } = self.jumps();
         Reading { now: steady.shifted(offset), skipped: offset + stopped }
-    }
-
-    fn steady(&self) -> Timestamp {
-        self.wall + self.instant.elapsed()
     }
 
     pub fn now(&self) -> Timestamp {

@@ -11,16 +11,17 @@ use crate::{
 };
 
 impl System {
-    /// Runs git commands that change no branch and no file.
-    pub async fn read_git<T: Send + 'static>(
+    /// Runs git commands off the async workers, and to their end even if the caller stops waiting.
+    /// It takes no lock, so those that change a branch or a file go through `change_git`.
+    pub async fn run_git<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
         self.tasks.spawn_blocking(work).await.map_err(|error| Error::Git(error.to_string()))
     }
 
-    /// Runs git commands to their end, even if the caller stops waiting. It waits for any number of
-    /// earlier ones in that repository, but for none longer than the start timeout.
+    /// Runs git commands under their repository's lock. It waits for any number of earlier holders,
+    /// but for none of them longer than the start timeout.
     pub async fn change_git<T: Send + 'static>(
         &self,
         repository: &Path,
@@ -43,10 +44,7 @@ impl System {
             let _alone = alone;
             work()
         };
-        self.tasks
-            .spawn_blocking(locked_work)
-            .await
-            .map_err(|error| Error::Git(error.to_string()))?
+        self.run_git(locked_work).await?
     }
 
     pub async fn ensure_worktree(&self, profile: &Profile) -> Result<()> {
@@ -54,7 +52,7 @@ impl System {
             return Ok(());
         };
         let place = (worktree.clone(), cwd.clone());
-        if self.read_git(move || workspace::is_ready(&place.0, &place.1)).await? {
+        if self.run_git(move || workspace::is_ready(&place.0, &place.1)).await? {
             return Ok(());
         }
         // Nothing is made for a member that a crash could still take back.
@@ -91,6 +89,6 @@ impl System {
             Err(error) => return Err(error),
         };
         let lead = self.store.thread(lead).await?.0.cwd.unwrap_or_default();
-        self.read_git(move || workspace::unmerged(&worktree, &lead)).await
+        self.run_git(move || workspace::unmerged(&worktree, &lead)).await
     }
 }

@@ -120,15 +120,12 @@ impl System {
         let mut opening = Opening { system: self, parts: None };
         let (open, ..) = opening.parts.insert((open, place, exclusive));
         let limit = self.settings.start_timeout;
-        let opened = self.clock.timeout(limit, open).await;
-        match opened.and_then(|opened| Some((opened, opening.parts.take()?))) {
-            Some((session, (_, place, exclusive))) => {
-                Ok(OpenSession { session: session?, place, exclusive })
-            }
-            None => {
-                Err(ProviderError::retryable(format!("the agent did not start within {limit:?}")))
-            }
-        }
+        let Some(opened) = self.clock.timeout(limit, open).await else {
+            let cause = format!("the agent did not start within {limit:?}");
+            return Err(ProviderError::retryable(cause));
+        };
+        let (_, place, exclusive) = opening.parts.take().expect("only a drop takes the parts");
+        Ok(OpenSession { session: opened?, place, exclusive })
     }
 
     async fn take_place(&self) -> Place {

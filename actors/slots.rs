@@ -5,6 +5,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+/// How long [`Slot::lend_if_slow`] keeps the slot.
 const SLOW: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]

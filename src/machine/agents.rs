@@ -86,8 +86,11 @@ impl Cx<'_> {
     /// A rate limit ends by the world's time, so a sleep counts towards it. But a clock that is set
     /// back must not make it longer.
     pub fn on_clock_jump(&mut self, millis: i64) {
+        if millis >= 0 {
+            return;
+        }
         for agent in self.agents.names() {
-            if let Some(until) = self.agents.resting_until(&agent).filter(|_| millis < 0) {
+            if let Some(until) = self.agents.resting_until(&agent) {
                 let until = Some(until.shifted(millis));
                 self.change_agent(&agent, |record, _| record.resting_until = until);
             }

@@ -14,7 +14,7 @@ use crate::{
         Error, Event, ItemId, ItemInfo, Result, Status, TeamId, TeamInfo, TeamStatus, ThreadId,
         ThreadInfo,
     },
-    machine::record::{ItemRange, Leading, Phase, Profile, TeamRecord, ThreadRecord},
+    machine::record::{Leading, Phase, Profile, TeamRecord, ThreadRecord},
 };
 
 /// Small enough that a listing never holds up commits for long.
@@ -69,10 +69,7 @@ pub(super) fn items(
     after: Option<ItemId>,
 ) -> BoxStream<'static, Result<ItemInfo>> {
     let read = move |system: Arc<System>, after| async move {
-        let range = match team {
-            Some(team) => system.store.team_mail(team, thread).await?,
-            None => ItemRange::default(),
-        };
+        let range = system.store.team_mail(team, thread).await?;
         system.store.item_page(thread, range.after(after)).await
     };
     let shared = system.clone();

@@ -138,7 +138,7 @@ impl Thread {
             return Err(Error::NotRecipient(item));
         } else if turn.thread() != self.id {
             return Err(Error::InvalidArgument(format!("{turn} is not a turn of {}", self.id)));
-        } else if store.item(item).await?.mail.item.outcome.is_none() {
+        } else if store.item_record(item).await?.item.outcome.is_none() {
             return Err(Error::InvalidArgument(format!("{item} is not an outcome")));
         }
         let cover = |completed| {
@@ -151,7 +151,7 @@ impl Thread {
             },
             covered => covered?,
         }
-        Ok(store.item(item).await?.state)
+        Ok(store.item_record(item).await?.state)
     }
 
     /// Offers a pending item, such as a prompt, to the running turn, along with whatever its
@@ -160,7 +160,7 @@ impl Thread {
         if item.thread() != self.id {
             return Err(Error::NotRecipient(item));
         }
-        self.system.store.item(item).await?;
+        self.system.store.item_record(item).await?;
         self.system.call_thread(self.id, Call::Steer(item)).await
     }
 

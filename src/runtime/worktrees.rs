@@ -27,7 +27,7 @@ pub(super) async fn origin(
         _ if !wanted => Err("no worktree was asked for".into()),
         (None, _) => Err("the lead has no directory of its own".into()),
         (_, None) => Err("the runtime has no directory for worktrees".into()),
-        (Some(cwd), Some(_)) => system.read_git(move || workspace::locate(&cwd)).await?,
+        (Some(cwd), Some(_)) => system.run_git(move || workspace::locate(&cwd)).await?,
     })
 }
 

@@ -8,6 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 /// A connection that has been idle for less may have a request on its way.
 const GRACE: Duration = Duration::from_millis(250);
+/// How often a full server looks for a connection that has become idle for long enough.
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 pub(super) struct Connections {
     most: usize,
@@ -47,7 +49,7 @@ impl Connections {
     pub async fn make_room(&self) {
         while self.open.lock().len() >= self.most {
             self.close_one();
-            let _ = tokio::time::timeout(GRACE / 5, self.closed.notified()).await;
+            let _ = tokio::time::timeout(LOOK_EVERY, self.closed.notified()).await;
         }
     }
 

@@ -31,6 +31,9 @@ const HEADER_WITHIN: Duration = Duration::from_secs(15);
 const HEADER_BYTES: usize = 64 << 10;
 /// How long every connection may be busy before new ones are refused.
 const ROOM_WITHIN: Duration = Duration::from_secs(5);
+/// From then on each new one waits only this long, which is enough for an idle one to be closed.
+const ROOM_WITHIN_WHEN_FULL: Duration = Duration::from_millis(25);
+/// How long a refused client has to send its request and take the answer.
 const REFUSAL_WITHIN: Duration = Duration::from_millis(250);
 const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
@@ -54,9 +57,9 @@ pub async fn serve(listener: TcpListener, router: Router) -> Infallible {
                 continue;
             }
         };
-        let patience = *full_since.get_or_insert_with(Instant::now) + ROOM_WITHIN;
-        let patience = patience.max(Instant::now() + REFUSAL_WITHIN / 10);
-        if timeout_at(patience, connections.make_room()).await.is_err() {
+        let deadline = *full_since.get_or_insert_with(Instant::now) + ROOM_WITHIN;
+        let deadline = deadline.max(Instant::now() + ROOM_WITHIN_WHEN_FULL);
+        if timeout_at(deadline, connections.make_room()).await.is_err() {
             refuse(socket, most).await;
             continue;
         }

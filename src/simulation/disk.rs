@@ -90,14 +90,11 @@ impl Disk {
     pub fn load(&self, address: Address) -> Machine {
         match address {
             Address::Thread(id) => {
-                let mut record = self.threads[&id].clone();
-                let newest = self.items_of(id).next_back().map_or(0, |last| last.item.id.seq);
-                record.admitted = record.admitted.max(newest);
+                let record = self.threads[&id].clone();
                 let items = self
                     .items
                     .range(id.item(record.floor)..=id.item(u64::MAX))
                     .map(|(_, item)| item.clone())
-                    .filter(|item| item.settled_at.is_none())
                     .collect();
                 Machine::Thread(Box::new(Thread::load(self.profiles[&id].clone(), record, items)))
             }

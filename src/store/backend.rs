@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use crate::domain::{Error, Result};
 
 /// A page of a long scan ends at either of these, so that it never holds up commits for long.
-const PAGE_ROWS: usize = 256;
+pub(super) const PAGE_ROWS: usize = 256;
 const PAGE_BYTES: usize = 1 << 20;
 
 pub(super) type Bytes = Vec<u8>;

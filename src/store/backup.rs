@@ -131,10 +131,11 @@ impl<File: BufRead> Lines<File> {
             }
             let line = text.trim_start_matches('\u{feff}').trim();
             if !line.is_empty() {
-                return serde_json::from_str(line).map(Some).map_err(|error| match error {
-                    _ if error.is_eof() => self.invalid("it is cut short"),
-                    error => self.invalid(error),
-                });
+                return match serde_json::from_str(line) {
+                    Ok(parsed) => Ok(Some(parsed)),
+                    Err(error) if error.is_eof() => Err(self.invalid("it is cut short")),
+                    Err(error) => Err(self.invalid(error)),
+                };
             }
         }
     }

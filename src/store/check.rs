@@ -68,7 +68,7 @@ pub(super) async fn problems(store: &mut dyn Reader) -> Result<Vec<String>> {
         }
         // The counter is the first row of all.
         let Some(last_id) = counters.last_id else { break };
-        let links = Links::look_up(&writes, last_id, counters.is_indexed, store).await?;
+        let links = Links::look_up(&writes, last_id, counters.is_migrated, store).await?;
         problems.extend(writes.iter().flat_map(|write| links.broken_by(write)));
         if problems.len() > MOST_PROBLEMS {
             problems.truncate(MOST_PROBLEMS);
@@ -87,7 +87,7 @@ struct Counters {
     last_id: Option<u64>,
     last_event: Option<u64>,
     /// Whether the store has the marks that format 1 lacks.
-    is_indexed: bool,
+    is_migrated: bool,
 }
 
 impl Counters {
@@ -101,7 +101,7 @@ impl Counters {
             Some(_) => {}
             None if row.0 == Table::Ids.key(&[]) => {
                 self.last_id = Some(decode(row)?);
-                self.is_indexed = row.1.first() == Some(&format::VERSION);
+                self.is_migrated = row.1.first() == Some(&format::VERSION);
             }
             None => {
                 let mut follow = true;
@@ -122,7 +122,7 @@ impl Counters {
 /// What the rest of the store says about the rows that one page refers to.
 struct Links {
     last_id: u64,
-    is_indexed: bool,
+    is_migrated: bool,
     present: BTreeSet<Bytes>,
     threads: HashMap<ThreadId, ThreadRecord>,
 }
@@ -131,11 +131,11 @@ impl Links {
     async fn look_up(
         writes: &[Write],
         last_id: u64,
-        is_indexed: bool,
+        is_migrated: bool,
         store: &mut dyn Reader,
     ) -> Result<Self> {
         let mut links =
-            Self { last_id, is_indexed, present: BTreeSet::new(), threads: HashMap::new() };
+            Self { last_id, is_migrated, present: BTreeSet::new(), threads: HashMap::new() };
         let keys: BTreeSet<_> = writes.iter().flat_map(refers_to).collect();
         let ranges = keys.into_iter().map(|key| Range::one(key).keys_only());
         let found = store.scan(ranges.collect()).await?;
@@ -221,7 +221,7 @@ impl Links {
                     format_args!("{} has no lead, or an id that was never given out", team.id),
                 );
                 require(
-                    !self.is_indexed || self.has(Table::Led, &[team.lead.0, team.id.0]),
+                    !self.is_migrated || self.has(Table::Led, &[team.lead.0, team.id.0]),
                     format_args!("{} is not listed under its lead", team.id),
                 );
             }
@@ -245,7 +245,7 @@ impl Links {
                 );
                 let is_marked = self.has(Table::OpenTasks, &[team.0, id.0]);
                 require(
-                    !self.is_indexed || is_marked != task.status.has_ended() || is_erased(team.0),
+                    !self.is_migrated || is_marked != task.status.has_ended() || is_erased(team.0),
                     format_args!("its team is wrong about whether {id} has ended"),
                 );
             }

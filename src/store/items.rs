@@ -1,11 +1,11 @@
 //! Reading items, and their long texts one at a time.
 
-use std::borrow::Borrow;
+use std::sync::Arc;
 
 use super::{
     Store,
     backend::Range,
-    format::{self, Table, damaged, decode},
+    format::{self, Table, damaged},
     read::{all, first},
 };
 use crate::{
@@ -38,8 +38,10 @@ impl Store {
         Ok(items)
     }
 
-    /// Where in a thread's items its mail from a team lies. It is narrowed only for the lead.
-    pub async fn team_mail(&self, team: TeamId, thread: ThreadId) -> Result<ItemRange> {
+    /// Where in a thread's items its mail from a team lies. That is all of them if no team is named,
+    /// or if the thread is not its lead.
+    pub async fn team_mail(&self, team: Option<TeamId>, thread: ThreadId) -> Result<ItemRange> {
+        let Some(team) = team else { return Ok(ItemRange::default()) };
         match self.team(team).await {
             Ok(team) if team.lead == thread => Ok(team.mail),
             Ok(_) | Err(Error::UnknownTeam(_)) => Ok(ItemRange::default()),
@@ -49,8 +51,7 @@ impl Store {
 
     /// The items with these ids that are still stored.
     pub async fn item_records(&self, ids: &[ItemId]) -> Result<Vec<ItemRecord>> {
-        let ranges = ids.iter().map(|id| Range::one(Table::Items.key(&[id.thread.0, id.seq])));
-        self.scan(ranges.collect()).await?.iter().flatten().map(decode).collect()
+        self.each(ids.iter().map(|id| Table::Items.key(&[id.thread.0, id.seq])).collect()).await
     }
 
     pub async fn info(&self, record: ItemRecord) -> Result<ItemInfo> {
@@ -75,10 +76,10 @@ impl Store {
         }
     }
 
-    pub async fn all_mail(&self, records: &[impl Borrow<ItemRecord>]) -> Result<Vec<Mail>> {
+    pub async fn all_mail(&self, records: &[Arc<ItemRecord>]) -> Result<Vec<Mail>> {
         let mut mail = Vec::with_capacity(records.len());
         for record in records {
-            mail.push(self.mail(record.borrow()).await?);
+            mail.push(self.mail(record).await?);
         }
         Ok(mail)
     }

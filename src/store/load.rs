@@ -2,15 +2,15 @@
 
 use super::{
     Store,
-    backend::{Pages, Range},
-    format::{self, Table, decode, number},
+    backend::{PAGE_ROWS, Pages},
+    format::{Table, number},
     read::{all, first},
 };
 use crate::{
     domain::{Error, Result, TaskId, TeamId, ThreadId},
     machine::{
         Address, Machine,
-        record::{ItemRange, ItemRecord, TaskRecord},
+        record::{ItemRecord, TaskRecord},
         team::{Found, Lookup, TaskPage, Team},
         thread::Thread,
     },
@@ -26,18 +26,17 @@ impl Store {
     }
 
     async fn load_thread(&self, id: ThreadId) -> Result<Thread> {
-        let (profile, mut record) = self.thread(id).await?;
-        let from_floor = ItemRange::default().after(record.floor.saturating_sub(1));
-        let (mut pages, mut unsettled) = (Pages::of(format::items(id, from_floor)), Vec::new());
+        let (profile, record) = self.thread(id).await?;
+        let mut pages = Pages::of(Table::Items.from(&[id.0], Some(record.floor)));
+        let mut items = Vec::<ItemRecord>::new();
         while let Some(rows) = pages.next(&mut &*self).await? {
-            for item in all::<ItemRecord>(&rows)? {
-                record.admitted = record.admitted.max(item.item.id.seq);
-                if item.settled_at.is_none() {
-                    unsettled.push(item);
-                }
+            for item in all(&rows)? {
+                // Of the settled ones only the newest is needed, for its number.
+                items.pop_if(|previous| previous.settled_at.is_some());
+                items.push(item);
             }
         }
-        Ok(Thread::load(profile, record, unsettled))
+        Ok(Thread::load(profile, record, items))
     }
 
     async fn load_team(&self, id: TeamId) -> Result<Team> {
@@ -45,7 +44,7 @@ impl Store {
         let [team, members, marks] = self.get(tables.map(|table| table.under(&[id.0]))).await?;
         let record = first(&team)?.ok_or(Error::UnknownTeam(id))?;
         let mut open = Vec::new();
-        for marks in marks.chunks(256) {
+        for marks in marks.chunks(PAGE_ROWS) {
             let ids = marks.iter().map(|(key, _)| number(key, 1).map(TaskId));
             open.extend(self.tasks(id, ids.collect::<Result<Vec<_>>>()?).await?);
         }
@@ -63,8 +62,8 @@ impl Store {
         }
         let mut found = Found { records, contents: Vec::new() };
         for task in contents {
-            let [body] = self.get([Range::one(Table::Bodies.key(&[team.0, task.0]))]).await?;
-            found.contents.extend(first(&body)?.map(|content| (task, content)));
+            let content = self.one(Table::Bodies.key(&[team.0, task.0])).await?;
+            found.contents.extend(content.map(|content| (task, content)));
         }
         Ok(found)
     }
@@ -75,8 +74,7 @@ impl Store {
         team: TeamId,
         ids: impl IntoIterator<Item = TaskId>,
     ) -> Result<Vec<TaskRecord>> {
-        let ranges = ids.into_iter().map(|id| Range::one(Table::Tasks.key(&[team.0, id.0])));
-        self.scan(ranges.collect()).await?.iter().flatten().map(decode).collect()
+        self.each(ids.into_iter().map(|id| Table::Tasks.key(&[team.0, id.0])).collect()).await
     }
 
     async fn task_page(&self, team: TeamId, page: TaskPage) -> Result<Vec<TaskRecord>> {

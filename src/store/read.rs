@@ -52,9 +52,15 @@ impl Store {
         rows.try_into().map_err(|_| Error::Storage("the back end skipped a range".into()))
     }
 
-    async fn one<T: DeserializeOwned>(&self, key: Vec<u8>) -> Result<Option<T>> {
+    pub(super) async fn one<T: DeserializeOwned>(&self, key: Vec<u8>) -> Result<Option<T>> {
         let [rows] = self.get([Range::one(key)]).await?;
         first(&rows)
+    }
+
+    /// The records of those of these keys that are stored.
+    pub(super) async fn each<T: DeserializeOwned>(&self, keys: Vec<Vec<u8>>) -> Result<Vec<T>> {
+        let rows = self.scan(keys.into_iter().map(Range::one).collect()).await?;
+        rows.iter().flatten().map(decode).collect()
     }
 
     pub async fn backlog(&self) -> Result<Backlog> {
@@ -154,11 +160,11 @@ impl Store {
     /// Every team that a thread has led, oldest first.
     pub async fn teams_of(&self, lead: ThreadId) -> Result<Vec<TeamRecord>> {
         // A store in format 1 that is only inspected does not list them.
-        let is_listed = self.is_migrated().await?;
-        let range = if is_listed { Table::Led.under(&[lead.0]) } else { Table::Teams.under(&[]) };
+        let is_migrated = self.is_migrated().await?;
+        let range = if is_migrated { Table::Led.under(&[lead.0]) } else { Table::Teams.under(&[]) };
         let (mut pages, mut teams) = (Pages::of(range), Vec::new());
         while let Some(rows) = pages.next(&mut &*self).await? {
-            let rows = if is_listed { self.follow(&rows, Table::Teams).await? } else { rows };
+            let rows = if is_migrated { self.follow(&rows, Table::Teams).await? } else { rows };
             teams.extend(all::<TeamRecord>(&rows)?.into_iter().filter(|team| team.lead == lead));
         }
         Ok(teams)

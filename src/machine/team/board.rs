@@ -190,11 +190,9 @@ impl Board {
         self.change(task, |task| (task.status, task.result) = (status, result), cx);
         cx.write(Write::OpenTask(self.team, task, false));
         self.waits_for.remove(&task);
-        let pairs: Vec<_> =
-            self.dependents.range((task, EVERY_TASK.0)..=(task, EVERY_TASK.1)).copied().collect();
         let mut ready = Vec::new();
-        for pair @ (_, dependent) in pairs {
-            self.dependents.remove(&pair);
+        for dependent in self.dependents_of(task).collect::<Vec<_>>() {
+            self.dependents.remove(&(task, dependent));
             match self.waits_for.get_mut(&dependent) {
                 Some(1) => {
                     self.waits_for.remove(&dependent);
@@ -210,8 +208,7 @@ impl Board {
 
     /// The tasks that are offered to their assignees if this one ends.
     pub fn offered_after(&self, task: TaskId) -> impl Iterator<Item = TaskId> {
-        let pairs = self.dependents.range((task, EVERY_TASK.0)..=(task, EVERY_TASK.1));
-        pairs.map(|(_, dependent)| *dependent).filter(|dependent| {
+        self.dependents_of(task).filter(|dependent| {
             self.waits_for.get(dependent) == Some(&1) && self.tasks[dependent].holder.is_some()
         })
     }
@@ -314,6 +311,11 @@ impl Board {
 
     fn is_open(&self, task: TaskId) -> bool {
         self.open.contains(&task)
+    }
+
+    fn dependents_of(&self, task: TaskId) -> impl Iterator<Item = TaskId> {
+        let pairs = self.dependents.range((task, EVERY_TASK.0)..=(task, EVERY_TASK.1));
+        pairs.map(|(_, dependent)| *dependent)
     }
 
     fn held_by(&self, thread: ThreadId) -> impl Iterator<Item = TaskId> + Clone {

@@ -76,6 +76,7 @@ impl Inbox {
     /// Puts a stored row back where it was.
     pub fn restore(&mut self, record: ItemRecord, turn: Option<&RunningTurn>) {
         let seq = record.item.id.seq;
+        self.admitted = self.admitted.max(seq);
         match record.state {
             ItemState::Pending if !turn.is_some_and(|turn| turn.items.contains(&seq)) => {
                 self.insert(record.into());

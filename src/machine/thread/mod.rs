@@ -87,8 +87,8 @@ impl<T> Tracked<T> {
 }
 
 impl Thread {
-    /// Rebuilds a thread from its rows. `items` are the unsettled ones, and `record.admitted` must count
-    /// those that have been admitted since it was written.
+    /// Rebuilds a thread from its rows. `items` must have the unsettled ones and, unless it is below
+    /// the record's floor, the newest.
     pub fn load(profile: Profile, record: ThreadRecord, items: Vec<ItemRecord>) -> Self {
         let closing = record.led.as_ref().filter(|(_, leading)| *leading != Leading::Active);
         let member_of = profile.team.as_ref().map(|team| team.id);

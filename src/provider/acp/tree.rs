@@ -135,8 +135,8 @@ impl Tree {
 }
 
 impl Drop for Tree {
-    /// This blocks for a few scans of the process table, and up to [`PERSISTENCE`]. So it runs on a
-    /// blocking thread, unless tokio itself is ending: after `end`, or when an opening is given up.
+    /// This can block for up to [`PERSISTENCE`]. So `end` drops a tree on a blocking thread, and so
+    /// does the runtime when it gives up opening a session.
     fn drop(&mut self) {
         let began = Instant::now();
         while !self.ended && self.signal(Some(Signal::Kill)) && began.elapsed() < PERSISTENCE {

@@ -6,7 +6,7 @@ use super::Bound;
 use crate::{
     domain::{Error, Mail, Outcome, Result, TeamId, excerpt, prefix, tools::*},
     machine::{
-        record::{ItemRange, ItemRecord, Leading, Phase, Teams},
+        record::{ItemRecord, Leading, Phase, Teams},
         team,
         thread::{Act, BATCH, MailFilter, MailPage, WaitEnd, WaitResult},
     },
@@ -135,11 +135,8 @@ impl Bound {
     }
 
     async fn history(&self, filter: &MailFilter) -> Result<MailPage> {
-        let (store, mut range) = (&self.system.store, ItemRange::default());
-        if let Some(team) = filter.team {
-            range = store.team_mail(team, self.thread()).await?;
-        }
-        let (mut found, mut range) = (Vec::new(), range.after(filter.after));
+        let (store, mut found) = (&self.system.store, Vec::new());
+        let mut range = store.team_mail(filter.team, self.thread()).await?.after(filter.after);
         while found.len() <= BATCH {
             let page = store.item_page(self.thread(), range).await?;
             let Some(last) = page.last() else { break };

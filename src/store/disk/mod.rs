@@ -98,8 +98,9 @@ impl Disk {
     }
 }
 
-/// tokio's paused clock leaps to the next timer whenever its tasks all wait, unless one waits in
-/// `spawn_blocking`. So one does, until the result is dropped. Only a runtime of one thread can pause.
+/// Keeps a test's paused clock from leaping ahead while the disk works. tokio holds it still while a
+/// blocking task runs, so this starts one that ends when the result is dropped. Only a runtime of one
+/// thread can be paused.
 fn hold_paused_clock() -> Option<mpsc::Sender<()>> {
     (Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread).then(|| {
         let (holding, released) = mpsc::channel();

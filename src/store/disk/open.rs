@@ -68,6 +68,8 @@ impl Open {
             return Err(home.damaged("nothing in it can be read"));
         }
         if !left.is_empty() {
+            // An older version must not meet a split that is cut short, which it cannot repair. A
+            // new store gets its mark only once sled has data.
             if format.is_some() {
                 mark_format(&mut format, &home)?;
             }
