@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::{
     Store,
     backend::{Bytes, Pages, Range, Reader},
-    format::{self, Table, damaged, decode, number},
+    format::{self, KEY_BYTES, Table, damaged, decode, number},
 };
 use crate::{
     domain::{Approval, Event, ItemId, Result, TaskId, TeamId, ThreadId},
@@ -24,6 +24,9 @@ impl Store {
 /// Decodes a row into the write that would store it, unless it is a counter or a run of events.
 pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
     let key = &row.0;
+    if key.len() > KEY_BYTES {
+        return Err(damaged(&key[..KEY_BYTES], "its key is too long"));
+    }
     let (thread, team) = (|| number(key, 0).map(ThreadId), || number(key, 0).map(TeamId));
     Ok(Some(match Table::of(key).ok_or_else(|| damaged(key, "it is in no table"))? {
         Table::Ids | Table::Events => return Ok(None),
@@ -67,9 +70,10 @@ pub(super) async fn problems(store: &mut dyn Reader) -> Result<Vec<String>> {
             }
         }
         // The counter is the first row of all.
-        let Some(last_id) = counters.last_id else { break };
-        let links = Links::look_up(&writes, last_id, counters.is_migrated, store).await?;
-        problems.extend(writes.iter().flat_map(|write| links.broken_by(write)));
+        if let Some(last_id) = counters.last_id {
+            let links = Links::look_up(&writes, last_id, counters.is_migrated, store).await?;
+            problems.extend(writes.iter().flat_map(|write| links.broken_by(write)));
+        }
         if problems.len() > MOST_PROBLEMS {
             problems.truncate(MOST_PROBLEMS);
             problems.push(format!("the check has stopped after {MOST_PROBLEMS} problems"));

@@ -15,7 +15,7 @@ pub(super) const VERSION: u8 = 2;
 /// The oldest format that opens. Its records decode as they are; see [`super::migrate`].
 pub(super) const OLDEST: u8 = 1;
 /// No key is longer, and the back end on disk relies on that.
-const KEY_BYTES: usize = 512;
+pub(super) const KEY_BYTES: usize = 512;
 
 #[derive(Debug, Clone, Copy)]
 #[repr(u8)]
