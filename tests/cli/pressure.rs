@@ -45,6 +45,25 @@ fn a_store_that_hangs_ends_the_server_with_the_cause_and_loses_nothing() {
 }
 
 #[test]
+fn a_second_signal_ends_a_server_whose_store_hangs() {
+    let mut project = serving_with("store_timeout = '1h'", "HANG_FILE", "hang");
+    fs::write(project.path("hang"), "").unwrap();
+    project.server().signal("TERM");
+    eventually("it shuts down", || project.log().contains("Shutting down").then_some(()));
+    assert_eq!(project.stop("TERM").status.code(), Some(1));
+    assert!(project.log().contains("the shutdown is given up"));
+}
+
+#[test]
+fn a_connection_that_sends_half_a_header_is_closed() {
+    let project = Project::serving("", "");
+    let mut stream = connect(&project.url("/"), 1).remove(0);
+    stream.write_all(b"GET /health HTTP/1.1\r\nHost: loc").unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    assert_eq!(stream.peek(&mut [0]).unwrap(), 0);
+}
+
+#[test]
 fn silent_connections_to_either_server_shut_nobody_out() {
     let project = serving_with("", "DESCRIPTORS", "128");
     let turn = project.root();
