@@ -68,12 +68,13 @@ pub mod testing;
 mod workspace;
 
 pub use domain::{
-    Action, AgentInfo, Approval, ApprovalId, Budget, Changes, Covered, Delivery, DropReason,
-    Envelope, Error, Event, EventKind, Initiator, Item, ItemId, ItemInfo, ItemKind, ItemState,
-    Kept, Left, LeftKind, Limit, Mail, Member, NewTask, Outcome, OutcomeStatus, Permissions,
-    Priority, Progress, Provenance, Recovery, Result, Route, Scope, Sender, Spent, Status, Task,
-    TaskId, TaskStatus, TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo, Timestamp, TurnEnd,
-    TurnId, TurnInfo, TurnStatus, Usage, Verdict, Worktree,
+    Action, Address, AgentInfo, Approval, ApprovalId, Budget, BudgetBound, Changes, Covered,
+    Delivery, DropReason, Envelope, Error, Event, EventKind, Initiator, Item, ItemId, ItemInfo,
+    ItemKind, ItemState, Kept, Left, LeftKind, Limit, Mail, Member, NewTask, Outcome,
+    OutcomeStatus, ParkReason, Permissions, Priority, Progress, Provenance, Recovery, Result,
+    Route, Scope, Sender, Spent, Status, Task, TaskId, TaskStatus, TeamId, TeamInfo, TeamStatus,
+    ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, TurnStatus, Usage, Verdict,
+    Worktree,
 };
 pub use runtime::{Builder, Purged, Receipt, Request, Runtime, Team, Thread, calls};
 

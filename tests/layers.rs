@@ -11,7 +11,7 @@ use std::{
 use proc_macro2::{TokenStream, TokenTree};
 
 /// Each layer's directory, and the other layers that it may name.
-const LAYERS: [(&str, &[&str]); 11] = [
+const LAYERS: [(&str, &[&str]); 12] = [
     ("src/domain", &[]),
     ("src/machine", &["domain"]),
     ("src/simulation", &["domain", "machine", "store", "provider", "runtime"]),
@@ -21,8 +21,9 @@ const LAYERS: [(&str, &[&str]); 11] = [
     ("actors", &["domain", "machine", "store", "provider", "workspace"]),
     ("src/runtime", &["domain", "machine", "store", "provider", "workspace", "actors"]),
     ("src/testing", &["domain", "store", "provider"]),
-    // It may also use what the crate's root exports.
-    ("src/server", &["provider"]),
+    // These two may also use what the crate's root exports.
+    ("src/api", &[]),
+    ("src/server", &["provider", "api"]),
     // A crate of its own, so the compiler confines it to the public API.
     ("src/cli", &[]),
 ];
@@ -39,7 +40,7 @@ fn root() -> &'static Path {
 }
 
 fn sources(dir: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+    let paths = fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path());
     let files = paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] });
     files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
 }
@@ -96,7 +97,7 @@ fn each_layer_uses_only_what_it_may() {
                 .iter()
                 .filter(|module| *module != own && !allowed.contains(&module.as_str()))
                 .filter(|module| {
-                    own != "server"
+                    !matches!(own, "server" | "api")
                         || LAYERS.iter().any(|(layer, _)| layer.ends_with(module.as_str()))
                 });
             let confined = CONFINED

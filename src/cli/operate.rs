@@ -190,9 +190,7 @@ async fn budget(client: &Client, NewBudget { thread, bounds }: NewBudget) -> Res
     let answer = client.post(&format!("/v1/threads/{thread}/budget"), json!(budget)).await?;
     // One by one, so that threads which the user has paused stay paused.
     let all: Vec<ThreadInfo> = client.list("/v1/threads").await?;
-    let starved = |thread: &ThreadInfo| {
-        thread.parked.as_ref().is_some_and(|cause| cause.starts_with("the tree's budget"))
-    };
+    let starved = |thread: &ThreadInfo| thread.park_reason == Some(teamwake::ParkReason::Budget);
     let parked: Vec<_> = all
         .iter()
         .filter(|other| {

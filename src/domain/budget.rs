@@ -1,11 +1,11 @@
 //! What a tree may spend, and what it has.
 
-use std::ops::AddAssign;
+use std::{fmt, ops::AddAssign, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Result, Usage};
+use super::{Error, Result, Usage, excerpt};
 
 /// The most that a whole tree may spend. It is checked before each turn. When reported tokens or
 /// cost reach it, running turns have a second to end, and are then stopped.
@@ -60,16 +60,69 @@ impl Budget {
     }
 
     /// The bound that leaves nothing for another turn, if there is one.
-    pub(crate) fn reached(&self, spent: &Spent) -> Option<String> {
-        let turns = self.turns.filter(|max| spent.turns >= *max);
-        turns.map(|max| format!("{max} turns")).or_else(|| self.reached_by(&spent.usage))
+    pub(crate) fn reached(&self, spent: &Spent) -> Option<BudgetBound> {
+        match self.turns {
+            Some(max) if spent.turns >= max => Some(BudgetBound::Turns(max)),
+            _ => self.reached_by(&spent.usage),
+        }
     }
 
     /// The bound that leaves nothing even for a turn that is running, if there is one.
-    pub(crate) fn reached_by(&self, usage: &Usage) -> Option<String> {
-        let used = usage.input_tokens.saturating_add(usage.output_tokens);
-        let tokens = self.tokens.filter(|max| used >= *max).map(|max| format!("{max} tokens"));
-        tokens.or_else(|| self.cost.filter(|max| usage.cost >= *max).map(|max| format!("${max}")))
+    pub(crate) fn reached_by(&self, usage: &Usage) -> Option<BudgetBound> {
+        let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+        match (self.tokens, self.cost) {
+            (Some(max), _) if tokens >= max => Some(BudgetBound::Tokens(max)),
+            (_, Some(max)) if usage.cost >= max => Some(BudgetBound::Cost(max)),
+            _ => None,
+        }
+    }
+}
+
+/// The part of a [`Budget`] that has run out, with the most that it allowed.
+///
+/// Its text is `200 turns`, `50000 tokens` or `$2.5`, and parses back to the same value.
+///
+/// ```
+/// use teamwake::{BudgetBound, Error};
+///
+/// let refusal = Error::BudgetExhausted("$2.5".into());
+/// assert_eq!(refusal.budget_bound(), Some(BudgetBound::Cost(2.5)));
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BudgetBound {
+    /// Turns, retries included.
+    Turns(u64),
+    /// Tokens, read and written.
+    Tokens(u64),
+    /// US dollars.
+    Cost(f64),
+}
+
+impl fmt::Display for BudgetBound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Turns(max) => write!(f, "{max} turns"),
+            Self::Tokens(max) => write!(f, "{max} tokens"),
+            Self::Cost(max) => write!(f, "${max}"),
+        }
+    }
+}
+
+impl FromStr for BudgetBound {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let bound = match text.split_once([' ', '$']) {
+            Some((max, "turns")) => max.parse().ok().map(Self::Turns),
+            Some((max, "tokens")) => max.parse().ok().map(Self::Tokens),
+            Some(("", max)) => max.parse().ok().map(Self::Cost),
+            _ => None,
+        };
+        bound.ok_or_else(|| {
+            Error::InvalidArgument(format!("{:?} is not a bound of a budget", excerpt(text)))
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{ApprovalId, ItemId, Limit, TaskId, TaskStatus, TeamId, ThreadId, TurnId};
+use super::{ApprovalId, BudgetBound, ItemId, Limit, TaskId, TaskStatus, TeamId, ThreadId, TurnId};
 
 /// The result of a call to the runtime.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -100,6 +100,7 @@ pub enum Error {
     #[error("the team {0} is not archived; clean it up first")]
     NotArchived(TeamId),
     /// The tree has spent its budget, of which this is the part that ran out.
+    /// [`Error::budget_bound`] has it as a value.
     #[error("the tree's budget of {0} is used up; only the host can raise it")]
     BudgetExhausted(String),
     /// The caller may start no other agent before its plan is approved.
@@ -172,6 +173,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// The part of the budget that ran out, if this is [`BudgetExhausted`](Self::BudgetExhausted).
+    pub fn budget_bound(&self) -> Option<BudgetBound> {
+        match self {
+            Self::BudgetExhausted(bound) => bound.parse().ok(),
+            _ => None,
+        }
+    }
+
     /// A stable name for the variant, such as `unknown_member`, for use outside Rust.
     pub fn code(&self) -> &'static str {
         match self {

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Approval, ApprovalId, Changes, Initiator, ItemId, ItemKind, ItemState, Progress, Provenance,
-    Sender, Status, TaskId, TaskStatus, TeamId, ThreadId, Timestamp, TurnId, TurnStatus, Verdict,
+    Address, Approval, ApprovalId, BudgetBound, Changes, Initiator, ItemId, ItemKind, ItemState,
+    Progress, Provenance, Sender, Status, TaskId, TaskStatus, TeamId, ThreadId, Timestamp, TurnId,
+    TurnStatus, Verdict,
 };
 
 /// Something that happened and is on disk.
@@ -79,9 +80,10 @@ pub enum EventKind {
     /// A turn was refused permission without the host being asked.
     #[non_exhaustive]
     PermissionDenied { turn: TurnId, title: String, cause: String },
-    /// A thread has parked because its tree's budget is used up.
+    /// A thread has parked because its tree's budget is used up. `bound` is the part that ran out,
+    /// and is missing only from events that the first release stored.
     #[non_exhaustive]
-    BudgetExhausted { root: ThreadId, thread: ThreadId, cause: String },
+    BudgetExhausted { root: ThreadId, thread: ThreadId, cause: String, bound: Option<BudgetBound> },
     /// No turn of this agent starts until the given time.
     #[non_exhaustive]
     RateLimited { agent: String, until: Timestamp },
@@ -131,4 +133,18 @@ pub enum EventKind {
     /// Cleanup threw these changes of a member away, as it was told to.
     #[non_exhaustive]
     WorkDiscarded { thread: ThreadId, changes: Changes },
+}
+
+impl EventKind {
+    /// The thread or team of an [`ActorRestarted`](Self::ActorRestarted), an
+    /// [`ActorSetAside`](Self::ActorSetAside) or a [`Purged`](Self::Purged), whose fields hold its
+    /// id as text. None for any other event.
+    pub fn address(&self) -> Option<Address> {
+        match self {
+            Self::ActorRestarted { actor: id, .. }
+            | Self::ActorSetAside { actor: id, .. }
+            | Self::Purged { id } => id.parse().ok(),
+            _ => None,
+        }
+    }
 }

@@ -26,6 +26,7 @@ macro_rules! words {
     };
 }
 
+mod address;
 mod agent;
 mod approval;
 mod budget;
@@ -43,9 +44,10 @@ pub(crate) mod tools;
 mod turn;
 mod worktree;
 
+pub use address::Address;
 pub use agent::AgentInfo;
 pub use approval::{Action, Approval, Permissions, Verdict};
-pub use budget::{Budget, Spent};
+pub use budget::{Budget, BudgetBound, Spent};
 pub(crate) use error::excerpt;
 pub use error::{Error, Result};
 pub use event::{Event, EventKind};
@@ -60,12 +62,12 @@ pub use limits::Limit;
 pub(crate) use limits::Limits;
 pub(crate) use name::{LEAD, check_name};
 pub use team::{Member, NewTask, Priority, Task, TaskStatus, TeamInfo, TeamStatus};
-pub use thread::{Recovery, Scope, Status, ThreadInfo};
+pub use thread::{ParkReason, Recovery, Scope, Status, ThreadInfo};
 pub(crate) use time::Reading;
 pub use time::Timestamp;
-pub(crate) use turn::Fault;
 pub use turn::{
-    Covered, Envelope, Initiator, Progress, ProviderError, TurnEnd, TurnInfo, TurnStatus, Usage,
+    Covered, Envelope, Initiator, Progress, ProviderError, ProviderErrorKind, TurnEnd, TurnInfo,
+    TurnStatus, Usage,
 };
 pub(crate) use worktree::Origin;
 pub use worktree::{Kept, Worktree};

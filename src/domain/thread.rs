@@ -32,6 +32,16 @@ words! {
 }
 
 words! {
+    /// Why a thread is parked.
+    ParkReason {
+        /// Its turns, its session or its actor kept failing. Its requests have ended as failed.
+        Failures = "failures",
+        /// Its tree's budget is used up. Its requests stay open.
+        Budget = "budget",
+    }
+}
+
+words! {
     /// How far a pause, suspend, resume or interrupt reaches.
     Scope {
         /// The thread alone.
@@ -63,8 +73,10 @@ pub struct ThreadInfo {
     pub agent: String,
     /// What it is doing.
     pub status: Status,
-    /// Why it is parked, if it is.
+    /// Why it is parked, if it is, in words for a person.
     pub parked: Option<String>,
+    /// The same for a program.
+    pub park_reason: Option<ParkReason>,
     /// The threads that it waits for: children that owe it a result, members of its team that are
     /// at work, and teammates that owe it an answer.
     #[serde(default)]

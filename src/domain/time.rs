@@ -16,6 +16,11 @@ use serde::{Deserialize, Serialize};
 pub struct Timestamp(pub(crate) u64);
 
 impl Timestamp {
+    /// The milliseconds since the Unix epoch.
+    pub fn as_millis(self) -> u64 {
+        self.0
+    }
+
     /// The time from `earlier` until this one, or zero if that is later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))

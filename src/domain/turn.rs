@@ -123,32 +123,46 @@ pub enum Progress {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct ProviderError {
-    pub(crate) fault: Fault,
+    pub(crate) kind: ProviderErrorKind,
     pub(crate) message: String,
 }
 
+/// What the runtime does about a [`ProviderError`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fault {
+#[non_exhaustive]
+pub enum ProviderErrorKind {
+    /// See [`ProviderError::retryable`].
     Retryable,
-    RateLimited { retry_after: Option<Duration> },
+    /// See [`ProviderError::rate_limited`].
+    #[non_exhaustive]
+    RateLimited {
+        /// The least time to wait, if the model named one.
+        retry_after: Option<Duration>,
+    },
+    /// See [`ProviderError::fatal`].
     Fatal,
 }
 
 impl ProviderError {
     /// Another attempt may work. The turn is retried with backoff until the attempts run out.
     pub fn retryable(message: impl ToString) -> Self {
-        Self { fault: Fault::Retryable, message: message.to_string() }
+        Self { kind: ProviderErrorKind::Retryable, message: message.to_string() }
     }
 
     /// The model asks for patience. Every thread of this agent backs off, at least for
     /// `retry_after`, and no attempt is spent.
     pub fn rate_limited(message: impl ToString, retry_after: Option<Duration>) -> Self {
-        Self { fault: Fault::RateLimited { retry_after }, message: message.to_string() }
+        Self { kind: ProviderErrorKind::RateLimited { retry_after }, message: message.to_string() }
     }
 
     /// No attempt can work until somebody steps in. The thread parks at once.
     pub fn fatal(message: impl ToString) -> Self {
-        Self { fault: Fault::Fatal, message: message.to_string() }
+        Self { kind: ProviderErrorKind::Fatal, message: message.to_string() }
+    }
+
+    /// Whether it is retryable, a rate limit or fatal.
+    pub fn kind(&self) -> ProviderErrorKind {
+        self.kind
     }
 }
 

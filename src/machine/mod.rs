@@ -17,7 +17,7 @@ mod step;
 pub(crate) mod team;
 pub(crate) mod thread;
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 pub(crate) use agents::Agents;
 pub(crate) use backoff::backoff;
@@ -27,6 +27,7 @@ pub(crate) use caller::{
 use serde::{Deserialize, Serialize};
 pub(crate) use step::{Cx, Effect, Ids, Step};
 
+pub(crate) use crate::domain::Address;
 use crate::domain::{
     Budget, Error, Limits, Permissions, Recovery, Result, TeamId, ThreadId, Timestamp, excerpt,
 };
@@ -89,32 +90,6 @@ impl Policy {
             name: excerpt(name),
             known: self.permissions.keys().cloned().collect(),
         })
-    }
-}
-
-/// Whose mailbox.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Address {
-    Thread(ThreadId),
-    Team(TeamId),
-}
-
-impl Address {
-    /// Threads and teams draw their ids from one counter.
-    pub fn number(self) -> u64 {
-        match self {
-            Self::Thread(id) => id.0,
-            Self::Team(id) => id.0,
-        }
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Thread(id) => id.fmt(f),
-            Self::Team(id) => id.fmt(f),
-        }
     }
 }
 

@@ -37,8 +37,8 @@ pub use tokio_util::sync::CancellationToken;
 pub(crate) use turn::{ToolHost, TurnParts};
 pub use turn::{Tools, Turn};
 
-pub use crate::domain::ProviderError;
 use crate::domain::ThreadId;
+pub use crate::domain::{ProviderError, ProviderErrorKind};
 
 /// Opens sessions with one kind of agent.
 ///

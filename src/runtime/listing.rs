@@ -106,6 +106,7 @@ pub(super) fn thread_info(
     system: &System,
 ) -> ThreadInfo {
     let waits_for = record.waits_for().collect::<BTreeSet<_>>().into_iter().collect();
+    let park_reason = record.park_reason();
     let has_stopped = record.presence.status == Status::Stopped;
     let rate_limited_until =
         system.agent(&profile.agent).rate_limited_until.filter(|_| !has_stopped);
@@ -116,6 +117,7 @@ pub(super) fn thread_info(
         agent: profile.agent,
         status: record.presence.status,
         parked: record.parked,
+        park_reason,
         waits_for,
         rate_limited_until,
         parent: profile.parent,

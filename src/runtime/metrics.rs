@@ -2,13 +2,22 @@
 
 use std::{collections::BTreeMap, fmt::Display};
 
+use super::Runtime;
 use crate::{
     actors::System,
     domain::{DropReason, Initiator, ItemKind, TurnStatus},
     store::Tally,
 };
 
-pub(super) fn render(system: &System) -> String {
+impl Runtime {
+    /// Counts of turns, suppressed wakes, restarts and usage since the start, the depth of the
+    /// inboxes and the latency of commits, in Prometheus's text format.
+    pub fn metrics(&self) -> String {
+        render(self.system())
+    }
+}
+
+fn render(system: &System) -> String {
     let (tally, depths, mut page) = (system.store.tally(), system.inbox_depths(), Page::default());
 
     page.family("turns_started_total", "counter", "Turns started, by on whose behalf.");

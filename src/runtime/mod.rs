@@ -166,12 +166,6 @@ impl Runtime {
         self.system().store.check().await
     }
 
-    /// Counts of turns, suppressed wakes, restarts and usage since the start, the depth of the
-    /// inboxes and the latency of commits, in Prometheus's text format.
-    pub fn metrics(&self) -> String {
-        metrics::render(self.system())
-    }
-
     /// Returns once the store has caught up with all calls so far, and fails if the runtime has
     /// [ended](Self::halted) or is shutting down. If the disk hangs, this waits for the halt.
     pub async fn health(&self) -> Result<()> {

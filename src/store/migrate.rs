@@ -3,6 +3,7 @@
 //! Every record of format 1 is a record of format 2. What is added:
 //!
 //! - The long texts of unsettled items and open tasks move to rows of their own.
+//! - A thread that is parked for want of budget is marked as such.
 //! - Open tasks are marked, and teams are listed under their leads.
 //! - Leads and members keep track of their open tasks and of who is at work, which in format 1 only
 //!   the team knew. So each team that is not archived is sent a signal to tell them.
@@ -13,10 +14,13 @@ use super::{
     format::{Table, VERSION, decode, number},
 };
 use crate::{
-    domain::{Result, TeamId},
+    domain::{Result, TeamId, ThreadId},
     machine::{
         Signal,
-        record::{Body, BodyId, ItemRecord, Phase, SHORT_BODY, TaskRecord, TeamRecord, Write},
+        record::{
+            Body, BodyId, ItemRecord, Phase, SHORT_BODY, TaskRecord, TeamRecord, ThreadRecord,
+            Write,
+        },
         team,
     },
 };
@@ -35,6 +39,7 @@ impl Store {
         }
         self.rewrite(Table::Items, raise_item).await?;
         self.rewrite(Table::Tasks, raise_task).await?;
+        self.rewrite(Table::Threads, raise_thread).await?;
 
         let [last_signal] = self.get([Table::Signals.under(&[]).last_only()]).await?;
         let mut signal = last_signal.first().map_or(Ok(0), |(key, _)| number(key, 0))?;
@@ -78,6 +83,20 @@ fn raise_item(row: &(Bytes, Bytes)) -> Result<Vec<Write>> {
         }
     }
     Ok(writes)
+}
+
+/// In format 1 only the text of the cause says that the budget parked a thread.
+fn raise_thread(row: &(Bytes, Bytes)) -> Result<Vec<Write>> {
+    let is_profile = number(&row.0, 1)? == 0;
+    if is_profile {
+        return Ok(Vec::new());
+    }
+    let mut record: ThreadRecord = decode(row)?;
+    if !record.parked.as_ref().is_some_and(|cause| cause.starts_with("the tree's budget of ")) {
+        return Ok(Vec::new());
+    }
+    record.out_of_budget = true;
+    Ok(vec![Write::Thread(ThreadId(number(&row.0, 0)?), Box::new(record))])
 }
 
 fn raise_task(row: &(Bytes, Bytes)) -> Result<Vec<Write>> {

@@ -33,10 +33,10 @@ async fn agents_that_each_spawn_five_more_are_stopped_by_each_limit() {
 
 #[tokio::test(start_paused = true)]
 async fn running_out_parks_the_work_until_the_host_raises_the_budget() {
-    for budget in [
-        Budget::unlimited().turns(2),
-        Budget::unlimited().tokens(150),
-        Budget::unlimited().cost(0.75),
+    for (budget, part) in [
+        (Budget::unlimited().turns(2), BudgetBound::Turns(2)),
+        (Budget::unlimited().tokens(150), BudgetBound::Tokens(150)),
+        (Budget::unlimited().cost(0.75), BudgetBound::Cost(0.75)),
     ] {
         let rig = Rig::new().await;
         let (lead, team, turn) = rig.lead().await;
@@ -48,8 +48,10 @@ async fn running_out_parks_the_work_until_the_host_raises_the_budget() {
         work.reply("the result").await;
         rig.no_turn().await;
         assert!(rig.events().await.iter().any(
-            |event| matches!(event, EventKind::BudgetExhausted { thread, .. } if *thread == lead)
+            |event| matches!(event, EventKind::BudgetExhausted { thread, bound, .. } if (*thread, *bound) == (lead, Some(part)))
         ));
+        assert_eq!(team.lead().info().await.unwrap().park_reason, Some(ParkReason::Budget));
+        assert_eq!(team.lead().spawn("more").await.unwrap_err().budget_bound(), Some(part));
 
         let rig = rig.crash().await;
         let (root, team) = (rig.thread(lead).await, rig.runtime.team(team.id()).await.unwrap());

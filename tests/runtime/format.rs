@@ -135,3 +135,27 @@ async fn a_long_pending_text_of_format_1_moves_to_a_row_of_its_own() {
     let export = String::from_utf8(runtime.export().await.unwrap()).unwrap();
     assert!(export.contains(&format!(r#""record":"{text}""#)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_thread_that_the_budget_parked_in_format_1_is_known_as_such() {
+    for (cause, reason) in [
+        (
+            "the tree's budget of 50 turns is used up; only the host can raise it",
+            ParkReason::Budget,
+        ),
+        ("the model is down", ParkReason::Failures),
+    ] {
+        let (store, agents) = (MemoryStore::new(), ScriptedProvider::new());
+        let builder =
+            || Runtime::builder().memory_store(store.clone()).agent("test", agents.clone());
+        let backup = FORMAT_1.replacen(
+            r#""life":"live","#,
+            &format!(r#""life":"live","parked":"{cause}","#),
+            1,
+        );
+        builder().import(backup.as_bytes()).await.unwrap();
+        let runtime = builder().start().await.unwrap();
+        let lead = runtime.thread("th_1".parse().unwrap()).await.unwrap();
+        assert_eq!(lead.info().await.unwrap().park_reason, Some(reason));
+    }
+}

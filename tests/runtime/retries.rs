@@ -2,6 +2,8 @@
 
 use tokio::time::Instant;
 
+use teamwake::provider::ProviderErrorKind;
+
 use crate::rig::*;
 
 #[tokio::test(start_paused = true)]
@@ -20,6 +22,10 @@ async fn a_provider_that_always_fails_parks_after_five_attempts() {
     rig.no_turn().await;
     let info = thread.info().await.unwrap();
     assert_eq!((info.status, info.parked.as_deref()), (Status::Parked, Some("the model is down")));
+    assert_eq!(
+        (info.park_reason, down().kind()),
+        (Some(ParkReason::Failures), ProviderErrorKind::Retryable)
+    );
     assert_eq!(rig.ended(request.id()).await, (OutcomeStatus::Failed, "the model is down".into()));
     assert_eq!(rig.state(request.id()).await, ItemState::Delivered { turn: last });
 

@@ -49,6 +49,8 @@ async fn restarts(rig: &Rig) -> usize {
     let events = rig.events().await;
     let count =
         events.iter().filter(|event| matches!(event, EventKind::ActorRestarted { .. })).count();
+    let sabotaged: Address = SABOTAGE.with_borrow(|(actor, ..)| actor.parse().unwrap());
+    assert!(count == 0 || events.iter().any(|event| event.address() == Some(sabotaged)));
     assert_eq!(crate::metrics::figure(rig, "actor_restarts_total"), count as f64);
     count
 }

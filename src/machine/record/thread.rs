@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{LooseEnds, TeamRef, TeamView, Work, is_default};
 use crate::domain::{
-    Approval, Budget, Covered, ItemId, Scope, Spent, Status, TeamId, Text, ThreadId, Timestamp,
-    TurnId, Usage, Worktree,
+    Approval, Budget, Covered, ItemId, ParkReason, Scope, Spent, Status, TeamId, Text, ThreadId,
+    Timestamp, TurnId, Usage, Worktree,
 };
 
 /// The part of a thread that never changes.
@@ -114,6 +114,11 @@ impl ThreadRecord {
         self.turn.is_some()
             || !self.approvals.is_empty()
             || self.presence.status == Status::Starting
+    }
+
+    pub fn park_reason(&self) -> Option<ParkReason> {
+        let reason = if self.out_of_budget { ParkReason::Budget } else { ParkReason::Failures };
+        self.parked.is_some().then_some(reason)
     }
 
     /// The threads that it waits for. One may come more than once.

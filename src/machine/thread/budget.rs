@@ -16,7 +16,11 @@ const GRACE: Duration = Duration::from_secs(1);
 // The root's side.
 impl Thread {
     pub(super) fn exhausted(&self, policy: &Policy) -> Option<String> {
-        self.record.budget.unwrap_or(policy.budget).reached(&self.record.spent)
+        self.record
+            .budget
+            .unwrap_or(policy.budget)
+            .reached(&self.record.spent)
+            .map(|b| b.to_string())
     }
 
     fn is_over_budget(&self, policy: &Policy) -> bool {
@@ -100,11 +104,12 @@ impl Thread {
     pub(super) fn on_turn_refused(&mut self, ticket: u64, bound: String, cx: &mut Cx<'_>) {
         if self.launch.is_opening(ticket) {
             let cause = Error::BudgetExhausted(bound.clone()).to_string();
-            self.tell_parent_of_budget(Some(bound), cx);
+            self.tell_parent_of_budget(Some(bound.clone()), cx);
             cx.emit(EventKind::BudgetExhausted {
                 root: self.profile.root,
                 thread: self.id(),
                 cause: cause.clone(),
+                bound: bound.parse().ok(),
             });
             let record = self.record.edit();
             (record.parked, record.out_of_budget) = (Some(cause), true);

@@ -114,7 +114,7 @@ impl Thread {
         }
         self.abandon_launch(cx);
         cx.emit(EventKind::SessionFailed { thread: self.id(), cause: error.message.clone() });
-        if !self.schedule_retry(error.fault, cx) {
+        if !self.schedule_retry(error.kind, cx) {
             self.park(&error.message, true, cx);
         }
     }

@@ -9,8 +9,9 @@ use super::{
 };
 use crate::{
     domain::{
-        Covered, Error, EventKind, Fault, ItemState, OutcomeStatus, Progress, ProviderError,
-        Recovery, Result, Text, Timestamp, TurnEnd, TurnId, TurnStatus, excerpt, tools::Activity,
+        Covered, Error, EventKind, ItemState, OutcomeStatus, Progress, ProviderError,
+        ProviderErrorKind, Recovery, Result, Text, Timestamp, TurnEnd, TurnId, TurnStatus, excerpt,
+        tools::Activity,
     },
     machine::{
         Cx, Effect, backoff,
@@ -280,10 +281,12 @@ impl Thread {
         self.return_items(entries, turn.id, None, cx);
         if !self.inbox.has_waking() && !self.owes_reply() {
             // Nothing of its own is left to retry, but the agent's other threads must still wait.
-            if let Some(Fault::RateLimited { retry_after }) = error.map(|error| error.fault) {
+            if let Some(ProviderErrorKind::RateLimited { retry_after }) =
+                error.map(|error| error.kind)
+            {
                 cx.rate_limited(&self.profile.agent, retry_after);
             }
-        } else if let Some(error) = error.filter(|error| !self.schedule_retry(error.fault, cx)) {
+        } else if let Some(error) = error.filter(|error| !self.schedule_retry(error.kind, cx)) {
             self.park(&error.message, false, cx);
         } else {
             self.record.edit().work.cut_short = true;
@@ -315,18 +318,18 @@ impl Thread {
     }
 
     /// Counts a failure and sets the time of the retry. Returns false if there is to be none.
-    pub(super) fn schedule_retry(&mut self, fault: Fault, cx: &mut Cx<'_>) -> bool {
+    pub(super) fn schedule_retry(&mut self, kind: ProviderErrorKind, cx: &mut Cx<'_>) -> bool {
         let spent = self.record.retry.map_or(0, |retry| retry.spent);
-        self.record.edit().retry = Some(match fault {
-            Fault::Retryable if spent + 1 < cx.policy.max_attempts => Retry {
+        self.record.edit().retry = Some(match kind {
+            ProviderErrorKind::Retryable if spent + 1 < cx.policy.max_attempts => Retry {
                 spent: spent + 1,
                 at: cx.now + backoff(FIRST_RETRY, LAST_RETRY, spent + 1, cx.rng),
             },
-            Fault::RateLimited { retry_after } => {
+            ProviderErrorKind::RateLimited { retry_after } => {
                 cx.rate_limited(&self.profile.agent, retry_after);
                 Retry { spent, at: cx.now }
             }
-            Fault::Retryable | Fault::Fatal => return false,
+            ProviderErrorKind::Retryable | ProviderErrorKind::Fatal => return false,
         });
         true
     }

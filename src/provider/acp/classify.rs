@@ -83,11 +83,11 @@ fn retry_after(text: &str) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::Fault;
+    use crate::domain::ProviderErrorKind;
 
     #[test]
     fn each_agents_errors_are_classified() {
-        let limited = |seconds: Option<f64>| Fault::RateLimited {
+        let limited = |seconds: Option<f64>| ProviderErrorKind::RateLimited {
             retry_after: seconds.map(Duration::from_secs_f64),
         };
         for (code, text, fault) in [
@@ -103,13 +103,17 @@ mod tests {
             (
                 Some(-32603),
                 r#"Internal error {"errorName":"APIError"} at line 429"#,
-                Fault::Retryable,
+                ProviderErrorKind::Retryable,
             ),
-            (Some(-32000), "Log in first", Fault::Fatal),
-            (Some(-32603), r#"Internal error {"errorKind":"authentication_failed"}"#, Fault::Fatal),
-            (Some(429), "insufficient_quota", Fault::Fatal),
+            (Some(-32000), "Log in first", ProviderErrorKind::Fatal),
+            (
+                Some(-32603),
+                r#"Internal error {"errorKind":"authentication_failed"}"#,
+                ProviderErrorKind::Fatal,
+            ),
+            (Some(429), "insufficient_quota", ProviderErrorKind::Fatal),
         ] {
-            assert_eq!(classify(code, text).fault, fault, "{text}");
+            assert_eq!(classify(code, text).kind, fault, "{text}");
         }
     }
 }

@@ -354,7 +354,8 @@ fn directory(context: &SessionContext) -> Result<PathBuf, ProviderError> {
 
 /// Whether a session that was not restored may well be next time.
 fn is_temporary(refusal: &agent_client_protocol::Error) -> bool {
-    classify(Some(refusal.code.into()), &describe(refusal)).fault != crate::domain::Fault::Retryable
+    classify(Some(refusal.code.into()), &describe(refusal)).kind
+        != crate::domain::ProviderErrorKind::Retryable
 }
 
 fn error(redactor: &Redactor, failure: Failure) -> ProviderError {
