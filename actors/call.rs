@@ -1,171 +1,193 @@
 //! Calling an actor from outside: admission, idempotency keys, and calls that are given up.
 
-use std::sync::{Arc, atomic::Ordering};
-
-use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
-use tokio_util::task::task_tracker::TaskTrackerToken;
-
-use super::{System, locks::Lock};
-use crate::{
-    domain::{Error, Result, TeamId, ThreadId},
-    machine::{Answer, CallId, Caller, Cx, Key, Letter, Port, Reply, team, thread},
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
 };
 
-/// It holds the call's admission, its key and its turn until the answer, even if the caller has
-/// gone. So neither a second call with that key nor the turn's end can overtake it.
-#[derive(Debug)]
-struct ReplyPort(Mutex<Option<Waiting>>);
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
-#[derive(Debug)]
-struct Waiting {
-    reply: oneshot::Sender<Result<Reply>>,
+use super::System;
+use crate::{
+    domain::{Error, Result, ThreadId},
+    machine::{
+        Cx,
+        message::{Call, CallId, Caller, Key, KeyFor, Port, Recipient, Remembered, ThreadInput},
+    },
+    support::{Lock, Locks},
+};
+
+/// The most calls in flight. Mailboxes are unbounded, so this is what bounds them.
+const IN_FLIGHT: usize = 1 << 14;
+
+pub(super) struct Calls {
+    admission: Arc<Semaphore>,
+    next_id: AtomicU64,
+    /// The idempotency keys of the calls in flight.
+    keys: Locks<Key>,
+}
+
+impl Default for Calls {
+    fn default() -> Self {
+        let admission = Arc::new(Semaphore::new(IN_FLIGHT));
+        Self { admission, next_id: AtomicU64::new(0), keys: Locks::default() }
+    }
+}
+
+impl Calls {
+    fn new_id(&self) -> CallId {
+        CallId(self.next_id.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// What a call with a reply of type `T` holds on to until it is answered.
+pub(crate) enum Hold<T> {
+    Nothing,
+    /// If a call with this key has been made before, this one returns what that returned.
+    Key(KeyFor<T>),
+    /// The calling turn cannot end meanwhile.
+    Turn(TaskTrackerToken),
+}
+
+impl<T: Remembered> Hold<T> {
+    pub fn key(key: Key) -> Self {
+        Self::Key(KeyFor::new(key))
+    }
+}
+
+/// It keeps the call's admission, its key and its turn until the reply, even if the caller has
+/// gone. So neither a second call with that key nor the turn's end can overtake the call.
+struct ReplyPort<T>(Mutex<Option<Waiting<T>>>);
+
+struct Waiting<T> {
+    reply: oneshot::Sender<Result<T>>,
     _admitted: OwnedSemaphorePermit,
     _key: Option<Arc<Lock<Key>>>,
     _turn: Option<TaskTrackerToken>,
 }
 
-/// What a call holds on to until it is answered.
-#[derive(Debug, Default)]
-pub(crate) struct Hold {
-    /// With a key, a call that has been made before returns what it made then.
-    pub key: Option<Key>,
-    /// Keeps the calling turn from ending.
-    pub turn: Option<TaskTrackerToken>,
-}
-
-impl From<Option<Key>> for Hold {
-    fn from(key: Option<Key>) -> Self {
-        Self { key, turn: None }
-    }
-}
-
-impl Port for ReplyPort {
-    fn send(&self, reply: Result<Reply>) {
+impl<T: Send> Port<T> for ReplyPort<T> {
+    fn send(&self, reply: Result<T>) {
         if let Some(waiting) = self.0.lock().take() {
             let _ = waiting.reply.send(reply);
         }
     }
 }
 
-/// Undoes what a call covered or asked for, unless its result is handed over.
-pub(crate) struct Handover<'a> {
+/// A turn's call that may cover items or open an approval. If it is dropped before its result has
+/// been handed to the agent, the thread undoes that.
+pub(crate) struct Undoable<'a> {
     system: &'a System,
     thread: ThreadId,
-    call: CallId,
-    done: bool,
+    id: CallId,
+    is_handed_over: bool,
 }
 
-impl Handover<'_> {
-    pub async fn call<T: TryFrom<Reply, Error = Error>>(&self, call: thread::Call) -> Result<T> {
-        let send =
-            |caller| self.system.post(self.thread, thread::Input::Call(call.clone(), caller));
-        self.system.exchange(self.call, Hold::default(), send).await
+impl Undoable<'_> {
+    pub async fn call<R: Recipient, C: Call<Any = R::Call>>(
+        &self,
+        to: R,
+        call: C,
+    ) -> Result<C::Reply> {
+        self.system.send(self.id, to, call, Hold::Nothing).await
     }
 
-    pub fn done(mut self) {
-        self.done = true;
+    pub fn hand_over(mut self) {
+        self.is_handed_over = true;
     }
 }
 
-impl Drop for Handover<'_> {
+impl Drop for Undoable<'_> {
     fn drop(&mut self) {
-        if !self.done {
+        if !self.is_handed_over {
             // Posted before the provider can return, so it is handled before the turn's end.
-            self.system.post(self.thread, thread::Input::CallerGone(self.call));
+            self.system.post(self.thread, ThreadInput::CallerGone(self.id));
         }
     }
 }
 
 impl System {
-    pub async fn call_thread<T: TryFrom<Reply, Error = Error>>(
+    pub fn call<R: Recipient, C: Call<Any = R::Call>>(
         &self,
-        id: ThreadId,
-        call: thread::Call,
-    ) -> Result<T> {
-        self.call_thread_with(id, Hold::default(), call).await
+        to: R,
+        call: C,
+    ) -> impl Future<Output = Result<C::Reply>> {
+        self.call_with(to, call, Hold::Nothing)
     }
 
-    pub async fn call_thread_with<T: TryFrom<Reply, Error = Error>>(
+    pub fn call_with<R: Recipient, C: Call<Any = R::Call>>(
         &self,
-        id: ThreadId,
-        hold: impl Into<Hold>,
-        call: thread::Call,
-    ) -> Result<T> {
-        let send = |caller| self.post(id, thread::Input::Call(call.clone(), caller));
-        self.exchange(self.next_call(), hold.into(), send).await
+        to: R,
+        call: C,
+        hold: Hold<C::Reply>,
+    ) -> impl Future<Output = Result<C::Reply>> {
+        self.send(self.calls.new_id(), to, call, hold)
     }
 
-    /// Calls a team as the host.
-    pub async fn call_team<T: TryFrom<Reply, Error = Error>>(
-        &self,
-        id: TeamId,
-        key: Option<Key>,
-        call: team::Call,
-    ) -> Result<T> {
-        let letter =
-            |caller| Letter::Team(id, team::Input::Call(team::Actor::Host, call.clone(), caller));
-        self.exchange(self.next_call(), key.into(), |caller| self.mailboxes.post(letter(caller)))
-            .await
+    pub fn undoable(&self, thread: ThreadId) -> Undoable<'_> {
+        Undoable { system: self, thread, id: self.calls.new_id(), is_handed_over: false }
     }
 
     /// Commits a decision that no actor owns.
-    pub async fn call_alone<T: TryFrom<Reply, Error = Error>>(
+    pub async fn call_without_actor<T: Send + 'static>(
         self: &Arc<Self>,
-        key: Option<Key>,
-        decide: impl Fn(&mut Cx<'_>) -> Result<Answer>,
+        hold: Hold<T>,
+        decide: impl Fn(&mut Cx<'_>) -> Result<T>,
     ) -> Result<T> {
-        let send = |caller| {
-            let step = self.decide(&mut fastrand::Rng::new(), |cx| {
-                let answer = decide(cx);
-                cx.answer(caller, answer);
-            });
+        let send = |caller: Caller<T>| {
+            let step = self.decide(&mut fastrand::Rng::new(), |cx| caller.reply(decide(cx), cx));
             self.commit(step, None, Vec::new());
         };
-        self.exchange(self.next_call(), key.into(), send).await
+        self.await_reply(self.calls.new_id(), hold, send).await
     }
 
-    /// Begins a call to a thread that may cover items, or open an approval.
-    pub fn handover(&self, thread: ThreadId) -> Handover<'_> {
-        Handover { system: self, thread, call: self.next_call(), done: false }
-    }
-
-    fn next_call(&self) -> CallId {
-        CallId(self.calls.fetch_add(1, Ordering::Relaxed))
-    }
-
-    async fn exchange<T: TryFrom<Reply, Error = Error>>(
+    fn send<R: Recipient, C: Call<Any = R::Call>>(
         &self,
         id: CallId,
-        Hold { key, turn }: Hold,
-        send: impl Fn(Caller),
+        to: R,
+        call: C,
+        hold: Hold<C::Reply>,
+    ) -> impl Future<Output = Result<C::Reply>> {
+        let post = move |caller| self.mailboxes.post(to.letter(call.clone().with(caller)));
+        self.await_reply(id, hold, post)
+    }
+
+    async fn await_reply<T: Send + 'static>(
+        &self,
+        id: CallId,
+        hold: Hold<T>,
+        send: impl Fn(Caller<T>),
     ) -> Result<T> {
         if self.settings.read_only {
             return Err(Error::ReadOnly);
         }
+        let (key, turn) = match hold {
+            Hold::Nothing => (None, None),
+            Hold::Key(key) => (Some(key), None),
+            Hold::Turn(turn) => (None, Some(turn)),
+        };
         let mut lock = None;
         if let Some(key) = &key {
-            lock = Some(Arc::new(self.keys.lock(key.clone()).await));
-            if let Some(made) = self.store.made(key).await? {
-                return Reply::Made(made).try_into();
+            lock = Some(Arc::new(self.calls.keys.lock(key.key().clone()).await));
+            if let Some(made) = self.store.made(key.key()).await? {
+                return key.recall(made);
             }
         }
-        // A caller is dropped unanswered only by a halt, or by the death of an actor that had
-        // kept it. An actor keeps only calls that can be repeated.
+        // A caller is dropped without a reply if the runtime halts, or if an actor that had kept it
+        // dies. An actor keeps only calls that can be repeated, so the call is then sent again.
         loop {
             self.store.halt.check()?;
-            let admitted =
-                self.admission.clone().acquire_owned().await.map_err(|_| Error::Closed)?;
+            let admission = self.calls.admission.clone();
+            let admitted = admission.acquire_owned().await.map_err(|_| Error::Closed)?;
             let (reply, replied) = oneshot::channel();
             let waiting =
                 Waiting { reply, _admitted: admitted, _key: lock.clone(), _turn: turn.clone() };
-            send(Caller {
-                id,
-                key: key.clone(),
-                port: Arc::new(ReplyPort(Mutex::new(Some(waiting)))),
-            });
+            let port = Arc::new(ReplyPort(Mutex::new(Some(waiting))));
+            send(Caller { id, key: key.clone(), port });
             if let Ok(reply) = replied.await {
-                return reply?.try_into();
+                return reply;
             }
         }
     }

@@ -1,46 +1,44 @@
 //! The runtime's shutdown.
 
-use std::{
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use super::System;
 use crate::{
     domain::{Error, Result, Timestamp},
-    machine::thread::{Call, WoundDown},
+    machine::message::to_thread::{WindDown, WoundDown},
 };
 
 impl System {
     /// Lets running turns finish for `patience`, cuts off the rest, and releases the store.
     pub async fn shutdown(self: &Arc<Self>, patience: Duration) -> Result<()> {
-        self.winding_down.store(true, Ordering::SeqCst);
-        let (system, deadline) = (self.clone(), self.clock.now() + patience);
-        // A task, so that it goes on if its caller does not. It is not among those that it waits for.
-        let task = self.tokio.spawn(async move { system.close(deadline).await });
+        self.begin_shutdown();
+        let system = self.clone();
+        let deadline = self.clock.now() + patience;
+        // A task, so that it goes on if its caller does not.
+        let task = self.tasks.spawn_untracked(async move { system.close(deadline).await });
         task.await.map_err(|error| Error::ActorFailed(error.to_string()))?
     }
 
-    pub fn is_shutting_down(&self) -> bool {
-        self.winding_down.load(Ordering::SeqCst)
-    }
-
     async fn close(&self, deadline: Timestamp) -> Result<()> {
-        // A turn that only waits may get what it waits for from one that still works. Once none
-        // works, only a person could move any of them on.
+        // A turn that only waits may yet get what it waits for, from a turn that still works. So ask
+        // again until no thread had a working turn. After that only a person could move a turn on.
         while self.wind_down(deadline).await == WoundDown::AfterWaiting {}
+        // Cut off the turns that are left.
         self.wind_down(self.clock.now()).await;
         let synced = self.store.sync().await;
 
         self.store.halt.trigger(Error::Closed);
-        self.tasks.close();
         self.tasks.wait().await;
         self.store.released().await?;
-        synced.or_else(|error| if error == Error::Closed { Ok(()) } else { Err(error) })
+        match synced {
+            // An earlier shutdown has closed the store.
+            Err(Error::Closed) => Ok(()),
+            synced => synced,
+        }
     }
 
     async fn wind_down(&self, deadline: Timestamp) -> WoundDown {
-        let ask = |id| self.call_thread(id, Call::WindDown { deadline });
+        let ask = |id| self.call(id, WindDown { deadline });
         let answers =
             futures::future::join_all(self.mailboxes.threads().into_iter().map(ask)).await;
         if answers.contains(&Ok(WoundDown::AfterWaiting)) {

@@ -1,63 +1,79 @@
 //! The supervisor. It starts an actor when its mailbox gets mail, and restarts each on its own.
+//!
+//! No actor has a name: names are process-wide in ractor, and two runtimes can share a process.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
+use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef, SpawnErr, SupervisionEvent};
 use tokio::time::Instant;
 
-use super::{System, mailbox::Remedy, resident::Resident};
+use super::{
+    System,
+    driver::{self, ActorMessage, Driver, Remedy, ThreadDriver},
+    member::MemberActor,
+    team::{TeamActor, TeamState},
+    thread::ThreadActor,
+};
 use crate::{
-    domain::{Error, EventKind, Result},
-    machine::{ActorFault, Address, Step, backoff},
+    domain::{Address, Error, EventKind, Result},
+    machine::{ActorFault, Machine, Step, backoff},
     store::Backlog,
+    support::catch_panic,
 };
 
-/// How each actor is restarted.
-struct Budget {
+struct RestartPolicy {
     restarts: usize,
     within: Duration,
     first_pause: Duration,
 }
 
-const BUDGET: Budget =
-    Budget { restarts: 5, within: Duration::from_secs(60), first_pause: Duration::from_millis(20) };
+const POLICY: RestartPolicy = RestartPolicy {
+    restarts: 5,
+    within: Duration::from_secs(60),
+    first_pause: Duration::from_millis(20),
+};
 
-/// Asks for an actor. `fault` is why its predecessor ran out of restarts, if it did.
+/// `fault` is why the address's previous actor ran out of restarts, if it did.
 #[derive(Debug)]
-pub(super) struct Start {
-    pub address: Address,
-    pub fault: Option<ActorFault>,
+pub(super) enum Order {
+    /// A mailbox needs an actor. Which kind it needs is known once its machine is loaded.
+    Load { address: Address, fault: Option<ActorFault> },
+    /// The end of that load: the machine, none if nothing is stored there, or why it failed.
+    Start { address: Address, fault: Option<ActorFault>, loaded: Result<Option<Machine>, String> },
 }
 
 #[cfg(feature = "ractor-cluster")]
-impl ractor::Message for Start {}
+impl ractor::Message for Order {}
 
-struct Supervisor(Arc<System>);
+struct Supervisor {
+    system: Arc<System>,
+}
 
 #[derive(Default)]
 struct Children {
     running: HashMap<ActorId, Address>,
+    /// When each has failed lately.
     failures: HashMap<Address, Vec<Instant>>,
 }
 
 /// Starts the supervisor, and a task that takes every actor down once the store halts.
 pub(super) async fn start(system: &Arc<System>, backlog: Backlog) -> Result<()> {
-    // Names are process-wide in ractor, so no actor has one.
-    let spawned = Actor::spawn(None, Supervisor(system.clone()), ()).await;
+    let spawned = Actor::spawn(None, Supervisor { system: system.clone() }, ()).await;
     let (supervisor, mut ended) = spawned.map_err(|error| Error::ActorFailed(error.to_string()))?;
     system.mailboxes.open(supervisor.clone(), backlog);
 
     let shared = system.clone();
-    system.spawn(async move {
+    system.tasks.spawn(async move {
         let halt = &shared.store.halt;
-        let died = halt.token.run_until_cancelled(&mut ended).await.is_some();
+        let has_died = halt.token.run_until_cancelled(&mut ended).await.is_some();
+        // If the store has halted already, it keeps its own cause.
         halt.trigger(Error::ActorFailed("the supervisor died".into()));
         shared.mailboxes.close();
-        // Bottom-up: a parent's exit does not wait for its children.
+        // The children first, because in ractor a parent's exit does not wait for them.
         for child in supervisor.get_children() {
             let _ = child.kill_and_wait(None).await;
         }
-        if !died {
+        if !has_died {
             supervisor.stop(None);
             let _ = ended.await;
         }
@@ -65,25 +81,37 @@ pub(super) async fn start(system: &Arc<System>, backlog: Backlog) -> Result<()> 
     Ok(())
 }
 
-#[ractor::actor(message = Start, state = Children)]
+#[ractor::actor(message = Order, state = Children)]
 impl Supervisor {
-    async fn pre_start(&self, _: ActorRef<Start>, (): ()) -> Result<Children, ActorProcessingErr> {
+    async fn pre_start(&self, _: ActorRef<Order>, (): ()) -> Result<Children, ActorProcessingErr> {
         Ok(Children::default())
     }
 
     async fn handle(
         &self,
-        myself: ActorRef<Start>,
-        message: Start,
+        myself: ActorRef<Order>,
+        order: Order,
         children: &mut Children,
     ) -> Result<(), ActorProcessingErr> {
-        let Start { address, fault } = message;
-        if self.0.store.halt.check().is_ok() {
-            // This does not wait for the store: an actor loads when it is first rung.
-            let resident = Resident { system: self.0.clone(), address };
-            let (actor, _) = Actor::spawn_linked(None, resident, fault, myself.get_cell()).await?;
-            children.running.insert(actor.get_id(), address);
-            self.0.mailboxes.attach(address, actor);
+        if self.system.store.halt.check().is_err() {
+            return Ok(());
+        }
+        match order {
+            Order::Load { address, fault } => self.load(myself, address, fault),
+            Order::Start { address, fault, loaded: Ok(Some(machine)) } => {
+                let actor = self.spawn_actor(&myself, address, machine).await?;
+                children.running.insert(actor.get_id(), address);
+                if !self.system.mailboxes.attach(address, actor.clone(), fault) {
+                    // It was purged while it was loaded.
+                    actor.stop(None);
+                }
+            }
+            Order::Start { address, loaded: Ok(None), .. } => {
+                children.failures.remove(&address);
+            }
+            Order::Start { address, loaded: Err(cause), .. } => {
+                self.restart(myself, address, cause, children);
+            }
         }
         Ok(())
     }
@@ -91,7 +119,7 @@ impl Supervisor {
     // ractor's default would stop the supervisor, and with it every sibling.
     async fn handle_supervisor_evt(
         &self,
-        myself: ActorRef<Start>,
+        myself: ActorRef<Order>,
         event: SupervisionEvent,
         children: &mut Children,
     ) -> Result<(), ActorProcessingErr> {
@@ -113,55 +141,108 @@ impl Supervisor {
 }
 
 impl Supervisor {
+    /// In a task, so that the supervisor never waits for the store.
+    fn load(&self, myself: ActorRef<Order>, address: Address, fault: Option<ActorFault>) {
+        let system = self.system.clone();
+        let load = async move {
+            let loaded = match catch_panic(driver::load(&system, address)).await {
+                Ok(result) => result.map_err(|error| error.to_string()),
+                Err(panic) => Err(panic),
+            };
+            let _ = myself.cast(Order::Start { address, fault, loaded });
+        };
+        self.system
+            .tasks
+            .spawn(self.system.store.halt.token.clone().run_until_cancelled_owned(load));
+    }
+
+    async fn spawn_actor(
+        &self,
+        myself: &ActorRef<Order>,
+        address: Address,
+        machine: Machine,
+    ) -> Result<ActorRef<ActorMessage>, SpawnErr> {
+        let system = self.system.clone();
+        let supervisor = myself.get_cell();
+        let (actor, _) = match machine {
+            Machine::Thread(member) if member.is_member() => {
+                let state = ThreadDriver::new(system, member);
+                Actor::spawn_linked(None, MemberActor, state, supervisor).await?
+            }
+            Machine::Thread(thread) => {
+                let state = ThreadDriver::new(system, thread);
+                Actor::spawn_linked(None, ThreadActor, state, supervisor).await?
+            }
+            Machine::Team(team) => {
+                let state = TeamState { team, driver: Driver::new(system, address) };
+                Actor::spawn_linked(None, TeamActor, state, supervisor).await?
+            }
+        };
+        Ok(actor)
+    }
+
     fn restart(
         &self,
-        myself: ActorRef<Start>,
+        myself: ActorRef<Order>,
         address: Address,
         cause: String,
         children: &mut Children,
     ) {
-        let system = &self.0;
+        let system = &self.system;
         if system.store.halt.check().is_err() {
             return;
         }
         let failures = children.failures.entry(address).or_default();
-        failures.retain(|at| at.elapsed() < BUDGET.within);
-        let was_past_budget = failures.len() > BUDGET.restarts;
+        failures.retain(|at| at.elapsed() < POLICY.within);
         failures.push(Instant::now());
-        let pause = backoff(
-            BUDGET.first_pause,
-            BUDGET.within / 2,
-            failures.len() as u32,
-            &mut fastrand::Rng::new(),
-        );
+        let failures = failures.len();
 
-        let (actor, mut step, mut fault) = (address.to_string(), Step::default(), None);
-        if failures.len() > BUDGET.restarts {
-            let refusal = Error::ActorFailed(format!("{address}: {cause}"));
-            let (remedy, write) = system.mailboxes.give_up(address, refusal, was_past_budget);
-            step.writes.extend(write);
-            let set_aside =
-                matches!(remedy, Remedy::SetAside | Remedy::LeftDown { set_aside: true });
-            if set_aside {
-                tracing::error!(%address, cause, "an actor is set aside until it is resumed or stopped");
-                step.events
-                    .push(EventKind::ActorSetAside { actor: actor.clone(), cause: cause.clone() });
-            }
-            if let Remedy::LeftDown { .. } = remedy {
+        let mut step = Step::default();
+        let mut fault = None;
+        if failures > POLICY.restarts {
+            let again = failures > POLICY.restarts + 1;
+            fault = self.give_up(address, &cause, again, &mut step);
+            if fault.is_none() {
                 tracing::error!(%address, cause, "an actor cannot be loaded, and is left down");
                 children.failures.remove(&address);
-                return system.commit(step, None, Vec::new());
+                system.commit(step, None, Vec::new());
+                return;
             }
-            fault = Some(ActorFault { cause: cause.clone(), set_aside });
         }
 
+        let rng = &mut fastrand::Rng::new();
+        let pause = backoff(POLICY.first_pause, POLICY.within / 2, failures as u32, rng);
         tracing::warn!(%address, cause, ?pause, "an actor failed and will be restarted");
-        step.events.insert(0, EventKind::ActorRestarted { actor, cause });
+        step.events.insert(0, EventKind::ActorRestarted { actor: address.to_string(), cause });
         system.commit(step, None, Vec::new());
         let halted = system.store.halt.token.clone();
-        system.spawn(async move {
+        system.tasks.spawn(async move {
             halted.run_until_cancelled(tokio::time::sleep(pause)).await;
-            let _ = myself.cast(Start { address, fault });
+            let _ = myself.cast(Order::Load { address, fault });
         });
+    }
+
+    /// Deals with an actor that has run out of restarts. Returns the fault to tell its successor,
+    /// or none if it is to have no successor.
+    fn give_up(
+        &self,
+        address: Address,
+        cause: &str,
+        again: bool,
+        step: &mut Step,
+    ) -> Option<ActorFault> {
+        let refusal = Error::ActorFailed(format!("{address}: {cause}"));
+        let (remedy, write) = self.system.mailboxes.give_up(address, refusal, again);
+        step.writes.extend(write);
+        let set_aside = matches!(remedy, Remedy::SetAside | Remedy::LeftDown { set_aside: true });
+        if set_aside {
+            tracing::error!(%address, cause, "an actor is set aside until it is resumed or stopped");
+            let actor = address.to_string();
+            step.events.push(EventKind::ActorSetAside { actor, cause: cause.into() });
+        }
+        match remedy {
+            Remedy::GoOn | Remedy::SetAside => Some(ActorFault { cause: cause.into(), set_aside }),
+            Remedy::LeftDown { .. } => None,
+        }
     }
 }

@@ -56,6 +56,7 @@
 #[path = "../actors/mod.rs"]
 mod actors;
 mod domain;
+mod executor;
 mod machine;
 pub mod provider;
 mod runtime;
@@ -64,6 +65,7 @@ pub mod server;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod support;
 pub mod testing;
 mod workspace;
 

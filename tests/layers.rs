@@ -11,15 +11,18 @@ use std::{
 use proc_macro2::{TokenStream, TokenTree};
 
 /// Each layer's directory, and the other layers that it may name.
-const LAYERS: [(&str, &[&str]); 12] = [
+const LAYERS: [(&str, &[&str]); 14] = [
     ("src/domain", &[]),
     ("src/machine", &["domain"]),
     ("src/simulation", &["domain", "machine", "store", "provider", "runtime"]),
     ("src/store", &["domain", "machine"]),
     ("src/provider", &["domain"]),
     ("src/workspace", &["domain"]),
-    ("actors", &["domain", "machine", "store", "provider", "workspace"]),
-    ("src/runtime", &["domain", "machine", "store", "provider", "workspace", "actors"]),
+    ("src/support", &["domain"]),
+    // Not the store, which an executor on another machine would not have.
+    ("src/executor", &["domain", "machine", "provider", "workspace", "support"]),
+    ("actors", &["domain", "machine", "store", "provider", "support", "executor"]),
+    ("src/runtime", &["domain", "machine", "store", "provider", "executor", "actors"]),
     ("src/testing", &["domain", "store", "provider"]),
     // These two may also use what the crate's root exports.
     ("src/api", &[]),

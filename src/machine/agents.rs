@@ -23,12 +23,12 @@ impl Agents {
     }
 
     /// The time before which no turn of the agent starts.
-    pub fn resting_until(&self, agent: &str) -> Option<Timestamp> {
-        self.0.lock().get(agent)?.resting_until
+    pub fn backoff_until(&self, agent: &str) -> Option<Timestamp> {
+        self.0.lock().get(agent)?.backoff_until
     }
 
     pub fn info(&self, name: &str, now: Timestamp) -> AgentInfo {
-        let rate_limited_until = self.resting_until(name).filter(|until| *until > now);
+        let rate_limited_until = self.backoff_until(name).filter(|until| *until > now);
         AgentInfo { name: name.to_owned(), rate_limited_until }
     }
 
@@ -56,13 +56,13 @@ impl Cx<'_> {
     /// Turns that hit the limit together start one backoff, not one each.
     pub fn rate_limited(&mut self, agent: &str, retry_after: Option<Duration>) {
         self.change_agent(agent, |record, cx| {
-            let under_way = record.resting_until.filter(|until| *until > cx.now);
+            let under_way = record.backoff_until.filter(|until| *until > cx.now);
             let until = under_way.unwrap_or_else(|| {
                 record.limited = record.limited.saturating_add(1);
                 cx.now + backoff(FIRST_PAUSE, LONGEST_PAUSE, record.limited, cx.rng)
             });
             let until = until.max(cx.now + retry_after.unwrap_or_default());
-            if record.resting_until.replace(until) != Some(until) {
+            if record.backoff_until.replace(until) != Some(until) {
                 cx.emit(EventKind::RateLimited { agent: agent.into(), until });
             }
         });
@@ -70,14 +70,14 @@ impl Cx<'_> {
 
     /// A success after the backoff shows that the limit has lifted.
     pub fn agent_succeeded(&mut self, agent: &str) {
-        if self.agents.resting_until(agent).is_some_and(|until| until <= self.now) {
+        if self.agents.backoff_until(agent).is_some_and(|until| until <= self.now) {
             self.end_backoff(agent);
         }
     }
 
     /// Lifts a backoff because the host says so.
     pub fn resume_agent(&mut self, agent: &str) {
-        if self.agents.resting_until(agent).is_some() {
+        if self.agents.backoff_until(agent).is_some() {
             self.end_backoff(agent);
             self.emit(EventKind::AgentResumed { agent: agent.into() });
         }
@@ -90,24 +90,27 @@ impl Cx<'_> {
             return;
         }
         for agent in self.agents.names() {
-            if let Some(until) = self.agents.resting_until(&agent) {
+            if let Some(until) = self.agents.backoff_until(&agent) {
                 let until = Some(until.shifted(millis));
-                self.change_agent(&agent, |record, _| record.resting_until = until);
+                self.change_agent(&agent, |record, _| record.backoff_until = until);
             }
         }
     }
 
     fn end_backoff(&mut self, agent: &str) {
-        self.change_agent(agent, |record, _| (record.limited, record.resting_until) = (0, None));
+        self.change_agent(agent, |record, _| {
+            record.limited = 0;
+            record.backoff_until = None;
+        });
     }
 
     /// The model for a new thread, if the agent has a pool to rotate through.
     pub fn next_in_pool(&mut self, agent: &str) -> Option<String> {
         let pool = self.policy.models.get(agent).filter(|pool| pool.len() > 1)?;
         self.change_agent(agent, |record, _| {
-            let turn = record.rotation % pool.len();
-            record.rotation = turn + 1;
-            pool.get(turn).cloned()
+            let index = record.rotation % pool.len();
+            record.rotation = index + 1;
+            pool.get(index).cloned()
         })
     }
 }

@@ -1,16 +1,16 @@
 //! What a machine is given besides its input, and what it hands back.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering},
-};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{
-    Agents, Answer, Caller, Letter, Policy, Reply,
-    record::{ItemRecord, Write},
-    team, thread,
+    Agents, Policy,
+    message::{
+        Answer, Call, Caller, Letter, Recipient, Reply, TeamInput, TeamSignal, ThreadInput,
+        ThreadSignal, attempt::Effect,
+    },
+    record::Write,
 };
-use crate::domain::{EventKind, ItemId, Result, TeamId, ThreadId, Timestamp, TurnId};
+use crate::domain::{EventKind, TeamId, ThreadId, Timestamp};
 
 /// The source of thread, team and task ids. The store keeps its value.
 #[derive(Debug, Default)]
@@ -30,23 +30,6 @@ impl Ids {
     }
 }
 
-/// What a thread's machine asks of its provider. `ticket` tells one attempt from the next.
-#[derive(Debug)]
-pub(crate) enum Effect {
-    /// Take a slot, and report `Seated`.
-    Open { ticket: u64, session: Box<thread::SessionSpec> },
-    /// Open the session, and report `Opened` or `OpenFailed`.
-    Proceed,
-    /// Offer items to the running turn, and report `Steered` under the name of `item`.
-    Steer { turn: TurnId, item: ItemId, items: Vec<Arc<ItemRecord>> },
-    /// Run a turn in the session that was opened, then report `Ended`.
-    Run(Box<thread::Dispatch>),
-    /// Ask the provider to end the turn.
-    Cancel,
-    /// Give up the attempt, whatever stage it is in.
-    Release,
-}
-
 /// Everything that handling one input decided. `writes` and `events` are one atomic batch, and
 /// `replies` wait until it is on disk.
 #[derive(Debug, Default)]
@@ -54,7 +37,7 @@ pub(crate) struct Step {
     pub writes: Vec<Write>,
     pub events: Vec<EventKind>,
     pub letters: Vec<Letter>,
-    pub replies: Vec<(Caller, Result<Reply>)>,
+    pub replies: Vec<Reply>,
     pub effects: Vec<Effect>,
 }
 
@@ -88,46 +71,26 @@ impl Cx<'_> {
         self.step.effects.push(effect);
     }
 
-    pub fn post(&mut self, to: ThreadId, input: thread::Input) {
-        self.step.letters.push(Letter::Thread(to, input));
+    pub fn post(&mut self, letter: Letter) {
+        self.step.letters.push(letter);
     }
 
-    pub fn signal(&mut self, to: ThreadId, signal: thread::Signal) {
-        self.post(to, thread::Input::Signal(signal, None));
+    pub fn signal(&mut self, to: ThreadId, signal: ThreadSignal) {
+        self.post(Letter::Thread(to, ThreadInput::Signal(signal, None)));
     }
 
-    pub fn signal_team(&mut self, to: TeamId, signal: team::Signal) {
-        self.step.letters.push(Letter::Team(to, team::Input::Signal(signal)));
+    pub fn signal_team(&mut self, to: TeamId, signal: TeamSignal) {
+        self.post(Letter::Team(to, TeamInput::Signal(signal)));
     }
 
-    /// Leaves it to another thread to answer the caller.
-    pub fn pass(&mut self, to: ThreadId, call: thread::Call, caller: &Caller) -> Result<Answer> {
-        self.post(to, thread::Input::Call(call, caller.clone()));
-        Ok(Answer::Later)
-    }
-
-    /// Leaves it to a team to answer the caller.
-    pub fn pass_to_team(
+    /// Leaves it to another machine to reply to the caller.
+    pub fn forward<R: Recipient, C: Call<Any = R::Call>>(
         &mut self,
-        to: TeamId,
-        by: team::Actor,
-        call: team::Call,
-        caller: &Caller,
-    ) -> Result<Answer> {
-        self.step.letters.push(Letter::Team(to, team::Input::Call(by, call, caller.clone())));
-        Ok(Answer::Later)
-    }
-
-    /// Answers a caller. Its idempotency key is stored in the same batch as what the call made.
-    pub fn answer(&mut self, caller: Caller, answer: Result<Answer>) {
-        let reply = match answer {
-            Ok(Answer::Later) => return,
-            Ok(Answer::Now(reply)) => Ok(reply),
-            Err(refusal) => Err(refusal),
-        };
-        if let (Some(key), Ok(Reply::Made(made))) = (&caller.key, &reply) {
-            self.write(Write::Key(key.clone(), super::record::KeyRecord::new(made, self.now)));
-        }
-        self.step.replies.push((caller, reply));
+        to: R,
+        call: C,
+        caller: &Caller<C::Reply>,
+    ) -> Answer<C::Reply> {
+        self.post(to.letter(call.with(caller.clone())));
+        Answer::Later
     }
 }

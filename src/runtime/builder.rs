@@ -226,7 +226,9 @@ impl Builder {
         if store_timeout < Duration::from_secs(1) {
             return Err(invalid("`store_timeout` must be at least 1 second"));
         }
-        providers.keys().try_for_each(|name| check_name(name, true))?;
+        for name in providers.keys() {
+            check_name(name, true)?;
+        }
         if let Some(name) = registered_twice {
             return Err(invalid(&format!("the agent {name:?} is registered twice")));
         }
@@ -238,9 +240,9 @@ impl Builder {
                 known: providers.into_keys().collect(),
             });
         }
-        providers.keys().for_each(|name| {
-            _ = policy.permissions.entry(name.clone()).or_insert(Permissions::Ask)
-        });
+        for name in providers.keys() {
+            policy.permissions.entry(name.clone()).or_insert(Permissions::Ask);
+        }
         if let Location::Disk(dir) = &location {
             policy.worktree_dir.get_or_insert_with(|| dir.join("worktrees"));
         }
@@ -252,7 +254,6 @@ impl Builder {
 
         let settings = Settings {
             policy,
-            providers,
             idle_timeout,
             start_timeout,
             store_timeout,
@@ -260,7 +261,7 @@ impl Builder {
             read_only,
             bind_tools: tools::bind,
         };
-        let system = System::start(location, settings).await?;
+        let system = System::start(location, settings, providers).await?;
         Ok(Runtime { owner: Arc::new(Owner(system)) })
     }
 }

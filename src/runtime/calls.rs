@@ -1,8 +1,8 @@
 //! Calls with options. Set the options on one, then `.await` it.
 //!
-//! Each that creates or sends takes an idempotency key. A call that repeats the key of an earlier call of the same kind,
-//! on the same thread or team, does nothing and returns what that one returned, also after a
-//! restart. A key is forgotten when what it made is purged.
+//! Each that creates or sends takes an idempotency key. A call that repeats the key of an earlier
+//! call of the same kind, on the same thread or team, does nothing and returns what that one
+//! returned, also after a restart. A key is forgotten when what it made is purged.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
@@ -10,30 +10,34 @@ use futures::{FutureExt, future::BoxFuture};
 
 use super::{Purged, Receipt, Request, Team, Thread, family, sending, team::finish_cleanup};
 use crate::{
-    actors::System,
+    actors::{Hold, System},
     domain::{
-        Budget, Error, ItemId, ItemKind, NewTask, Result, Sender, Task, TaskId, TeamId, Text,
-        ThreadId,
+        Address, Budget, Error, ItemId, ItemKind, NewTask, Result, Sender, Task, TaskId, TeamId,
+        Text, ThreadId,
         tools::{CleanedUp, Spawned},
     },
     machine::{
-        Address, Admitted, Key, Operation, team,
-        thread::{self, Act, By, Draft, Options, Role},
+        message::{
+            Acting, Draft, Key, Operation, Options, Remembered, SpawnAs, act,
+            to_team::{self, Content},
+            to_thread::Admit,
+        },
+        thread,
     },
 };
 
 const KEY_BYTES: usize = 256;
 
 /// Confines a host's key to one kind of call and one target.
-fn scoped(
+fn scoped<T: Remembered>(
     key: Option<String>,
     operation: Operation,
     target: Option<Address>,
-) -> Result<Option<Key>> {
+) -> Result<Hold<T>> {
     match key {
-        None => Ok(None),
+        None => Ok(Hold::Nothing),
         Some(key) if (1..=KEY_BYTES).contains(&key.len()) => {
-            Ok(Some(Key::new(operation, target, &key)))
+            Ok(Hold::key(Key::new(operation, target, &key)))
         }
         Some(_) => Err(Error::InvalidArgument(format!(
             "an idempotency key must have 1 to {KEY_BYTES} bytes"
@@ -137,7 +141,7 @@ call! {
     /// See [`Runtime::create_thread`](crate::Runtime::create_thread).
     CreateThread { agent: String; options: Options } -> Thread, |system, key| {
         let key = scoped(key, Operation::THREAD, None)?;
-        let id = system.call_alone(key, |cx| thread::create_root(agent.clone(), options.clone(), cx));
+        let id = system.call_without_actor(key, |cx| thread::create_root(agent.clone(), options.clone(), cx));
         Ok(Thread::new(&system, id.await?))
     }
 }
@@ -155,9 +159,9 @@ call! {
     /// See [`Thread::prompt`].
     Prompt { thread: ThreadId, text: Text } -> Request, |system, key| {
         system.settings.policy.limits.check_body(&text)?;
-        let call = thread::Call::Admit(Box::new(Draft::new(ItemKind::Prompt, Sender::Host, text)));
+        let call = Admit(Box::new(Draft::new(ItemKind::Prompt, Sender::Host, text)));
         let key = scoped(key, Operation::PROMPT, Some(Address::Thread(thread)))?;
-        let admitted: Admitted = system.call_thread_with(thread, key, call).await?;
+        let admitted = system.call_with(thread, call, key).await?;
         Ok(Request::new(&system, admitted.item))
     }
 }
@@ -166,8 +170,8 @@ call! {
     /// See [`Request::retry`].
     Retry { request: ItemId } -> Request, |system, key| {
         let key = scoped(key, Operation::RETRY, Some(Address::Thread(request.thread())))?;
-        let call = thread::Call::Admit(Box::new(sending::repeat(&system, request).await?));
-        let admitted: Admitted = system.call_thread_with(request.thread(), key, call).await?;
+        let call = Admit(Box::new(sending::repeat(&system, request).await?));
+        let admitted = system.call_with(request.thread(), call, key).await?;
         Ok(Request::new(&system, admitted.item))
     }
 }
@@ -175,9 +179,10 @@ call! {
 call! {
     /// See [`Thread::spawn`].
     SpawnChild { parent: ThreadId, prompt: Text; options: Options } -> (Thread, Request), |system, key| {
-        let child = thread::Spawn { options, prompt, role: Role::Child };
+        let child = act::Spawn { options: Box::new(options), prompt, role: SpawnAs::Child };
         let key = scoped(key, Operation::SPAWN, Some(Address::Thread(parent)))?;
-        Ok(handles(&system, &sending::spawn(&system, parent, By::Host, key.into(), child, false).await?))
+        let spawned = sending::spawn(&system, Acting::for_host(parent), key, child, false).await?;
+        Ok(handles(&system, &spawned))
     }
 }
 options!(SpawnChild: name, agent);
@@ -185,9 +190,9 @@ options!(SpawnChild: name, agent);
 call! {
     /// See [`Thread::create_team`].
     CreateTeam { lead: ThreadId, name: String; metadata: BTreeMap<String, String> } -> Team, |system, key| {
-        let call = thread::Call::Act(By::Host, Act::CreateTeam { name, metadata });
+        let call = act::CreateTeam { name, metadata };
         let key = scoped(key, Operation::TEAM, Some(Address::Thread(lead)))?;
-        let id = system.call_thread_with(lead, key, call).await?;
+        let id = system.call_with(Acting::for_host(lead), call, key).await?;
         Ok(Team::new(&system, id, lead))
     }
 }
@@ -204,10 +209,12 @@ call! {
     /// See [`Team::spawn`].
     SpawnMember { team: TeamId, lead: ThreadId, name: String, prompt: Text; options: Options, claim: Option<TaskId>, shares: bool }
     -> (Thread, Request), |system, key| {
-        let (options, role) = (Options { name: Some(name), ..options }, Role::Member { team: Some(team), claim });
+        let options = Box::new(Options { name: Some(name), ..options });
+        let role = SpawnAs::Member { team: Some(team), claim };
         let key = scoped(key, Operation::SPAWN, Some(Address::Team(team)))?;
-        let member = thread::Spawn { options, prompt, role };
-        Ok(handles(&system, &sending::spawn(&system, lead, By::Host, key.into(), member, !shares).await?))
+        let member = act::Spawn { options, prompt, role };
+        let spawned = sending::spawn(&system, Acting::for_host(lead), key, member, !shares).await?;
+        Ok(handles(&system, &spawned))
     }
 }
 options!(SpawnMember: agent);
@@ -237,9 +244,9 @@ call! {
     /// See [`Team::message`].
     Message { team: TeamId, to: String, text: Text; quiet: bool, steer: bool, approves: Option<bool> } -> Receipt, |system, key| {
         let text = sending::with_verdict(&text, approves).into();
-        let call = team::Call::Message { to, post: team::Post::new(text, !quiet), asks: false, approves };
+        let call = to_team::Message { to, content: Content::new(text, !quiet), asks: false, approves };
         let key = scoped(key, Operation::MESSAGE, Some(Address::Team(team)))?;
-        let admitted: Admitted = system.call_team(team, key, call).await?;
+        let admitted = system.call_with(team, call, key).await?;
         let request = admitted.is_request.then(|| Request::new(&system, admitted.item));
         Ok(Receipt { item: admitted.item, request, delivery: sending::deliver(&system, admitted, steer).await? })
     }
@@ -275,7 +282,7 @@ call! {
     /// See [`Team::broadcast`].
     Broadcast { team: TeamId, text: Text; quiet: bool } -> Vec<String>, |system, key| {
         let key = scoped(key, Operation::BROADCAST, Some(Address::Team(team)))?;
-        system.call_team(team, key, team::Call::Broadcast(team::Post::new(text, !quiet))).await
+        system.call_with(team, to_team::Broadcast(Content::new(text, !quiet)), key).await
     }
 }
 
@@ -291,7 +298,7 @@ call! {
     /// See [`Team::add_tasks`].
     AddTasks { team: TeamId, tasks: Vec<NewTask> } -> Vec<Task>, |system, key| {
         let key = scoped(key, Operation::TASKS, Some(Address::Team(team)))?;
-        system.call_team(team, key, team::Call::AddTasks(tasks)).await
+        system.call_with(team, to_team::AddTasks(tasks), key).await
     }
 }
 
@@ -335,7 +342,7 @@ impl IntoFuture for Cleanup {
     fn into_future(self) -> Self::IntoFuture {
         let Self { system, team, force, discard } = self;
         async move {
-            let unread = system.call_team(team, None, team::Call::Cleanup { force }).await?;
+            let unread = system.call(team, to_team::Cleanup { force }).await?;
             let (unread, kept) = finish_cleanup(&system, unread, discard).await?;
             Ok(CleanedUp { unread: system.store.all_mail(&unread).await?, kept })
         }

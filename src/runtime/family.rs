@@ -6,11 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::worktrees;
 use crate::{
     actors::System,
-    domain::{Error, Kept, Result, Spent, Status, TeamId, ThreadId},
+    domain::{Address, Error, Kept, Result, Spent, TeamId, ThreadId},
     machine::{
-        Address, Unread,
+        message::{to_team::Cleanup, to_thread::AwaitStop},
         record::{Life, Phase, Profile, TeamRecord, ThreadRecord},
-        team, thread,
     },
 };
 
@@ -44,13 +43,13 @@ pub(super) async fn with_descendants(
 pub(super) async fn spent(system: &System, threads: Vec<Stored>) -> Result<Spent> {
     let mut sum = Spent::default();
     for (_, record) in with_descendants(system, threads).await? {
-        sum += Spent { turns: record.turns, usage: record.usage };
+        sum += Spent { turns: record.turns.count, usage: record.turns.usage };
     }
     Ok(sum)
 }
 
 /// What a purge deletes.
-struct Doomed {
+struct Contents {
     /// Each parent before its children.
     threads: Vec<Stored>,
     teams: Vec<TeamRecord>,
@@ -58,7 +57,7 @@ struct Doomed {
     own_team: Option<TeamRecord>,
 }
 
-impl Doomed {
+impl Contents {
     async fn read(system: &System, target: Address) -> Result<Self> {
         let store = &system.store;
         let (tops, own_team) = match target {
@@ -77,7 +76,7 @@ impl Doomed {
         };
         let threads = with_descendants(system, tops).await?;
         let mut teams = Vec::from_iter(own_team.clone());
-        for (lead, _) in threads.iter().filter(|(_, record)| record.led.is_some()) {
+        for (lead, _) in threads.iter().filter(|(_, record)| record.lead.led.is_some()) {
             teams.extend(store.teams_of(lead.id).await?);
         }
         teams.sort_by_key(|team| team.id);
@@ -102,13 +101,13 @@ impl Doomed {
 
     /// Waits for a stop that is still on its way down the tree, or for a turn that it has cancelled.
     async fn await_end(&self, system: &System) -> Result<()> {
-        // Each has passed the stop on by the time that it answers.
+        // Parents come first, and each has passed the stop on to its children when it replies.
         for (thread, _) in &self.threads {
-            system.call_thread::<Status>(thread.id, thread::Call::AwaitStop).await?;
+            system.call(thread.id, AwaitStop).await?;
         }
         // Their leads have stopped, so their cleanup has begun.
         for team in self.unarchived() {
-            system.call_team::<Unread>(team, None, team::Call::Cleanup { force: true }).await?;
+            system.call(team, Cleanup { force: true }).await?;
         }
         Ok(())
     }
@@ -116,23 +115,24 @@ impl Doomed {
 
 pub(super) async fn purge(system: &System, target: Address, dry_run: bool) -> Result<Purged> {
     let store = &system.store;
-    let mut doomed = match Doomed::read(system, target).await {
+    let mut contents = match Contents::read(system, target).await {
         // An earlier purge got as far as its last step.
         Err(Error::UnknownThread(_) | Error::UnknownTeam(_)) if !store.exists(target).await? => {
-            return store.finish_erasing(target.number()).await.map(|()| Purged::default());
+            store.finish_erasing(target.number()).await?;
+            return Ok(Purged::default());
         }
-        doomed => doomed?,
+        contents => contents?,
     };
-    if let Some(team) = doomed.unarchived().find(|team| Address::Team(*team) == target) {
+    if let Some(team) = contents.unarchived().find(|team| Address::Team(*team) == target) {
         return Err(Error::NotArchived(team));
     }
-    if doomed.check_ended().is_err() && !system.settings.read_only {
-        doomed.await_end(system).await?;
-        doomed = Doomed::read(system, target).await?;
+    if contents.check_ended().is_err() && !system.settings.read_only {
+        contents.await_end(system).await?;
+        contents = Contents::read(system, target).await?;
     }
-    doomed.check_ended()?;
+    contents.check_ended()?;
 
-    let Doomed { threads, teams, own_team } = doomed;
+    let Contents { threads, teams, own_team } = contents;
     let ids = threads.iter().map(|(profile, _)| profile.id).collect();
     let mut purged = Purged {
         threads: ids,

@@ -106,17 +106,17 @@ pub(super) fn thread_info(
     system: &System,
 ) -> ThreadInfo {
     let waits_for = record.waits_for().collect::<BTreeSet<_>>().into_iter().collect();
-    let park_reason = record.park_reason();
+    let park_reason = record.holds.park_reason();
     let has_stopped = record.presence.status == Status::Stopped;
     let rate_limited_until =
-        system.agent(&profile.agent).rate_limited_until.filter(|_| !has_stopped);
-    let led = record.led.filter(|(_, leading)| *leading != Leading::Retired);
+        if has_stopped { None } else { system.agent(&profile.agent).rate_limited_until };
+    let led = record.lead.led.filter(|(_, leading)| *leading != Leading::Retired);
     ThreadInfo {
         id: profile.id,
         name: profile.name,
         agent: profile.agent,
         status: record.presence.status,
-        parked: record.parked,
+        parked: record.holds.parked,
         park_reason,
         waits_for,
         rate_limited_until,
@@ -124,21 +124,21 @@ pub(super) fn thread_info(
         root: profile.root,
         team: profile.team.map(|team| team.id),
         leads: led.map(|(team, _)| team.id),
-        model: record.model,
-        mode: record.mode,
+        model: record.session.model,
+        mode: record.session.mode,
         cwd: profile.cwd,
         worktree: profile.worktree,
-        needs_plan: record.needs_plan,
+        needs_plan: record.approvals.needs_plan,
         budget: profile
             .parent
             .is_none()
-            .then(|| record.budget.unwrap_or(system.settings.policy.budget)),
-        spent: profile.parent.is_none().then_some(record.spent),
-        last_active: record.last_active,
+            .then(|| record.root.budget.unwrap_or(system.settings.policy.budget)),
+        spent: profile.parent.is_none().then_some(record.root.spent),
+        last_active: record.turns.last_active,
         metadata: profile.metadata,
-        last_turn: (record.turns > 0).then(|| profile.id.turn(record.turns)),
-        turns: record.turns,
-        usage: record.usage,
+        last_turn: (record.turns.count > 0).then(|| profile.id.turn(record.turns.count)),
+        turns: record.turns.count,
+        usage: record.turns.usage,
         created_at: profile.created_at,
     }
 }

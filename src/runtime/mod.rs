@@ -27,7 +27,7 @@ use crate::{
         AgentInfo, Approval, ApprovalId, Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo,
         ThreadId, ThreadInfo, TurnId, TurnInfo, excerpt,
     },
-    machine::thread::Call,
+    machine::message::to_thread::AnswerApproval,
 };
 
 /// A running teamwake: its store, its actors and its providers.
@@ -127,12 +127,12 @@ impl Runtime {
 
     /// Allows what an approval asks for, this once.
     pub async fn approve(&self, id: ApprovalId) -> Result<()> {
-        self.system().call_thread(id.thread(), Call::Answer(id, true)).await
+        self.system().call(id.thread(), AnswerApproval { id, allow: true }).await
     }
 
     /// Refuses what an approval asks for.
     pub async fn deny(&self, id: ApprovalId) -> Result<()> {
-        self.system().call_thread(id.thread(), Call::Answer(id, false)).await
+        self.system().call(id.thread(), AnswerApproval { id, allow: false }).await
     }
 
     /// The events after number `after`, without gaps: first the stored ones, then each as it
@@ -202,7 +202,7 @@ impl Runtime {
 impl fmt::Debug for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runtime")
-            .field("agents", &self.system().settings.providers.keys())
+            .field("agents", &self.system().settings.policy.agents())
             .finish_non_exhaustive()
     }
 }

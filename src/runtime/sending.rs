@@ -4,28 +4,22 @@ use super::worktrees;
 use crate::{
     actors::{Hold, System},
     domain::{Delivery, Error, ItemId, Mail, OutcomeStatus, Result, ThreadId, tools::Spawned},
-    machine::{
-        Admitted,
-        thread::{Act, By, Call, Draft, Role, Spawn},
-    },
+    machine::message::{Acting, Admitted, Draft, SpawnAs, act::Spawn, to_thread::Steer},
 };
 
 /// `worktree` is whether a member should get one, if it can.
 pub(super) async fn spawn(
     system: &System,
-    parent: ThreadId,
-    by: By,
-    hold: Hold,
+    parent: Acting,
+    hold: Hold<ThreadId>,
     mut spawn: Spawn,
     worktree: bool,
 ) -> Result<Spawned> {
-    let is_member = matches!(spawn.role, Role::Member { .. });
-    let origin =
-        worktrees::origin(system, parent, is_member && worktree && spawn.options.cwd.is_none())
-            .await?;
+    let is_member = matches!(spawn.role, SpawnAs::Member { .. });
+    let wants_worktree = is_member && worktree && spawn.options.cwd.is_none();
+    let origin = worktrees::origin(system, parent.thread, wants_worktree).await?;
     spawn.options.origin = origin.clone().ok();
-    let thread: ThreadId =
-        system.call_thread_with(parent, hold, Call::Act(by, Act::Spawn(Box::new(spawn)))).await?;
+    let thread = system.call_with(parent, spawn, hold).await?;
     let (worktree, note) = match origin {
         Ok(_) => {
             let note = "It works in a checkout of your last commit, and does not see your uncommitted changes.";
@@ -41,7 +35,7 @@ pub(super) async fn spawn(
     })
 }
 
-/// A new request that asks what one that has not completed asked.
+/// A copy of a request that has failed or was interrupted, to be admitted as a new one.
 pub(super) async fn repeat(system: &System, request: ItemId) -> Result<Draft> {
     let refuse = |state| {
         Err(Error::InvalidArgument(format!("{request} {state}, so there is nothing to retry")))
@@ -63,7 +57,7 @@ pub(super) async fn deliver(system: &System, admitted: Admitted, steer: bool) ->
     if !steer {
         return Ok(admitted.delivery);
     }
-    system.call_thread(admitted.item.thread(), Call::Steer(admitted.item)).await
+    system.call(admitted.item.thread(), Steer(admitted.item)).await
 }
 
 /// A message's text with the answer to a plan in front, where the model cannot miss it.

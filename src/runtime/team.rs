@@ -8,11 +8,20 @@ use super::{Thread, calls, family, listing, worktrees};
 use crate::{
     actors::System,
     domain::{
-        Error, ItemId, ItemInfo, Kept, Member, NewTask, Result, Spent, Status, Task, TaskId,
-        TaskStatus, TeamId, TeamInfo, ThreadId, excerpt,
+        Address, Error, ItemId, ItemInfo, Kept, Member, NewTask, Result, Spent, Status, Task,
+        TaskId, TaskStatus, TeamId, TeamInfo, ThreadId, excerpt,
         tools::{Claimed, Merged, Tasks},
     },
-    machine::{Address, Reply, Unread, record::ItemRecord, team::Call},
+    machine::{
+        message::{
+            Call,
+            to_team::{
+                AssignTask, Claim, EndTask, FindMember, GetRoster, ListTasks, Resume, Shutdown,
+                TeamCall, Unread,
+            },
+        },
+        record::ItemRecord,
+    },
 };
 
 /// A roster, a task board and a message history, led by one thread.
@@ -31,8 +40,8 @@ impl Team {
         Self { id, lead, system: system.clone() }
     }
 
-    async fn call<T: TryFrom<Reply, Error = Error>>(&self, call: Call) -> Result<T> {
-        self.system.call_team(self.id, None, call).await
+    async fn call<C: Call<Any = TeamCall>>(&self, call: C) -> Result<C::Reply> {
+        self.system.call(self.id, call).await
     }
 
     /// Its id, by which [`Runtime::team`](super::Runtime::team) finds it after a restart.
@@ -52,7 +61,7 @@ impl Team {
 
     /// The latest holder of each name, in the order of the names.
     pub async fn members(&self) -> Result<Vec<Member>> {
-        self.call(Call::Roster).await
+        self.call(GetRoster).await
     }
 
     /// The latest member of this name.
@@ -98,10 +107,10 @@ impl Team {
 
     /// The board, oldest task first.
     pub async fn tasks(&self) -> Result<Vec<Task>> {
-        let (mut all, mut after) = (Vec::new(), None);
+        let mut all = Vec::new();
+        let mut after = None;
         loop {
-            let Tasks { tasks, next, .. } =
-                self.call(Call::ListTasks { status: None, after }).await?;
+            let Tasks { tasks, next, .. } = self.call(ListTasks { status: None, after }).await?;
             all.extend(tasks);
             after = next;
             if after.is_none() {
@@ -112,44 +121,39 @@ impl Team {
 
     /// Claims a task, or else the next ready one, for a member or for `lead`. It wakes nobody.
     pub async fn claim(&self, member: &str, task: Option<TaskId>) -> Result<Option<Task>> {
-        let Claimed { task, .. } =
-            self.call(Call::Claim { task, member: Some(member.into()) }).await?;
+        let Claimed { task, .. } = self.call(Claim { task, member: Some(member.into()) }).await?;
         Ok(task)
     }
 
     /// Gives a task that has not ended to a member or to `lead`, who is woken once it is ready.
     pub async fn assign_task(&self, task: TaskId, member: &str) -> Result<Task> {
-        self.call(Call::AssignTask { task, assignee: Some(member.into()) }).await
+        self.call(AssignTask { task, assignee: Some(member.into()) }).await
     }
 
     /// Takes a task that has not ended from whoever holds it, so that anybody may claim it.
     pub async fn release_task(&self, task: TaskId) -> Result<Task> {
-        self.call(Call::AssignTask { task, assignee: None }).await
+        self.call(AssignTask { task, assignee: None }).await
     }
 
     /// Completes a task that is not blocked. Returns the tasks that this made ready.
     pub async fn complete_task(&self, task: TaskId) -> Result<Vec<TaskId>> {
-        self.call(Call::EndTask { task, status: TaskStatus::Completed, result: None }).await
+        self.call(EndTask { task, status: TaskStatus::Completed, result: None }).await
     }
 
     /// Like [`complete_task`](Self::complete_task), with a result for the tasks that depend on it.
     pub async fn complete_task_with(&self, task: TaskId, result: &str) -> Result<Vec<TaskId>> {
-        self.call(Call::EndTask {
-            task,
-            status: TaskStatus::Completed,
-            result: Some(result.into()),
-        })
-        .await
+        self.call(EndTask { task, status: TaskStatus::Completed, result: Some(result.into()) })
+            .await
     }
 
     /// Cancels a task. Those that depend on it stop waiting for it, and are returned if ready.
     pub async fn cancel_task(&self, task: TaskId) -> Result<Vec<TaskId>> {
-        self.call(Call::EndTask { task, status: TaskStatus::Cancelled, result: None }).await
+        self.call(EndTask { task, status: TaskStatus::Cancelled, result: None }).await
     }
 
     /// Stops a member by name, as [`Thread::stop`] does.
     pub async fn shutdown(&self, member: &str) -> Result<Status> {
-        self.call(Call::Shutdown { member: member.into(), force: false }).await
+        self.call(Shutdown { member: member.into(), force: false }).await
     }
 
     /// Brings a stopped member's work, committed or not, into the lead's directory as unstaged
@@ -159,12 +163,12 @@ impl Team {
     ///
     /// A merge that has begun goes on to its end, and is recorded.
     pub async fn merge(&self, member: &str) -> Result<Merged> {
-        worktrees::merge(&self.system, self.call(Call::Find { member: member.into() }).await?).await
+        worktrees::merge(&self.system, self.call(FindMember(member.into())).await?).await
     }
 
     /// Lets a team whose actor is [set aside](TeamInfo::set_aside) try again.
     pub async fn resume(&self) -> Result<()> {
-        self.call(Call::Resume).await
+        self.call(Resume).await
     }
 
     /// What its members, past and present, and their descendants have used.
@@ -192,10 +196,10 @@ impl Team {
 /// worktrees. Returns the unread items, and the work that is kept.
 pub(super) async fn finish_cleanup(
     system: &System,
-    Unread(team, items): Unread,
+    Unread { team, items }: Unread,
     discard: bool,
 ) -> Result<(Vec<Arc<ItemRecord>>, Vec<Kept>)> {
-    system.vacated(Address::Team(team)).await;
+    system.actor_stopped(Address::Team(team)).await;
     let unread = system.store.item_records(&items).await?.into_iter().map(Arc::new).collect();
     Ok((unread, worktrees::sweep(system, &system.store.team(team).await?, discard).await?))
 }

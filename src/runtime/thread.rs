@@ -8,12 +8,15 @@ use super::{calls, family, listing};
 use crate::{
     actors::System,
     domain::{
-        Budget, Delivery, Error, ItemId, ItemInfo, ItemState, Result, Scope, Sender, Spent, Status,
-        ThreadId, ThreadInfo, TurnId, TurnStatus, tools::Activity,
+        Address, Budget, Delivery, Error, ItemId, ItemInfo, ItemState, Result, Scope, Sender,
+        Spent, Status, ThreadId, ThreadInfo, TurnId, TurnStatus, tools::Activity,
     },
-    machine::{
-        Address,
-        thread::{Call, Control},
+    machine::message::{
+        Control,
+        to_thread::{
+            ApplyControl, Cover, GetActivity, GetChildren, SetBudget, SetMode, SetModel, Steer,
+            Stop,
+        },
     },
 };
 
@@ -48,12 +51,12 @@ impl Thread {
 
     /// What it has been doing lately.
     pub async fn activity(&self) -> Result<Activity> {
-        self.system.call_thread(self.id, Call::Activity).await
+        self.system.call(self.id, GetActivity).await
     }
 
     /// Its children and members, until they and all their descendants have stopped.
     pub async fn children(&self) -> Result<Vec<Thread>> {
-        let ids: Vec<ThreadId> = self.system.call_thread(self.id, Call::Children).await?;
+        let ids = self.system.call(self.id, GetChildren).await?;
         Ok(ids.into_iter().map(|id| Self::new(&self.system, id)).collect())
     }
 
@@ -104,11 +107,11 @@ impl Thread {
     }
 
     async fn control(&self, control: Control, scope: Scope) -> Result<()> {
-        let mut below: Vec<ThreadId> =
-            self.system.call_thread(self.id, Call::Control(control, scope)).await?;
-        // The order travels down the tree by itself. Asking behind it proves that it has arrived.
+        let mut below = self.system.call(self.id, ApplyControl(control, scope)).await?;
+        // Each thread has passed the order on to its children by the time that it replies. So a
+        // call to a child comes behind the order, and its reply proves that the order has arrived.
         while scope == Scope::Tree && !below.is_empty() {
-            let ask = |id| self.system.call_thread::<Vec<ThreadId>>(id, Call::Children);
+            let ask = |id| self.system.call(id, GetChildren);
             below = futures::future::try_join_all(below.into_iter().map(ask)).await?.concat();
         }
         Ok(())
@@ -117,15 +120,13 @@ impl Thread {
     /// Stops it and its descendants for good. A running turn may finish until the shutdown
     /// deadline, and meanwhile the status is [`Status::Stopping`].
     pub async fn stop(&self) -> Result<Status> {
-        self.system.call_thread(self.id, Call::Stop { force: false, by: Sender::Host }).await
+        self.system.call(self.id, Stop { force: false, by: Sender::Host }).await
     }
 
     /// Like [`stop`](Self::stop), but cancels a running turn now and returns once it has stopped.
     pub async fn force_stop(&self) -> Result<()> {
-        self.system
-            .call_thread::<Status>(self.id, Call::Stop { force: true, by: Sender::Host })
-            .await
-            .map(drop)
+        self.system.call(self.id, Stop { force: true, by: Sender::Host }).await?;
+        Ok(())
     }
 
     /// Records that `turn` has used the outcome in `item` by some means of the host's own, so that
@@ -141,9 +142,7 @@ impl Thread {
         } else if store.item_record(item).await?.item.outcome.is_none() {
             return Err(Error::InvalidArgument(format!("{item} is not an outcome")));
         }
-        let cover = |completed| {
-            self.system.call_thread::<()>(self.id, Call::Cover { item, turn, completed })
-        };
+        let cover = |completed| self.system.call(self.id, Cover { item, turn, completed });
         match cover(false).await {
             Err(Error::TurnOver) => match store.turn(turn).await?.end {
                 Some(end) if end.status == TurnStatus::Completed => cover(true).await?,
@@ -161,13 +160,13 @@ impl Thread {
             return Err(Error::NotRecipient(item));
         }
         self.system.store.item_record(item).await?;
-        self.system.call_thread(self.id, Call::Steer(item)).await
+        self.system.call(self.id, Steer(item)).await
     }
 
     /// What it and its descendants have used. For a root, this is what counts against the budget.
     pub async fn spent(&self) -> Result<Spent> {
         match self.system.store.thread(self.id).await? {
-            (profile, record) if profile.parent.is_none() => Ok(record.spent),
+            (profile, record) if profile.parent.is_none() => Ok(record.root.spent),
             thread => family::spent(&self.system, vec![thread]).await,
         }
     }
@@ -175,7 +174,7 @@ impl Thread {
     /// Replaces the budget of the tree whose root this is. To go on with work that has parked,
     /// [`resume`](Self::resume) the tree afterwards.
     pub async fn set_budget(&self, budget: Budget) -> Result<()> {
-        self.system.call_thread(self.id, Call::SetBudget(budget)).await
+        self.system.call(self.id, SetBudget(budget)).await
     }
 
     /// Deletes the tree whose root this is, with its teams. Every thread in it must have stopped.
@@ -185,11 +184,11 @@ impl Thread {
 
     /// Sets the model from the next turn on. None means the provider's default.
     pub async fn set_model(&self, model: Option<&str>) -> Result<()> {
-        self.system.call_thread(self.id, Call::SetModel(model.map(Into::into))).await
+        self.system.call(self.id, SetModel(model.map(Into::into))).await
     }
 
     /// Sets the mode from the next turn on. None means the provider's default.
     pub async fn set_mode(&self, mode: Option<&str>) -> Result<()> {
-        self.system.call_thread(self.id, Call::SetMode(mode.map(Into::into))).await
+        self.system.call(self.id, SetMode(mode.map(Into::into))).await
     }
 }

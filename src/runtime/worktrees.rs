@@ -1,15 +1,15 @@
 //! When members' worktrees are planned, merged and removed.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use crate::{
     actors::System,
-    domain::{Changes, Error, Kept, Origin, Result, ThreadId, tools::Merged},
+    domain::{Changes, Error, Kept, Origin, Result, ThreadId, Worktree, tools::Merged},
+    executor::{Swept, ensure_worktree},
     machine::{
+        message::to_thread::{CatchUp, NoteWorktree, WorktreeEvent},
         record::{Life, Profile, TeamRecord},
-        thread::{Call, WorktreeEvent},
     },
-    workspace,
 };
 
 /// Makes sure that a parent's directory exists, since its child will work there or start from it.
@@ -21,13 +21,13 @@ pub(super) async fn origin(
 ) -> Result<Result<Origin, String>> {
     let (profile, record) = system.store.thread(parent).await?;
     if record.life != Life::Stopped {
-        system.ensure_worktree(&profile).await?;
+        ensure_worktree(&profile, system.executor.workspaces(), system).await?;
     }
     Ok(match (profile.cwd, &system.settings.policy.worktree_dir) {
         _ if !wanted => Err("no worktree was asked for".into()),
         (None, _) => Err("the lead has no directory of its own".into()),
         (_, None) => Err("the runtime has no directory for worktrees".into()),
-        (Some(cwd), Some(_)) => system.run_git(move || workspace::locate(&cwd)).await?,
+        (Some(cwd), Some(_)) => system.executor.workspaces().locate(cwd).await?,
     })
 }
 
@@ -38,44 +38,51 @@ pub(super) async fn merge(system: &Arc<System>, member: ThreadId) -> Result<Merg
             "{member} has no worktree: its work is already in the lead's directory"
         )));
     };
-    // Its descendants work in its worktree too.
-    if let Some(live) =
-        (record.life != Life::Stopped).then_some(&member).or(record.children.keys().next())
-    {
-        return Err(Error::NotStopped(*live));
+    if record.life != Life::Stopped {
+        return Err(Error::NotStopped(member));
     }
-    system.session_closed(member).await;
-    let into = system.store.thread(lead).await?.0.cwd.unwrap_or_default();
-    let shared = system.clone();
+    // Its descendants work in its worktree too.
+    if let Some(child) = record.children.keys().next() {
+        return Err(Error::NotStopped(*child));
+    }
+    system.executor.session_closed(member).await;
+    let lead_dir = system.store.thread(lead).await?.0.cwd.unwrap_or_default();
     // A task, so that what git has done is recorded even if the caller has gone.
-    let merging = system.spawn(async move {
-        let path = Some(worktree.path.clone()).filter(|path| path.exists());
-        let repository = worktree.git_dir.clone();
-        let merged =
-            shared.change_git(&repository, move || workspace::merge(&worktree, &into)).await;
-        let event = match &merged {
-            Ok(files) => WorktreeEvent::Merged(Changes::of(files.clone(), path)),
-            Err(refusal) => WorktreeEvent::MergeRefused(refusal.to_string()),
-        };
-        let above = ancestors(&shared, member).await?;
-        // The work has only moved, if the lead's directory is a worktree too.
-        if let Some(owner) = above.iter().find(|profile| profile.worktree.is_some()) {
-            tell_member(&shared, owner.id, WorktreeEvent::Inspected).await?;
-        }
-        tell_member(&shared, member, event).await?;
-        // Word of it goes up one thread at a time, and each has it before it answers a call. One
-        // that cannot answer has no turn that could be misled.
-        for profile in above {
-            let _ = shared.call_thread::<Vec<ThreadId>>(profile.id, Call::Children).await;
-        }
-        merged
-    });
-    Ok(Merged { files: merging.await.map_err(|error| Error::Git(error.to_string()))?? })
+    let merging = system.tasks.spawn(merge_and_record(system.clone(), member, worktree, lead_dir));
+    let files = merging.await.map_err(|error| Error::Git(error.to_string()))??;
+    Ok(Merged { files })
+}
+
+async fn merge_and_record(
+    system: Arc<System>,
+    member: ThreadId,
+    worktree: Worktree,
+    lead_dir: PathBuf,
+) -> Result<Vec<String>> {
+    let path = worktree.path.exists().then(|| worktree.path.clone());
+    let merged = system.executor.workspaces().merge(worktree, lead_dir).await;
+    let event = match &merged {
+        Ok(files) => WorktreeEvent::Merged(Changes::of(files.clone(), path)),
+        Err(refusal) => WorktreeEvent::MergeRefused(refusal.to_string()),
+    };
+    let above = ancestors(&system, member).await?;
+    // If the lead's directory is itself a worktree, the work is now unmerged there.
+    if let Some(owner) = above.iter().find(|profile| profile.worktree.is_some()) {
+        tell_member(&system, owner.id, WorktreeEvent::Inspected).await?;
+    }
+    tell_member(&system, member, event).await?;
+    // Word of the merge goes up the tree one thread at a time. Wait until each has it, so that no
+    // outcome after this call still lists the work. A thread that cannot reply ends no request.
+    for profile in above {
+        let _ = system.call(profile.id, CatchUp).await;
+    }
+    merged
 }
 
 /// From the parent up to the root.
 async fn ancestors(system: &System, thread: ThreadId) -> Result<Vec<Profile>> {
-    let (mut above, mut next) = (Vec::new(), system.store.thread(thread).await?.0.parent);
+    let mut above = Vec::new();
+    let mut next = system.store.thread(thread).await?.0.parent;
     while let Some(id) = next {
         let profile = system.store.thread(id).await?.0;
         next = profile.parent;
@@ -93,46 +100,36 @@ pub(super) async fn tell_member(
     if system.settings.read_only {
         return Ok(());
     }
-    system.call_thread(member, Call::Worktree(event, system.unmerged(member).await?)).await
+    let unmerged = system.unmerged(member).await?;
+    system.call(member, NoteWorktree { event, unmerged }).await
 }
 
 /// Removes the worktrees and branches of an archived team, and returns what had to be kept.
 pub(super) async fn sweep(system: &System, team: &TeamRecord, discard: bool) -> Result<Vec<Kept>> {
-    let lead = system.store.thread(team.lead).await?.0.cwd.unwrap_or_default();
+    let lead_dir = system.store.thread(team.lead).await?.0.cwd.unwrap_or_default();
     let mut kept = Vec::new();
     for (profile, record) in system.store.members(team).await? {
-        let mut reason = (!record.children.is_empty())
-            .then_some("threads that it started are still finishing there");
-        let mut led = Vec::new();
-        if reason.is_none() && record.led.is_some() {
-            led = system.store.teams_of(profile.id).await?;
-        }
-        for inner in led {
-            let below = Box::pin(sweep(system, &inner, discard)).await?;
-            reason = reason
-                .or((!below.is_empty())
-                    .then_some("its own team's work has yet to be merged into it"));
-            kept.extend(below);
+        let mut reason_to_keep = None;
+        if !record.children.is_empty() {
+            reason_to_keep = Some("threads that it started are still finishing there");
+        } else if record.lead.led.is_some() {
+            for inner in system.store.teams_of(profile.id).await? {
+                let below = Box::pin(sweep(system, &inner, discard)).await?;
+                if !below.is_empty() {
+                    reason_to_keep = Some("its own team's work has yet to be merged into it");
+                }
+                kept.extend(below);
+            }
         }
         let (Some(worktree), Some(member)) = (profile.worktree, profile.name) else { continue };
-        if let Some(reason) = reason.map(str::to_owned) {
+        if let Some(reason) = reason_to_keep.map(str::to_owned) {
             kept.push(Kept { member, branch: worktree.branch, path: Some(worktree.path), reason });
             continue;
         }
-        system.session_closed(profile.id).await;
-        let (lead, repository) = (lead.clone(), worktree.git_dir.clone());
-        let sweep = move || {
-            let before = discard.then(|| workspace::unmerged(&worktree, &lead));
-            let kept = workspace::sweep(&member, &worktree, &lead, discard);
-            let is_removed = kept.as_ref().is_none_or(|kept| kept.path.is_none());
-            let mut discarded = before.filter(|_| is_removed).unwrap_or_default();
-            if !discarded.files.is_empty() {
-                let on_branch = workspace::unmerged(&worktree, &lead).files;
-                discarded.files.retain(|file| !on_branch.contains(file));
-            }
-            Ok((kept, discarded))
-        };
-        let (still_there, discarded) = system.change_git(&repository, sweep).await?;
+        system.executor.session_closed(profile.id).await;
+        let sweeping =
+            system.executor.workspaces().sweep(member, worktree, lead_dir.clone(), discard);
+        let Swept { kept: still_there, discarded } = sweeping.await?;
         kept.extend(still_there);
         tell_member(system, profile.id, WorktreeEvent::Swept { discarded }).await?;
     }

@@ -1,18 +1,20 @@
 //! Holds what the outside sees (events, replies and dispatched turns) against the guarantees. It
 //! shares no logic with the machines.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
+};
 
-use super::disk::Disk;
+use super::{disk::Disk, reply::Promise};
 use crate::{
     domain::{
-        Envelope, EventKind, ItemId, ItemKind, ItemState, Provenance, Result, Status, TaskStatus,
+        Address, Envelope, EventKind, ItemId, ItemKind, ItemState, Provenance, Status, TaskStatus,
         TeamId, ThreadId, TurnId, TurnStatus,
     },
     machine::{
-        Letter, Made, Reply,
+        message::{Control, Letter, ThreadInput, to_thread::ThreadCall},
         record::{Phase, Wake},
-        thread::{Call, Control, MailPage, WaitResult},
     },
 };
 
@@ -22,7 +24,7 @@ const STORY: usize = 120;
 enum Entry {
     Note(String),
     Posted(Letter),
-    Called(ThreadId, Call),
+    Called(Address, Box<dyn Debug>),
     Event(EventKind),
 }
 
@@ -76,9 +78,13 @@ impl Checker {
         self.trace.push(Entry::Posted(letter.clone()));
     }
 
-    pub fn called(&mut self, thread: ThreadId, call: &Call) {
-        self.resumes += usize::from(matches!(call, Call::Control(Control::Resume, _)));
-        self.trace.push(Entry::Called(thread, call.clone()));
+    pub fn called(&mut self, letter: &Letter, call: Box<dyn Debug>) {
+        if let Letter::Thread(_, ThreadInput::Call(ThreadCall::ApplyControl(order, _))) = letter
+            && order.0 == Control::Resume
+        {
+            self.host_resumed();
+        }
+        self.trace.push(Entry::Called(letter.address(), call));
     }
 
     pub fn story(&self) -> String {
@@ -86,42 +92,36 @@ impl Checker {
             self.trace[self.trace.len().saturating_sub(STORY)..].iter().map(|entry| match entry {
                 Entry::Note(note) => format!("-- {note}\n"),
                 Entry::Posted(letter) => format!("-> {:.170}\n", format!("{letter:?}")),
-                Entry::Called(thread, call) => {
-                    format!("-> {thread} {:.170}\n", format!("{call:?}"))
+                Entry::Called(to, call) => {
+                    format!("-> {to} {:.170}\n", format!("{call:?}"))
                 }
                 Entry::Event(event) => format!("   {event:?}\n"),
             });
         lines.collect()
     }
 
-    pub fn reply(&mut self, reply: &Result<Reply>, disk: &Disk) {
-        match reply {
-            Ok(Reply::Made(Made::Item(admitted))) => {
+    pub fn promised(&self, promise: Promise, disk: &Disk) {
+        match promise {
+            Promise::Stored(item) => {
                 assert!(
-                    disk.items.contains_key(&admitted.item),
-                    "{} was acknowledged and is not on disk",
-                    admitted.item
+                    disk.items.contains_key(&item),
+                    "{item} was acknowledged and is not on disk"
                 );
             }
-            Ok(Reply::Unread(unread)) => {
+            Promise::Archived(team) => {
                 assert!(
-                    self.archived.contains(&unread.0),
-                    "cleanup of {} returned before it was archived",
-                    unread.0
+                    self.archived.contains(&team),
+                    "cleanup of {team} returned before it was archived"
                 );
             }
-            Ok(
-                Reply::Mail(MailPage { items: read, .. })
-                | Reply::Waited(WaitResult { outcomes: read, .. }),
-            ) => {
-                for id in read.iter().map(|mail| mail.item.id) {
+            Promise::Covered(items) => {
+                for id in items {
                     assert!(
                         matches!(disk.items[&id].state, ItemState::InTurn { .. }),
                         "{id} was read and is not covered"
                     );
                 }
             }
-            Ok(_) | Err(_) => {}
         }
     }
 
@@ -269,7 +269,9 @@ impl Checker {
             assert!(!retired && !is_stopped(&item.thread), "{item} is pending for ever");
         }
         for record in disk.items.values().filter(|record| {
-            record.item.team.is_none() && !record.spent && !is_stopped(&record.item.id.thread)
+            record.item.team.is_none()
+                && !record.must_not_return
+                && !is_stopped(&record.item.id.thread)
         }) {
             if let ItemState::Covered { turn } = record.state
                 && !record.item.kind.is_request()
@@ -297,7 +299,7 @@ impl Checker {
                 .profiles
                 .values()
                 .filter(|other| other.root == *id && other.id != *id && !is_stopped(&other.id));
-            assert_eq!(record.descendants, live.count(), "{id} miscounts its tree");
+            assert_eq!(record.root.descendants, live.count(), "{id} miscounts its tree");
             let told: BTreeSet<_> = (parent
                 .into_iter()
                 .flat_map(|parent| disk.items.range(parent.item(0)..=parent.item(u64::MAX))))

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    domain::{ApprovalId, ItemId, TaskId, TeamId, Text, ThreadId},
+    domain::{Address, ApprovalId, ItemId, TaskId, TeamId, Text, ThreadId},
     machine::{
-        Address, Machine, Signal,
+        Machine,
+        message::{Signal, to_team::ListTasks},
         record::{
             AgentRecord, BodyId, ItemRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome,
             TaskRecord, TeamRecord, ThreadRecord, Write,
         },
-        team::{Found, Lookup, TaskPage, Team},
+        team::{Found, Lookup, Team},
         thread::Thread,
     },
 };
@@ -68,6 +69,17 @@ impl Disk {
         }
     }
 
+    /// Fails if a part of the thread has changed without its record being written.
+    pub fn assert_stored(&self, thread: &Thread) {
+        let stored = &self.threads[&thread.id()];
+        let mut known = thread.record();
+        // These may wait for the next write.
+        known.admitted = stored.admitted;
+        known.exchanges = stored.exchanges.clone();
+        known.turns.last_active = stored.turns.last_active;
+        assert_eq!(format!("{known:?}"), format!("{stored:?}"), "{} is not stored", thread.id());
+    }
+
     pub fn items_of(&self, thread: ThreadId) -> impl DoubleEndedIterator<Item = &ItemRecord> {
         self.items.range(thread.item(0)..=thread.item(u64::MAX)).map(|(_, item)| item)
     }
@@ -75,7 +87,7 @@ impl Disk {
     pub fn look_up(&self, Lookup { team, mut records, mut contents, page }: Lookup) -> Found {
         let board = self.tasks.iter().filter(|((own, _), _)| *own == team).map(|(_, task)| task);
         if let Some(page) = page {
-            for task in board.clone().filter(|task| page.lists(task)).take(TaskPage::LOOK_AT) {
+            for task in board.clone().filter(|task| page.lists(task)).take(ListTasks::LOOK_AT) {
                 records.insert(task.id);
                 contents.insert(task.id);
             }

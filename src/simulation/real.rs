@@ -128,7 +128,7 @@ async fn heal(runtime: &Runtime) -> Disk {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn the_real_actors_keep_the_guarantees_under_random_load_and_panics() {
-    let actors = Targets::new().with_target("teamwake::actors::resident", tracing::Level::TRACE);
+    let actors = Targets::new().with_target("teamwake::actors::driver", tracing::Level::TRACE);
     tracing_subscriber::registry().with(Saboteur.with_filter(actors)).init();
     let seen = Arc::<Mutex<HashMap<_, _>>>::default();
     let shared = seen.clone();
@@ -163,7 +163,9 @@ async fn the_real_actors_keep_the_guarantees_under_random_load_and_panics() {
             None
         };
         checker.event(event.kind);
-        started.inspect(|envelope| checker.dispatched(envelope));
+        if let Some(envelope) = started {
+            checker.dispatched(&envelope);
+        }
     }
     checker.finish(&disk);
     assert!(seen.lock().is_empty(), "a provider got a turn that was never stored");

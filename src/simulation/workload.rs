@@ -4,15 +4,24 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::world::{Stage, World};
+use super::{
+    reply::{Checked, Prepared},
+    world::{Stage, World},
+};
 use crate::{
     domain::{
         Action, Budget, ItemKind, Limit, Limits, NewTask, Permissions, Progress, Recovery, Scope,
         Sender, TaskStatus, Text, Usage, tools::WaitMode,
     },
     machine::{
-        CallId, Letter, Policy, team,
-        thread::{Act, By, Call, Control, Draft, Input, MailFilter, Options, Report, Role, Spawn},
+        Policy,
+        message::{
+            Acting, Call, CallId, Control, Draft, Letter, Options, OwnTeam, SpawnAs, ThreadInput,
+            act::{self, MailFilter},
+            attempt::Report,
+            to_team::{self, Content, TeamCall},
+            to_thread::{Admit, AnswerApproval, ApplyControl, Steer, Stop},
+        },
     },
 };
 
@@ -56,45 +65,68 @@ fn name(rng: &mut Rng) -> String {
     NAMES[rng.usize(..NAMES.len())].into()
 }
 
-fn spawn(rng: &mut Rng, role: Role) -> Act {
-    let (needs_plan, group) = (rng.u32(0..10) == 0, (rng.u32(0..3) == 0).then(|| "group".into()));
+fn spawn(rng: &mut Rng, role: SpawnAs) -> act::Spawn {
+    let needs_plan = rng.u32(0..10) == 0;
+    let group = (rng.u32(0..3) == 0).then(|| "group".into());
     let options = Options { name: Some(name(rng)), needs_plan, group, ..Options::default() };
-    Act::Spawn(Box::new(Spawn { options, prompt: text(), role }))
+    act::Spawn { options: Box::new(options), prompt: text(), role }
 }
 
-fn team_call(world: &mut World) -> team::Call {
+fn spawn_member(rng: &mut Rng) -> act::Spawn {
+    spawn(rng, SpawnAs::Member { team: None, claim: None })
+}
+
+fn create_team(rng: &mut Rng) -> act::CreateTeam {
+    act::CreateTeam { name: name(rng), metadata: Default::default() }
+}
+
+fn prepare<C: Call<Reply: Checked> + 'static>(call: C, world: &World) -> Prepared<C::Any> {
+    world.prepare(call, Default::default())
+}
+
+fn team_call(world: &mut World) -> Prepared<TeamCall> {
     let task = world.rng.choice(world.durable.tasks.keys()).map(|(_, task)| *task);
     let rng = &mut world.rng;
     let wake = rng.u32(0..4) > 0;
-    let (post, asks) = (team::Post::new(text(), wake), wake && rng.bool());
+    let asks = wake && rng.bool();
+    let content = Content::new(text(), wake);
     match (rng.u32(0..23), task) {
-        (0..4, _) => team::Call::Message { to: "lead".into(), post, asks, approves: None },
+        (0..4, _) => {
+            prepare(to_team::Message { to: "lead".into(), content, asks, approves: None }, world)
+        }
         (4..8, _) => {
             let approves = (rng.u32(0..8) == 0).then(|| rng.bool());
-            team::Call::Message { to: name(rng), post, asks, approves }
+            prepare(to_team::Message { to: name(rng), content, asks, approves }, world)
         }
-        (8..10, _) => team::Call::Broadcast(post),
-        (10..12, _) => team::Call::Shutdown { member: name(rng), force: rng.bool() },
-        (12..14, _) => team::Call::Cleanup { force: rng.bool() },
-        (14..16, _) => team::Call::Claim { task: None, member: None },
-        (16..18, Some(task)) => team::Call::EndTask {
-            task,
-            status: if rng.bool() { TaskStatus::Completed } else { TaskStatus::Cancelled },
-            result: None,
-        },
+        (8..10, _) => prepare(to_team::Broadcast(content), world),
+        (10..12, _) => prepare(to_team::Shutdown { member: name(rng), force: rng.bool() }, world),
+        (12..14, _) => prepare(to_team::Cleanup { force: rng.bool() }, world),
+        (14..16, _) => prepare(to_team::Claim { task: None, member: None }, world),
+        (16..18, Some(task)) => {
+            let status = if rng.bool() { TaskStatus::Completed } else { TaskStatus::Cancelled };
+            prepare(to_team::EndTask { task, status, result: None }, world)
+        }
         (18, Some(task)) => {
-            team::Call::AssignTask { task, assignee: rng.bool().then(|| name(rng)) }
+            prepare(to_team::AssignTask { task, assignee: rng.bool().then(|| name(rng)) }, world)
         }
-        (19, Some(task)) => team::Call::GetTask(task),
-        (20, after) => {
+        (19, Some(task)) => prepare(to_team::GetTask(task), world),
+        (20, task) => {
             let status = rng.choice([None, Some(TaskStatus::Pending), Some(TaskStatus::Completed)]);
-            team::Call::ListTasks { status: status.flatten(), after: after.filter(|_| asks) }
+            let after = if asks { task } else { None };
+            prepare(to_team::ListTasks { status: status.flatten(), after }, world)
         }
         (_, task) => {
             // A long one is not in the team's memory when it is needed.
-            let new = NewTask::new("a task".repeat(if asks { 200 } else { 1 }));
-            let new = task.into_iter().filter(|_| wake).fold(new, NewTask::depends_on);
-            team::Call::AddTasks(vec![if rng.bool() { new.assignee(name(rng)) } else { new }])
+            let mut new = NewTask::new("a task".repeat(if asks { 200 } else { 1 }));
+            if let Some(task) = task
+                && wake
+            {
+                new = new.depends_on(task);
+            }
+            if rng.bool() {
+                new = new.assignee(name(rng));
+            }
+            prepare(to_team::AddTasks(vec![new]), world)
         }
     }
 }
@@ -106,81 +138,94 @@ pub fn agent_acts(world: &mut World) {
         .filter_map(|stage| if let Stage::Running(turn) = stage { Some(*turn) } else { None });
     let Some(turn) = world.rng.choice(running.collect::<Vec<_>>()) else { return };
     let child = world.rng.choice(world.durable.threads[&turn.thread].children.keys()).copied();
-    let (call, rng) = (team_call(world), &mut world.rng);
+    let team_call = team_call(world);
+    let rng = &mut world.rng;
     let act = match (rng.u32(0..32), child) {
-        (0..3, _) => Act::CreateTeam { name: name(rng), metadata: Default::default() },
-        (3..8, _) => spawn(rng, Role::Member { team: None, claim: None }),
-        (8..10, _) => spawn(rng, Role::Child),
-        (10..12, Some(child)) => Act::Request { child, text: text() },
-        (12, Some(child)) => Act::StopChild { child, force: rng.bool() },
-        (13..15, _) => Act::Report(text()),
+        (0..3, _) => prepare(create_team(rng), world),
+        (3..8, _) => prepare(spawn_member(rng), world),
+        (8..10, _) => prepare(spawn(rng, SpawnAs::Child), world),
+        (10..12, Some(child)) => prepare(act::Request { child, text: text() }, world),
+        (12, Some(child)) => prepare(act::StopChild { child, force: rng.bool() }, world),
+        (13..15, _) => prepare(act::ReportEarly(text()), world),
         (15..17, _) => {
             let mode = if rng.bool() { WaitMode::All } else { WaitMode::Any };
-            Act::Wait { threads: None, mode, timeout: Duration::from_secs(5) }
+            let wait = act::Wait { threads: None, mode, timeout: Duration::from_secs(5) };
+            // A call that waits does not keep its turn from ending.
+            world.call(Acting::in_turn(turn), wait);
+            return;
         }
-        (17..19, _) => Act::TakeMail(MailFilter::default()),
-        (19, _) => Act::Ask(Action::new(name(rng))),
+        (17..19, _) => prepare(act::TakeMail(MailFilter::default()), world),
+        (19, _) => prepare(act::AskPermission(Action::new(name(rng))), world),
         (20, _) => {
             let recent = CallId(world.calls.saturating_sub(rng.u64(0..4)));
-            return world.post(Letter::Thread(turn.thread, Input::CallerGone(recent)));
+            world.post(Letter::Thread(turn.thread, ThreadInput::CallerGone(recent)));
+            return;
         }
         (21, _) => {
-            return world.report(
-                turn.thread,
-                Report::Progress(turn, vec![Progress::Usage(Usage::new(1, 1, 0.0))]),
-            );
+            let usage = Progress::Usage(Usage::new(1, 1, 0.0));
+            world.report(turn.thread, Report::Progress(turn, vec![usage]));
+            return;
         }
-        _ => Act::Team(None, call),
+        _ => {
+            let only_waits = matches!(team_call.call, TeamCall::Cleanup(..));
+            let pending = world.send(OwnTeam { turn, name: None }, team_call);
+            if !only_waits {
+                world.held.entry(turn).or_default().push(pending);
+            }
+            return;
+        }
     };
-    let only_waits = matches!(act, Act::Wait { .. } | Act::Team(_, team::Call::Cleanup { .. }));
-    let call = world.call(turn.thread, Call::Act(By::Turn(turn), act));
-    if !only_waits {
-        world.held.entry(turn).or_default().push(call);
-    }
+    let pending = world.send(Acting::in_turn(turn), act);
+    world.held.entry(turn).or_default().push(pending);
 }
 
 pub fn host_acts(world: &mut World) {
-    let known = world.rng.choice(world.durable.threads.keys()).copied();
-    let Some(id) = known.filter(|_| world.rng.u32(0..20) > 0) else { return create_root(world) };
+    let id = match world.rng.choice(world.durable.threads.keys()).copied() {
+        Some(id) if world.rng.u32(0..20) > 0 => id,
+        Some(_) | None => return create_root(world),
+    };
     let team = world.rng.choice(world.durable.teams.keys()).copied();
-    let item = world
-        .durable
-        .items
-        .range(id.item(0)..=id.item(u64::MAX))
-        .next_back()
-        .map(|(item, _)| *item);
+    let item = world.durable.items_of(id).next_back().map(|record| record.item.id);
     let approval = world.rng.choice(&world.durable.approvals).copied();
     let rng = &mut world.rng;
     let scope = if rng.bool() { Scope::Tree } else { Scope::Thread };
-    let call = match (rng.u32(0..24), team, item, approval) {
-        (0, ..) => Call::Control(if rng.bool() { Control::Pause } else { Control::Suspend }, scope),
-        (1..3, ..) => Call::Control(Control::Resume, scope),
-        (3, ..) => Call::Control(Control::Interrupt, scope),
-        (4, ..) if rng.bool() => Call::Stop { force: rng.bool(), by: Sender::Host },
-        (5..7, ..) => {
-            Call::Act(By::Host, Act::CreateTeam { name: name(rng), metadata: Default::default() })
+    match (rng.u32(0..24), team, item, approval) {
+        (0, ..) => {
+            let control = if rng.bool() { Control::Pause } else { Control::Suspend };
+            world.call(id, ApplyControl(control, scope))
         }
-        (7..10, ..) => Call::Act(By::Host, spawn(rng, Role::Member { team: None, claim: None })),
-        (10..12, _, Some(item), _) => Call::Steer(item),
-        (12..14, _, _, Some(approval)) => {
+        (1..3, ..) => world.call(id, ApplyControl(Control::Resume, scope)),
+        (3, ..) => world.call(id, ApplyControl(Control::Interrupt, scope)),
+        (4, ..) if rng.bool() => {
+            let force = rng.bool();
+            world.call(id, Stop { force, by: Sender::Host })
+        }
+        (5..7, ..) => {
+            let call = create_team(rng);
+            world.call(Acting::for_host(id), call)
+        }
+        (7..10, ..) => {
+            let call = spawn_member(rng);
+            world.call(Acting::for_host(id), call)
+        }
+        (10..12, _, Some(item), _) => world.call(id, Steer(item)),
+        (12..14, _, _, Some(id)) => {
             let allow = rng.bool();
-            world.call(approval.thread, Call::Answer(approval, allow));
-            return;
+            world.call(id.thread, AnswerApproval { id, allow })
         }
         (14..18, Some(team), ..) => {
-            let mut call = team_call(world);
-            if let team::Call::Message { asks, .. } = &mut call {
-                *asks = false;
+            let mut prepared = team_call(world);
+            if let TeamCall::Message(message, _) = &mut prepared.call {
+                message.asks = false;
             }
-            return world.call_team(team, call);
+            world.send(team, prepared)
         }
-        _ => prompt(),
+        _ => world.call(id, prompt()),
     };
-    world.call(id, call);
 }
 
-pub fn prompt() -> Call {
-    Call::Admit(Box::new(Draft::new(ItemKind::Prompt, Sender::Host, text())))
+pub fn prompt() -> Admit {
+    Admit(Box::new(Draft::new(ItemKind::Prompt, Sender::Host, text())))
 }
 
 fn create_root(world: &mut World) {

@@ -5,14 +5,24 @@ use std::{
     time::Duration,
 };
 
-use super::{checker::Checker, disk::Disk, job::Job, reply::Pending, workload};
+use super::{
+    checker::Checker,
+    disk::Disk,
+    job::Job,
+    reply::{self, Checked, Pending, Prepared, Promises, ReplySlot},
+    workload,
+};
 use crate::{
-    domain::{Budget, ItemId, ProviderError, Scope, TeamId, Text, ThreadId, Timestamp, TurnId},
+    domain::{Address, Budget, ItemId, ProviderError, Scope, Text, ThreadId, Timestamp, TurnId},
     machine::{
-        Address, Agents, CallId, Caller, Cx, Effect, Ids, Letter, Machine, Policy, Residence, Step,
-        record::{Wake, Write},
-        team,
-        thread::{self, Call, Control, Input, Options, Report},
+        Agents, Cx, Ids, Machine, Policy, Step,
+        message::{
+            Call, CallId, Control, Letter, Options, Recipient, ThreadInput,
+            attempt::{Effect, Report},
+            to_thread::{ApplyControl, SetBudget},
+        },
+        record::{Phase, Wake, Write},
+        thread,
     },
 };
 
@@ -20,7 +30,7 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Stage {
     Queued(u64),
-    Seated(u64),
+    HasSlot(u64),
     Granted(u64),
     Opened,
     Dispatched(TurnId),
@@ -43,6 +53,7 @@ pub struct World {
     mailboxes: BTreeMap<Address, VecDeque<(Letter, Option<u64>)>>,
     machines: BTreeMap<Address, Machine>,
     offers: Vec<(TurnId, ItemId)>,
+    promises: Promises,
     policy: Policy,
     ids: Ids,
     agents: Agents,
@@ -66,6 +77,7 @@ impl World {
             mailboxes: BTreeMap::new(),
             machines: BTreeMap::new(),
             offers: Vec::new(),
+            promises: Promises::default(),
             policy,
             ids: Ids::default(),
             agents: Agents::default(),
@@ -108,9 +120,9 @@ impl World {
             self.checker.lift_holds();
             for (id, profile) in self.ahead.profiles.clone() {
                 if profile.parent.is_none() {
-                    self.call(id, Call::SetBudget(Budget::unlimited()));
+                    self.call(id, SetBudget(Budget::unlimited()));
                 }
-                self.call(id, Call::Control(Control::Resume, Scope::Thread));
+                self.call(id, ApplyControl(Control::Resume, Scope::Thread));
             }
         }
         self.run_to_rest();
@@ -121,7 +133,7 @@ impl World {
             if self.deliver() || self.sync(self.unsynced.len()) || self.provide(false) {
                 continue;
             }
-            let Some(next) = self.machines.values().filter_map(Machine::deadline).min() else {
+            let Some(next) = self.machines.values().filter_map(deadline).min() else {
                 return;
             };
             self.jump(next.max(self.now));
@@ -136,22 +148,30 @@ impl World {
         ThreadId(self.ids.last())
     }
 
-    pub fn call(&mut self, thread: ThreadId, call: Call) -> Pending {
-        self.checker.called(thread, &call);
-        self.send(|caller| Letter::Thread(thread, Input::Call(call, caller)))
+    /// The call gets the number of the next one that is sent.
+    pub fn prepare<C: Call<Reply: Checked> + 'static>(
+        &self,
+        call: C,
+        slot: ReplySlot<C::Reply>,
+    ) -> Prepared<C::Any> {
+        reply::prepare(call, CallId(self.calls + 1), slot, self.promises.clone())
     }
 
-    pub fn call_team(&mut self, team: TeamId, call: team::Call) {
-        self.checker.note(format!("the host calls {team}: {call:?}"));
-        self.send(|caller| Letter::Team(team, team::Input::Call(team::Actor::Host, call, caller)));
-    }
-
-    fn send(&mut self, letter: impl FnOnce(Caller) -> Letter) -> Pending {
+    pub fn send<R: Recipient>(&mut self, to: R, prepared: Prepared<R::Call>) -> Pending {
         self.calls += 1;
-        let pending = Pending::default();
-        let letter = letter(pending.caller(CallId(self.calls)));
+        let letter = to.letter(prepared.call);
+        self.checker.called(&letter, prepared.copy);
         self.mailboxes.entry(letter.address()).or_default().push_back((letter, None));
-        pending
+        prepared.pending
+    }
+
+    /// Makes a call whose reply only the checker looks at.
+    pub fn call<R: Recipient, C: Call<Any = R::Call, Reply: Checked> + 'static>(
+        &mut self,
+        to: R,
+        call: C,
+    ) -> Pending {
+        self.send(to, self.prepare(call, ReplySlot::default()))
     }
 
     pub fn post(&mut self, letter: Letter) {
@@ -160,7 +180,7 @@ impl World {
     }
 
     pub fn report(&mut self, thread: ThreadId, report: Report) {
-        self.post(Letter::Thread(thread, Input::Report(report)));
+        self.post(Letter::Thread(thread, ThreadInput::Report(report)));
     }
 
     fn deliver(&mut self) -> bool {
@@ -171,34 +191,46 @@ impl World {
             self.mailboxes.remove(&address);
         }
         self.load(address);
-        if let (Some(Machine::Team(team)), Letter::Team(_, input)) =
-            (self.machines.get_mut(&address), &letter)
-            && let Some(lookup) = team.lookup(input)
-        {
-            team.lend(self.ahead.look_up(lookup));
+        let mut machine = self.machines.remove(&address).unwrap();
+        match (&mut machine, letter) {
+            (Machine::Thread(thread), Letter::Thread(_, input)) => {
+                self.decide(Some(address), number, |cx| thread.handle(input, cx));
+            }
+            (Machine::Team(team), Letter::Team(_, input)) => {
+                if let Some(lookup) = team.lookup(&input) {
+                    team.lend(self.ahead.look_up(lookup));
+                }
+                self.decide(Some(address), number, |cx| team.handle(input, cx));
+            }
+            (_, _) => unreachable!("a letter's address picks its machine"),
         }
-        self.step(address, number, |machine, cx| machine.handle(letter, cx));
+        self.machines.insert(address, machine);
         true
     }
 
     fn load(&mut self, address: Address) {
         if !self.machines.contains_key(&address) {
             let mut machine = self.ahead.load(address);
-            self.decide(Some(address), None, |cx| machine.recover(None, cx));
+            self.decide(Some(address), None, |cx| match &mut machine {
+                Machine::Thread(thread) => thread.recover(None, cx),
+                Machine::Team(team) => team.recover(None, cx),
+            });
             self.machines.insert(address, machine);
         }
     }
 
-    fn step(
-        &mut self,
-        address: Address,
-        handled: Option<u64>,
-        decide: impl FnOnce(&mut Machine, &mut Cx<'_>),
-    ) {
+    /// Loads a machine that no letter has asked for, as a restart does.
+    fn reload(&mut self, address: Address) {
         self.load(address);
-        let mut machine = self.machines.remove(&address).unwrap();
-        self.decide(Some(address), handled, |cx| decide(&mut machine, cx));
-        self.machines.insert(address, machine);
+        self.decide(Some(address), None, |_| {});
+    }
+
+    fn tick(&mut self, address: Address) {
+        let Some(Machine::Thread(mut thread)) = self.machines.remove(&address) else {
+            unreachable!("only threads have deadlines")
+        };
+        self.decide(Some(address), None, |cx| thread.tick(cx));
+        self.machines.insert(address, Machine::Thread(thread));
     }
 
     fn decide(
@@ -237,10 +269,10 @@ impl World {
                 unreachable!("only threads have effects")
             };
             match (effect, self.attempts.get(&thread)) {
-                (Effect::Open { ticket, .. }, _) => {
+                (Effect::Start { ticket, .. }, _) => {
                     _ = self.attempts.insert(thread, Stage::Queued(*ticket))
                 }
-                (Effect::Proceed, Some(&Stage::Seated(ticket))) => {
+                (Effect::OpenSession, Some(&Stage::HasSlot(ticket))) => {
                     _ = self.attempts.insert(thread, Stage::Granted(ticket))
                 }
                 (Effect::Release, _) => _ = self.attempts.remove(&thread),
@@ -258,9 +290,11 @@ impl World {
             if let Some(job) = &mut self.job {
                 job.checker.step(&step.events, &self.durable);
             }
-            for (caller, reply) in step.replies {
-                self.checker.reply(&reply, &self.durable);
-                caller.port.send(reply);
+            for reply in step.replies {
+                reply.send();
+            }
+            for promise in self.promises.lock().drain(..) {
+                self.checker.promised(promise, &self.durable);
             }
             for effect in step.effects {
                 match effect {
@@ -275,7 +309,8 @@ impl World {
                             job.dispatched(*dispatch, self.rng.fork());
                         }
                         let still_wanted = self.ahead.threads[&turn.thread]
-                            .turn
+                            .turns
+                            .running
                             .as_ref()
                             .is_some_and(|running| running.id == turn);
                         if let Some(stage @ Stage::Opened) =
@@ -285,7 +320,10 @@ impl World {
                         }
                     }
                     Effect::Steer { turn, item, .. } => self.offers.push((turn, item)),
-                    Effect::Open { .. } | Effect::Proceed | Effect::Cancel | Effect::Release => {}
+                    Effect::Start { .. }
+                    | Effect::OpenSession
+                    | Effect::Cancel
+                    | Effect::Release => {}
                 }
             }
         }
@@ -303,7 +341,7 @@ impl World {
             .attempts
             .iter()
             .filter(|(_, stage)| match stage {
-                Stage::Seated(_) | Stage::Opened => false,
+                Stage::HasSlot(_) | Stage::Opened => false,
                 Stage::Running(turn) => {
                     !self.held.get(turn).into_iter().flatten().any(Pending::is_waiting)
                 }
@@ -319,14 +357,16 @@ impl World {
             _ => ProviderError::retryable("down"),
         });
         let (next, report) = match (stage, error) {
-            (Stage::Queued(ticket), _) => (Some(Stage::Seated(ticket)), Report::Seated { ticket }),
+            (Stage::Queued(ticket), _) => {
+                (Some(Stage::HasSlot(ticket)), Report::GotSlot { ticket })
+            }
             (Stage::Granted(ticket), Some(error)) if self.rng.bool() => {
                 (None, Report::OpenFailed { ticket, error })
             }
             (Stage::Granted(ticket), _) => {
                 (Some(Stage::Opened), Report::Opened { ticket, session: None, history_lost: false })
             }
-            (Stage::Dispatched(turn), _) => (Some(Stage::Running(turn)), Report::Entered(turn)),
+            (Stage::Dispatched(turn), _) => (Some(Stage::Running(turn)), Report::Began(turn)),
             (Stage::Running(turn), error) => {
                 let Some(result) = self.run_agent(turn, error, faulty) else { return true };
                 self.held.remove(&turn);
@@ -336,7 +376,7 @@ impl World {
                 let saw_cancel = self.rng.bool();
                 (None, Report::Ended { turn, result, saw_cancel, session: None })
             }
-            (Stage::Seated(_) | Stage::Opened, _) => unreachable!("these wait for the machine"),
+            (Stage::HasSlot(_) | Stage::Opened, _) => unreachable!("these wait for the machine"),
         };
         self.attempts.remove(&thread);
         self.attempts.extend(next.map(|stage| (thread, stage)));
@@ -365,24 +405,29 @@ impl World {
         let due = self
             .machines
             .iter()
-            .filter(|(_, machine)| machine.deadline().is_some_and(|at| at <= to));
+            .filter(|(_, machine)| deadline(machine).is_some_and(|at| at <= to));
         for address in due.map(|(address, _)| *address).collect::<Vec<_>>() {
-            self.step(address, None, Machine::tick);
+            self.tick(address);
         }
     }
 
     fn restart_or_unload(&mut self) {
         let Some(address) = self.rng.choice(self.machines.keys()).copied() else { return };
         self.checker.note(format!("the actor of {address} is dropped"));
-        if let Address::Thread(thread) = address {
-            self.attempts.remove(&thread);
-        }
-        if self
-            .machines
-            .remove(&address)
-            .is_some_and(|machine| machine.residence() == Residence::Busy)
-        {
-            self.step(address, None, |_, _| {});
+        let is_busy = match self.machines.remove(&address).unwrap() {
+            Machine::Thread(thread) => {
+                self.attempts.remove(&thread.id());
+                self.ahead.assert_stored(&thread);
+                thread.is_busy()
+            }
+            Machine::Team(team) => match team.phase() {
+                Phase::Active => team.has_cleanup_callers(),
+                Phase::Closing | Phase::Retiring => true,
+                Phase::Archived { .. } => false,
+            },
+        };
+        if is_busy {
+            self.reload(address);
         }
     }
 
@@ -398,7 +443,14 @@ impl World {
             self.mailboxes.entry(letter.address()).or_default().push_back((letter, Some(number)));
         }
         for thread in self.durable.busy.clone() {
-            self.step(Address::Thread(thread), None, |_, _| {});
+            self.reload(Address::Thread(thread));
         }
+    }
+}
+
+fn deadline(machine: &Machine) -> Option<Timestamp> {
+    match machine {
+        Machine::Thread(thread) => thread.deadline(),
+        Machine::Team(_) => None,
     }
 }

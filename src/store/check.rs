@@ -50,9 +50,10 @@ pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
         }
         Table::Agents => Write::Agent(decode(row)?),
         Table::Erased => Write::Erased(number(key, 0)?),
-        Table::Keys => {
-            Write::Key(crate::machine::Key(String::from_utf8_lossy(&key[1..]).into()), decode(row)?)
-        }
+        Table::Keys => Write::Key(
+            crate::machine::message::Key(String::from_utf8_lossy(&key[1..]).into()),
+            decode(row)?,
+        ),
         Table::Signals => Write::Signal(number(key, 0)?, Some(decode(row)?)),
     }))
 }
@@ -255,7 +256,7 @@ impl Links {
             }
             Write::Approval(id, _) => {
                 let waits = self.threads.get(&id.thread).is_some_and(|thread| {
-                    thread.approvals.iter().any(|approval| approval.id == *id)
+                    thread.approvals.open.iter().any(|approval| approval.id == *id)
                 });
                 require(waits, format_args!("no thread waits for {id}"));
             }
@@ -304,6 +305,7 @@ fn refers_to(write: &Write) -> Vec<Bytes> {
 
 /// The items of a thread's running turn, and the requests that it owes.
 fn worked_on(id: ThreadId, record: &ThreadRecord) -> impl Iterator<Item = ItemId> {
-    let running = record.turn.iter().flat_map(|turn| &turn.items).map(move |seq| id.item(*seq));
-    running.chain(record.owed.iter().map(|owed| owed.request))
+    let running =
+        record.turns.running.iter().flat_map(|turn| &turn.items).map(move |seq| id.item(*seq));
+    running.chain(record.requests.owed.iter().map(|owed| owed.request))
 }

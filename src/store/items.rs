@@ -29,7 +29,7 @@ impl Store {
         let state = Range::one(Table::Threads.key(&[thread.0, 1]));
         let [state, items] = self.get([state, format::items(thread, range).page()]).await?;
         let mut items: Vec<ItemRecord> = all(&items)?;
-        if let Some(turn) = first::<ThreadRecord>(&state)?.and_then(|record| record.turn) {
+        if let Some(turn) = first::<ThreadRecord>(&state)?.and_then(|record| record.turns.running) {
             for record in items.iter_mut().filter(|record| turn.items.contains(&record.item.id.seq))
             {
                 record.state = ItemState::InTurn { turn: turn.id };

@@ -7,11 +7,12 @@ use super::{
     read::{all, first},
 };
 use crate::{
-    domain::{Error, Result, TaskId, TeamId, ThreadId},
+    domain::{Address, Error, Result, TaskId, TeamId, ThreadId},
     machine::{
-        Address, Machine,
+        Machine,
+        message::to_team::ListTasks,
         record::{ItemRecord, TaskRecord},
-        team::{Found, Lookup, TaskPage, Team},
+        team::{Found, Lookup, Team},
         thread::Thread,
     },
 };
@@ -77,15 +78,15 @@ impl Store {
         self.each(ids.into_iter().map(|id| Table::Tasks.key(&[team.0, id.0])).collect()).await
     }
 
-    async fn task_page(&self, team: TeamId, page: TaskPage) -> Result<Vec<TaskRecord>> {
+    async fn task_page(&self, team: TeamId, page: ListTasks) -> Result<Vec<TaskRecord>> {
         let mut pages = Pages::of(Table::Tasks.from(&[team.0], page.after.map(|id| id.0)));
         let mut found = Vec::new();
-        while found.len() < TaskPage::LOOK_AT
+        while found.len() < ListTasks::LOOK_AT
             && let Some(rows) = pages.next(&mut &*self).await?
         {
             found.extend(all(&rows)?.into_iter().filter(|task| page.lists(task)));
         }
-        found.truncate(TaskPage::LOOK_AT);
+        found.truncate(ListTasks::LOOK_AT);
         Ok(found)
     }
 }

@@ -16,12 +16,11 @@ use super::{
 use crate::{
     domain::{Result, TeamId, ThreadId},
     machine::{
-        Signal,
+        message::{Signal, TeamSignal},
         record::{
             Body, BodyId, ItemRecord, Phase, SHORT_BODY, TaskRecord, TeamRecord, ThreadRecord,
             Write,
         },
-        team,
     },
 };
 
@@ -48,7 +47,7 @@ impl Store {
             let team: TeamRecord = decode(row)?;
             if !matches!(team.phase, Phase::Archived { .. }) {
                 signal += 1;
-                let recount = Signal::Team(team.id, team::Signal::Recount);
+                let recount = Signal::Team(team.id, TeamSignal::Recount);
                 last_commit.push(Write::Signal(signal, Some(Box::new(recount))));
             }
             Ok(vec![Write::Led(team.lead, team.id)])
@@ -92,10 +91,11 @@ fn raise_thread(row: &(Bytes, Bytes)) -> Result<Vec<Write>> {
         return Ok(Vec::new());
     }
     let mut record: ThreadRecord = decode(row)?;
-    if !record.parked.as_ref().is_some_and(|cause| cause.starts_with("the tree's budget of ")) {
+    if !record.holds.parked.as_ref().is_some_and(|cause| cause.starts_with("the tree's budget of "))
+    {
         return Ok(Vec::new());
     }
-    record.out_of_budget = true;
+    record.holds.out_of_budget = true;
     Ok(vec![Write::Thread(ThreadId(number(&row.0, 0)?), Box::new(record))])
 }
 

@@ -10,9 +10,9 @@ use super::{
     format::{self, Table, decode},
 };
 use crate::{
-    domain::Result,
+    domain::{Address, Result},
     machine::{
-        Address, Key,
+        message::Key,
         record::{ItemRecord, TeamRecord, Write},
     },
 };

@@ -9,10 +9,12 @@ use super::{
 };
 use crate::{
     domain::{
-        Approval, Error, Event, ItemId, Member, Outcome, Result, TeamId, ThreadId, TurnId, TurnInfo,
+        Address, Approval, Error, Event, ItemId, Member, Outcome, Result, TeamId, ThreadId, TurnId,
+        TurnInfo,
     },
     machine::{
-        Address, Agents, Key, Made, Signal,
+        Agents,
+        message::{Key, Made, Signal},
         record::{
             KeyRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome, TeamRecord, TeamRef,
             ThreadRecord, TurnStart,

@@ -40,7 +40,7 @@ impl<S: tracing::Subscriber> Layer<S> for Saboteur {
 
 fn sabotage(actor: impl ToString, spare: usize, times: usize) {
     static INSTALL: Once = Once::new();
-    let actors = Targets::new().with_target("teamwake::actors::resident", tracing::Level::TRACE);
+    let actors = Targets::new().with_target("teamwake::actors::driver", tracing::Level::TRACE);
     INSTALL.call_once(|| tracing_subscriber::registry().with(Saboteur.with_filter(actors)).init());
     SABOTAGE.set((actor.to_string(), spare, times));
 }

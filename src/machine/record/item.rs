@@ -37,8 +37,8 @@ pub(crate) struct ItemRecord {
     pub tried_by: Option<TurnId>,
     /// Whether it must not return from the turn that has it: it is a request that an early report
     /// has ended, or it has been withdrawn.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub spent: bool,
+    #[serde(rename = "spent", default, skip_serializing_if = "std::ops::Not::not")]
+    pub must_not_return: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topic: Option<Topic>,
     /// Whether a member sent it in the course of work for the host.
@@ -67,11 +67,16 @@ impl ItemRecord {
     }
 
     pub fn is_open_request(&self) -> bool {
-        self.item.kind.is_request() && !self.spent
+        self.item.kind.is_request() && !self.must_not_return
     }
 
     pub fn is_open_question(&self) -> bool {
         self.item.asks && !self.answered
+    }
+
+    /// Whether somebody waits for what the thread says to it.
+    pub fn awaits_reply(&self) -> bool {
+        self.is_open_request() || self.is_open_question()
     }
 }
 

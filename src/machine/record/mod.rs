@@ -2,16 +2,18 @@
 
 mod body;
 mod item;
+mod roles;
 mod team;
 mod thread;
+mod turn;
 mod work;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{body::*, item::*, team::*, thread::*, work::*};
-use super::{Key, Made, Signal};
+pub(crate) use self::{body::*, item::*, roles::*, team::*, thread::*, turn::*, work::*};
+use super::message::{Key, Made, Signal};
 use crate::domain::{
     Approval, ApprovalId, ItemId, TaskId, TeamId, Text, ThreadId, Timestamp, TurnEnd, TurnId,
 };
@@ -66,19 +68,14 @@ pub(crate) struct KeyRecord {
     pub at: Timestamp,
 }
 
-impl KeyRecord {
-    pub fn new(made: &Made, at: Timestamp) -> Self {
-        Self { made: made.clone(), at }
-    }
-}
-
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct AgentRecord {
     pub name: String,
     /// How many backoffs rate limits have started since its last success.
     pub limited: u32,
-    pub resting_until: Option<Timestamp>,
+    #[serde(rename = "resting_until")]
+    pub backoff_until: Option<Timestamp>,
     /// The place in its pool of the next new thread's model.
     pub rotation: usize,
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Body, Presence, is_default};
 use crate::domain::{
-    ItemId, Member, Priority, Task, TaskId, TaskStatus, TeamId, Text, ThreadId, Timestamp,
+    ItemId, Member, Priority, Status, Task, TaskId, TaskStatus, TeamId, Text, ThreadId, Timestamp,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,8 +31,8 @@ pub(crate) struct TeamRecord {
     pub told_fault: Option<String>,
 }
 
-/// The numbers of the lead's items between which a team's mail lies. For a team from format 1 they
-/// are all of them.
+/// The range of the lead's item numbers in which a team's mail lies. For a team from format 1 it is
+/// all of them.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct ItemRange {
     pub after: u64,
@@ -70,6 +70,10 @@ pub(crate) struct MemberRecord {
 }
 
 impl MemberRecord {
+    pub fn takes_work(&self) -> bool {
+        !matches!(self.presence.status, Status::Stopping | Status::Stopped)
+    }
+
     pub fn view(&self) -> Member {
         let Presence { status, at_work, .. } = self.presence;
         Member { name: self.name.clone(), thread: self.thread, status, at_work }

@@ -4,10 +4,13 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{LooseEnds, TeamRef, TeamView, Work, is_default};
+use super::{
+    ChildRecord, LeadRecord, LooseEndsRecord, Retry, RootRecord, TeamRef, TurnsRecord, WorkRecord,
+    is_default,
+};
 use crate::domain::{
-    Approval, Budget, Covered, ItemId, ParkReason, Scope, Spent, Status, TeamId, Text, ThreadId,
-    Timestamp, TurnId, Usage, Worktree,
+    Approval, Covered, ItemId, ParkReason, Scope, Status, TeamId, Text, ThreadId, Timestamp,
+    TurnId, Worktree,
 };
 
 /// The part of a thread that never changes.
@@ -28,134 +31,100 @@ pub(crate) struct Profile {
     pub created_at: Timestamp,
 }
 
+impl Profile {
+    /// A thread with no parent, and nothing but an agent.
+    pub fn root(id: ThreadId, agent: String, created_at: Timestamp) -> Self {
+        Self {
+            id,
+            name: None,
+            agent,
+            parent: None,
+            root: id,
+            depth: 0,
+            team: None,
+            ancestors: Vec::new(),
+            cwd: None,
+            worktree: None,
+            metadata: BTreeMap::new(),
+            created_at,
+        }
+    }
+
+    /// The team that it is a member of.
+    pub fn team_id(&self) -> Option<TeamId> {
+        self.team.as_ref().map(|team| team.id)
+    }
+}
+
 /// The part of a thread that changes, apart from its items. Admitting an item does not rewrite it.
+///
+/// No machine holds one. Each part of a thread owns its share, and the record is put together to be
+/// written. The shares are flattened, so how they are grouped is no part of the store's format.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ThreadRecord {
     pub life: Life,
     /// What the thread last told the world about itself.
     pub presence: Presence,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub paused: Option<Scope>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub parked: Option<String>,
-    /// Whether it is parked for want of budget, and so still has its work.
-    #[serde(skip_serializing_if = "is_default")]
-    pub out_of_budget: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub mode: Option<String>,
-    /// What the provider needs to restore its session.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub session: Option<String>,
-    /// The start of the runtime in which the session last completed a turn.
-    pub briefed_in: Option<u64>,
-    /// Whether the session was lost, and the agent has yet to complete a turn that says so.
-    pub history_lost: bool,
-
     /// Every item below this number is settled, so a load reads only from here.
     pub floor: u64,
     /// How many items the inbox had admitted when this record was written.
     pub admitted: u64,
-    pub turns: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub turn: Option<RunningTurn>,
+
+    #[serde(flatten)]
+    pub holds: HoldsRecord,
+    #[serde(flatten)]
+    pub session: SessionRecord,
+    #[serde(flatten)]
+    pub turns: TurnsRecord,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry: Option<Retry>,
-    /// Requests that a turn has delivered and that have not ended.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub owed: Vec<Owed>,
-    /// Whether it has reported early since it was last given work.
-    pub reported: bool,
+    #[serde(flatten)]
+    pub requests: RequestsRecord,
+    #[serde(flatten)]
+    pub approvals: ApprovalsRecord,
     #[serde(skip_serializing_if = "is_default")]
-    pub work: Work,
+    pub work: WorkRecord,
     #[serde(skip_serializing_if = "is_default")]
-    pub loose_ends: LooseEnds,
-    /// The latest reply, which its work will end with.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_reply: Option<(TurnId, Text)>,
+    pub loose_ends: LooseEndsRecord,
+    /// The outcomes that were covered since the last turn started, for the next one's envelope.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub covered: Vec<Covered>,
-    pub usage: Usage,
-    pub last_active: Option<Timestamp>,
+    #[serde(rename = "rallies")]
+    pub exchanges: ExchangeCounts,
 
-    pub needs_plan: bool,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub approvals: Vec<Approval>,
-    /// Answers that no turn has been given yet.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub answers: Vec<(Approval, bool)>,
-    /// On a root: what the tree may spend, and what it has.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub budget: Option<Budget>,
-    pub spent: Spent,
-
-    /// Children that have not stopped, or whose descendants have not.
+    #[serde(flatten)]
+    pub root: RootRecord,
+    /// As a parent: its children that have not stopped, or whose descendants have not.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub children: BTreeMap<ThreadId, Child>,
-    /// On a root: how many descendants have not stopped.
-    pub descendants: usize,
-    /// The team that it leads or, once that is archived, last led.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub led: Option<(TeamRef, Leading)>,
-    /// The unread items of a retired team, until the team has been told.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub retired: Option<(TeamId, Vec<ItemId>)>,
-    /// What the team that it leads has told it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub team: TeamView,
-    pub rallies: Rallies,
+    pub children: BTreeMap<ThreadId, ChildRecord>,
+    #[serde(flatten)]
+    pub lead: LeadRecord,
+    /// As a member: whether it has reported early since it was last given work.
+    pub reported: bool,
 }
 
 impl ThreadRecord {
     /// Whether the thread has work that no letter will come to remind it of.
     pub fn needs_actor(&self) -> bool {
-        self.turn.is_some()
-            || !self.approvals.is_empty()
-            || self.presence.status == Status::Starting
-    }
-
-    pub fn park_reason(&self) -> Option<ParkReason> {
-        let reason = if self.out_of_budget { ParkReason::Budget } else { ParkReason::Failures };
-        self.parked.is_some().then_some(reason)
+        self.presence.needs_actor(&self.turns, &self.approvals)
     }
 
     /// The threads that it waits for. One may come more than once.
     pub fn waits_for(&self) -> impl Iterator<Item = ThreadId> {
-        self.work.questions.iter().map(|question| question.thread).chain(self.busy_children())
-    }
-
-    /// The members that are at work, and the children that owe it a result.
-    pub fn busy_children(&self) -> impl Iterator<Item = ThreadId> {
+        let asked = self.work.questions.iter().map(|question| question.thread);
         let owing = self.children.iter().filter(|(_, child)| child.open > 0).map(|(id, _)| *id);
-        self.team.at_work.iter().copied().chain(owing)
+        asked.chain(self.lead.team.at_work.iter().copied()).chain(owing)
     }
 }
 
-/// A thread's count of the messages that have gone back and forth with no other work in between.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Rallies {
-    /// For each peer, the place in their exchange of the last message received from it.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub received: BTreeMap<ThreadId, usize>,
-    /// Whether the thread has sent a message since it last did anything else.
-    pub talking: bool,
-}
-
-impl Rallies {
-    /// The place of the next message to `peer`.
-    pub fn next(&self, peer: ThreadId) -> usize {
-        self.received.get(&peer).map_or(1, |place| place + 1)
-    }
-}
-
+/// Where a thread is in its life. `thread/life.rs` has the moves between these.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Life {
-    /// Spawned, but its parent has not yet said whether the tree is paused or stopping.
-    Newborn,
+    /// Its parent has not yet said whether the tree is paused or stopping.
+    #[serde(rename = "newborn")]
+    Spawned,
     #[default]
     Live,
     Stopping {
@@ -166,6 +135,7 @@ pub(crate) enum Life {
     Stopped,
 }
 
+/// What a thread says of itself, to the host and to its team.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Presence {
     pub status: Status,
@@ -179,49 +149,77 @@ pub(crate) struct Presence {
     pub full: bool,
 }
 
+/// Whether a member has parked after failures. One that is out of budget is still at work.
+pub(crate) fn has_given_up(status: Status, at_work: bool) -> bool {
+    status == Status::Parked && !at_work
+}
+
+impl Presence {
+    pub fn has_given_up(self) -> bool {
+        has_given_up(self.status, self.at_work)
+    }
+
+    /// Whether start-up has to load the thread.
+    pub fn needs_actor(self, turns: &TurnsRecord, approvals: &ApprovalsRecord) -> bool {
+        turns.running.is_some() || !approvals.open.is_empty() || self.status == Status::Starting
+    }
+}
+
 impl Default for Presence {
     fn default() -> Self {
         Self { status: Status::Idle, busy: false, at_work: false, full: false }
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct RunningTurn {
-    pub id: TurnId,
-    /// The numbers of the items that it started with. Their own rows still say `pending`.
-    pub items: Vec<u64>,
-    /// Whether it has reported early.
-    pub reported: bool,
-    pub cancel: Option<Cancel>,
-    pub usage: Usage,
+/// What keeps a thread from starting turns.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct HoldsRecord {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused: Option<Scope>,
+    /// The cause, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parked: Option<String>,
+    /// Whether it is parked for want of budget, and so still has its work.
+    #[serde(skip_serializing_if = "is_default")]
+    pub out_of_budget: bool,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Cancel {
-    pub why: Why,
-    /// When the turn is given up if the provider has not confirmed.
-    pub abandon_at: Timestamp,
+impl HoldsRecord {
+    pub fn park_reason(&self) -> Option<ParkReason> {
+        match (&self.parked, self.out_of_budget) {
+            (None, _) => None,
+            (Some(_), true) => Some(ParkReason::Budget),
+            (Some(_), false) => Some(ParkReason::Failures),
+        }
+    }
 }
 
-/// Why a turn was cancelled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Why {
-    Interrupt,
-    /// The interrupt of a tree has come down to it, and has reached its parent too.
-    TreeInterrupt,
-    Stop,
-    Timeout,
-    RuntimeShutdown,
-    Suspend,
-    Budget,
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SessionRecord {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    /// What the provider needs to restore its session.
+    #[serde(rename = "session", skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    /// The start of the runtime in which the session last completed a turn.
+    pub briefed_in: Option<u64>,
+    /// Whether the session was lost, and the agent has yet to complete a turn that says so.
+    pub history_lost: bool,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Retry {
-    /// Attempts spent since the last success.
-    pub spent: u32,
-    pub at: Timestamp,
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RequestsRecord {
+    /// Requests that a turn has delivered and that have not ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub owed: Vec<Owed>,
+    /// The latest reply, which they will end with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_reply: Option<(TurnId, Text)>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -231,25 +229,31 @@ pub(crate) struct Owed {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Child {
-    /// How many of this thread's requests the child has yet to end.
-    pub open: usize,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub group: Option<String>,
+#[serde(default)]
+pub(crate) struct ApprovalsRecord {
+    /// Whether it may change nothing until its plan is approved.
+    pub needs_plan: bool,
+    #[serde(rename = "approvals", skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<Approval>,
+    /// Answers that no turn has been given yet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<(Approval, bool)>,
 }
 
-/// A lead's own view of its team's life.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Leading {
-    Active,
-    Closing,
-    Retired,
+/// A thread's count of the messages that have gone back and forth with no other work in between.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ExchangeCounts {
+    /// For each peer, the count that came with the last message from it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub received: BTreeMap<ThreadId, usize>,
+    /// Whether the thread has sent a message since it last did anything else.
+    pub talking: bool,
 }
 
-/// The teams whose mail a thread can have.
-#[derive(Debug, Clone)]
-pub(crate) struct Teams {
-    pub member_of: Option<TeamRef>,
-    pub led: Option<(TeamRef, Leading)>,
+impl ExchangeCounts {
+    /// The count that goes with the next message to `peer`.
+    pub fn next(&self, peer: ThreadId) -> usize {
+        self.received.get(&peer).map_or(1, |count| count + 1)
+    }
 }

@@ -7,12 +7,13 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Changes, ItemId, Left, TaskId, TeamId, ThreadId};
+use super::{ItemRecord, Wake};
+use crate::domain::{Changes, ItemId, ItemKind, Left, TaskId, TeamId, ThreadId};
 
 /// What a thread has taken on, besides the requests that it owes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Work {
+pub(crate) struct WorkRecord {
     pub duty: Duty,
     /// Its own questions that have no answer yet.
     pub questions: BTreeSet<ItemId>,
@@ -39,16 +40,35 @@ pub(crate) enum Duty {
     Report,
 }
 
+impl Duty {
+    /// What a member of `team` takes on with an item.
+    pub fn for_item(record: &ItemRecord, team: TeamId) -> Self {
+        let item = &record.item;
+        // An answer carries on the work that asked for it, and so is no new duty.
+        if record.wake != Wake::Now || record.for_host || item.answers.is_some() {
+            return Self::None;
+        }
+        let is_from_team = item.team == Some(team);
+        match item.kind {
+            ItemKind::Request => Self::Report,
+            ItemKind::Message if is_from_team && item.asks => Self::Answer,
+            ItemKind::Message | ItemKind::TaskReady if is_from_team => Self::Report,
+            _ => Self::None,
+        }
+    }
+}
+
 /// The facts from which an outcome's `left` is made.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct LooseEnds {
+pub(crate) struct LooseEndsRecord {
     /// By team: the tasks that it holds, or all that are open on a board that is or was led by it
     /// or below it.
     pub tasks: BTreeMap<TeamId, Arc<[Left]>>,
     /// By member: its own changes, and those of members below it.
     pub unmerged: BTreeMap<ThreadId, Unmerged>,
-    /// The titles of the refusals that its running or last turn has done nothing after.
+    /// The titles of the actions that its running or last turn was refused, unless the turn went on
+    /// to other work.
     pub denied: Vec<String>,
     /// What its lead has been told is left, and so is no news again.
     pub told: Vec<Left>,
@@ -64,29 +84,4 @@ pub(crate) struct Unmerged {
     pub changes: Changes,
     /// How many turns the member had started when it said so.
     pub turns: u64,
-}
-
-/// A lead's knowledge of its team's work.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct TeamView {
-    pub at_work: BTreeSet<ThreadId>,
-    /// What has happened since the lead last looked.
-    pub unseen: Unseen,
-    /// Whether the team has come to rest since then.
-    pub rested: bool,
-}
-
-/// Whether coming to rest is news. Each overrides those before it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Unseen {
-    #[default]
-    Nothing,
-    /// A member left something undone and said nothing. It is news if anything is still left.
-    LooseEnd,
-    /// The board has changed, or the lead gave up a wait for the team. It is news.
-    Progress,
-    /// The host has interrupted the tree. It is no news, whatever else has happened.
-    Interrupt,
 }

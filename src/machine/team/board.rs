@@ -5,7 +5,7 @@ use std::{
     ops::Bound,
 };
 
-use super::{Actor, Found, TaskPage};
+use super::Found;
 use crate::{
     domain::{
         Error, EventKind, ItemKind, LISTED, Left, Priority, Result, Sender, Task, TaskId,
@@ -13,8 +13,8 @@ use crate::{
     },
     machine::{
         Cx,
+        message::{BATCH, CalledBy, Draft, ThreadSignal, to_team::ListTasks},
         record::{Body, BodyId, Holder, TaskRecord, Topic, Unseen, Write},
-        thread::{BATCH, Draft, Signal},
     },
 };
 
@@ -74,7 +74,7 @@ impl Board {
         self.contents.extend(contents);
     }
 
-    /// Ends a step.
+    /// Ends a step: forgets the ended tasks and long contents that were needed only for it.
     pub fn forget(&mut self) {
         self.contents.clear();
         for task in self.ended.drain(..) {
@@ -109,16 +109,17 @@ impl Board {
         self.tasks.get(&task).ok_or_else(|| Error::UnknownTask(task.to_string()))
     }
 
-    pub fn listed(&self, page: TaskPage) -> impl Iterator<Item = &TaskRecord> {
+    pub fn listed(&self, page: ListTasks) -> impl Iterator<Item = &TaskRecord> {
         let from = page.after.map_or(Bound::Unbounded, Bound::Excluded);
         let records = self.tasks.range((from, Bound::Unbounded)).map(|(_, record)| record);
-        records.filter(move |record| page.lists(record)).take(TaskPage::LOOK_AT)
+        records.filter(move |record| page.lists(record)).take(ListTasks::LOOK_AT)
     }
 
-    pub fn page(&self, page: TaskPage) -> Tasks {
+    pub fn page(&self, page: ListTasks) -> Tasks {
         let mut records = self.listed(page);
         let tasks: Vec<_> = records.by_ref().take(BATCH).map(|record| self.view(record)).collect();
-        let next = records.next().and(tasks.last()).map(|task| task.id);
+        let has_more = records.next().is_some();
+        let next = if has_more { tasks.last().map(|task| task.id) } else { None };
         Tasks { tasks, next, note: None }
     }
 
@@ -132,12 +133,13 @@ impl Board {
     }
 
     /// Adds tasks that arrive as `Blocked`, and makes ready those that wait for nothing.
-    pub fn add(&mut self, records: Vec<TaskRecord>, by: Actor, cx: &mut Cx<'_>) -> Vec<Task> {
+    pub fn add(&mut self, records: Vec<TaskRecord>, by: CalledBy, cx: &mut Cx<'_>) -> Vec<Task> {
         let ids: Vec<_> = records.iter().map(|record| record.id).collect();
         self.insert_all(records);
         for id in &ids {
             cx.write(Write::OpenTask(self.team, *id, true));
             if self.waits_for.contains_key(id) {
+                // It stays blocked. This stores and announces it.
                 self.change(*id, |_| {}, cx);
             } else {
                 self.make_ready(*id, Some(by), cx);
@@ -159,11 +161,14 @@ impl Board {
             (TaskStatus::InProgress, _) => {}
             (TaskStatus::Pending, holder) => {
                 if holder.is_some() {
-                    cx.signal(claimant.thread, Signal::TaskClaimed(task));
+                    cx.signal(claimant.thread, ThreadSignal::TaskClaimed(task));
                 }
                 self.change(
                     task,
-                    |task| (task.status, task.holder) = (TaskStatus::InProgress, Some(claimant)),
+                    |task| {
+                        task.status = TaskStatus::InProgress;
+                        task.holder = Some(claimant);
+                    },
                     cx,
                 );
             }
@@ -177,17 +182,24 @@ impl Board {
         task: TaskId,
         status: TaskStatus,
         result: Option<Text>,
-        by: Actor,
+        by: CalledBy,
         cx: &mut Cx<'_>,
     ) -> Vec<TaskId> {
         match self.offered_to(task) {
-            Some(holder) if by == Actor::Thread(holder) => {
-                cx.signal(holder, Signal::TaskEnded(task))
+            Some(holder) if by == CalledBy::Thread(holder) => {
+                cx.signal(holder, ThreadSignal::TaskEnded(task))
             }
-            Some(holder) => cx.signal(holder, Signal::Withdraw(Topic::Task(task))),
+            Some(holder) => cx.signal(holder, ThreadSignal::Withdraw(Topic::Task(task))),
             None => {}
         }
-        self.change(task, |task| (task.status, task.result) = (status, result), cx);
+        self.change(
+            task,
+            |task| {
+                task.status = status;
+                task.result = result;
+            },
+            cx,
+        );
         cx.write(Write::OpenTask(self.team, task, false));
         self.waits_for.remove(&task);
         let mut ready = Vec::new();
@@ -218,18 +230,21 @@ impl Board {
         &mut self,
         task: TaskId,
         holder: Option<Holder>,
-        by: Option<Actor>,
+        by: Option<CalledBy>,
         cx: &mut Cx<'_>,
     ) {
         if let Some(previous) = self.offered_to(task) {
-            cx.signal(previous, Signal::Withdraw(Topic::Task(task)));
+            cx.signal(previous, ThreadSignal::Withdraw(Topic::Task(task)));
         }
         if self.tasks[&task].status == TaskStatus::Blocked {
             self.change(task, |task| task.holder = holder, cx);
         } else {
             self.change(
                 task,
-                |task| (task.status, task.holder) = (TaskStatus::Pending, holder),
+                |task| {
+                    task.status = TaskStatus::Pending;
+                    task.holder = holder;
+                },
                 cx,
             );
             self.offer(task, by, cx);
@@ -246,8 +261,10 @@ impl Board {
     /// A task's content, followed by its inputs.
     pub fn brief(&self, task: TaskId) -> String {
         let content = self.content(&self.tasks[&task]);
-        self.inputs(task)
-            .map_or_else(|| content.to_string(), |inputs| format!("{content}\n\n{inputs}"))
+        match self.inputs(task) {
+            Some(inputs) => format!("{content}\n\n{inputs}"),
+            None => content.to_owned(),
+        }
     }
 
     /// The results of the tasks that this one depends on, and word of those that were cancelled.
@@ -256,7 +273,10 @@ impl Board {
         let others: Vec<_> = others
             .filter(|other| other.result.is_some() || other.status == TaskStatus::Cancelled)
             .collect();
-        let share = INPUT_BYTES.checked_div(others.len().min(INPUTS))?;
+        if others.is_empty() {
+            return None;
+        }
+        let share = INPUT_BYTES / others.len().min(INPUTS);
         let describe = |other: &&TaskRecord| match (other.id, other.result.as_deref()) {
             (id, None) => format!("{id} was cancelled."),
             (id, Some(result)) if result.len() <= share => format!("The result of {id}:\n{result}"),
@@ -287,13 +307,16 @@ impl Board {
             } else {
                 self.left(self.held_by(thread), self.held_by(thread).count())
             };
-            cx.signal(thread, Signal::OpenTasks { team: self.team, tasks: tasks.into() });
-            if let Some(unseen) = unseen.filter(|_| thread == self.lead) {
-                cx.signal(thread, Signal::Unseen(unseen));
+            cx.signal(thread, ThreadSignal::OpenTasks { team: self.team, tasks: tasks.into() });
+            if let Some(unseen) = unseen
+                && thread == self.lead
+            {
+                cx.signal(thread, ThreadSignal::Unseen(unseen));
             }
         }
     }
 
+    /// The first of `count` tasks. The last entry says how many are not listed.
     fn left(&self, tasks: impl Iterator<Item = TaskId>, count: usize) -> Vec<Left> {
         let entry = |(index, task)| {
             let TaskRecord { status, holder, content, .. } = &self.tasks[&task];
@@ -325,23 +348,22 @@ impl Board {
     /// The holder of a task, if it may have an item that offers it the task.
     fn offered_to(&self, task: TaskId) -> Option<ThreadId> {
         let record = &self.tasks[&task];
-        record
-            .holder
-            .as_ref()
-            .filter(|_| record.status != TaskStatus::Blocked)
-            .map(|holder| holder.thread)
+        match &record.holder {
+            Some(holder) if record.status != TaskStatus::Blocked => Some(holder.thread),
+            Some(_) | None => None,
+        }
     }
 
-    fn make_ready(&mut self, task: TaskId, by: Option<Actor>, cx: &mut Cx<'_>) {
+    fn make_ready(&mut self, task: TaskId, by: Option<CalledBy>, cx: &mut Cx<'_>) {
         self.change(task, |task| task.status = TaskStatus::Pending, cx);
         self.offer(task, by, cx);
     }
 
     /// Wakes the assignee, unless it has just given itself the task.
-    fn offer(&self, task: TaskId, by: Option<Actor>, cx: &mut Cx<'_>) {
+    fn offer(&self, task: TaskId, by: Option<CalledBy>, cx: &mut Cx<'_>) {
         let record = &self.tasks[&task];
-        if let Some(holder) =
-            record.holder.as_ref().filter(|holder| by != Some(Actor::Thread(holder.thread)))
+        if let Some(holder) = &record.holder
+            && by != Some(CalledBy::Thread(holder.thread))
         {
             let text = format!(
                 "{task} is ready for you. Take it with team_claim.\n\n{}",
@@ -349,7 +371,7 @@ impl Board {
             );
             let draft = Draft::new(ItemKind::TaskReady, Sender::Runtime, text.into());
             let draft = Draft { team: Some(self.team), topic: Some(Topic::Task(task)), ..draft };
-            cx.signal(holder.thread, Signal::Deliver(Box::new(draft)));
+            cx.signal(holder.thread, ThreadSignal::Deliver(Box::new(draft)));
         }
     }
 
@@ -358,7 +380,9 @@ impl Board {
         let edges: Vec<_> = blocked
             .flat_map(|record| record.depends_on.iter().map(|other| (*other, record.id)))
             .collect();
-        records.into_iter().for_each(|record| self.insert(record));
+        for record in records {
+            self.insert(record);
+        }
         for edge @ (other, task) in edges {
             if self.is_open(other) {
                 self.dependents.insert(edge);

@@ -5,12 +5,17 @@
 
 use std::collections::BTreeSet;
 
-use super::{Call, Input, Team, board::Board};
+use super::{Team, board::Board};
 use crate::{
     domain::{TaskId, TaskStatus, TeamId, Text},
     machine::{
+        message::{
+            TeamInput,
+            to_team::{
+                AddMember, AddTasks, AssignTask, Claim, EndTask, GetTask, ListTasks, TeamCall,
+            },
+        },
         record::TaskRecord,
-        thread::{BATCH, Role},
     },
 };
 
@@ -22,7 +27,7 @@ pub(crate) struct Lookup {
     /// The tasks whose long contents are wanted.
     pub contents: BTreeSet<TaskId>,
     /// The first tasks of this page are wanted, with their contents.
-    pub page: Option<TaskPage>,
+    pub page: Option<ListTasks>,
 }
 
 #[derive(Debug)]
@@ -31,70 +36,53 @@ pub(crate) struct Found {
     pub contents: Vec<(TaskId, Text)>,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct TaskPage {
-    pub status: Option<TaskStatus>,
-    pub after: Option<TaskId>,
-}
-
-impl TaskPage {
-    /// One task more than a page has, which shows whether there is a next.
-    pub const LOOK_AT: usize = BATCH + 1;
-
-    pub fn lists(&self, task: &TaskRecord) -> bool {
-        Some(task.id) > self.after && self.status.is_none_or(|status| task.status == status)
-    }
-}
-
 impl Team {
     /// None if it has all that it needs.
-    pub fn lookup(&self, input: &Input) -> Option<Lookup> {
-        let Input::Call(by, call, _) = input else { return None };
+    pub fn lookup(&self, input: &TeamInput) -> Option<Lookup> {
+        let TeamInput::Call(by, call) = input else { return None };
         let board = &self.board;
-        let (records, contents) = (BTreeSet::new(), BTreeSet::new());
-        let mut wanted = Lookup { team: self.record.id, records, contents, page: None };
+        let mut wanted = Lookup {
+            team: self.record.id,
+            records: BTreeSet::new(),
+            contents: BTreeSet::new(),
+            page: None,
+        };
         match call {
-            Call::Enrol(birth) => {
-                if let Role::Member { claim: Some(task), .. } = birth.role {
-                    wanted.brief(task, board);
-                }
-            }
-            Call::AddTasks(tasks) => {
+            TeamCall::AddMember(AddMember(new), _) => wanted.brief(new.claim?, board),
+            TeamCall::AddTasks(AddTasks(tasks), _) => {
                 let names = tasks.iter().flat_map(|task| &task.depends_on);
                 for other in names.filter_map(|name| name.parse().ok()) {
                     wanted.record(other, board);
                 }
             }
-            Call::ListTasks { status, after } => {
-                let page = TaskPage { status: *status, after: *after };
-                if status.is_none_or(TaskStatus::has_ended) {
-                    wanted.page = Some(page);
-                } else {
-                    for task in board.listed(page) {
-                        wanted.whole(task.id, board);
-                    }
+            TeamCall::ListTasks(page, _) if page.status.is_none_or(TaskStatus::has_ended) => {
+                wanted.page = Some(*page);
+            }
+            TeamCall::ListTasks(page, _) => {
+                for task in board.listed(*page) {
+                    wanted.whole(task.id, board);
                 }
             }
-            Call::GetTask(task) => wanted.whole(*task, board),
-            Call::Claim { task, member } => {
+            TeamCall::GetTask(GetTask(task), _) => wanted.whole(*task, board),
+            TeamCall::Claim(Claim { task, member }, _) => {
                 let claimant = self.claimant(*by, member.as_deref()).ok()?;
                 wanted.brief(task.or_else(|| board.next_for(claimant.thread))?, board);
             }
-            Call::EndTask { task, .. } => {
+            TeamCall::EndTask(EndTask { task, .. }, _) => {
                 wanted.record(*task, board);
                 for dependent in board.offered_after(*task) {
                     wanted.brief(dependent, board);
                 }
             }
-            Call::AssignTask { task, .. } => wanted.brief(*task, board),
-            Call::Message { .. }
-            | Call::Broadcast(_)
-            | Call::Roster
-            | Call::Find { .. }
-            | Call::View { .. }
-            | Call::Shutdown { .. }
-            | Call::Cleanup { .. }
-            | Call::Resume => {}
+            TeamCall::AssignTask(AssignTask { task, .. }, _) => wanted.brief(*task, board),
+            TeamCall::Message(..)
+            | TeamCall::Broadcast(..)
+            | TeamCall::GetRoster(..)
+            | TeamCall::FindMember(..)
+            | TeamCall::ViewMember(..)
+            | TeamCall::Shutdown(..)
+            | TeamCall::Cleanup(..)
+            | TeamCall::Resume(..) => {}
         }
         let lacks = !wanted.records.is_empty() || !wanted.contents.is_empty();
         (lacks || wanted.page.is_some()).then_some(wanted)
@@ -113,6 +101,7 @@ impl Lookup {
         }
     }
 
+    /// A task with its content.
     fn whole(&mut self, task: TaskId, board: &Board) {
         self.record(task, board);
         if !board.get(task).is_ok_and(|record| record.content.whole().is_some()) {

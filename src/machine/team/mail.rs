@@ -1,76 +1,90 @@
 //! Team messages. They pass through the team so that cleanup can order itself after them.
 
-use super::{Actor, Post, Team, takes_work};
+use super::Team;
 use crate::{
     domain::{Error, ItemKind, LEAD, Limit, Result, ThreadId},
     machine::{
-        Answer, Cx, Made,
+        Cx,
+        message::{
+            Admitted, Answer, CalledBy, Caller, Draft, ThreadSignal,
+            to_team::{Content, Message},
+            to_thread::Admit,
+        },
         record::Wake,
-        thread::{Draft, Signal},
     },
 };
 
 impl Team {
-    /// Finds a direct message's recipient, and stamps the message with its sender and its kind.
-    pub(super) fn address(
+    /// Stamps a direct message with its sender and its kind, and passes it on to its recipient.
+    pub(super) fn message(
         &self,
-        by: Actor,
-        to: &str,
-        post: &Post,
-        cx: &Cx<'_>,
-    ) -> Result<(ThreadId, Draft)> {
+        by: CalledBy,
+        message: Message,
+        caller: &Caller<Admitted>,
+        cx: &mut Cx<'_>,
+    ) -> Result<Answer<Admitted>> {
+        let Message { to, content, asks, approves } = message;
+        if approves.is_some() && !self.has_lead_rights(by) {
+            return Err(Error::NotLead);
+        }
         self.check_active()?;
-        cx.policy.limits.check_body(&post.text)?;
-        let to = self.teammate(to)?.thread;
+        cx.policy.limits.check_body(&content.text)?;
+        let to = self.roster.teammate(&to)?.thread;
         let kind = match by {
-            Actor::Thread(id) if id == to => {
+            CalledBy::Thread(id) if id == to => {
                 return Err(Error::InvalidArgument("you cannot send a message to yourself".into()));
             }
-            Actor::Host if post.wake => ItemKind::Prompt,
-            Actor::Thread(id) if post.wake && id == self.record.lead => ItemKind::Request,
-            Actor::Host | Actor::Thread(_) => ItemKind::Message,
+            CalledBy::Host if content.wake => ItemKind::Prompt,
+            CalledBy::Thread(id) if content.wake && id == self.record.lead => ItemKind::Request,
+            CalledBy::Host | CalledBy::Thread(_) => ItemKind::Message,
         };
-        Ok((to, self.draft(kind, by, to, post)))
+        // The lead's message is a request, which it waits for anyway.
+        let asks = asks && kind == ItemKind::Message;
+        let draft = Draft { asks, approves, ..self.draft(kind, by, to, &content) };
+        Ok(cx.forward(to, Admit(Box::new(draft)), caller))
     }
 
     /// Stores a copy for each teammate in one step, so that all get it or none does.
-    pub(super) fn broadcast(&self, by: Actor, post: &Post, cx: &mut Cx<'_>) -> Result<Answer> {
+    pub(super) fn broadcast(
+        &self,
+        by: CalledBy,
+        content: &Content,
+        cx: &mut Cx<'_>,
+    ) -> Result<Vec<String>> {
         self.check_active()?;
         let limits = &cx.policy.limits;
-        limits.check_body(&post.text)?;
-        let members = self.live_members().filter(|member| takes_work(member));
-        let recipients: Vec<_> = std::iter::once((self.record.lead, LEAD, self.record.lead_full))
-            .chain(
-                members.map(|member| (member.thread, member.name.as_str(), member.presence.full)),
-            )
-            .filter(|(thread, _, _)| by != Actor::Thread(*thread))
-            .collect();
-        if post.wake {
-            for (thread, _, full) in &recipients {
-                if *full {
+        limits.check_body(&content.text)?;
+        let mut recipients = vec![(self.record.lead, LEAD, self.record.lead_full)];
+        for member in self.roster.live().filter(|member| member.takes_work()) {
+            recipients.push((member.thread, &member.name, member.presence.full));
+        }
+        recipients.retain(|(thread, _, _)| by != CalledBy::Thread(*thread));
+        if content.wake {
+            for (thread, _, is_full) in &recipients {
+                if *is_full {
                     return Err(limits.exceeded(Limit::PendingItems));
                 }
-                limits.check(Limit::BackAndForth, post.rallies.next(*thread))?;
+                limits.check(Limit::BackAndForth, content.exchanges.next(*thread))?;
             }
         }
-        for (thread, _, _) in &recipients {
-            let draft = self.draft(ItemKind::Message, by, *thread, post);
-            cx.signal(*thread, Signal::Deliver(Box::new(draft)));
+        let mut names = Vec::new();
+        for (thread, name, _) in recipients {
+            let draft = self.draft(ItemKind::Message, by, thread, content);
+            cx.signal(thread, ThreadSignal::Deliver(Box::new(draft)));
+            names.push(name.to_owned());
         }
-        Answer::now(Made::Broadcast(
-            recipients.iter().map(|(_, name, _)| (*name).to_owned()).collect(),
-        ))
+        Ok(names)
     }
 
-    fn draft(&self, kind: ItemKind, by: Actor, to: ThreadId, post: &Post) -> Draft {
+    fn draft(&self, kind: ItemKind, by: CalledBy, to: ThreadId, content: &Content) -> Draft {
         Draft {
-            from_name: self.name_of(by),
+            from_name: self.roster.name_of(by),
             team: Some(self.record.id),
-            wake: if post.wake { Wake::Now } else { Wake::Never },
+            wake: if content.wake { Wake::Now } else { Wake::Never },
             // A quiet message is no part of a back-and-forth.
-            volley: post.wake.then(|| post.rallies.next(to)),
-            for_host: post.for_host,
-            ..Draft::new(kind, by.into(), post.text.clone())
+            exchange_count: content.wake.then(|| content.exchanges.next(to)),
+            for_host: content.for_host,
+            ..Draft::new(kind, by.into(), content.text.clone())
         }
     }
 }

@@ -2,65 +2,241 @@
 
 mod board;
 mod cleanup;
-mod input;
 mod lookup;
 mod mail;
 mod rest;
+mod roster;
 mod tasks;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
 use board::Board;
-pub(crate) use input::*;
-pub(crate) use lookup::{Found, Lookup, TaskPage};
+pub(crate) use lookup::{Found, Lookup};
+use roster::Roster;
 
 use super::{
-    ActorFault, Answer, Caller, Cx, Made, Residence,
+    ActorFault, Cx,
+    message::{
+        Answer, CalledBy, Caller, Draft, Letter, NewThread, TeamInput, TeamSignal, ThreadInput,
+        ThreadSignal,
+        to_team::{
+            AddMember, AddTasks, Broadcast, FindMember, GetTask, ListTasks, Shutdown, TeamCall,
+            Unread, ViewMember,
+        },
+        to_thread::{GetActivity, Stop},
+    },
     record::{Holder, MemberRecord, Phase, Presence, TaskRecord, TeamRecord, Unseen, Wake, Write},
-    thread::{self, Birth, Draft, Role},
+    thread,
 };
-use crate::domain::{Error, ItemKind, LEAD, Limit, Result, Status, ThreadId, excerpt};
+use crate::domain::{Error, ItemKind, Result, Status, ThreadId, tools::Tasks};
 
 #[derive(Debug)]
 pub(crate) struct Team {
     record: TeamRecord,
-    /// The latest holder of each name.
-    roster: BTreeMap<String, MemberRecord>,
-    /// The names of the members that have not stopped.
-    live: BTreeMap<ThreadId, String>,
+    roster: Roster,
     board: Board,
-    await_cleanup: Vec<Caller>,
-    /// Members that were woken since the team last made sure of their presence, each with the
-    /// probe that has been sent after that, if one has.
-    unheard: BTreeMap<ThreadId, Option<u64>>,
+    cleanup_callers: Vec<Caller<Unread>>,
+    /// The members that were passed work since the team last made sure of their presence. Each has
+    /// the number of the probe that was sent after that work, if one has been. See `rest.rs`.
+    unconfirmed: BTreeMap<ThreadId, Option<u64>>,
     /// Whether the lead has yet to be told who is at work.
     at_work_changed: bool,
 }
 
 impl Team {
     pub fn load(record: TeamRecord, members: Vec<MemberRecord>, open: Vec<TaskRecord>) -> Self {
-        let live = members.iter().filter(|member| member.presence.status != Status::Stopped);
         Self {
-            unheard: BTreeMap::new(),
-            at_work_changed: false,
-            live: live.map(|member| (member.thread, member.name.clone())).collect(),
-            roster: members.into_iter().map(|member| (member.name.clone(), member)).collect(),
+            roster: Roster::load(record.id, record.lead, members),
             board: Board::load(record.id, record.lead, open),
             record,
-            await_cleanup: Vec::new(),
+            cleanup_callers: Vec::new(),
+            unconfirmed: BTreeMap::new(),
+            at_work_changed: false,
         }
     }
 
-    pub(super) fn recover(&mut self, fault: Option<&ActorFault>, cx: &mut Cx<'_>) {
+    /// Takes up the work of a team that was just loaded.
+    pub fn recover(&mut self, fault: Option<&ActorFault>, cx: &mut Cx<'_>) {
         // What the previous actor passed on is not stored, so any member may have work on its way.
-        for member in self.live.keys().copied().collect::<Vec<_>>() {
-            self.unheard.insert(member, None);
+        for member in self.roster.live().map(|member| member.thread).collect::<Vec<_>>() {
+            self.unconfirmed.insert(member, None);
             self.review(member, cx);
         }
         self.tell_lead_of_work(cx);
         if let Some(fault) = fault {
             self.on_fault(fault, cx);
         }
+    }
+
+    /// The driver must first [lend](Self::lend) it what [`lookup`](Self::lookup) asks for.
+    pub fn handle(&mut self, input: TeamInput, cx: &mut Cx<'_>) {
+        if self.record.set_aside.take().is_some() {
+            self.store(cx);
+        }
+        let unseen = self.meaning_to_lead(&input);
+        match input {
+            TeamInput::Call(by, call) => self.on_call(by, call, cx),
+            TeamInput::Signal(signal) => self.on_signal(signal, cx),
+        }
+        // In this order, so that the lead knows what is left by the time that it hears of a rest,
+        // and hears of the rest before it retires the team.
+        self.board.tell_changes(unseen, cx);
+        self.note_work_on_its_way(cx);
+        self.tell_lead_of_work(cx);
+        self.advance_cleanup(cx);
+        self.board.forget();
+    }
+
+    pub fn phase(&self) -> &Phase {
+        &self.record.phase
+    }
+
+    /// Whether a call to cleanup waits for its reply.
+    pub fn has_cleanup_callers(&self) -> bool {
+        !self.cleanup_callers.is_empty()
+    }
+
+    /// What it means to the lead if this input changes the board. None if the lead knows of it.
+    fn meaning_to_lead(&self, input: &TeamInput) -> Option<Unseen> {
+        match input {
+            TeamInput::Call(CalledBy::Thread(id), _) if *id == self.record.lead => None,
+            // It comes by way of the root, but it is the lead or the host that spawns.
+            TeamInput::Call(_, TeamCall::AddMember(..)) => None,
+            TeamInput::Call(..) => Some(Unseen::Progress),
+            // The tasks of a member that has stopped are released.
+            TeamInput::Signal(TeamSignal::Presence { .. }) => Some(Unseen::LooseEnd),
+            TeamInput::Signal(_) => None,
+        }
+    }
+
+    fn on_call(&mut self, by: CalledBy, call: TeamCall, cx: &mut Cx<'_>) {
+        match call {
+            TeamCall::AddMember(AddMember(new), caller) => {
+                let root = new.profile.root;
+                let added = self.add_member(*new, cx);
+                match added {
+                    Ok(_) => cx.signal(root, ThreadSignal::MemberAdded),
+                    Err(_) => cx.post(Letter::Thread(root, ThreadInput::MemberRefused)),
+                }
+                caller.reply(added, cx);
+            }
+            TeamCall::GetRoster(_, caller) => caller.reply(Ok(self.roster.view()), cx),
+            TeamCall::FindMember(FindMember(name), caller) => {
+                caller.reply(self.roster.find(&name), cx)
+            }
+            TeamCall::ViewMember(ViewMember(name), caller) => {
+                let member = self.roster.find(&name);
+                caller.answer(member.map(|member| cx.forward(member, GetActivity, &caller)), cx);
+            }
+            TeamCall::Shutdown(call, caller) => {
+                caller.answer(self.shut_down(by, call, &caller, cx), cx)
+            }
+
+            TeamCall::Message(message, caller) => {
+                caller.answer(self.message(by, message, &caller, cx), cx)
+            }
+            TeamCall::Broadcast(Broadcast(content), caller) => {
+                caller.reply(self.broadcast(by, &content, cx), cx);
+            }
+
+            TeamCall::AddTasks(AddTasks(tasks), caller) => {
+                caller.reply(self.add_tasks(by, tasks, cx), cx)
+            }
+            TeamCall::ListTasks(page, caller) => {
+                caller.reply(Ok(self.list_tasks(by, page, cx)), cx)
+            }
+            TeamCall::GetTask(GetTask(task), caller) => {
+                caller.reply(self.board.get(task).map(|record| self.board.view(record)), cx);
+            }
+            TeamCall::Claim(claim, caller) => caller.reply(self.claim(by, claim, cx), cx),
+            TeamCall::EndTask(end, caller) => caller.reply(self.end_task(by, end, cx), cx),
+            TeamCall::AssignTask(assign, caller) => caller.reply(self.assign(by, assign, cx), cx),
+
+            TeamCall::Cleanup(cleanup, caller) => self.cleanup(cleanup.force, caller, cx),
+            TeamCall::Resume(_, caller) => {
+                self.resume(cx);
+                caller.reply(Ok(()), cx);
+            }
+        }
+    }
+
+    fn on_signal(&mut self, signal: TeamSignal, cx: &mut Cx<'_>) {
+        match signal {
+            TeamSignal::Presence { name, thread, presence } => {
+                self.on_presence(&name, thread, presence, cx);
+            }
+            TeamSignal::ProbeAnswered { member, probe } => {
+                self.on_probe_answered(member, probe, cx)
+            }
+            TeamSignal::Answer { asker, answer } => {
+                if self.record.phase == Phase::Active {
+                    cx.signal(asker, ThreadSignal::Answer(answer));
+                }
+            }
+            TeamSignal::Recount => {
+                self.at_work_changed = true;
+                self.board.touch_all();
+            }
+            TeamSignal::Resume => self.resume(cx),
+            TeamSignal::LeadFull(full) => {
+                self.record.lead_full = full;
+                self.store(cx);
+            }
+            TeamSignal::LeadStopped => self.close(cx),
+            TeamSignal::Retired { unread, mail_until } => self.archive(unread, mail_until, cx),
+        }
+    }
+
+    fn add_member(&mut self, mut new: NewThread, cx: &mut Cx<'_>) -> Result<ThreadId> {
+        self.check_active()?;
+        let thread = new.profile.id;
+        let name = new.profile.name.clone().unwrap_or_default();
+        self.roster.check_room_for(&name, &cx.policy.limits)?;
+        if let Some(task) = new.claim {
+            self.board.claim(task, Holder { thread, name: name.clone() }, cx)?;
+            // An item of its own: an agent may have written the task, and the prompt may be the host's.
+            let brief = self.board.brief(task);
+            let notice =
+                Draft::notice(format!("This task has been claimed for you, as {task}:\n{brief}"));
+            new.notices.push(Draft { team: Some(self.record.id), wake: Wake::Never, ..notice });
+        }
+        let at_work = new.prompt.kind == ItemKind::Request;
+        let presence = Presence { status: Status::Starting, busy: true, at_work, full: false };
+        self.roster.add(MemberRecord { name, thread, presence }, cx);
+        self.review(thread, cx);
+        Ok(thread::create_spawned(new, cx))
+    }
+
+    fn on_presence(&mut self, name: &str, thread: ThreadId, presence: Presence, cx: &mut Cx<'_>) {
+        if !self.roster.set_presence(name, thread, presence, cx) {
+            return;
+        }
+        if presence.status == Status::Stopped {
+            self.board.release_all(thread, cx);
+        }
+        self.review(thread, cx);
+    }
+
+    fn shut_down(
+        &self,
+        by: CalledBy,
+        Shutdown { member, force }: Shutdown,
+        caller: &Caller<Status>,
+        cx: &mut Cx<'_>,
+    ) -> Result<Answer<Status>> {
+        if let Phase::Archived { .. } = self.record.phase {
+            return Err(Error::TeamArchived(self.record.id));
+        }
+        Ok(cx.forward(self.roster.find(&member)?, Stop { force, by: by.into() }, caller))
+    }
+
+    fn list_tasks(&self, by: CalledBy, page: ListTasks, cx: &mut Cx<'_>) -> Tasks {
+        if by == CalledBy::Thread(self.record.lead) {
+            cx.signal(self.record.lead, ThreadSignal::BoardListed);
+        }
+        self.board.page(page)
     }
 
     /// Tells the lead, unless it has been told just that since the host last resumed the team.
@@ -73,188 +249,17 @@ impl Team {
         let text = format!("Your team's actor kept failing, and {effect}: {}", fault.cause);
         if self.record.told_fault.as_ref() != Some(&text) {
             let notice = Draft { team: Some(self.record.id), ..Draft::notice(text.clone()) };
-            cx.signal(self.record.lead, thread::Signal::Deliver(Box::new(notice)));
+            cx.signal(self.record.lead, ThreadSignal::Deliver(Box::new(notice)));
         }
-        let set_aside = fault.set_aside.then(|| fault.cause.clone());
-        self.update(|team| (team.told_fault, team.set_aside) = (Some(text), set_aside), cx);
+        self.record.told_fault = Some(text);
+        self.record.set_aside = fault.set_aside.then(|| fault.cause.clone());
+        self.store(cx);
     }
 
     fn resume(&mut self, cx: &mut Cx<'_>) {
-        if self.record.told_fault.is_some() {
-            self.update(|team| team.told_fault = None, cx);
+        if self.record.told_fault.take().is_some() {
+            self.store(cx);
         }
-    }
-
-    pub(super) fn handle(&mut self, input: Input, cx: &mut Cx<'_>) {
-        if self.record.set_aside.is_some() {
-            self.update(|team| team.set_aside = None, cx);
-        }
-        let unseen = match input {
-            Input::Call(by, call, caller) => {
-                // An enrolment comes by way of the root, and is the lead's or the host's doing.
-                let is_leads_own =
-                    by == Actor::Thread(self.record.lead) || matches!(call, Call::Enrol(_));
-                let answer = self.on_call(by, call, &caller, cx);
-                cx.answer(caller, answer);
-                (!is_leads_own).then_some(Unseen::Progress)
-            }
-            Input::Signal(signal) => {
-                // The tasks of a member that has stopped are released.
-                let releases = matches!(signal, Signal::Presence { .. });
-                self.on_signal(signal, cx);
-                releases.then_some(Unseen::LooseEnd)
-            }
-        };
-        // In this order, so that the lead knows what is left by the time that it hears of a rest,
-        // and of that before it retires the team.
-        self.board.tell_changes(unseen, cx);
-        self.note_work_on_its_way(cx);
-        self.tell_lead_of_work(cx);
-        self.advance_cleanup(cx);
-        self.board.forget();
-    }
-
-    pub(super) fn residence(&self) -> Residence {
-        match self.record.phase {
-            Phase::Active if self.await_cleanup.is_empty() => Residence::Idle,
-            Phase::Active | Phase::Closing | Phase::Retiring => Residence::Busy,
-            Phase::Archived { .. } => Residence::Finished,
-        }
-    }
-
-    fn on_call(
-        &mut self,
-        by: Actor,
-        call: Call,
-        caller: &Caller,
-        cx: &mut Cx<'_>,
-    ) -> Result<Answer> {
-        match call {
-            Call::Enrol(birth) => {
-                let root = birth.profile.root;
-                let answer = self.enrol(*birth, cx);
-                match answer {
-                    Ok(_) => cx.signal(root, thread::Signal::SeatTaken),
-                    Err(_) => cx.post(root, thread::Input::SeatReturned),
-                }
-                answer
-            }
-            Call::Message { approves: Some(_), .. } if !self.has_lead_rights(by) => {
-                Err(Error::NotLead)
-            }
-            Call::Message { to, post, asks, approves } => {
-                let (to, draft) = self.address(by, &to, &post, cx)?;
-                // The lead's message is a request, which it waits for anyway.
-                let asks = asks && draft.kind == ItemKind::Message;
-                cx.pass(
-                    to,
-                    thread::Call::Admit(Box::new(Draft { asks, approves, ..draft })),
-                    caller,
-                )
-            }
-            Call::Broadcast(post) => self.broadcast(by, &post, cx),
-            Call::Roster => {
-                Answer::now(self.roster.values().map(MemberRecord::view).collect::<Vec<_>>())
-            }
-            Call::View { member } => {
-                cx.pass(self.member(&member)?.thread, thread::Call::Activity, caller)
-            }
-            Call::Find { member } => Answer::now(Made::Thread(self.member(&member)?.thread)),
-            Call::AddTasks(tasks) => self.add_tasks(by, tasks, cx),
-            Call::ListTasks { status, after } => {
-                if by == Actor::Thread(self.record.lead) {
-                    cx.signal(self.record.lead, thread::Signal::BoardListed);
-                }
-                Answer::now(self.board.page(TaskPage { status, after }))
-            }
-            Call::GetTask(task) => Answer::now(self.board.view(self.board.get(task)?)),
-            Call::Claim { task, member } => self.claim(by, task, member.as_deref(), cx),
-            Call::EndTask { task, status, result } => self.end_task(by, task, status, result, cx),
-            Call::AssignTask { task, assignee } => self.assign(by, task, assignee.as_deref(), cx),
-            Call::Shutdown { member, force } => {
-                if let Phase::Archived { .. } = self.record.phase {
-                    return Err(Error::TeamArchived(self.record.id));
-                }
-                let stop = thread::Call::Stop { force, by: by.into() };
-                cx.pass(self.member(&member)?.thread, stop, caller)
-            }
-            Call::Cleanup { force } => self.cleanup(force, caller, cx),
-            Call::Resume => {
-                self.resume(cx);
-                Answer::now(())
-            }
-        }
-    }
-
-    fn on_signal(&mut self, signal: Signal, cx: &mut Cx<'_>) {
-        match signal {
-            Signal::Presence { name, thread, presence } => {
-                self.on_presence(&name, thread, presence, cx)
-            }
-            Signal::Heard { member, probe } => self.on_heard(member, probe, cx),
-            Signal::Answer { asker, answer } => {
-                if self.record.phase == Phase::Active {
-                    cx.signal(asker, thread::Signal::Answer(answer));
-                }
-            }
-            Signal::Recount => {
-                self.at_work_changed = true;
-                self.board.touch_all();
-            }
-            Signal::Resume => self.resume(cx),
-            Signal::LeadFull(full) => self.update(|team| team.lead_full = full, cx),
-            Signal::LeadStopped => self.close(cx),
-            Signal::Retired { unread, mail_until } => self.archive(unread, mail_until, cx),
-        }
-    }
-
-    fn enrol(&mut self, birth: Birth, cx: &mut Cx<'_>) -> Result<Answer> {
-        self.check_active()?;
-        let (thread, name) = (birth.profile.id, birth.profile.name.clone().unwrap_or_default());
-        if self.live.values().any(|taken| taken.eq_ignore_ascii_case(&name)) {
-            return Err(Error::NameTaken(name));
-        }
-        cx.policy.limits.check(Limit::TeamMembers, self.live.len() + 1)?;
-        let mut birth = birth;
-        if let Role::Member { claim: Some(task), .. } = birth.role {
-            let task = self.board.claim(task, Holder { thread, name: name.clone() }, cx)?;
-            // An item of its own: an agent may have written the task, and the prompt may be the host's.
-            let notice = Draft::notice(format!(
-                "This task has been claimed for you, as {}:\n{}",
-                task.id,
-                self.board.brief(task.id)
-            ));
-            birth.notices.push(Draft { team: Some(self.record.id), wake: Wake::Never, ..notice });
-        }
-        let at_work = birth.prompt.kind == ItemKind::Request;
-        let presence = Presence { status: Status::Starting, busy: true, at_work, full: false };
-        let member = MemberRecord { name: name.clone(), thread, presence };
-        cx.write(Write::Member(self.record.id, member.clone()));
-        self.live.insert(thread, name.clone());
-        self.roster.insert(name, member);
-        self.review(thread, cx);
-        thread::give_birth(birth, cx)
-    }
-
-    fn on_presence(&mut self, name: &str, thread: ThreadId, presence: Presence, cx: &mut Cx<'_>) {
-        // The name may have passed to a new member.
-        let Some(member) = self.roster.get_mut(name).filter(|member| member.thread == thread)
-        else {
-            return;
-        };
-        if std::mem::replace(&mut member.presence, presence) != presence {
-            cx.write(Write::Member(self.record.id, member.clone()));
-        }
-        if presence.status == Status::Stopped {
-            self.live.remove(&thread);
-            self.board.release_all(thread, cx);
-        }
-        self.review(thread, cx);
-    }
-
-    fn update(&mut self, change: impl FnOnce(&mut TeamRecord), cx: &mut Cx<'_>) {
-        change(&mut self.record);
-        self.store(cx);
     }
 
     fn store(&self, cx: &mut Cx<'_>) {
@@ -269,45 +274,7 @@ impl Team {
         }
     }
 
-    fn live_members(&self) -> impl Iterator<Item = &MemberRecord> {
-        self.live.values().map(|name| &self.roster[name])
+    fn has_lead_rights(&self, by: CalledBy) -> bool {
+        by == CalledBy::Host || by == CalledBy::Thread(self.record.lead)
     }
-
-    fn member(&self, name: &str) -> Result<&MemberRecord> {
-        self.roster.get(name).ok_or_else(|| self.unknown(name, None))
-    }
-
-    /// The lead or member of this name, who must be able to take work.
-    fn teammate(&self, name: &str) -> Result<Holder> {
-        let thread = match self.roster.get(name) {
-            None if name == LEAD => self.record.lead,
-            None => return Err(self.unknown(name, Some(LEAD))),
-            Some(member) if takes_work(member) => member.thread,
-            Some(member) => return Err(Error::Stopped(member.thread)),
-        };
-        Ok(Holder { thread, name: name.to_owned() })
-    }
-
-    fn unknown(&self, name: &str, also: Option<&str>) -> Error {
-        let known =
-            also.map(str::to_owned).into_iter().chain(self.live.values().cloned()).collect();
-        Error::UnknownMember { name: excerpt(name), known }
-    }
-
-    /// What the team calls the caller.
-    fn name_of(&self, actor: Actor) -> Option<String> {
-        match actor {
-            Actor::Host => None,
-            Actor::Thread(id) if id == self.record.lead => Some(LEAD.to_owned()),
-            Actor::Thread(id) => self.live.get(&id).cloned(),
-        }
-    }
-
-    fn has_lead_rights(&self, actor: Actor) -> bool {
-        actor == Actor::Host || actor == Actor::Thread(self.record.lead)
-    }
-}
-
-fn takes_work(member: &MemberRecord) -> bool {
-    !matches!(member.presence.status, Status::Stopping | Status::Stopped)
 }

@@ -6,32 +6,42 @@
 
 use super::Team;
 use crate::{
-    domain::{ItemKind, Status, ThreadId},
+    domain::{ItemKind, ThreadId},
     machine::{
-        Cx, Letter,
+        Cx,
+        message::{
+            Draft, Letter, ThreadInput, ThreadSignal,
+            to_thread::{Admit, ThreadCall},
+        },
         record::{Presence, Wake},
-        thread::{Call, Input, Signal},
     },
 };
+
+/// The item that a letter carries, with its recipient.
+fn item_in(letter: &Letter) -> Option<(ThreadId, &Draft)> {
+    match letter {
+        Letter::Thread(
+            to,
+            ThreadInput::Call(ThreadCall::Admit(Admit(draft), _))
+            | ThreadInput::Signal(ThreadSignal::Deliver(draft) | ThreadSignal::Answer(draft), _),
+        ) => Some((*to, draft)),
+        _ => None,
+    }
+}
 
 impl Team {
     /// Notes each member that this step gives a waking item.
     pub(super) fn note_work_on_its_way(&mut self, cx: &mut Cx<'_>) {
         let mut woken = Vec::new();
-        for letter in &cx.step.letters {
-            if let Letter::Thread(
-                to,
-                Input::Call(Call::Admit(draft), _)
-                | Input::Signal(Signal::Deliver(draft) | Signal::Answer(draft), _),
-            ) = letter
-                && draft.wake == Wake::Now
-                && self.presence_of(*to).is_some_and(|presence| !has_given_up(presence))
-            {
-                woken.push((*to, draft.kind != ItemKind::Prompt && !draft.for_host));
+        for (to, draft) in cx.step.letters.iter().filter_map(item_in) {
+            let can_wake =
+                self.roster.presence_of(to).is_some_and(|presence| !presence.has_given_up());
+            if draft.wake == Wake::Now && can_wake {
+                woken.push((to, draft.kind != ItemKind::Prompt && !draft.for_host));
             }
         }
         for (member, is_team_work) in woken {
-            self.unheard.insert(member, None);
+            self.unconfirmed.insert(member, None);
             if is_team_work {
                 self.set_at_work(member, true);
             }
@@ -39,57 +49,49 @@ impl Team {
         }
     }
 
-    pub(super) fn on_heard(&mut self, member: ThreadId, probe: u64, cx: &mut Cx<'_>) {
-        if self.unheard.get(&member) == Some(&Some(probe)) {
-            self.unheard.remove(&member);
+    pub(super) fn on_probe_answered(&mut self, member: ThreadId, probe: u64, cx: &mut Cx<'_>) {
+        if self.unconfirmed.get(&member) == Some(&Some(probe)) {
+            self.unconfirmed.remove(&member);
             self.review(member, cx);
         }
     }
 
-    /// Draws the conclusion from what is known of a member, or else asks it.
+    /// Decides whether a member is at work or, if that is not certain, probes it.
     pub(super) fn review(&mut self, member: ThreadId, cx: &mut Cx<'_>) {
-        let presence = self.presence_of(member);
-        if presence.is_none_or(has_given_up) {
+        let presence = self.roster.presence_of(member);
+        if presence.is_none_or(Presence::has_given_up) {
             // No work can reach it, and it may be in no state to answer.
-            self.unheard.remove(&member);
+            self.unconfirmed.remove(&member);
         }
         if presence.is_some_and(|presence| presence.at_work) {
             self.set_at_work(member, true);
-        } else if !self.unheard.contains_key(&member) {
+        } else if !self.unconfirmed.contains_key(&member) {
             self.set_at_work(member, false);
         } else if self.record.at_work.contains(&member) {
             self.probe(member, cx);
         }
     }
 
-    /// Asks an unheard member to speak, unless it has been asked since it was last sent anything.
+    /// Sends a probe to an unconfirmed member, unless one has gone since its last work.
     pub(super) fn probe(&mut self, member: ThreadId, cx: &mut Cx<'_>) {
-        if let Some(probe @ None) = self.unheard.get_mut(&member) {
+        if self.unconfirmed.get(&member) == Some(&None) {
             // Random, so that no answer from before an actor's restart can match it.
-            let number = *probe.insert(cx.rng.u64(..));
-            cx.signal(member, Signal::Probe(number));
+            let number = cx.rng.u64(..);
+            self.unconfirmed.insert(member, Some(number));
+            cx.signal(member, ThreadSignal::Probe(number));
         }
     }
 
     pub(super) fn tell_lead_of_work(&mut self, cx: &mut Cx<'_>) {
         if std::mem::take(&mut self.at_work_changed) {
             self.store(cx);
-            cx.signal(self.record.lead, Signal::AtWork(self.record.at_work.clone()));
+            cx.signal(self.record.lead, ThreadSignal::AtWork(self.record.at_work.clone()));
         }
     }
 
     fn set_at_work(&mut self, member: ThreadId, at_work: bool) {
         let members = &mut self.record.at_work;
-        self.at_work_changed |=
-            if at_work { members.insert(member) } else { members.remove(&member) };
+        let has_changed = if at_work { members.insert(member) } else { members.remove(&member) };
+        self.at_work_changed |= has_changed;
     }
-
-    /// None if it has stopped.
-    fn presence_of(&self, member: ThreadId) -> Option<Presence> {
-        self.live.get(&member).map(|name| self.roster[name].presence)
-    }
-}
-
-fn has_given_up(presence: Presence) -> bool {
-    presence.status == Status::Parked && !presence.at_work
 }

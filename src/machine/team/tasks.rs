@@ -1,15 +1,19 @@
 //! Who may do what on the task board, and the checks on new tasks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Actor, Team};
+use super::Team;
 use crate::{
     domain::{
-        Error, LEAD, Limit, NewTask, Priority, Result, TaskId, TaskStatus, Text, excerpt,
+        Error, LEAD, Limit, NewTask, Priority, Result, Task, TaskId, TaskStatus, excerpt,
         tools::Claimed,
     },
     machine::{
-        Answer, Cx, Made,
+        Cx,
+        message::{
+            CalledBy,
+            to_team::{AssignTask, Claim, EndTask},
+        },
         record::{Holder, TaskRecord},
     },
 };
@@ -25,16 +29,17 @@ enum Dependency {
 impl Team {
     pub(super) fn add_tasks(
         &mut self,
-        by: Actor,
+        by: CalledBy,
         tasks: Vec<NewTask>,
         cx: &mut Cx<'_>,
-    ) -> Result<Answer> {
+    ) -> Result<Vec<Task>> {
         self.check_active()?;
         cx.policy.limits.check(Limit::TeamTasks, self.board.open_len() + tasks.len())?;
         let mut holders = Vec::new();
         for task in &tasks {
             cx.policy.limits.check_body(&task.content)?;
-            holders.push(task.assignee.as_deref().map(|name| self.teammate(name)).transpose()?);
+            holders
+                .push(task.assignee.as_deref().map(|name| self.roster.teammate(name)).transpose()?);
         }
         let dependencies = self.resolve(&tasks)?;
         check_acyclic(&tasks, &dependencies)?;
@@ -44,74 +49,64 @@ impl Team {
             Dependency::OnBoard(id) => id,
             Dependency::InCall(index) => ids[index],
         };
-        let records = tasks.into_iter().zip(holders).zip(dependencies).zip(&ids).map(
-            |(((task, holder), dependencies), id)| TaskRecord {
-                id: *id,
-                content: self.board.store_content(*id, task.content.into(), cx),
+        let mut records = Vec::new();
+        for (index, (task, holder)) in tasks.into_iter().zip(holders).enumerate() {
+            records.push(TaskRecord {
+                id: ids[index],
+                content: self.board.store_content(ids[index], task.content.into(), cx),
                 status: TaskStatus::Blocked,
                 priority: task.priority.unwrap_or(Priority::Medium),
-                depends_on: dependencies.into_iter().map(id_of).collect(),
+                depends_on: dependencies[index].iter().copied().map(id_of).collect(),
                 holder,
                 result: None,
-            },
-        );
-        let records = records.collect();
-        Answer::now(Made::Tasks(self.board.add(records, by, cx)))
+            });
+        }
+        Ok(self.board.add(records, by, cx))
     }
 
-    fn resolve(&self, tasks: &[NewTask]) -> Result<Vec<Vec<Dependency>>> {
+    /// What each new task depends on. A name is the key of another new task, or else an id.
+    fn resolve(&self, tasks: &[NewTask]) -> Result<Vec<BTreeSet<Dependency>>> {
         let mut keys = BTreeMap::new();
-        for (index, key) in
-            tasks.iter().enumerate().filter_map(|(index, task)| Some((index, task.key.as_ref()?)))
-        {
-            if keys.insert(key, index).is_some() {
+        for (index, task) in tasks.iter().enumerate() {
+            if let Some(key) = &task.key
+                && keys.insert(key, index).is_some()
+            {
                 return Err(Error::InvalidArgument(format!(
                     "two tasks have the key {:?}",
                     excerpt(key)
                 )));
             }
         }
-        let find = |name: &String| {
-            let on_board =
-                || name.parse().ok().filter(|id| self.board.contains(*id)).map(Dependency::OnBoard);
-            let found = keys.get(name).map(|index| Dependency::InCall(*index)).or_else(on_board);
-            found.ok_or_else(|| Error::UnknownTask(excerpt(name)))
+        let find = |name: &String| match (keys.get(name), name.parse()) {
+            (Some(index), _) => Ok(Dependency::InCall(*index)),
+            (None, Ok(id)) if self.board.contains(id) => Ok(Dependency::OnBoard(id)),
+            (None, _) => Err(Error::UnknownTask(excerpt(name))),
         };
-        let resolve = |task: &NewTask| {
-            let unique: Result<std::collections::BTreeSet<_>> =
-                task.depends_on.iter().map(find).collect();
-            Ok(unique?.into_iter().collect())
-        };
-        tasks.iter().map(resolve).collect()
+        tasks.iter().map(|task| task.depends_on.iter().map(find).collect()).collect()
     }
 
     /// The caller or, if the host calls, the member that it names.
-    pub(super) fn claimant(&self, by: Actor, member: Option<&str>) -> Result<Holder> {
-        self.teammate(self.name_of(by).as_deref().or(member).unwrap_or(LEAD))
+    pub(super) fn claimant(&self, by: CalledBy, member: Option<&str>) -> Result<Holder> {
+        self.roster.teammate(self.roster.name_of(by).as_deref().or(member).unwrap_or(LEAD))
     }
 
-    pub(super) fn claim(
-        &mut self,
-        by: Actor,
-        task: Option<TaskId>,
-        member: Option<&str>,
-        cx: &mut Cx<'_>,
-    ) -> Result<Answer> {
+    pub(super) fn claim(&mut self, by: CalledBy, claim: Claim, cx: &mut Cx<'_>) -> Result<Claimed> {
         self.check_active()?;
-        let claimant = self.claimant(by, member)?;
-        let task = task.or_else(|| self.board.next_for(claimant.thread));
-        let task = task.map(|task| self.board.claim(task, claimant, cx)).transpose()?;
-        let inputs = task.as_ref().and_then(|task| self.board.inputs(task.id));
-        Answer::now(Claimed { task, inputs })
+        let claimant = self.claimant(by, claim.member.as_deref())?;
+        let Some(id) = claim.task.or_else(|| self.board.next_for(claimant.thread)) else {
+            return Ok(Claimed { task: None, inputs: None });
+        };
+        let task = self.board.claim(id, claimant, cx)?;
+        Ok(Claimed { task: Some(task), inputs: self.board.inputs(id) })
     }
 
     pub(super) fn assign(
         &mut self,
-        by: Actor,
-        task: TaskId,
-        assignee: Option<&str>,
+        by: CalledBy,
+        call: AssignTask,
         cx: &mut Cx<'_>,
-    ) -> Result<Answer> {
+    ) -> Result<Task> {
+        let AssignTask { task, assignee } = call;
         self.check_active()?;
         if !self.has_lead_rights(by) {
             return Err(Error::NotLead);
@@ -120,52 +115,44 @@ impl Team {
         if status.has_ended() {
             return Err(Error::TaskEnded { task, status });
         }
-        let holder = assignee.map(|name| self.teammate(name)).transpose()?;
+        let holder = assignee.map(|name| self.roster.teammate(&name)).transpose()?;
         self.board.assign(task, holder, Some(by), cx);
-        Answer::now(self.board.view(self.board.get(task)?))
+        Ok(self.board.view(self.board.get(task)?))
     }
 
     pub(super) fn end_task(
         &mut self,
-        by: Actor,
-        task: TaskId,
-        status: TaskStatus,
-        result: Option<Text>,
+        by: CalledBy,
+        call: EndTask,
         cx: &mut Cx<'_>,
-    ) -> Result<Answer> {
+    ) -> Result<Vec<TaskId>> {
+        let EndTask { task, status, result } = call;
         self.check_active()?;
         let result = result.filter(|result| !result.trim().is_empty());
-        cx.policy
-            .limits
-            .check(Limit::BodyBytes, result.as_ref().map_or(0, |result| result.len()))?;
+        cx.policy.limits.check(Limit::BodyBytes, result.as_deref().map_or(0, str::len))?;
         let record = self.board.get(task)?;
-        // A repeat changes nothing, so one with another result is refused below.
+        // A repeated call succeeds and changes nothing. One with another result is no repeat.
         if record.status == status && (result.is_none() || result == record.result) {
-            return Answer::now(Vec::<TaskId>::new());
+            return Ok(Vec::new());
         }
-        let holds = record.holder.as_ref().is_some_and(|holder| by == Actor::Thread(holder.thread));
-        match record.status {
-            TaskStatus::Completed | TaskStatus::Cancelled => {
-                Err(Error::TaskEnded { task, status: record.status })
-            }
-            TaskStatus::Blocked if status == TaskStatus::Completed => {
-                Err(self.board.blocked(record))
-            }
-            TaskStatus::InProgress if holds => {
-                Answer::now(self.board.end(task, status, result, by, cx))
-            }
-            TaskStatus::Pending | TaskStatus::Blocked | TaskStatus::InProgress => {
-                if !self.has_lead_rights(by) {
-                    return Err(Error::NotClaimant(task));
-                }
-                Answer::now(self.board.end(task, status, result, by, cx))
-            }
+        if record.status.has_ended() {
+            return Err(Error::TaskEnded { task, status: record.status });
         }
+        if record.status == TaskStatus::Blocked && status == TaskStatus::Completed {
+            return Err(self.board.blocked(record));
+        }
+        let holds =
+            record.holder.as_ref().is_some_and(|holder| by == CalledBy::Thread(holder.thread));
+        let is_claimant = holds && record.status == TaskStatus::InProgress;
+        if !is_claimant && !self.has_lead_rights(by) {
+            return Err(Error::NotClaimant(task));
+        }
+        Ok(self.board.end(task, status, result, by, cx))
     }
 }
 
 /// Tasks on the board cannot depend on new ones, so a cycle can only be among the new.
-fn check_acyclic(tasks: &[NewTask], dependencies: &[Vec<Dependency>]) -> Result<()> {
+fn check_acyclic(tasks: &[NewTask], dependencies: &[BTreeSet<Dependency>]) -> Result<()> {
     let mut dependents = vec![Vec::new(); tasks.len()];
     let mut waits_for = vec![0; tasks.len()];
     for (index, list) in dependencies.iter().enumerate() {
@@ -180,7 +167,9 @@ fn check_acyclic(tasks: &[NewTask], dependencies: &[Vec<Dependency>]) -> Result<
     while let Some(index) = free.pop() {
         for dependent in &dependents[index] {
             waits_for[*dependent] -= 1;
-            free.extend((waits_for[*dependent] == 0).then_some(*dependent));
+            if waits_for[*dependent] == 0 {
+                free.push(*dependent);
+            }
         }
     }
     let stuck = tasks.iter().zip(waits_for).filter(|(_, waits)| *waits > 0);

@@ -5,24 +5,22 @@ use std::{
     sync::Arc,
 };
 
-use super::{Draft, work::duty_for};
 use crate::{
     domain::{EventKind, Item, ItemId, ItemKind, ItemState, TeamId, ThreadId, Timestamp, TurnId},
     machine::{
         Cx,
+        message::{BATCH, Draft},
         record::{Body, BodyId, Duty, ItemRecord, RunningTurn, Topic, Wake, Write},
     },
 };
 
-pub(super) type Entry = Arc<ItemRecord>;
+pub(crate) type Entry = Arc<ItemRecord>;
 
-/// The most items that a turn starts with, or that a tool returns at once.
-pub(crate) const BATCH: usize = 100;
 /// A turn holds its items' texts in memory, so it takes no further item once they are this long.
 const BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Debug)]
-pub(super) struct Inbox {
+pub(crate) struct Inbox {
     thread: ThreadId,
     member_of: Option<TeamId>,
     admitted: u64,
@@ -40,6 +38,7 @@ pub(super) struct Inbox {
     held: BTreeSet<u64>,
     outcomes: BTreeSet<(ThreadId, u64)>,
     topics: BTreeSet<(Topic, u64)>,
+    /// See `has_waking_news`, `has_waking_results` and `has_team_work`.
     news: BTreeSet<u64>,
     results: BTreeSet<u64>,
     team_work: BTreeSet<u64>,
@@ -82,7 +81,7 @@ impl Inbox {
                 self.insert(record.into());
             }
             ItemState::Pending | ItemState::InTurn { .. } => {
-                drop(self.taken.insert(seq, record.into()))
+                self.taken.insert(seq, record.into());
             }
             ItemState::Delivered { .. } | ItemState::Covered { .. } | ItemState::Dropped { .. } => {
             }
@@ -197,7 +196,7 @@ impl Inbox {
             wake,
             outcome,
             topic,
-            volley: _,
+            exchange_count: _,
             approves: _,
             asks,
             answers,
@@ -206,18 +205,17 @@ impl Inbox {
         let item =
             Item { id, kind, from, from_name, team, redelivered: false, outcome, asks, answers };
         let text = Body::store(BodyId(self.thread.0, id.seq), text, &mut cx.step.writes);
-        let (state, tried_by, spent) = (ItemState::Pending, None, false);
         self.store(
             ItemRecord {
                 item,
                 text,
                 at: cx.now,
                 wake,
-                state,
+                state: ItemState::Pending,
                 settled_at: None,
                 steered: false,
-                tried_by,
-                spent,
+                tried_by: None,
+                must_not_return: false,
                 topic,
                 for_host,
                 answered: false,
@@ -276,7 +274,8 @@ impl Inbox {
         cx: &mut Cx<'_>,
     ) {
         let mut record = Arc::unwrap_or_clone(entry);
-        (record.state, record.steered) = (ItemState::Pending, false);
+        record.state = ItemState::Pending;
+        record.steered = false;
         change(&mut record);
         self.store(record, cx);
     }
@@ -310,6 +309,7 @@ impl Inbox {
         }
     }
 
+    /// Removes the item that was just admitted.
     pub fn remove_newest(&mut self) -> Vec<Entry> {
         self.remove(self.admitted)
             .or_else(|| self.fenced.remove(&self.admitted))
@@ -353,16 +353,20 @@ impl Inbox {
             }
         }
 
-        let (item, seq, wakes) = (&record.item, record.item.id.seq, record.wake == Wake::Now);
+        let item = &record.item;
+        let seq = item.id.seq;
+        let wakes = record.wake == Wake::Now;
         let is_result =
             item.outcome.is_some() || item.answers.is_some() || record.topic == Some(Topic::Rest);
+        let is_team_work =
+            self.member_of.is_some_and(|team| Duty::for_item(record, team) != Duty::None);
         for (index, belongs) in [
             (&mut self.waking, wakes),
             (&mut self.quiet, record.wake == Wake::Never),
             (&mut self.held, matches!(record.wake, Wake::WithGroup | Wake::WithTeam)),
             (&mut self.news, wakes && !item.kind.is_request() && !item.asks),
             (&mut self.results, wakes && is_result),
-            (&mut self.team_work, duty_for(record, self.member_of) != Duty::None),
+            (&mut self.team_work, is_team_work),
             (&mut self.prompts, item.kind == ItemKind::Prompt),
         ] {
             if belongs {
@@ -396,7 +400,8 @@ pub(super) fn settle(
             None => by_state.push((state, vec![entry.item.id])),
         }
         let record = Arc::make_mut(&mut entry);
-        (record.state, record.settled_at) = (state, Some(cx.now));
+        record.state = state;
+        record.settled_at = Some(cx.now);
         cx.write(Write::Item(entry));
     }
     for (state, items) in by_state {

@@ -1,48 +1,41 @@
 //! A thread's part in the runtime's shutdown: saying when its turn is not worth waiting for.
 
-use super::{Thread, WoundDown};
 use crate::{
-    domain::{Result, Timestamp},
-    machine::{Answer, Caller, Cx},
+    domain::Timestamp,
+    machine::{
+        Cx,
+        message::{Caller, to_thread::WoundDown},
+    },
 };
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct WindDown {
-    callers: Vec<Caller>,
-    /// When the running turn is cancelled.
-    pub deadline: Timestamp,
+    /// When the running turn is cancelled. None until the shutdown has begun.
+    deadline: Option<Timestamp>,
+    callers: Vec<Caller<WoundDown>>,
 }
 
-impl Thread {
-    pub(super) fn wind_down(
-        &mut self,
-        deadline: Timestamp,
-        caller: &Caller,
-        cx: &Cx<'_>,
-    ) -> Result<Answer> {
-        let state = self.wind_down.get_or_insert(WindDown { callers: Vec::new(), deadline });
-        state.deadline = state.deadline.min(deadline);
-        if self.is_wound_down(cx.now) {
-            return Answer::now(WoundDown::AtOnce);
-        }
-        if let Some(state) = &mut self.wind_down {
-            state.callers.push(caller.clone());
-        }
-        Ok(Answer::Later)
+impl WindDown {
+    /// A later deadline than the one that is set changes nothing.
+    pub fn set_deadline(&mut self, deadline: Timestamp) {
+        self.deadline = Some(self.deadline.map_or(deadline, |set| set.min(deadline)));
     }
 
-    pub(super) fn advance_wind_down(&mut self, cx: &mut Cx<'_>) {
-        if self.is_wound_down(cx.now)
-            && let Some(state) = &mut self.wind_down
-        {
-            for caller in state.callers.drain(..) {
-                cx.answer(caller, Answer::now(WoundDown::AfterWaiting));
-            }
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.deadline
+    }
+
+    pub fn reply_later(&mut self, caller: Caller<WoundDown>) {
+        self.callers.push(caller);
+    }
+
+    pub fn reply_to_all(&mut self, cx: &mut Cx<'_>) {
+        for caller in self.callers.drain(..) {
+            caller.reply(Ok(WoundDown::AfterWaiting), cx);
         }
     }
 
-    fn is_wound_down(&self, now: Timestamp) -> bool {
-        let is_patient = self.wind_down.as_ref().is_some_and(|state| state.deadline > now);
-        self.record.turn.is_none() || is_patient && self.turn_only_waits()
+    pub fn shift(&mut self, millis: i64) {
+        self.deadline = self.deadline.map(|deadline| deadline.shifted(millis));
     }
 }

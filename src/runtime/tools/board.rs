@@ -1,18 +1,21 @@
 //! The tools of the task board.
 
-use super::Bound;
+use super::TurnTools;
 use crate::{
     domain::{Error, LEAD, Member, Result, Status, Task, TaskId, TaskStatus, prefix, tools::*},
-    machine::team::Call,
+    machine::{
+        message::to_team::{AddTasks, AssignTask, EndTask, GetRoster, GetTask, ListTasks},
+        record::has_given_up,
+    },
 };
 
 /// How much of a task's content, and of its result, a list shows.
 const PREVIEW: usize = 300;
 
-impl Bound {
+impl TurnTools {
     pub(super) async fn add_tasks(&self, add: TeamTasksAdd) -> Result<Tasks> {
         let TeamTasksAdd { tasks, team } = add;
-        let tasks: Vec<Task> = self.team(team.clone(), Call::AddTasks(tasks)).await?;
+        let tasks = self.team(team.clone(), AddTasks(tasks)).await?;
         let note = self.note_on(&tasks, team).await;
         Ok(abridged(Tasks { tasks, next: None, note }))
     }
@@ -20,12 +23,10 @@ impl Bound {
     pub(super) async fn list_tasks(&self, list: TeamTasksList) -> Result<Tasks> {
         let TeamTasksList { task_id, status, after, team } = list;
         Ok(match task_id {
-            Some(task) => Tasks {
-                tasks: vec![self.team(team, Call::GetTask(task)).await?],
-                next: None,
-                note: None,
-            },
-            None => abridged(self.team(team, Call::ListTasks { status, after }).await?),
+            Some(task) => {
+                Tasks { tasks: vec![self.team(team, GetTask(task)).await?], next: None, note: None }
+            }
+            None => abridged(self.team(team, ListTasks { status, after }).await?),
         })
     }
 
@@ -37,7 +38,7 @@ impl Bound {
         result: Option<String>,
     ) -> Result<Ended> {
         let result = result.map(Into::into);
-        Ok(Ended { ready: self.team(team, Call::EndTask { task, status, result }).await? })
+        Ok(Ended { ready: self.team(team, EndTask { task, status, result }).await? })
     }
 
     pub(super) async fn update_task(&self, update: TeamTasksUpdate) -> Result<Updated> {
@@ -45,7 +46,7 @@ impl Bound {
         if assignee.is_some() == release.unwrap_or(false) {
             return Err(Error::InvalidArgument("pass either `assignee` or release: true".into()));
         }
-        let mut task: Task = self.team(None, Call::AssignTask { task: task_id, assignee }).await?;
+        let mut task = self.team(None, AssignTask { task: task_id, assignee }).await?;
         abridge(&mut task);
         let note = self.note_on(std::slice::from_ref(&task), None).await;
         Ok(Updated { task, note })
@@ -54,11 +55,11 @@ impl Bound {
     /// Says so if nobody is going to take these tasks. They are on the board either way, so
     /// failing to find out is no failure of the call.
     async fn note_on(&self, tasks: &[Task], team: Option<String>) -> Option<String> {
-        let members: Vec<Member> = self.team(team, Call::Roster).await.ok()?;
+        let members = self.team(team, GetRoster).await.ok()?;
         let is_assignee = |member: &&Member| {
             tasks.iter().any(|task| task.assignee.as_ref() == Some(&member.name))
         };
-        let has_given_up = |member: &&Member| member.status == Status::Parked && !member.at_work;
+        let has_given_up = |member: &&Member| has_given_up(member.status, member.at_work);
         if let Some(Member { name, .. }) = members.iter().filter(has_given_up).find(is_assignee) {
             return Some(format!(
                 "{name} is parked after failing, and takes no task until {LEAD} sends it a message."
@@ -84,7 +85,9 @@ impl Bound {
 }
 
 fn abridged(mut page: Tasks) -> Tasks {
-    page.tasks.iter_mut().for_each(abridge);
+    for task in &mut page.tasks {
+        abridge(task);
+    }
     page
 }
 

@@ -11,29 +11,33 @@ use tracing::Instrument;
 
 use super::{sending, worktrees};
 use crate::{
-    actors::{System, TurnScope},
+    actors::{Hold, System},
     domain::{
-        Action, Delivery, Error, ItemId, LEAD, Result, TaskStatus, ThreadId, TurnId,
+        Action, Error, LEAD, Result, TaskStatus, Text, ThreadId, TurnId,
         tools::{list::ToolCall, *},
     },
-    machine::{
-        Admitted, Reply, team,
-        thread::{Act, Asked, By, Call, Options, Role, Spawn, WorktreeEvent},
+    executor::TurnScope,
+    machine::message::{
+        Acting, Admitted, Call, Options, OwnTeam, SpawnAs,
+        act::{self, Act, Permission},
+        to_team::{self, Content, TeamCall},
+        to_thread::WorktreeEvent,
     },
     provider::{ToolHost, Tools},
 };
 
 pub(super) fn bind(system: Arc<System>, turn: TurnId, scope: TurnScope) -> Tools {
-    Tools(Arc::new(Bound { system, turn, scope }))
+    Tools(Arc::new(TurnTools { system, turn, scope }))
 }
 
-struct Bound {
+/// The tools as one turn has them.
+struct TurnTools {
     system: Arc<System>,
     turn: TurnId,
     scope: TurnScope,
 }
 
-impl ToolHost for Bound {
+impl ToolHost for TurnTools {
     fn call(&self, call: ToolCall) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>> {
         let span = tracing::info_span!(
             "tool",
@@ -43,8 +47,10 @@ impl ToolHost for Bound {
             refused = tracing::field::Empty,
         );
         // The message may quote an argument, and the code does not.
-        let own = span.clone();
-        let note = move |error: &Error| _ = own.record("refused", error.code());
+        let own_span = span.clone();
+        let note = move |error: &Error| {
+            own_span.record("refused", error.code());
+        };
         match call {
             // The most frequent call gets a future of its own size, and not that of the largest.
             ToolCall::TeamMessage(message) => self
@@ -66,60 +72,31 @@ impl ToolHost for Bound {
     }
 }
 
-impl Bound {
+impl TurnTools {
     async fn dispatch(&self, call: ToolCall) -> Result<Box<dyn AnyOutput>> {
         Ok(match call {
-            ToolCall::TeamCreate(TeamCreate { name }) => Box::new(Created {
-                team: self.act(Act::CreateTeam { name, metadata: Default::default() }).await?,
-            }),
-            ToolCall::TeamSpawn(TeamSpawn {
-                name,
-                prompt,
-                agent,
-                model,
-                claim_task,
-                worktree,
-                plan_approval,
-                group,
-            }) => {
-                let options = Options {
-                    name: Some(name),
-                    agent,
-                    model,
-                    group,
-                    needs_plan: plan_approval.unwrap_or(false),
-                    ..Options::default()
-                };
-                Box::new(
-                    self.spawn(
-                        options,
-                        prompt,
-                        Role::Member { team: None, claim: claim_task },
-                        worktree.unwrap_or(true),
-                    )
-                    .await?,
-                )
+            ToolCall::TeamCreate(TeamCreate { name }) => {
+                let team = self.act(act::CreateTeam { name, metadata: Default::default() }).await?;
+                Box::new(Created { team })
             }
+            ToolCall::TeamSpawn(spawn) => Box::new(self.spawn_member(spawn).await?),
             ToolCall::TeamMessage(message) => Box::new(self.message(message).await?),
             ToolCall::TeamBroadcast(TeamBroadcast { text, wake, team }) => {
-                let post = team::Post::new(text.into(), wake.unwrap_or(true));
-                Box::new(Broadcast {
-                    recipients: self.team(team, team::Call::Broadcast(post)).await?,
-                })
+                let broadcast = to_team::Broadcast(Content::new(text.into(), wake.unwrap_or(true)));
+                Box::new(Broadcast { recipients: self.team(team, broadcast).await? })
             }
             ToolCall::TeamResults(results) => Box::new(self.results(results).await?),
             ToolCall::TeamRoster(TeamRoster { team }) => {
-                Box::new(Roster { members: self.team(team, team::Call::Roster).await? })
+                Box::new(Roster { members: self.team(team, to_team::GetRoster).await? })
             }
             ToolCall::TeamView(TeamView { member }) => {
-                Box::new(self.team::<Activity>(None, team::Call::View { member }).await?)
+                Box::new(self.team(None, to_team::ViewMember(member)).await?)
             }
             ToolCall::TeamTasksAdd(add) => Box::new(self.add_tasks(add).await?),
             ToolCall::TeamTasksList(list) => Box::new(self.list_tasks(list).await?),
-            ToolCall::TeamClaim(TeamClaim { task_id, team }) => Box::new(
-                self.team::<Claimed>(team, team::Call::Claim { task: task_id, member: None })
-                    .await?,
-            ),
+            ToolCall::TeamClaim(TeamClaim { task_id, team }) => {
+                Box::new(self.team(team, to_team::Claim { task: task_id, member: None }).await?)
+            }
             ToolCall::TeamTasksComplete(TeamTasksComplete { task_id, result, team }) => {
                 Box::new(self.end_task(team, task_id, TaskStatus::Completed, result).await?)
             }
@@ -128,102 +105,113 @@ impl Bound {
             }
             ToolCall::TeamTasksUpdate(update) => Box::new(self.update_task(update).await?),
             ToolCall::TeamShutdown(TeamShutdown { member, force }) => {
-                let call = team::Call::Shutdown { member, force: force.unwrap_or(false) };
-                Box::new(Stopping { status: self.team(None, call).await? })
+                let shutdown = to_team::Shutdown { member, force: force.unwrap_or(false) };
+                Box::new(Stopping { status: self.team(None, shutdown).await? })
             }
             ToolCall::TeamMerge(TeamMerge { member }) => {
                 let merging = worktrees::merge(&self.system, self.find_member(member).await?);
-                Box::new(self.scope.slot.lend_if_slow(merging).await?)
+                Box::new(self.scope.lend_slot_if_slow(merging).await?)
             }
             ToolCall::TeamCleanup(cleanup) => Box::new(self.cleanup(cleanup).await?),
             ToolCall::ThreadSpawn(ThreadSpawn { prompt, name, agent, model, group }) => {
                 let options = Options { name, agent, model, group, ..Options::default() };
-                Box::new(self.spawn(options, prompt, Role::Child, false).await?)
+                Box::new(self.spawn(options, prompt, SpawnAs::Child, false).await?)
             }
             ToolCall::ThreadSend(ThreadSend { thread, text, steer }) => {
-                let (request, delivery) =
-                    self.send(Act::Request { child: thread, text: text.into() }, steer).await?;
-                Box::new(Requested { request, delivery })
+                let admitted = self.act(act::Request { child: thread, text: text.into() }).await?;
+                let delivery =
+                    sending::deliver(&self.system, admitted, steer.unwrap_or(false)).await?;
+                Box::new(Requested { request: admitted.item, delivery })
             }
             ToolCall::ThreadWait(wait) => Box::new(self.wait(wait).await?),
             ToolCall::ThreadStop(ThreadStop { thread, force }) => {
-                let stop = Act::StopChild { child: thread, force: force.unwrap_or(false) };
+                let stop = act::StopChild { child: thread, force: force.unwrap_or(false) };
                 Box::new(Stopping { status: self.act(stop).await? })
             }
             ToolCall::ItemRead(read) => Box::new(self.read(read).await?),
         })
     }
 
-    /// A member of the team that the caller leads or, by its id, any below it with unmerged work.
-    async fn find_member(&self, member: String) -> Result<ThreadId> {
-        let id = member.parse().ok().filter(|id| *id != self.thread());
-        match (self.team(None, team::Call::Find { member }).await, id) {
-            (
-                Err(refusal @ (Error::UnknownMember { .. } | Error::NoTeam | Error::NotLead)),
-                Some(id),
-            ) => {
-                let (_, record) = self.system.store.thread(self.thread()).await?;
-                if record.loose_ends.unmerged.contains_key(&id) { Ok(id) } else { Err(refusal) }
-            }
-            (found, _) => found,
-        }
-    }
-
     fn thread(&self) -> ThreadId {
         self.turn.thread()
     }
 
-    fn as_caller(&self, act: Act) -> Call {
-        Call::Act(By::Turn(self.turn), act)
+    fn acting(&self) -> Acting {
+        Acting::in_turn(self.turn)
     }
 
-    async fn act<T: TryFrom<Reply, Error = Error>>(&self, act: Act) -> Result<T> {
-        self.system.call_thread_with(self.thread(), self.scope.hold()?, self.as_caller(act)).await
+    fn own_team(&self, name: Option<String>) -> OwnTeam {
+        OwnTeam { turn: self.turn, name }
     }
 
-    async fn team<T: TryFrom<Reply, Error = Error>>(
+    fn hold_turn<T>(&self) -> Result<Hold<T>> {
+        self.scope.begin_call().map(Hold::Turn)
+    }
+
+    async fn act<C: Call<Any = Act>>(&self, act: C) -> Result<C::Reply> {
+        self.system.call_with(self.acting(), act, self.hold_turn()?).await
+    }
+
+    async fn team<C: Call<Any = TeamCall>>(
         &self,
-        team: Option<String>,
-        call: team::Call,
-    ) -> Result<T> {
-        self.act(Act::Team(team, call)).await
+        name: Option<String>,
+        call: C,
+    ) -> Result<C::Reply> {
+        self.system.call_with(self.own_team(name), call, self.hold_turn()?).await
+    }
+
+    /// A member of the team that the caller leads or, by its id, any below it with unmerged work.
+    async fn find_member(&self, member: String) -> Result<ThreadId> {
+        let id = member.parse::<ThreadId>();
+        let found = self.team(None, to_team::FindMember(member)).await;
+        let is_not_in_team =
+            matches!(found, Err(Error::UnknownMember { .. } | Error::NoTeam | Error::NotLead));
+        if let Ok(id) = id
+            && is_not_in_team
+            && id != self.thread()
+        {
+            let (_, record) = self.system.store.thread(self.thread()).await?;
+            if record.loose_ends.unmerged.contains_key(&id) {
+                return Ok(id);
+            }
+        }
+        found
+    }
+
+    async fn spawn_member(&self, spawn: TeamSpawn) -> Result<Spawned> {
+        let TeamSpawn { name, prompt, agent, model, claim_task, worktree, plan_approval, group } =
+            spawn;
+        let needs_plan = plan_approval.unwrap_or(false);
+        let options =
+            Options { name: Some(name), agent, model, group, needs_plan, ..Options::default() };
+        let role = SpawnAs::Member { team: None, claim: claim_task };
+        self.spawn(options, prompt, role, worktree.unwrap_or(true)).await
     }
 
     async fn spawn(
         &self,
         options: Options,
         prompt: String,
-        role: Role,
+        role: SpawnAs,
         worktree: bool,
     ) -> Result<Spawned> {
-        let spawn = Spawn { options, prompt: prompt.into(), role };
-        sending::spawn(
-            &self.system,
-            self.thread(),
-            By::Turn(self.turn),
-            self.scope.hold()?,
-            spawn,
-            worktree,
-        )
-        .await
-    }
-
-    async fn send(&self, act: Act, steer: Option<bool>) -> Result<(ItemId, Delivery)> {
-        let admitted: Admitted = self.act(act).await?;
-        Ok((admitted.item, sending::deliver(&self.system, admitted, steer.unwrap_or(false)).await?))
+        let spawn = act::Spawn { options: Box::new(options), prompt: prompt.into(), role };
+        sending::spawn(&self.system, self.acting(), self.hold_turn()?, spawn, worktree).await
     }
 
     async fn ask_permission(&self, action: Action) -> Result<bool> {
         // What the turn did before a refusal must not look like going on after it.
-        self.scope.flush_progress(&self.system, self.turn);
-        let handover = self.system.handover(self.thread());
-        let mut asked = handover.call(self.as_caller(Act::Ask(action))).await?;
-        if let Asked::Pending(id) = asked {
-            let _lent = self.scope.slot.lend();
-            asked = handover.call(self.as_caller(Act::AwaitAnswer(id))).await?;
-        }
-        handover.done();
-        Ok(matches!(asked, Asked::Decided(true)))
+        self.scope.flush_progress();
+        let undoable = self.system.undoable(self.thread());
+        let allowed = match undoable.call(self.acting(), act::AskPermission(action)).await? {
+            Permission::Decided(allowed) => allowed,
+            Permission::Pending(id) => {
+                let _lent = self.scope.lend_slot();
+                undoable.call(self.acting(), act::AwaitApproval(id)).await?
+            }
+        };
+        undoable.hand_over();
+        Ok(allowed)
     }
 
     async fn message(&self, message: TeamMessage) -> Result<Sent> {
@@ -235,28 +223,30 @@ impl Bound {
             (false, Some(reason)) => (Some(false), format!("{reason}\n\n{text}").trim().to_owned()),
             (false, None) => (None, text),
         };
-        let (text, wake) = (sending::with_verdict(&text, approves).into(), wake.unwrap_or(true));
+        let text = sending::with_verdict(&text, approves).into();
+        let wake = wake.unwrap_or(true);
         let asks = ask.unwrap_or(false);
-        if asks && (!wake || report == Some(true)) {
+        let is_report = report.unwrap_or(false);
+        if asks && (!wake || is_report) {
             return invalid("a message with `ask` must wake its recipient, and cannot be a report");
         }
-        let act = match report {
-            Some(true) if to == LEAD && approves.is_none() => {
-                self.inspect_own_worktree().await?;
-                Act::Report(text)
-            }
-            Some(true) => return invalid("a report goes to `lead`, and answers no plan"),
-            Some(false) | None => Act::Team(
-                team,
-                team::Call::Message { to, post: team::Post::new(text, wake), asks, approves },
-            ),
+        if is_report && (to != LEAD || approves.is_some()) {
+            return invalid("a report goes to `lead`, and answers no plan");
+        }
+        let admitted = if is_report {
+            // Boxed, to keep the future of a plain message small.
+            Box::pin(self.report(text)).await?
+        } else {
+            let content = Content::new(text, wake);
+            self.team(team, to_team::Message { to, content, asks, approves }).await?
         };
-        self.send(act, steer).await.map(|(item, delivery)| Sent { item, delivery })
+        let delivery = sending::deliver(&self.system, admitted, steer.unwrap_or(false)).await?;
+        Ok(Sent { item: admitted.item, delivery })
     }
 
-    /// An early report must list the changes that are unmerged so far. Boxed, to keep the future
-    /// of a plain message small.
-    fn inspect_own_worktree(&self) -> BoxFuture<'_, Result<()>> {
-        worktrees::tell_member(&self.system, self.thread(), WorktreeEvent::Inspected).boxed()
+    async fn report(&self, text: Text) -> Result<Admitted> {
+        // An early report must list the changes that are unmerged so far.
+        worktrees::tell_member(&self.system, self.thread(), WorktreeEvent::Inspected).await?;
+        self.act(act::ReportEarly(text)).await
     }
 }

@@ -2,13 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::Bound;
+use super::TurnTools;
 use crate::{
     domain::{Error, Mail, Outcome, Result, TeamId, excerpt, prefix, tools::*},
     machine::{
+        message::{
+            BATCH,
+            act::{GetTeams, MailFilter, MailPage, TakeMail, Wait, WaitEnd, WaitResult},
+            to_team::Cleanup,
+        },
         record::{ItemRecord, Leading, Phase, Teams},
-        team,
-        thread::{Act, BATCH, MailFilter, MailPage, WaitEnd, WaitResult},
     },
     provider::render::{self, BODY_BUDGET},
     runtime::team::finish_cleanup,
@@ -19,7 +22,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(50);
 /// How many of a lead's earlier teams an error names.
 const TEAMS_NAMED: usize = 20;
 
-impl Bound {
+impl TurnTools {
     pub(super) async fn wait(&self, wait: ThreadWait) -> Result<Waited> {
         let ThreadWait { threads, mode, timeout_s } = wait;
         let timeout = timeout_s.map_or(Ok(LONGEST_WAIT), Duration::try_from_secs_f64);
@@ -39,12 +42,12 @@ impl Bound {
             }
         }
 
-        let _lent = self.scope.slot.lend();
-        let handover = self.system.handover(self.thread());
-        let act = Act::Wait { threads, mode: mode.unwrap_or(WaitMode::All), timeout };
-        let WaitResult { outcomes, end, left } = handover.call(self.as_caller(act)).await?;
+        let _lent = self.scope.lend_slot();
+        let undoable = self.system.undoable(self.thread());
+        let wait = Wait { threads, mode: mode.unwrap_or(WaitMode::All), timeout };
+        let WaitResult { outcomes, end, left } = undoable.call(self.acting(), wait).await?;
         let mail = self.fitted(&outcomes).await?;
-        handover.done();
+        undoable.hand_over();
         let outcome = |Mail { item, text }| Some(Outcome { provenance: item.outcome?, text });
         Ok(Waited {
             outcomes: mail.into_iter().filter_map(outcome).collect(),
@@ -55,14 +58,14 @@ impl Bound {
     }
 
     pub(super) async fn cleanup(&self, cleanup: TeamCleanup) -> Result<CleanedUp> {
-        let handover = self.system.handover(self.thread());
-        let call = team::Call::Cleanup { force: cleanup.force.unwrap_or(false) };
-        let unread = handover.call(self.as_caller(Act::Team(None, call))).await?;
+        let undoable = self.system.undoable(self.thread());
+        let call = Cleanup { force: cleanup.force.unwrap_or(false) };
+        let unread = undoable.call(self.own_team(None), call).await?;
         let discard = cleanup.acknowledge_uncommitted.unwrap_or(false);
         let finishing = finish_cleanup(&self.system, unread, discard);
-        let (unread, kept) = self.scope.slot.lend_if_slow(finishing).await?;
+        let (unread, kept) = self.scope.lend_slot_if_slow(finishing).await?;
         let unread = self.fitted(&unread).await?;
-        handover.done();
+        undoable.hand_over();
         Ok(CleanedUp { unread, kept })
     }
 
@@ -79,7 +82,7 @@ impl Bound {
 
     pub(super) async fn results(&self, results: TeamResults) -> Result<Results> {
         let TeamResults { from, team, all, after } = results;
-        let teams: Teams = self.act(Act::Teams).await?;
+        let teams = self.act(GetTeams).await?;
         let team = match team {
             Some(name) => Some(self.find_team(&teams, &name).await?),
             // With no live team, the caller can only mean the one that it has just cleaned up.
@@ -96,19 +99,19 @@ impl Bound {
         let mut filter =
             MailFilter { team, from, after: after.map_or(0, |id| id.seq), until: None };
 
-        let handover = self.system.handover(self.thread());
+        let undoable = self.system.undoable(self.thread());
         let MailPage { items, next } = match (all, team.filter(|team| !is_live(*team))) {
             (Some(true), _) => {
                 let page = self.history(&filter).await?;
                 filter.until = Some(page.items.last().map_or(0, |mail| mail.item.id.seq));
-                handover.call::<MailPage>(self.as_caller(Act::TakeMail(filter))).await?;
+                undoable.call(self.acting(), TakeMail(filter)).await?;
                 page
             }
             (_, Some(archived)) => self.left_unread(archived, &filter).await?,
-            (_, None) => handover.call(self.as_caller(Act::TakeMail(filter))).await?,
+            (_, None) => undoable.call(self.acting(), TakeMail(filter)).await?,
         };
         let items = self.fitted(&items).await?;
-        handover.done();
+        undoable.hand_over();
         Ok(Results { items, next })
     }
 
@@ -135,7 +138,8 @@ impl Bound {
     }
 
     async fn history(&self, filter: &MailFilter) -> Result<MailPage> {
-        let (store, mut found) = (&self.system.store, Vec::new());
+        let store = &self.system.store;
+        let mut found = Vec::new();
         let mut range = store.team_mail(filter.team, self.thread()).await?.after(filter.after);
         while found.len() <= BATCH {
             let page = store.item_page(self.thread(), range).await?;
@@ -164,7 +168,8 @@ impl Bound {
 
     pub(super) async fn read(&self, read: ItemRead) -> Result<Page> {
         let ItemRead { id, offset } = read;
-        self.act::<Teams>(Act::Teams).await?;
+        // Only to be refused if the turn is over.
+        self.act(GetTeams).await?;
         if id.thread() != self.thread() {
             return Err(Error::NotRecipient(id));
         }

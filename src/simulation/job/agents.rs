@@ -12,14 +12,17 @@ use super::{
 use crate::{
     domain::{
         Action, Changes, Error, LEAD, LeftKind, Member, NewTask, Origin, Progress, Result, Status,
-        Task, TaskId, TaskStatus, TeamId, ThreadId, Usage,
-        tools::{Claimed, Tasks, WaitMode},
+        Task, TaskStatus, ThreadId, Usage,
+        tools::{Claimed, WaitMode},
     },
     machine::{
-        Admitted, Unread,
+        message::{
+            Options, SpawnAs,
+            act::{self, Permission, Spawn, WaitEnd, WaitResult},
+            to_team::{self, Content},
+            to_thread::{NoteWorktree, WorktreeEvent},
+        },
         record::Teams,
-        team::{self, Post},
-        thread::{Act, Asked, Call, Options, Role, Spawn, WaitEnd, WaitResult, WorktreeEvent},
     },
 };
 
@@ -35,7 +38,7 @@ pub async fn run(turn: Turn, plan: Rc<Plan>, mut rng: Rng) -> Result<String> {
         asked.iter().map(|task| format!("{task}={}", Plan::number(*task))).collect();
     let answer = answer.join(" ");
 
-    let teams: Teams = turn.act(Act::Teams).await?;
+    let teams = turn.act(act::GetTeams).await?;
     let is_lead = turn.dispatch.start.envelope.thread == ThreadId(1);
     let has_other_mail = asked.len() < turn.dispatch.items.len();
     if !has_other_mail || !is_lead && teams.member_of.is_none() {
@@ -54,11 +57,8 @@ pub async fn run(turn: Turn, plan: Rc<Plan>, mut rng: Rng) -> Result<String> {
 
 /// Returns false if the teammate has been shut down.
 async fn send(turn: &Turn, to: &str, text: &str, asks: bool) -> Result<bool> {
-    let post = Post::new(text.into(), true);
-    match turn
-        .team::<Admitted>(team::Call::Message { to: to.into(), post, asks, approves: None })
-        .await
-    {
+    let content = Content::new(text.into(), true);
+    match turn.team(to_team::Message { to: to.into(), content, asks, approves: None }).await {
         Ok(_) => Ok(true),
         Err(Error::Stopped(_) | Error::TeamArchived(_)) => Ok(false),
         Err(error) => Err(error),
@@ -66,19 +66,18 @@ async fn send(turn: &Turn, to: &str, text: &str, asks: bool) -> Result<bool> {
 }
 
 async fn board(turn: &Turn) -> Result<Vec<Task>> {
-    Ok(turn.team::<Tasks>(team::Call::ListTasks { status: None, after: None }).await?.tasks)
+    Ok(turn.team(to_team::ListTasks { status: None, after: None }).await?.tasks)
 }
 
 async fn lead(turn: &Turn, plan: &Plan, teams: Teams, rng: &mut Rng) -> Result<String> {
     if teams.led.is_none() {
-        turn.act::<TeamId>(Act::CreateTeam { name: "crew".into(), metadata: Default::default() })
-            .await?;
+        turn.act(act::CreateTeam { name: "crew".into(), metadata: Default::default() }).await?;
     }
     let tasks = board(turn).await?;
     if tasks.is_empty() {
         hand_out(turn, plan, rng).await?;
         // Half of them wait inside the turn. The others end it, unless a member has failed already.
-        let members: Vec<Member> = turn.team(team::Call::Roster).await?;
+        let members = turn.team(to_team::GetRoster).await?;
         let are_healthy =
             members.iter().all(|member| !matches!(member.status, Status::Parked | Status::Paused));
         if are_healthy && (rng.bool() || wait(turn).await?.end != WaitEnd::Satisfied) {
@@ -86,7 +85,7 @@ async fn lead(turn: &Turn, plan: &Plan, teams: Teams, rng: &mut Rng) -> Result<S
         }
     }
     let tasks = board(turn).await?;
-    let members: Vec<Member> = turn.team(team::Call::Roster).await?;
+    let members = turn.team(to_team::GetRoster).await?;
     if tasks.iter().any(|task| !task.status.has_ended()) {
         if !plan.forgetful_lead {
             get_going(turn, &tasks, &members).await?;
@@ -102,26 +101,26 @@ async fn lead(turn: &Turn, plan: &Plan, teams: Teams, rng: &mut Rng) -> Result<S
     wait(turn).await?;
     for Member { name, thread, status, .. } in members {
         if status != Status::Stopped {
-            turn.team::<Status>(team::Call::Shutdown { member: name, force: true }).await?;
+            turn.team(to_team::Shutdown { member: name, force: true }).await?;
         }
         if !(plan.forgetful_lead && rng.bool()) {
             let merged = plan.changes(thread);
             plan.files.borrow_mut().remove(&thread);
-            turn.call::<()>(
+            turn.call(
                 thread,
-                Call::Worktree(WorktreeEvent::Merged(merged), Changes::default()),
+                NoteWorktree { event: WorktreeEvent::Merged(merged), unmerged: Changes::default() },
             )
             .await?;
         }
     }
-    turn.team::<Unread>(team::Call::Cleanup { force: true }).await?;
+    turn.team(to_team::Cleanup { force: true }).await?;
     let results =
         board(turn).await?.into_iter().filter_map(|task| task.result?.parse::<u64>().ok());
     Ok(results.sum::<u64>().to_string())
 }
 
 async fn wait(turn: &Turn) -> Result<WaitResult> {
-    turn.act(Act::Wait { threads: None, mode: WaitMode::All, timeout: Duration::from_secs(50) })
+    turn.act(act::Wait { threads: None, mode: WaitMode::All, timeout: Duration::from_secs(50) })
         .await
 }
 
@@ -136,11 +135,11 @@ async fn hand_out(turn: &Turn, plan: &Plan, rng: &mut Rng) -> Result<()> {
             ..Options::default()
         };
         let spawn = Spawn {
-            options,
+            options: Box::new(options),
             prompt: "stand by".into(),
-            role: Role::Member { team: None, claim: None },
+            role: SpawnAs::Member { team: None, claim: None },
         };
-        match turn.act::<ThreadId>(Act::Spawn(Box::new(spawn))).await {
+        match turn.act(spawn).await {
             Ok(_) | Err(Error::NameTaken(_)) => {}
             Err(error) => return Err(error),
         }
@@ -156,8 +155,7 @@ async fn hand_out(turn: &Turn, plan: &Plan, rng: &mut Rng) -> Result<()> {
             .fold(NewTask::new(index.to_string()).key(index.to_string()), NewTask::depends_on);
         if plan.assigns { task.assignee(*rng.choice(&plan.members).unwrap()) } else { task }
     };
-    turn.team::<Vec<Task>>(team::Call::AddTasks(plan.tasks.iter().enumerate().map(task).collect()))
-        .await?;
+    turn.team(to_team::AddTasks(plan.tasks.iter().enumerate().map(task).collect())).await?;
     if !plan.assigns {
         announce(turn).await?;
     }
@@ -165,9 +163,7 @@ async fn hand_out(turn: &Turn, plan: &Plan, rng: &mut Rng) -> Result<()> {
 }
 
 async fn announce(turn: &Turn) -> Result<()> {
-    turn.team::<Vec<String>>(team::Call::Broadcast(Post::new("take tasks".into(), true)))
-        .await
-        .map(drop)
+    turn.team(to_team::Broadcast(Content::new("take tasks".into(), true))).await.map(drop)
 }
 
 /// Sees to each ready task that nobody is working on.
@@ -182,7 +178,7 @@ async fn get_going(turn: &Turn, tasks: &[Task], members: &[Member]) -> Result<()
             (Some(holder), _) if holder.at_work => {}
             (Some(holder), Some(other)) if holder.status == Status::Parked => {
                 let assignee = Some(other.name.clone());
-                match turn.team::<Task>(team::Call::AssignTask { task: task.id, assignee }).await {
+                match turn.team(to_team::AssignTask { task: task.id, assignee }).await {
                     Ok(_) | Err(Error::TaskEnded { .. }) => {}
                     Err(error) => return Err(error),
                 }
@@ -202,7 +198,7 @@ async fn member(turn: &Turn, plan: &Plan, rng: &mut Rng) -> Result<String> {
     let mut is_waiting = false;
     loop {
         let Claimed { task, inputs } =
-            match turn.team(team::Call::Claim { task: held.next(), member: None }).await {
+            match turn.team(to_team::Claim { task: held.next(), member: None }).await {
                 Err(Error::TaskEnded { .. } | Error::TaskTaken { .. }) => continue,
                 claimed => claimed?,
             };
@@ -223,11 +219,7 @@ async fn member(turn: &Turn, plan: &Plan, rng: &mut Rng) -> Result<String> {
             .filter_map(|line| line.parse::<u64>().ok());
         let result = Some((number + inputs.sum::<u64>()).to_string().into());
         match turn
-            .team::<Vec<TaskId>>(team::Call::EndTask {
-                task: task.id,
-                status: TaskStatus::Completed,
-                result,
-            })
+            .team(to_team::EndTask { task: task.id, status: TaskStatus::Completed, result })
             .await
         {
             Ok(_) | Err(Error::NotClaimant(_) | Error::TaskEnded { .. }) => {}
@@ -262,23 +254,25 @@ async fn find_number(turn: &Turn, plan: &Plan, task: usize) -> Result<Option<u64
     };
     match plan.tasks[task].source {
         Source::Approval => {
-            if let Asked::Pending(id) = turn.act(Act::Ask(Action::new("write"))).await? {
-                turn.act::<Asked>(Act::AwaitAnswer(id)).await?;
+            if let Permission::Pending(id) =
+                turn.act(act::AskPermission(Action::new("write"))).await?
+            {
+                turn.act(act::AwaitApproval(id)).await?;
             }
         }
         Source::Itself => {}
         Source::Peer | Source::Lead | Source::Child if was_let_down => {}
         Source::Lead => return ask(LEAD).await,
         Source::Peer => {
-            let members: Vec<Member> = turn.team(team::Call::Roster).await?;
+            let members = turn.team(to_team::GetRoster).await?;
             let peer =
                 members.iter().find(|member| member.thread != turn.dispatch.start.envelope.thread);
             return ask(&peer.unwrap().name).await;
         }
         Source::Child => {
             let spawn =
-                Spawn { options: Options::default(), prompt: question.into(), role: Role::Child };
-            return turn.act::<ThreadId>(Act::Spawn(Box::new(spawn))).await.map(|_| None);
+                Spawn { options: Box::default(), prompt: question.into(), role: SpawnAs::Child };
+            return turn.act(spawn).await.map(|_| None);
         }
     }
     Ok(Some(Plan::number(task)))

@@ -10,8 +10,8 @@ use crate::{
         Status, ThreadId, TurnId, TurnStatus,
     },
     machine::{
+        message::attempt::Dispatch,
         record::{ItemRecord, Wake},
-        thread::Dispatch,
     },
     simulation::disk::Disk,
 };
@@ -167,8 +167,9 @@ impl JobChecker {
     }
 
     fn follow_parking(&mut self, events: &[EventKind], disk: &Disk) {
-        let has_given_up =
-            |id: &ThreadId| disk.threads[id].parked.is_some() && !disk.threads[id].out_of_budget;
+        let has_given_up = |id: &ThreadId| {
+            disk.threads[id].holds.parked.is_some() && !disk.threads[id].holds.out_of_budget
+        };
         let given_up: BTreeSet<_> = disk.threads.keys().copied().filter(has_given_up).collect();
         let was_asked = events.iter().any(
             |event| matches!(event, EventKind::ItemAdmitted { kind, .. } if kind.is_request()),
@@ -231,7 +232,7 @@ impl JobChecker {
         });
         let is_due = |item: &ItemRecord| item.state == ItemState::Pending && item.wake == Wake::Now;
         !is_written_off
-            && (disk.threads[&thread].turn.is_some() || disk.items_of(thread).any(is_due))
+            && (disk.threads[&thread].turns.running.is_some() || disk.items_of(thread).any(is_due))
     }
 
     pub fn finish(&self) -> Ending {

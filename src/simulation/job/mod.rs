@@ -20,7 +20,11 @@ use crate::{
     domain::{Budget, Limits, ProviderError, Scope, Text, ThreadId, TurnId},
     machine::{
         Policy,
-        thread::{Call, Control, Dispatch, Inspection},
+        message::{
+            Control,
+            attempt::{Dispatch, Inspection},
+            to_thread::{AnswerApproval, ApplyControl, SetBudget},
+        },
     },
 };
 
@@ -65,10 +69,9 @@ impl Job {
         match Self::of(world).scripts.get_mut(&turn).unwrap().step() {
             Step::Ends(reply) => return Some(reply.map(Into::into).map_err(Into::into)),
             Step::Reports(report) => world.report(turn.thread, report),
-            Step::Calls(thread, call) => {
-                let pending = world.call(thread, call);
-                world.held.insert(turn, vec![pending.clone()]);
-                Self::of(world).scripts.get_mut(&turn).unwrap().awaits(pending);
+            Step::Calls(send) => {
+                let pending = send(world);
+                world.held.insert(turn, vec![pending]);
             }
         }
         None
@@ -90,20 +93,19 @@ impl Job {
     pub fn host_acts(world: &mut World) {
         let lead = Self::of(world).lead;
         let approval = world.rng.choice(&world.durable.approvals).copied();
-        let (thread, call) = match (world.rng.u32(0..10), approval) {
-            (0, _) => (lead, Call::Control(Control::Suspend, Scope::Tree)),
-            (1..5, _) => (lead, Call::Control(Control::Resume, Scope::Tree)),
+        match (world.rng.u32(0..10), approval) {
+            (0, _) => world.call(lead, ApplyControl(Control::Suspend, Scope::Tree)),
+            (1..5, _) => world.call(lead, ApplyControl(Control::Resume, Scope::Tree)),
             (5, _) => {
                 world.checker.lift_holds();
-                (lead, Call::SetBudget(Budget::unlimited()))
+                world.call(lead, SetBudget(Budget::unlimited()))
             }
-            (_, Some(approval)) => (approval.thread, Call::Answer(approval, true)),
+            (_, Some(id)) => world.call(id.thread, AnswerApproval { id, allow: true }),
             (_, None) => {
                 Self::ask_again(world);
                 return;
             }
         };
-        world.call(thread, call);
     }
 
     /// Repeats a prompt that has failed, or that a crash took back. Returns whether it did.

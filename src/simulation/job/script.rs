@@ -8,36 +8,38 @@ use std::{
 };
 
 use crate::{
-    domain::{Error, Progress, Result, ThreadId},
-    machine::{
-        Reply, team,
-        thread::{Act, By, Call, Dispatch, Report},
+    domain::{Progress, Result},
+    machine::message::{
+        Acting, Call, OwnTeam, Recipient,
+        act::Act,
+        attempt::{Dispatch, Report},
+        to_team::TeamCall,
     },
-    simulation::reply::{Pending, State},
+    simulation::{
+        reply::{Checked, Pending, ReplySlot},
+        world::World,
+    },
 };
 
 pub enum Step {
-    Calls(ThreadId, Call),
+    Calls(Box<dyn FnOnce(&mut World) -> Pending>),
     Reports(Report),
     Ends(Result<String>),
 }
 
-#[derive(Default)]
-struct Exchange {
-    step: Option<Step>,
-    reply: Pending,
-}
+/// Where the agent leaves its step for the world.
+type NextStep = Rc<RefCell<Option<Step>>>;
 
 /// The world's side of a turn.
 pub struct Script {
-    exchange: Rc<RefCell<Exchange>>,
+    next: NextStep,
     agent: Pin<Box<dyn Future<Output = Result<String>>>>,
 }
 
 /// The agent's side.
 pub struct Turn {
     pub dispatch: Dispatch,
-    exchange: Rc<RefCell<Exchange>>,
+    next: NextStep,
 }
 
 impl Script {
@@ -45,57 +47,58 @@ impl Script {
         dispatch: Dispatch,
         agent: impl FnOnce(Turn) -> Agent,
     ) -> Self {
-        let exchange = Rc::<RefCell<Exchange>>::default();
-        Self { agent: Box::pin(agent(Turn { dispatch, exchange: exchange.clone() })), exchange }
+        let next = NextStep::default();
+        Self { agent: Box::pin(agent(Turn { dispatch, next: next.clone() })), next }
     }
 
     /// Its last call must have been answered or lost.
     pub fn step(&mut self) -> Step {
         match self.agent.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(reply) => Step::Ends(reply),
-            Poll::Pending => self.exchange.borrow_mut().step.take().unwrap(),
+            Poll::Pending => self.next.take().unwrap(),
         }
-    }
-
-    pub fn awaits(&mut self, reply: Pending) {
-        self.exchange.borrow_mut().reply = reply;
     }
 }
 
 impl Turn {
     async fn take(&self, step: Step) {
-        self.exchange.borrow_mut().step = Some(step);
+        self.next.replace(Some(step));
         futures::pending!();
     }
 
     pub async fn report(&self, progress: Progress) {
-        self.take(Step::Reports(Report::Progress(
-            self.dispatch.start.envelope.turn,
-            vec![progress],
-        )))
-        .await;
+        let turn = self.dispatch.start.envelope.turn;
+        self.take(Step::Reports(Report::Progress(turn, vec![progress]))).await;
     }
 
     /// A call that is lost is made again, as the runtime does.
-    pub async fn call<T: TryFrom<Reply, Error = Error>>(
-        &self,
-        thread: ThreadId,
-        call: Call,
-    ) -> Result<T> {
+    pub async fn call<R, C>(&self, to: R, call: C) -> Result<C::Reply>
+    where
+        R: Recipient + Clone + 'static,
+        C: Call<Any = R::Call, Reply: Checked> + 'static,
+    {
+        let reply = ReplySlot::default();
         loop {
-            self.take(Step::Calls(thread, call.clone())).await;
-            if let State::Answered(reply) = self.exchange.borrow().reply.take() {
-                return reply?.try_into();
+            let (to, call, slot) = (to.clone(), call.clone(), reply.clone());
+            let send = move |world: &mut World| world.send(to, world.prepare(call, slot));
+            self.take(Step::Calls(Box::new(send))).await;
+            if let Some(reply) = reply.lock().take() {
+                return reply;
             }
         }
     }
 
-    pub async fn act<T: TryFrom<Reply, Error = Error>>(&self, act: Act) -> Result<T> {
-        let turn = self.dispatch.start.envelope.turn;
-        self.call(turn.thread, Call::Act(By::Turn(turn), act)).await
+    pub async fn act<C: Call<Any = Act, Reply: Checked> + 'static>(
+        &self,
+        act: C,
+    ) -> Result<C::Reply> {
+        self.call(Acting::in_turn(self.dispatch.start.envelope.turn), act).await
     }
 
-    pub async fn team<T: TryFrom<Reply, Error = Error>>(&self, call: team::Call) -> Result<T> {
-        self.act(Act::Team(None, call)).await
+    pub async fn team<C: Call<Any = TeamCall, Reply: Checked> + 'static>(
+        &self,
+        call: C,
+    ) -> Result<C::Reply> {
+        self.call(OwnTeam { turn: self.dispatch.start.envelope.turn, name: None }, call).await
     }
 }

@@ -1,0 +1,108 @@
+//! What the executor needs from the side that has the store.
+
+use std::sync::Arc;
+
+use futures::{FutureExt, future::BoxFuture};
+
+use super::System;
+use crate::{
+    domain::{Changes, Error, Result, ThreadId, TurnId},
+    executor::{Coordinator, TurnScope, TurnTexts},
+    machine::{
+        message::{
+            ThreadInput,
+            attempt::{self, Dispatch, Inspection, Report},
+        },
+        record::{Leading, Profile, TeamRef},
+    },
+    provider::{Briefing, TeamSnapshot, Tools},
+};
+
+impl Coordinator for System {
+    fn report(&self, thread: ThreadId, report: Report) {
+        self.post(thread, ThreadInput::Report(report));
+    }
+
+    fn sync(&self) -> BoxFuture<'_, Result<()>> {
+        self.store.sync().boxed()
+    }
+
+    fn read_turn<'a>(&'a self, turn: &'a Dispatch) -> BoxFuture<'a, Result<TurnTexts>> {
+        async move {
+            let briefing = match &turn.briefing {
+                Some(briefing) => Some(self.brief(briefing, turn.needs_plan).await?),
+                None => None,
+            };
+            Ok(TurnTexts { mail: self.store.all_mail(&turn.items).await?, briefing })
+        }
+        .boxed()
+    }
+
+    fn tools(self: Arc<Self>, turn: TurnId, scope: TurnScope) -> Tools {
+        (self.settings.bind_tools)(self, turn, scope)
+    }
+
+    fn inspect<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<Option<Inspection>>> {
+        self.inspect_worktrees(profile).boxed()
+    }
+}
+
+impl System {
+    async fn brief(&self, briefing: &attempt::Briefing, needs_plan: bool) -> Result<Briefing> {
+        let attempt::Briefing { profile, teams, history_lost } = briefing;
+        let (leads, archived) = match &teams.led {
+            Some((team, Leading::Active)) => (Some(team), None),
+            Some((team, Leading::Closing | Leading::Retired)) => (None, Some(team.name.clone())),
+            None => (None, None),
+        };
+        Ok(Briefing {
+            thread: profile.id,
+            name: profile.name.clone(),
+            parent: profile.parent,
+            member_of: self.snapshot(teams.member_of.as_ref()).await?,
+            leads: self.snapshot(leads).await?,
+            archived,
+            needs_plan,
+            branch: profile.worktree.as_ref().map(|worktree| worktree.branch.clone()),
+            agents: self.settings.policy.agents(),
+            history_lost: *history_lost,
+        })
+    }
+
+    /// Read from the store, so that a turn does not depend on the team's actor being well.
+    async fn snapshot(&self, team: Option<&TeamRef>) -> Result<Option<TeamSnapshot>> {
+        let Some(TeamRef { id, name }) = team else { return Ok(None) };
+        Ok(Some(TeamSnapshot { name: name.clone(), members: self.store.roster(*id).await? }))
+    }
+
+    async fn inspect_worktrees(&self, profile: &Profile) -> Result<Option<Inspection>> {
+        if profile.cwd.is_none() {
+            return Ok(None);
+        }
+        let (_, record) = self.store.thread(profile.id).await?;
+        let mut known = record.loose_ends.unmerged;
+        known.remove(&profile.id);
+        let mut found = Inspection { own: None, below: known.into_iter().collect() };
+        if profile.worktree.is_some() {
+            found.own = Some(self.unmerged(profile.id).await?);
+        }
+        for (member, work) in &mut found.below {
+            work.changes = self.unmerged(*member).await?;
+        }
+        Ok((found.own.is_some() || !found.below.is_empty()).then_some(found))
+    }
+
+    /// What a thread has in a worktree of its own that has not reached its lead's directory. One
+    /// that has been purged has nothing.
+    pub async fn unmerged(&self, member: ThreadId) -> Result<Changes> {
+        let (worktree, lead) = match self.store.thread(member).await {
+            Ok((Profile { worktree: Some(worktree), parent: Some(lead), .. }, _)) => {
+                (worktree, lead)
+            }
+            Ok(_) | Err(Error::UnknownThread(_)) => return Ok(Changes::default()),
+            Err(error) => return Err(error),
+        };
+        let (lead, _) = self.store.thread(lead).await?;
+        self.executor.workspaces().unmerged(worktree, lead.cwd.unwrap_or_default()).await
+    }
+}

@@ -1,0 +1,115 @@
+//! Passes a thread machine's effects on to the executor, each at the right moment.
+//!
+//! What the agent could notice waits until its step is on disk, since a crash could otherwise take
+//! back a turn that has already run. Waiting for a slot and giving an attempt up need not wait.
+
+use std::sync::Arc;
+
+use tokio::task::JoinHandle;
+
+use crate::{
+    actors::system::{Callback, System},
+    domain::{ItemId, Mail, Result, ThreadId, TurnId},
+    executor::{Attempt, Runner},
+    machine::{
+        message::{
+            ThreadInput,
+            attempt::{Effect, Report},
+        },
+        record::ItemRecord,
+    },
+    provider::Steer,
+};
+
+pub(super) struct Effects {
+    system: Arc<System>,
+    runner: Box<dyn Runner>,
+    attempt: Option<Arc<dyn Attempt>>,
+    /// The task of the latest offer to steer. Each waits for the one before, so none overtakes.
+    last_offer: Option<JoinHandle<()>>,
+}
+
+impl Effects {
+    pub fn new(system: Arc<System>, thread: ThreadId) -> Self {
+        let runner = system.executor.clone().runner(thread, system.clone());
+        Self { system, runner, attempt: None, last_offer: None }
+    }
+
+    /// `commit` is given what to do once the step is on disk.
+    pub fn carry_out(&mut self, effects: Vec<Effect>, commit: impl FnOnce(Vec<Callback>)) {
+        let mut once_on_disk: Vec<Callback> = Vec::new();
+        let mut start = None;
+        let mut offers = Vec::new();
+        for effect in effects {
+            match (effect, self.attempt.clone()) {
+                (Effect::Start { ticket, session }, _) => start = Some((ticket, session)),
+                (Effect::OpenSession, Some(attempt)) => attempt.open_session(),
+                (Effect::Run(turn), Some(attempt)) => {
+                    once_on_disk.push(Box::new(move || attempt.run(turn)))
+                }
+                (Effect::Cancel, Some(attempt)) => {
+                    once_on_disk.push(Box::new(move || attempt.cancel()))
+                }
+                (Effect::Steer { turn, item, items }, attempt) => {
+                    offers.push(Offer { turn, item, items, attempt });
+                }
+                (Effect::Release, _) => self.release(),
+                (Effect::OpenSession | Effect::Run(_) | Effect::Cancel, None) => {}
+            }
+        }
+        commit(once_on_disk);
+
+        // These two wait for the disk themselves, so they must begin after the commit is queued.
+        for offer in offers {
+            let task = offer.make(self.system.clone(), self.last_offer.take());
+            self.last_offer = Some(self.system.tasks.spawn(task));
+        }
+        if let Some((ticket, session)) = start {
+            self.release();
+            self.attempt = Some(self.runner.start(ticket, session));
+        }
+    }
+
+    fn release(&mut self) {
+        if let Some(attempt) = self.attempt.take() {
+            attempt.release();
+        }
+    }
+}
+
+impl Drop for Effects {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+/// Items to steer a running turn with.
+struct Offer {
+    turn: TurnId,
+    item: ItemId,
+    items: Vec<Arc<ItemRecord>>,
+    attempt: Option<Arc<dyn Attempt>>,
+}
+
+impl Offer {
+    async fn make(self, system: Arc<System>, previous: Option<JoinHandle<()>>) {
+        if let Some(previous) = previous {
+            let _ = previous.await;
+        }
+        let mail = self.read(&system).await;
+        let Self { turn, item, attempt, .. } = self;
+        let report = move |accepted| {
+            system
+                .post(turn.thread(), ThreadInput::Report(Report::Steered { turn, item, accepted }));
+        };
+        match (mail, attempt) {
+            (Ok(mail), Some(attempt)) => attempt.steer(Steer::new(mail, report)),
+            (Err(_), _) | (_, None) => report(false),
+        }
+    }
+
+    async fn read(&self, system: &System) -> Result<Vec<Mail>> {
+        system.store.sync().await?;
+        system.store.all_mail(&self.items).await
+    }
+}

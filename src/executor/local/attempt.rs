@@ -1,0 +1,217 @@
+//! One attempt, as a task of its own, so that no actor waits for it: worktree, slot, session, turn.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, oneshot},
+    task::JoinHandle,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    LocalExecutor,
+    sessions::{OpenSession, Owner},
+    slots::Slot,
+};
+use crate::{
+    domain::{Error, ProviderError, ThreadId, excerpt},
+    executor::{Attempt, Coordinator, ensure_worktree},
+    machine::message::attempt::{Dispatch, Report, SessionSpec},
+    provider::{SessionContext, Steer, Steering},
+    support::catch_panic,
+};
+
+/// How the actor's orders reach the task.
+pub(super) struct Orders {
+    may_open: Notify,
+    dispatch: Mutex<Option<oneshot::Sender<Box<Dispatch>>>>,
+    pub steering: Arc<Steering>,
+    /// The provider is to end the turn.
+    pub cancelled: CancellationToken,
+    /// The actor has given the attempt up, has died, or the runtime has halted.
+    pub released: CancellationToken,
+}
+
+impl Orders {
+    pub fn new(halted: &CancellationToken) -> (Arc<Self>, oneshot::Receiver<Box<Dispatch>>) {
+        let (dispatch, dispatched) = oneshot::channel();
+        let released = halted.child_token();
+        let orders = Self {
+            may_open: Notify::new(),
+            dispatch: Mutex::new(Some(dispatch)),
+            steering: Arc::default(),
+            cancelled: released.child_token(),
+            released,
+        };
+        (Arc::new(orders), dispatched)
+    }
+}
+
+impl Attempt for Orders {
+    fn open_session(&self) {
+        self.may_open.notify_one();
+    }
+
+    fn run(&self, turn: Box<Dispatch>) {
+        if let Some(dispatch) = self.dispatch.lock().take() {
+            // The task has gone if the attempt was released.
+            let _ = dispatch.send(turn);
+        }
+    }
+
+    fn steer(&self, offer: Steer) {
+        self.steering.offer(offer);
+    }
+
+    fn cancel(&self) {
+        self.cancelled.cancel();
+    }
+
+    fn release(&self) {
+        self.released.cancel();
+    }
+}
+
+pub(super) struct AttemptTask {
+    pub executor: Arc<LocalExecutor>,
+    pub coordinator: Arc<dyn Coordinator>,
+    pub thread: ThreadId,
+    pub owner: Owner,
+    pub ticket: u64,
+    pub spec: Box<SessionSpec>,
+    pub orders: Arc<Orders>,
+}
+
+/// Whether the thread's next attempt may use the session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum SessionFate {
+    Keep,
+    /// It failed to open, or its provider did not end the turn itself and may still be acting.
+    Close,
+}
+
+impl AttemptTask {
+    pub async fn run(
+        self,
+        previous: Option<JoinHandle<()>>,
+        dispatch: oneshot::Receiver<Box<Dispatch>>,
+    ) {
+        if let Some(previous) = previous {
+            let _ = previous.await;
+        }
+        let Some(Some(slot)) = self.unless_released(self.take_slot()).await else { return };
+        let sessions = &self.executor.sessions;
+        let mut session = sessions.take(self.owner);
+        let fate = self.use_slot(&slot, &mut session, dispatch).await;
+        self.orders.cancel();
+
+        let to_close = match (session, fate) {
+            (Some(session), SessionFate::Keep) => sessions.keep(self.owner, session),
+            (session, _) => session,
+        };
+        if let Some(session) = to_close {
+            self.executor.tasks.spawn(session.close());
+        }
+        // Only now, so that whoever gets the slot finds this session idle or closing.
+        slot.free();
+    }
+
+    /// None if the attempt is released first.
+    pub async fn unless_released<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.orders.released.run_until_cancelled(work).await
+    }
+
+    pub fn report(&self, report: Report) {
+        self.coordinator.report(self.thread, report);
+    }
+
+    /// The worktree comes first, so that no slot waits for a repository.
+    async fn take_slot(&self) -> Option<Arc<Slot>> {
+        let made = ensure_worktree(&self.spec.profile, &self.executor.git, &*self.coordinator);
+        if let Err(error) = made.await {
+            self.report(Report::OpenFailed { ticket: self.ticket, error: error.into() });
+            return None;
+        }
+        Some(self.executor.slots.take().await)
+    }
+
+    async fn use_slot(
+        &self,
+        slot: &Arc<Slot>,
+        session: &mut Option<OpenSession>,
+        dispatch: oneshot::Receiver<Box<Dispatch>>,
+    ) -> SessionFate {
+        self.report(Report::GotSlot { ticket: self.ticket });
+        let opening = catch_provider_panic(async {
+            self.orders.may_open.notified().await;
+            self.open(session).await
+        });
+        match self.unless_released(opening).await {
+            Some(Ok(opened)) => self.report(opened),
+            Some(Err(error)) => {
+                self.report(Report::OpenFailed { ticket: self.ticket, error });
+                return SessionFate::Close;
+            }
+            None => return SessionFate::Keep,
+        }
+        match (self.unless_released(dispatch).await, session) {
+            (Some(Ok(dispatch)), Some(open)) => {
+                self.run_turn(&mut *open.session, *dispatch, slot).await
+            }
+            (_, _) => SessionFate::Keep,
+        }
+    }
+
+    /// Makes sure that `held` is a usable session, and returns the report that says so.
+    async fn open(&self, held: &mut Option<OpenSession>) -> Result<Report, ProviderError> {
+        if let Some(dead) = held.take_if(|held| !held.session.is_usable()) {
+            // A task of its own, so that it finishes even if this attempt is released.
+            self.executor.tasks.spawn(dead.close());
+        }
+        let (open, history_lost) = match held {
+            Some(open) => (open, false),
+            None => {
+                // No agent starts for an item that a crash could still take back.
+                self.coordinator.sync().await?;
+                let open = self.open_new_session().await?;
+                let history_lost = open.session.history_lost();
+                (held.insert(open), history_lost)
+            }
+        };
+        Ok(Report::Opened { ticket: self.ticket, session: open.session.state(), history_lost })
+    }
+
+    async fn open_new_session(&self) -> Result<OpenSession, ProviderError> {
+        let profile = &self.spec.profile;
+        let providers = &self.executor.providers;
+        let Some(provider) = providers.get(&profile.agent).cloned() else {
+            let known = providers.keys().cloned().collect();
+            let unknown = Error::UnknownAgent { name: excerpt(&profile.agent), known };
+            return Err(ProviderError::fatal(unknown));
+        };
+        let context = SessionContext {
+            branch: profile.worktree.as_ref().map(|worktree| worktree.branch.clone()),
+            store: self.executor.store_name.clone(),
+            thread: self.thread,
+            name: profile.name.clone(),
+            team: profile.team.as_ref().map(|team| team.name.clone()),
+            cwd: profile.cwd.clone(),
+            metadata: profile.metadata.clone(),
+            state: self.spec.state.clone(),
+        };
+        let open = async move { provider.open(context).await };
+        self.executor.sessions.open(self.thread, open.boxed()).await
+    }
+}
+
+/// Turns a panic in a provider's code into an error.
+pub(super) async fn catch_provider_panic<T>(
+    work: impl Future<Output = Result<T, ProviderError>>,
+) -> Result<T, ProviderError> {
+    match catch_panic(work).await {
+        Ok(result) => result,
+        Err(message) => Err(ProviderError::retryable(format!("the provider panicked: {message}"))),
+    }
+}

@@ -1,0 +1,155 @@
+//! The last stage of an attempt: the provider runs the turn, and its progress and end are reported.
+
+use std::{pin::pin, sync::Arc, task::Poll, time::Duration};
+
+use tracing::Instrument;
+
+use super::{
+    attempt::{AttemptTask, SessionFate, catch_provider_panic},
+    slots::Slot,
+};
+use crate::{
+    domain::{ProviderError, Result, TurnId},
+    executor::{Coordinator, RunningTurn, TurnScope, TurnTexts},
+    machine::message::attempt::{Dispatch, Report},
+    provider::{AnySession, ProgressBuffer, Turn, TurnParts},
+};
+
+/// The least time between two commits of one turn's progress.
+const PROGRESS_EVERY: Duration = Duration::from_millis(250);
+
+struct LocalTurn {
+    id: TurnId,
+    slot: Arc<Slot>,
+    progress: Arc<ProgressBuffer>,
+    coordinator: Arc<dyn Coordinator>,
+}
+
+impl RunningTurn for LocalTurn {
+    fn lend_slot(&self) {
+        self.slot.lend();
+    }
+
+    fn retake_slot(&self) {
+        self.slot.retake();
+    }
+
+    fn flush_progress(&self) {
+        let progress = self.progress.take();
+        if !progress.is_empty() {
+            self.coordinator.report(self.id.thread(), Report::Progress(self.id, progress));
+        }
+    }
+}
+
+impl AttemptTask {
+    pub async fn run_turn(
+        &self,
+        session: &mut dyn AnySession,
+        dispatch: Dispatch,
+        slot: &Arc<Slot>,
+    ) -> SessionFate {
+        let id = dispatch.start.envelope.turn;
+        let span = tracing::info_span!(
+            "turn",
+            thread = %self.thread,
+            turn = %id,
+            agent = self.spec.profile.agent,
+            attempt = dispatch.start.envelope.attempt,
+            items = ?dispatch.items.iter().map(|record| record.item.id).collect::<Vec<_>>(),
+            ok = tracing::field::Empty,
+        );
+        let progress = Arc::<ProgressBuffer>::default();
+        let scope = TurnScope::new(Arc::new(LocalTurn {
+            id,
+            slot: slot.clone(),
+            progress: progress.clone(),
+            coordinator: self.coordinator.clone(),
+        }));
+        let work = catch_provider_panic(async {
+            let turn = self.prepare(dispatch, scope.clone(), progress.clone()).await?;
+            let reply = self.call_provider(session, turn, &progress).await;
+            Ok((reply, session.state()))
+        });
+        let (result, state, fate) = match self.unless_released(work.instrument(span.clone())).await
+        {
+            Some(Ok((reply, state))) => (reply.map(Into::into), Some(state), SessionFate::Keep),
+            Some(Err(error)) => (Err(error), None, SessionFate::Close),
+            None => return SessionFate::Close,
+        };
+        span.record("ok", result.is_ok());
+        let saw_cancel = self.orders.cancelled.is_cancelled();
+
+        scope.flush_progress();
+        if self.unless_released(self.settle(id, &scope)).await.is_none() {
+            return SessionFate::Close;
+        }
+        self.report(Report::Ended { turn: id, result, saw_cancel, session: state });
+        fate
+    }
+
+    async fn prepare(
+        &self,
+        dispatch: Dispatch,
+        scope: TurnScope,
+        progress: Arc<ProgressBuffer>,
+    ) -> Result<Turn> {
+        let TurnTexts { mail, briefing } = self.coordinator.read_turn(&dispatch).await?;
+        let Dispatch { start, permissions, must_ask, needs_plan, team_rests, .. } = dispatch;
+        let start = Arc::unwrap_or_clone(start);
+        Ok(Turn::from(TurnParts {
+            tools: self.coordinator.clone().tools(start.envelope.turn, scope),
+            envelope: start.envelope,
+            mail,
+            briefing,
+            permissions,
+            must_ask,
+            needs_plan,
+            team_rests,
+            steering: self.orders.steering.clone(),
+            model: start.model,
+            mode: start.mode,
+            cancellation: self.orders.cancelled.clone(),
+            progress,
+        }))
+    }
+
+    async fn call_provider(
+        &self,
+        session: &mut dyn AnySession,
+        turn: Turn,
+        progress: &ProgressBuffer,
+    ) -> Result<String, ProviderError> {
+        let id = turn.envelope().turn;
+        if self.orders.cancelled.is_cancelled() {
+            return Err(ProviderError::retryable("cancelled before it began"));
+        }
+        // Polled once first, so that `Began` is reported only when the provider's code has run.
+        let mut reply = pin!(session.run(turn));
+        if let Poll::Ready(reply) = futures::poll!(&mut reply) {
+            return reply;
+        }
+        self.report(Report::Began(id));
+        let report_progress = async {
+            loop {
+                progress.filled().await;
+                self.report(Report::Progress(id, progress.take()));
+                tokio::time::sleep(PROGRESS_EVERY).await;
+            }
+        };
+        tokio::select! {
+            reply = reply => reply,
+            never = report_progress => never,
+        }
+    }
+
+    /// Lets the machine learn all that the turn did before it learns of its end: what its tool calls
+    /// set going, and which files it changed.
+    async fn settle(&self, turn: TurnId, scope: &TurnScope) {
+        scope.end_calls().await;
+        // If this fails, the machine sees a turn that was not inspected, and doubts its changes.
+        if let Ok(Some(found)) = self.coordinator.inspect(&self.spec.profile).await {
+            self.report(Report::Inspected(turn, found));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What passes between a thread's machine and whatever runs its turns.
+//!
+//! An *attempt* is one try at running a turn. It goes like this:
+//!
+//! ```text
+//! machine                 executor
+//!    | -- Start ------------> |  makes the worktree, and waits for a slot
+//!    | <---------- GotSlot -- |
+//!    | -- OpenSession ------> |  only once the tree's budget has granted the turn
+//!    | <----------- Opened -- |
+//!    | -- Run --------------> |  the machine has chosen the items only now
+//!    | <--- Began, Progress - |
+//!    | <--- Inspected, Ended  |
+//! ```
+//!
+//! Until the turn has an id, a random `ticket` tells the reports of one attempt from the next's.
+
+use std::sync::Arc;
+
+use crate::{
+    domain::{Changes, ItemId, Permissions, Progress, ProviderError, Text, ThreadId, TurnId},
+    machine::record::{ItemRecord, Profile, Teams, TurnStart, Unmerged},
+};
+
+/// What a thread's machine asks of the executor.
+#[derive(Debug)]
+pub(crate) enum Effect {
+    /// Begin an attempt: take a slot, and report `GotSlot`.
+    Start { ticket: u64, session: Box<SessionSpec> },
+    /// Open the session, and report `Opened` or `OpenFailed`.
+    OpenSession,
+    /// Run a turn in the session that was opened, then report `Ended`.
+    Run(Box<Dispatch>),
+    /// Offer items to the running turn, and report `Steered` under the name of `item`.
+    Steer { turn: TurnId, item: ItemId, items: Vec<Arc<ItemRecord>> },
+    /// Ask the provider to end the turn.
+    Cancel,
+    /// Give up the attempt, whatever stage it is in.
+    Release,
+}
+
+/// What the executor tells a thread's machine.
+#[derive(Debug, Clone)]
+pub(crate) enum Report {
+    GotSlot {
+        ticket: u64,
+    },
+    Steered {
+        turn: TurnId,
+        item: ItemId,
+        accepted: bool,
+    },
+    Opened {
+        ticket: u64,
+        session: Option<String>,
+        history_lost: bool,
+    },
+    OpenFailed {
+        ticket: u64,
+        error: ProviderError,
+    },
+    /// The provider's code has begun the turn.
+    Began(TurnId),
+    /// With nothing in it, it is still a sign of life.
+    Progress(TurnId, Vec<Progress>),
+    /// What git says now that the turn is over.
+    Inspected(TurnId, Inspection),
+    Ended {
+        turn: TurnId,
+        result: Result<Text, ProviderError>,
+        /// Whether the provider had been told to end the turn by the time that it returned.
+        saw_cancel: bool,
+        /// The state to store, or none if the provider was in no condition to give it.
+        session: Option<Option<String>>,
+    },
+}
+
+/// What a provider needs to open a session.
+#[derive(Debug, Clone)]
+pub(crate) struct SessionSpec {
+    pub profile: Arc<Profile>,
+    pub state: Option<String>,
+}
+
+/// A committed turn, for the provider.
+#[derive(Debug, Clone)]
+pub(crate) struct Dispatch {
+    pub start: Arc<TurnStart>,
+    pub items: Vec<Arc<ItemRecord>>,
+    pub briefing: Option<Briefing>,
+    pub permissions: Permissions,
+    pub must_ask: bool,
+    pub needs_plan: bool,
+    /// Whether the thread leads a team, and has been told that it is at rest.
+    pub team_rests: bool,
+}
+
+/// What the agent must be told about itself, because it may not remember.
+#[derive(Debug, Clone)]
+pub(crate) struct Briefing {
+    pub profile: Arc<Profile>,
+    pub teams: Teams,
+    pub history_lost: bool,
+}
+
+/// What git says of the worktrees that a turn may have changed.
+#[derive(Debug, Clone)]
+pub(crate) struct Inspection {
+    /// The thread's own unmerged changes, if it has a worktree.
+    pub own: Option<Changes>,
+    /// The present state of the unmerged work that it knew of below it. Its agent may have merged
+    /// that with git commands of its own.
+    pub below: Vec<(ThreadId, Unmerged)>,
+}

@@ -1,0 +1,121 @@
+//! The calls that a thread takes from the host and from other machines.
+
+use super::{Admitted, Draft, NewThread, call::calls};
+use crate::domain::{
+    ApprovalId, Budget, Changes, Delivery, ItemId, Scope, Sender, Status, ThreadId, Timestamp,
+    TurnId, tools::Activity,
+};
+
+calls! {
+    /// Any of this module's calls, with its caller.
+    ThreadCall {
+        Admit -> Admitted,
+        CreateDescendant -> ThreadId,
+        Stop -> Status,
+        AwaitStop -> Status,
+        ApplyControl -> Vec<ThreadId>,
+        Cover -> (),
+        Steer -> Delivery,
+        SetModel -> (),
+        SetMode -> (),
+        SetBudget -> (),
+        AnswerApproval -> (),
+        NoteWorktree -> (),
+        GetChildren -> Vec<ThreadId>,
+        GetActivity -> Activity,
+        CatchUp -> (),
+        WindDown -> WoundDown,
+    }
+}
+
+/// Puts an item in the inbox, if it has room and the thread takes items.
+#[derive(Debug, Clone)]
+pub(crate) struct Admit(pub Box<Draft>);
+
+/// To a root: finds room in the tree for this thread, and sees it created.
+#[derive(Debug, Clone)]
+pub(crate) struct CreateDescendant(pub Box<NewThread>);
+
+/// With `force` it replies once the thread has stopped, and otherwise at once.
+#[derive(Debug, Clone)]
+pub(crate) struct Stop {
+    pub force: bool,
+    pub by: Sender,
+}
+
+/// Replies once a thread whose deadline to stop has passed has stopped. Any other is refused.
+#[derive(Debug, Clone)]
+pub(crate) struct AwaitStop;
+
+/// Pauses, suspends, resumes or interrupts. It replies with the thread's children.
+#[derive(Debug, Clone)]
+pub(crate) struct ApplyControl(pub super::Control, pub Scope);
+
+/// Covers an item for the running turn or, if `completed`, for an earlier one.
+#[derive(Debug, Clone)]
+pub(crate) struct Cover {
+    pub item: ItemId,
+    pub turn: TurnId,
+    pub completed: bool,
+}
+
+/// Offers a pending item to the running turn.
+#[derive(Debug, Clone)]
+pub(crate) struct Steer(pub ItemId);
+
+#[derive(Debug, Clone)]
+pub(crate) struct SetModel(pub Option<String>);
+
+#[derive(Debug, Clone)]
+pub(crate) struct SetMode(pub Option<String>);
+
+#[derive(Debug, Clone)]
+pub(crate) struct SetBudget(pub Budget);
+
+#[derive(Debug, Clone)]
+pub(crate) struct AnswerApproval {
+    pub id: ApprovalId,
+    pub allow: bool,
+}
+
+/// To a member: what git has done with its worktree, and the changes that are still unmerged.
+#[derive(Debug, Clone)]
+pub(crate) struct NoteWorktree {
+    pub event: WorktreeEvent,
+    pub unmerged: Changes,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum WorktreeEvent {
+    Inspected,
+    Merged(Changes),
+    MergeRefused(String),
+    /// Its team was cleaned up, and these changes were thrown away.
+    Swept {
+        discarded: Changes,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct GetChildren;
+
+#[derive(Debug, Clone)]
+pub(crate) struct GetActivity;
+
+/// Does nothing. Its reply proves that the thread has handled every earlier letter.
+#[derive(Debug, Clone)]
+pub(crate) struct CatchUp;
+
+/// Replies once no turn runs or, before the deadline, once the running one only waits. At the
+/// deadline the turn is cancelled.
+#[derive(Debug, Clone)]
+pub(crate) struct WindDown {
+    pub deadline: Timestamp,
+}
+
+/// Whether a wind-down had to wait for a turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WoundDown {
+    AtOnce,
+    AfterWaiting,
+}

@@ -1,0 +1,185 @@
+//! A running turn: the executor's reports of it, its requests for permission, and its deadlines.
+
+use crate::{
+    domain::{Action, EventKind, Progress, Result, Timestamp, TurnId, excerpt},
+    machine::{
+        Cx,
+        message::{
+            Answer, CallId, Caller, ThreadSignal,
+            act::Permission,
+            attempt::{Effect, Report},
+            to_thread::WoundDown,
+        },
+        record::{CancelReason, Topic, Wake},
+        roles::child,
+        thread::{Thread, turns::End, watchdog::StallNews},
+    },
+};
+
+impl Thread {
+    pub(super) fn on_report(&mut self, report: Report, cx: &mut Cx<'_>) {
+        if !self.is_current(&report) {
+            return;
+        }
+        match report {
+            Report::GotSlot { ticket } => {
+                let wanted = ThreadSignal::TurnWanted { thread: self.id(), ticket };
+                self.signal(self.profile.root, wanted, cx);
+            }
+            Report::Opened { session, history_lost, .. } => {
+                self.on_opened(session, history_lost, cx)
+            }
+            Report::OpenFailed { error, .. } => self.on_open_failed(&error, cx),
+            Report::Began(_) => self.turns.on_began(),
+            Report::Steered { turn, item, accepted } => self.on_steered(turn, item, accepted, cx),
+            Report::Progress(turn, all) => {
+                self.turns.on_sign_of_life(cx.now);
+                for progress in all {
+                    self.on_progress(turn, progress, cx);
+                }
+            }
+            Report::Inspected(_, found) => {
+                self.turns.on_inspected();
+                self.loose_ends.on_inspected(found, self.turns.count(), cx);
+            }
+            Report::Ended { result, saw_cancel, session, .. } => {
+                if let Some(state) = session {
+                    self.session.set_state(state);
+                }
+                self.end_turn(End::Returned { result, saw_cancel }, cx);
+            }
+        }
+    }
+
+    /// An attempt that was given up, or a turn that was abandoned, has nothing more to say.
+    fn is_current(&self, report: &Report) -> bool {
+        match report {
+            Report::GotSlot { ticket }
+            | Report::Opened { ticket, .. }
+            | Report::OpenFailed { ticket, .. } => self.launch.has_ticket(*ticket),
+            Report::Began(turn)
+            | Report::Steered { turn, .. }
+            | Report::Progress(turn, _)
+            | Report::Inspected(turn, _)
+            | Report::Ended { turn, .. } => self.turns.running() == Some(*turn),
+        }
+    }
+
+    fn on_progress(&mut self, turn: TurnId, progress: Progress, cx: &mut Cx<'_>) {
+        match &progress {
+            Progress::Text(text) => self.turns.remember(text),
+            Progress::Tool(title) => {
+                self.turns.remember(&format!("[tool] {}", excerpt(title)));
+                self.exchanges.reset();
+                self.loose_ends.on_own_tool(title);
+            }
+            Progress::Usage(usage) => {
+                self.turns.add_usage(*usage);
+                self.signal(self.profile.root, ThreadSignal::Used(*usage), cx);
+            }
+        }
+        cx.emit(EventKind::Progress { turn, progress });
+    }
+
+    /// Cancels the turn when its time is up, and abandons it if the provider does not confirm that.
+    pub(in crate::machine::thread) fn advance_turn(&mut self, cx: &mut Cx<'_>) {
+        if let Some(cancel) = self.turns.cancellation() {
+            if cancel.abandon_at <= cx.now {
+                cx.effect(Effect::Release);
+                self.end_turn(End::Abandoned, cx);
+            }
+        } else if self.turns.is_running()
+            && let Some((at, reason)) = self.next_cancel()
+            && at <= cx.now
+        {
+            self.turns.cancel(reason, cx);
+        }
+    }
+
+    /// The earliest deadline at which a running turn is cancelled, apart from its own time limit.
+    pub(in crate::machine::thread) fn next_cancel(&self) -> Option<(Timestamp, CancelReason)> {
+        let deadlines = [
+            self.life.stop_deadline().map(|at| (at, CancelReason::Stop)),
+            self.wind_down.deadline().map(|at| (at, CancelReason::RuntimeShutdown)),
+            self.turns.budget_deadline().map(|at| (at, CancelReason::Budget)),
+        ];
+        deadlines.into_iter().flatten().min_by_key(|(at, _)| *at)
+    }
+
+    pub(super) fn ask_permission(
+        &mut self,
+        action: Action,
+        call: CallId,
+        cx: &mut Cx<'_>,
+    ) -> Result<Permission> {
+        let turn = self.turns.active()?;
+        Ok(self.approvals.ask(turn, call, action, &mut self.loose_ends, cx))
+    }
+
+    pub(in crate::machine::thread) fn advance_approvals(&mut self, cx: &mut Cx<'_>) {
+        self.approvals.expire(cx);
+        // An approval is worth the host's answer only if this turn, or a retry of it, can use it.
+        let can_be_used = match self.turns.cancellation() {
+            Some(cancel) => cancel.reason == CancelReason::RuntimeShutdown,
+            None if self.turns.is_running() => true,
+            None => self.life.takes_work() && !self.holds.is_paused() && self.inbox.has_waking(),
+        };
+        if !can_be_used {
+            self.approvals.withdraw_all(cx);
+        }
+        if self.turns.active().is_ok() {
+            self.approvals.reply_to_callers(&mut self.loose_ends, cx);
+        } else {
+            self.approvals.refuse_callers(cx);
+        }
+    }
+
+    /// Whether the running turn is inside `thread_wait`, or waits for an approval.
+    fn turn_only_waits(&self) -> bool {
+        !self.waits.is_empty() || self.approvals.is_blocked()
+    }
+
+    pub(in crate::machine::thread) fn advance_watchdog(&mut self, cx: &mut Cx<'_>) {
+        match self.turns.watch(self.turn_only_waits(), cx) {
+            Some((turn, StallNews::SilentFor(silence))) => {
+                let text = format!(
+                    "It has shown no sign of life for {} seconds. You may wait, or stop it with force.",
+                    silence.as_secs()
+                );
+                let wake = if self.works_only_for_host() { Wake::Never } else { Wake::Now };
+                child::alert_parent(&self.profile, Topic::Stall(turn), text, wake, cx);
+                cx.emit(EventKind::TurnStalled { turn });
+            }
+            Some((turn, StallNews::ActiveAgain)) => {
+                child::withdraw_alert(&self.profile, Topic::Stall(turn), cx);
+            }
+            None => {}
+        }
+    }
+
+    pub(super) fn wind_down(
+        &mut self,
+        deadline: Timestamp,
+        caller: &Caller<WoundDown>,
+        cx: &Cx<'_>,
+    ) -> Answer<WoundDown> {
+        self.wind_down.set_deadline(deadline);
+        if self.is_wound_down(cx.now) {
+            return Answer::Now(WoundDown::AtOnce);
+        }
+        self.wind_down.reply_later(caller.clone());
+        Answer::Later
+    }
+
+    pub(in crate::machine::thread) fn advance_wind_down(&mut self, cx: &mut Cx<'_>) {
+        if self.is_wound_down(cx.now) {
+            self.wind_down.reply_to_all(cx);
+        }
+    }
+
+    /// Before the deadline, a turn that only waits is left running: what it waits for may yet come.
+    fn is_wound_down(&self, now: Timestamp) -> bool {
+        let has_time = self.wind_down.deadline().is_some_and(|deadline| deadline > now);
+        !self.turns.is_running() || has_time && self.turn_only_waits()
+    }
+}
