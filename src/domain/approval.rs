@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalId, Timestamp, TurnId};
+use super::{ApprovalId, ThreadId, Timestamp, TurnId};
 
 words! {
     /// The answer to an agent that asks before it acts, from the narrowest to the widest. It binds
@@ -53,6 +53,8 @@ impl Action {
 
 /// A request for permission that waits for the host.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(into = "ApprovalWithThread")]
+#[schemars(with = "ApprovalWithThread")]
 #[non_exhaustive]
 pub struct Approval {
     /// What to answer.
@@ -65,6 +67,39 @@ pub struct Approval {
     pub cut: bool,
     /// When it is denied for want of an answer.
     pub expires_at: Timestamp,
+}
+
+impl Approval {
+    /// The thread that asked. In JSON it is the field `thread`.
+    pub fn thread(&self) -> ThreadId {
+        self.id.thread()
+    }
+}
+
+/// An approval as it is written in JSON. `thread` comes from the id and is never read back, so an
+/// approval that was stored without it gets it too.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline, description = "A request for permission that waits for the host.")]
+struct ApprovalWithThread {
+    /// What to answer.
+    id: ApprovalId,
+    /// The thread that asked.
+    thread: ThreadId,
+    /// The turn that asked.
+    turn: TurnId,
+    /// What it wants to do.
+    action: Action,
+    /// Whether the action's text was too long to store, and is cut.
+    cut: bool,
+    /// When it is denied for want of an answer.
+    expires_at: Timestamp,
+}
+
+impl From<Approval> for ApprovalWithThread {
+    fn from(approval: Approval) -> Self {
+        let Approval { id, turn, action, cut, expires_at } = approval;
+        Self { id, thread: id.thread(), turn, action, cut, expires_at }
+    }
 }
 
 words! {
