@@ -9,6 +9,9 @@ use super::{
     TurnStatus, Verdict,
 };
 
+/// The id of a thread or a team.
+const ADDRESS_PATTERN: &str = "^(th|tm)_[1-9][0-9]*$";
+
 /// Something that happened and is on disk.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -92,7 +95,10 @@ pub enum EventKind {
     AgentResumed { agent: String },
     /// The thread or team with this id was deleted.
     #[non_exhaustive]
-    Purged { id: String },
+    Purged {
+        #[schemars(regex(pattern = ADDRESS_PATTERN))]
+        id: String,
+    },
     /// Requests ended in an outcome.
     #[non_exhaustive]
     RequestsEnded { outcome: Provenance },
@@ -116,11 +122,19 @@ pub enum EventKind {
     TaskChanged { team: TeamId, task: TaskId, status: TaskStatus, assignee: Option<String> },
     /// The actor of the thread or team with this id failed, and is restarted from the store.
     #[non_exhaustive]
-    ActorRestarted { actor: String, cause: String },
+    ActorRestarted {
+        #[schemars(regex(pattern = ADDRESS_PATTERN))]
+        actor: String,
+        cause: String,
+    },
     /// The actor of the thread or team with this id kept failing on a letter that it must not
     /// skip. It handles nothing more until the host resumes or stops it.
     #[non_exhaustive]
-    ActorSetAside { actor: String, cause: String },
+    ActorSetAside {
+        #[schemars(regex(pattern = ADDRESS_PATTERN))]
+        actor: String,
+        cause: String,
+    },
     /// After a turn, a member's unmerged changes are these.
     #[non_exhaustive]
     FilesChanged { thread: ThreadId, changes: Changes },

@@ -11,12 +11,15 @@ use super::{Error, excerpt};
 
 /// Parses a number as `Display` prints it, so that each id has exactly one spelling.
 fn number(digits: &str) -> Option<u64> {
-    let plain = !digits.starts_with(['0', '+']);
-    digits.parse().ok().filter(|_| plain)
+    if digits.starts_with(['0', '+']) {
+        return None;
+    }
+    digits.parse().ok()
 }
 
+/// Makes an id a string in JSON. `$numbers` is the pattern of what follows its prefix.
 macro_rules! string_form {
-    ($name:ident, $what:literal, $prefix:literal) => {
+    ($name:ident, $what:literal, $prefix:literal, $numbers:literal) => {
         impl FromStr for $name {
             type Err = Error;
 
@@ -58,7 +61,7 @@ macro_rules! string_form {
             }
 
             fn json_schema(_: &mut SchemaGenerator) -> Schema {
-                json_schema!({ "type": "string" })
+                json_schema!({ "type": "string", "pattern": concat!("^", $prefix, $numbers, "$") })
             }
         }
     };
@@ -82,7 +85,7 @@ macro_rules! counted_id {
             }
         }
 
-        string_form!($name, $what, $prefix);
+        string_form!($name, $what, $prefix, "[1-9][0-9]*");
     };
 }
 
@@ -113,7 +116,7 @@ macro_rules! per_thread_id {
             }
         }
 
-        string_form!($name, $what, $prefix);
+        string_form!($name, $what, $prefix, "[1-9][0-9]*_[1-9][0-9]*");
     };
 }
 
@@ -152,7 +155,7 @@ impl ThreadId {
         TurnId { thread: self, seq }
     }
 
-    /// The request that a spawned thread was born with.
+    /// The request that a spawned thread starts with.
     pub(crate) fn spawn_request(self) -> ItemId {
         self.item(1)
     }

@@ -82,7 +82,11 @@ impl JsonSchema for Sender {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string", "description": "A thread id, `host` or `runtime`." })
+        json_schema!({
+            "type": "string",
+            "pattern": "^(th_[1-9][0-9]*|host|runtime)$",
+            "description": "A thread id, `host` or `runtime`.",
+        })
     }
 }
 

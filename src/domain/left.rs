@@ -110,7 +110,8 @@ impl Left {
         Self { kind: LeftKind::Task { team, task, status, assignee, more }, text }
     }
 
-    /// The same entry for the parent of `thread`, which would not find it on its own board.
+    /// The same entry as the parent of `thread` gets it. Its text names `thread`, because the
+    /// task is not on the parent's own board.
     pub(crate) fn under(&self, thread: ThreadId) -> Self {
         Self { kind: self.kind.clone(), text: format!("under {thread}, {}", self.text) }
     }

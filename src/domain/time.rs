@@ -41,7 +41,7 @@ impl Add<Duration> for Timestamp {
     }
 }
 
-/// One look at the clock.
+/// One reading of the clock.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Reading {
     pub now: Timestamp,

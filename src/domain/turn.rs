@@ -89,6 +89,7 @@ pub struct Usage {
 impl Usage {
     /// A usage. A cost that is negative or not a number counts as zero.
     pub fn new(input_tokens: u64, output_tokens: u64, cost: f64) -> Self {
+        // Adding is what ignores a bad cost.
         let mut usage = Self::default();
         usage += Self { input_tokens, output_tokens, cost };
         usage
@@ -149,7 +150,7 @@ impl ProviderError {
         Self { kind: ProviderErrorKind::Retryable, message: message.to_string() }
     }
 
-    /// The model asks for patience. Every thread of this agent backs off, at least for
+    /// The model has hit a rate limit. Every thread of this agent backs off, at least for
     /// `retry_after`, and no attempt is spent.
     pub fn rate_limited(message: impl ToString, retry_after: Option<Duration>) -> Self {
         Self { kind: ProviderErrorKind::RateLimited { retry_after }, message: message.to_string() }

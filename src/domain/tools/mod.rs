@@ -58,6 +58,7 @@ impl Definition {
 /// Keeps to the part of JSON Schema that every model accepts: one `type`, and `enum` for a choice.
 fn simplify(schema: &mut Schema) {
     let Some(schema) = schema.as_object_mut() else { return };
+    // An optional value is `anyOf` itself and null. Keep only itself.
     if let Some(Value::Array(mut options)) = schema.remove("anyOf")
         && let Some(Value::Object(present)) = options.first_mut().map(Value::take)
     {
@@ -65,15 +66,19 @@ fn simplify(schema: &mut Schema) {
             schema.entry(keyword).or_insert(value);
         }
     }
+    // A list of words is `oneOf` a constant for each.
     if let Some(Value::Array(options)) = schema.remove("oneOf") {
         let words = options.iter().filter_map(|option| option.get("const").cloned());
         schema.insert("enum".into(), words.collect());
         schema.insert("type".into(), "string".into());
     }
+    // An optional string has the types `["string", "null"]`. Keep only the first.
     if let Some(present) = schema.get("type").and_then(|types| types.get(0)).cloned() {
         schema.insert("type".into(), present);
     }
     schema.remove("format");
+    // A model copies ids from results, so their patterns would only cost it tokens.
+    schema.remove("pattern");
 }
 
 /// Every tool, to hand to a model client.
