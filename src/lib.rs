@@ -14,7 +14,7 @@
 //!     .data_dir(state)
 //!     .agent("coder", |turn: Turn| async move {
 //!         // Hand `turn.text()` and `turn.tools()` to your model here.
-//!         Ok(format!("Done: {}", turn.mail()[0].text))
+//!         Ok(format!("Done: {}", turn.text()))
 //!     })
 //!     .start()
 //!     .await?;
@@ -22,7 +22,7 @@
 //! let lead = runtime.create_thread("coder").await?;
 //! let team = lead.create_team("review").await?;
 //! let (_alice, request) = team.spawn("alice", "Review the parser").await?;
-//! assert_eq!(request.outcome().await?.text, "Done: Review the parser");
+//! assert!(request.outcome().await?.text.ends_with("Review the parser"));
 //!
 //! team.cleanup().await?;
 //! runtime.shutdown(Duration::from_secs(30)).await
@@ -33,6 +33,7 @@
 //!
 //! - [`Runtime`] and the handles [`Thread`], [`Team`] and [`Request`] are the host's side.
 //! - [`provider`] is the agent's side, and [`tools`] is what an agent can do.
+//! - [`api`] has the types that the HTTP API takes and answers.
 //! - [`testing`] lets a host test its own orchestration on a paused clock.
 //!
 //! # Cancel safety
@@ -55,6 +56,7 @@
 
 #[path = "../actors/mod.rs"]
 mod actors;
+pub mod api;
 mod domain;
 mod executor;
 mod machine;

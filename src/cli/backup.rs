@@ -8,8 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
-use teamwake::Runtime;
+use teamwake::{Runtime, api::Checked};
 
 use crate::{client::Client, data::DataArg, inspect::Common, output};
 
@@ -44,19 +43,20 @@ pub async fn run(command: Command) -> Result<ExitCode> {
             Runtime::builder().data_dir(data.dir()?).import(backup).await?;
         }
         Command::Check(common) => {
-            #[derive(Serialize, Deserialize)]
-            struct Checked {
-                problems: Vec<String>,
-            }
             let checked: Checked =
                 Client::with(&common.data.dir()?, async |client| client.get("/v1/check").await)
                     .await?;
-            match (common.json, checked.problems.is_empty()) {
-                (true, _) => output::json(&checked)?,
-                (false, true) => output::print("The store is sound.")?,
-                (false, false) => output::print(checked.problems.join("\n"))?,
+            let is_sound = checked.problems.is_empty();
+            if common.json {
+                output::json(&checked)?;
+            } else if is_sound {
+                output::print("The store is sound.")?;
+            } else {
+                output::print(checked.problems.join("\n"))?;
             }
-            return Ok(u8::from(!checked.problems.is_empty()).into());
+            if !is_sound {
+                return Ok(ExitCode::FAILURE);
+            }
         }
     }
     Ok(ExitCode::SUCCESS)

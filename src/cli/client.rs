@@ -1,5 +1,5 @@
-//! A client of the host API. It reaches the running server if there is one, and else serves the
-//! stopped store to itself, so each command is written once for both.
+//! A client of the host API. It calls the running server if there is one. Otherwise it opens the
+//! store and calls the same routes in this process, so each command is written once for both.
 
 use std::{io::Write, path::Path, time::Duration};
 
@@ -12,27 +12,37 @@ use axum::{
 use futures::{Stream, TryStreamExt};
 use http_body_util::BodyExt;
 use hyper_util::rt::TokioIo;
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
-use teamwake::{Event, Runtime, server::HttpApi};
-use tokio::{io::AsyncBufReadExt, net::TcpStream};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
+use teamwake::{
+    Error, Event, Runtime, TeamId, TeamInfo, ThreadId, ThreadInfo,
+    api::{ApiError, EventQuery, Page, PageQuery},
+    server::HttpApi,
+};
+use tokio::{
+    io::{AsyncBufRead, AsyncBufReadExt, Lines},
+    net::TcpStream,
+};
 use tokio_util::io::StreamReader;
 use tower::ServiceExt;
 
-use crate::{data::Address, output};
+use crate::{data::ServerFile, output};
+
+const UNREADABLE: &str = "cannot read the server's answer; is it another version of teamwake?";
 
 pub struct Client {
     authority: String,
     token: String,
-    stopped: Option<(Runtime, Router)>,
+    /// The store and its routes, if no server is running.
+    local: Option<(Runtime, Router)>,
 }
 
 impl Client {
     /// Runs `command` with a client for the data in `dir`.
     pub async fn with<T>(dir: &Path, command: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
-        let client = match Address::find(dir) {
-            Some(Address { url, token, .. }) => {
-                Self { authority: url.trim_start_matches("http://").into(), token, stopped: None }
+        let client = match ServerFile::find(dir) {
+            Some(ServerFile { url, token, .. }) => {
+                Self { authority: url.trim_start_matches("http://").into(), token, local: None }
             }
             None => {
                 let runtime = Runtime::builder().data_dir(dir).inspect().await?;
@@ -40,23 +50,27 @@ impl Client {
                 Self {
                     authority: "localhost".into(),
                     token: "local".into(),
-                    stopped: Some((runtime, router)),
+                    local: Some((runtime, router)),
                 }
             }
         };
         let result = command(&client).await;
-        if let Some((runtime, _)) = client.stopped {
+        if let Some((runtime, _)) = client.local {
             runtime.shutdown(Duration::ZERO).await?;
         }
         result
     }
 
-    pub fn is_live(&self) -> bool {
-        self.stopped.is_none()
+    pub fn has_server(&self) -> bool {
+        self.local.is_none()
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        json(self.send(Method::GET, path, Body::empty()).await?).await
+        read_json(self.send(Method::GET, path, Body::empty()).await?).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        read_json(self.send(Method::POST, path, serde_json::to_vec(body)?.into()).await?).await
     }
 
     /// Writes an answer as it arrives.
@@ -69,23 +83,33 @@ impl Client {
         Ok(to.flush()?)
     }
 
-    pub async fn post(&self, path: &str, body: Value) -> Result<Value> {
-        json(self.send(Method::POST, path, body.to_string().into()).await?).await
+    pub async fn thread(&self, id: ThreadId) -> Result<ThreadInfo> {
+        self.get(&format!("/v1/threads/{id}")).await
     }
 
-    /// Every page of a list.
-    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        #[derive(Deserialize)]
-        struct Page<T> {
-            items: Vec<T>,
-            next: Option<String>,
-        }
-        let (mut all, mut after) = (Vec::new(), String::new());
+    pub async fn threads(&self) -> Result<Vec<ThreadInfo>> {
+        self.all_pages::<_, ThreadId>("/v1/threads").await
+    }
+
+    pub async fn teams(&self) -> Result<Vec<TeamInfo>> {
+        self.all_pages::<_, TeamId>("/v1/teams").await
+    }
+
+    async fn all_pages<T, Id>(&self, path: &str) -> Result<Vec<T>>
+    where
+        T: DeserializeOwned,
+        Id: Serialize + DeserializeOwned,
+    {
+        let mut all = Vec::new();
+        let mut query = PageQuery::new();
+        query.limit = Some(1000);
         loop {
-            let page: Page<T> = self.get(&format!("{path}?limit=1000{after}")).await?;
+            let page: Page<T, Id> = self.get(&with_query(path, &query)?).await?;
             all.extend(page.items);
-            let Some(next) = page.next else { return Ok(all) };
-            after = format!("&after={next}");
+            if page.next.is_none() {
+                return Ok(all);
+            }
+            query.after = page.next;
         }
     }
 
@@ -94,23 +118,15 @@ impl Client {
         after: u64,
         follow: bool,
     ) -> Result<impl Stream<Item = Result<Event>> + use<>> {
-        let response = self
-            .send(Method::GET, &format!("/v1/events?after={after}&follow={follow}"), Body::empty())
-            .await?;
-        let lines = StreamReader::new(TryStreamExt::map_err(
-            response.into_body().into_data_stream(),
-            std::io::Error::other,
-        ))
-        .lines();
-        Ok(futures::stream::try_unfold(lines, async |mut lines| {
-            while let Some(line) = lines.next_line().await.context("the server has gone")? {
-                if let Some(data) = line.strip_prefix("data:") {
-                    let event = serde_json::from_str(data)
-                        .map_err(|_| refusal(&serde_json::from_str(data).unwrap_or_default()))?;
-                    return Ok(Some((event, lines)));
-                }
-            }
-            Ok(None)
+        let mut query = EventQuery::new();
+        query.after = after;
+        query.follow = Some(follow);
+        let path = with_query("/v1/events", &query)?;
+        let body = self.send(Method::GET, &path, Body::empty()).await?.into_body();
+        let bytes = TryStreamExt::map_err(body.into_data_stream(), std::io::Error::other);
+        Ok(futures::stream::try_unfold(StreamReader::new(bytes).lines(), async |mut lines| {
+            let event = next_event(&mut lines).await?;
+            Ok(event.map(|event| (event, lines)))
         }))
     }
 
@@ -121,7 +137,7 @@ impl Client {
             .header(header::HOST, &self.authority)
             .header(header::AUTHORIZATION, format!("Bearer {}", self.token))
             .body(body)?;
-        let response = match &self.stopped {
+        let response = match &self.local {
             Some((_, router)) => router.clone().oneshot(request).await?,
             None => {
                 let socket =
@@ -135,7 +151,7 @@ impl Client {
         if response.status().is_success() {
             Ok(response)
         } else {
-            Err(refusal(&json(response).await?))
+            Err(refusal(read_json(response).await?))
         }
     }
 }
@@ -147,17 +163,46 @@ pub fn path_name<'a>(name: &'a str, what: &str) -> Result<&'a str> {
     Ok(name)
 }
 
-async fn json<T: DeserializeOwned>(response: Response<Body>) -> Result<T> {
-    let body = response.into_body().collect().await?.to_bytes();
-    serde_json::from_slice(&body)
-        .context("cannot read the server's answer; is it another version of teamwake?")
+/// Nothing is escaped, so the query may hold only ids, numbers and booleans.
+fn with_query(path: &str, query: &impl Serialize) -> Result<String> {
+    let fields: Map<String, Value> = serde_json::from_value(serde_json::to_value(query)?)?;
+    let mut pairs = Vec::new();
+    for (name, value) in fields {
+        match value {
+            Value::Null => {}
+            Value::String(id) => pairs.push(format!("{name}={id}")),
+            value => pairs.push(format!("{name}={value}")),
+        }
+    }
+    Ok(format!("{path}?{}", pairs.join("&")))
 }
 
-fn refusal(body: &Value) -> anyhow::Error {
-    if body["error"]["code"] == "read_only" {
+/// Reads a stream of server-sent events up to its next event, or to its end.
+async fn next_event(lines: &mut Lines<impl AsyncBufRead + Unpin>) -> Result<Option<Event>> {
+    let mut is_error = false;
+    while let Some(line) = lines.next_line().await.context("the server has gone")? {
+        match line.split_once(':') {
+            Some(("event", name)) => is_error = name.trim() == "error",
+            Some(("data", data)) if is_error => {
+                return Err(refusal(serde_json::from_str(data).context(UNREADABLE)?));
+            }
+            Some(("data", data)) => return serde_json::from_str(data).context(UNREADABLE),
+            _ => {}
+        }
+    }
+    Ok(None)
+}
+
+async fn read_json<T: DeserializeOwned>(response: Response<Body>) -> Result<T> {
+    let body = response.into_body().collect().await?.to_bytes();
+    serde_json::from_slice(&body).context(UNREADABLE)
+}
+
+fn refusal(ApiError { error, .. }: ApiError) -> anyhow::Error {
+    if error.code == Error::ReadOnly.code() {
         return anyhow!(
             "this needs `teamwake serve` or `teamwake run` to be running on the data directory"
         );
     }
-    anyhow!("{}", body["error"]["message"].as_str().unwrap_or("the server's answer makes no sense"))
+    anyhow!(error.message)
 }

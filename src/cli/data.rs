@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-const ADDRESS_FILE: &str = "server.json";
+const SERVER_FILE: &str = "server.json";
 
 #[derive(Debug, clap::Args)]
 pub struct DataArg {
@@ -51,34 +51,38 @@ pub fn flag(name: &str, path: Option<&Path>) -> String {
         .unwrap_or_default()
 }
 
+/// The content of `server.json`.
 #[derive(Serialize, Deserialize)]
-pub struct Address {
+pub struct ServerFile {
     pub url: String,
     pub token: String,
     pub pid: u32,
 }
 
-/// The address file, locked for as long as its server lives, and removed when this is dropped.
+/// A `server.json` that is locked for as long as its server lives, and removed when this is dropped.
 pub struct Published {
     path: PathBuf,
     _lock: File,
 }
 
-impl Address {
-    /// Writes the file atomically, for its owner's eyes only.
+impl ServerFile {
+    /// Writes the file atomically, and lets only its owner read it.
     pub fn publish(&self, dir: &Path) -> io::Result<Published> {
         let mut file = tempfile::NamedTempFile::new_in(dir)?;
         file.write_all(&serde_json::to_vec(self)?)?;
         file.as_file().lock()?;
-        let path = dir.join(ADDRESS_FILE);
+        let path = dir.join(SERVER_FILE);
         Ok(Published { _lock: file.persist(&path)?, path })
     }
 
-    /// The address of the server that is running on `dir`. The file of a killed server is not
-    /// locked, so its token never goes to whoever has the port now.
+    /// The file of the server that is running on `dir`, if one is.
     pub fn find(dir: &Path) -> Option<Self> {
-        let file = File::open(dir.join(ADDRESS_FILE)).ok()?;
-        file.try_lock_shared().err()?;
+        let file = File::open(dir.join(SERVER_FILE)).ok()?;
+        // A running server holds the lock. If we get it, a killed server left the file behind, and
+        // another program may have its port by now. That one must not be sent the token.
+        if file.try_lock_shared().is_ok() {
+            return None;
+        }
         serde_json::from_reader(file).ok()
     }
 }

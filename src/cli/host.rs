@@ -10,7 +10,7 @@ use teamwake::{
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::data::{Address, Published};
+use crate::data::{Published, ServerFile};
 
 /// Enough to end turns that ignore their cancellation, and then their processes.
 const LAST_PATIENCE: Duration = Duration::from_secs(15);
@@ -31,7 +31,7 @@ impl Host {
         listen: SocketAddr,
         configure: impl FnOnce(HttpApi) -> HttpApi,
     ) -> Result<Self> {
-        if let Some(Address { pid, url, .. }) = Address::find(dir) {
+        if let Some(ServerFile { pid, url, .. }) = ServerFile::find(dir) {
             bail!("{} is in use by process {pid}, which listens on {url}", dir.display());
         }
         // Before the runtime starts any turn, which a failure here would cut off.
@@ -57,7 +57,8 @@ impl Host {
         let api = configure(HttpApi::new(runtime.clone(), &token).allow_host(own_name));
         let server = AbortOnDropHandle::new(tokio::spawn(serve(listener, api.into_router())));
         let dashboard = format!("{url}/#token={token}");
-        let published = Address { url: url.clone(), token, pid: std::process::id() }.publish(dir);
+        let published =
+            ServerFile { url: url.clone(), token, pid: std::process::id() }.publish(dir);
         Ok(Self {
             runtime,
             url,

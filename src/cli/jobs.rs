@@ -3,12 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use serde_json::json;
-use teamwake::{ItemId, TeamId, ThreadId};
+use teamwake::{
+    Address, ItemId, ThreadId,
+    api::{self, Done, Nothing, Reach, Retried},
+};
 
 use crate::{
     client::{Client, path_name},
-    operate::{Said, With},
+    operate::{Reply, With},
     output,
 };
 
@@ -50,29 +52,40 @@ pub async fn run(command: Command) -> Result<ExitCode> {
     }
 }
 
-async fn suspend(client: &Client, Suspend { thread }: Suspend) -> Result<Said> {
-    let answer =
-        client.post(&format!("/v1/threads/{thread}/suspend"), json!({"tree": true})).await?;
-    Ok((answer, format!("{thread} is suspended, with all below it.")))
+async fn suspend(client: &Client, Suspend { thread }: Suspend) -> Result<Reply<Done>> {
+    let answer = client.post(&format!("/v1/threads/{thread}/suspend"), &whole_tree()).await?;
+    Ok(Reply { answer, text: format!("{thread} is suspended, with all below it.") })
 }
 
-async fn resume(client: &Client, Resume { id, agent }: Resume) -> Result<Said> {
+async fn resume(client: &Client, Resume { id, agent }: Resume) -> Result<Reply<Done>> {
+    if let Some(agent) = agent {
+        let path = format!("/v1/agents/{}/resume", path_name(&agent, "an agent")?);
+        let answer = client.post(&path, &Nothing::new()).await?;
+        return Ok(Reply { answer, text: format!("{agent} is resumed.") });
+    }
     let id = id.unwrap_or_default();
-    let (path, body) = match (&agent, id.parse::<ThreadId>(), id.parse::<TeamId>()) {
-        (Some(agent), _, _) => {
-            (format!("/v1/agents/{}/resume", path_name(agent, "an agent")?), json!({}))
+    let answer = match id.parse() {
+        Ok(Address::Thread(thread)) => {
+            client.post(&format!("/v1/threads/{thread}/resume"), &whole_tree()).await?
         }
-        (_, Ok(thread), _) => (format!("/v1/threads/{thread}/resume"), json!({"tree": true})),
-        (_, _, Ok(team)) => (format!("/v1/teams/{team}/resume"), json!({})),
-        _ => {
+        Ok(Address::Team(team)) => {
+            client.post(&format!("/v1/teams/{team}/resume"), &Nothing::new()).await?
+        }
+        Err(_) => {
             bail!("{:?} is not the id of a thread (th_…) or a team (tm_…)", output::brief(&id, 60))
         }
     };
-    Ok((client.post(&path, body).await?, format!("{} is resumed.", agent.unwrap_or(id))))
+    Ok(Reply { answer, text: format!("{id} is resumed.") })
 }
 
-async fn retry(client: &Client, Retry { request }: Retry) -> Result<Said> {
-    let answer = client.post(&format!("/v1/requests/{request}/retry"), json!({})).await?;
-    let words = format!("{} asks again.", answer["request"].as_str().unwrap_or_default());
-    Ok((answer, words))
+async fn retry(client: &Client, Retry { request }: Retry) -> Result<Reply<Retried>> {
+    let path = format!("/v1/requests/{request}/retry");
+    let answer: Retried = client.post(&path, &api::Retry::new()).await?;
+    Ok(Reply { text: format!("{} asks again.", answer.request), answer })
+}
+
+fn whole_tree() -> Reach {
+    let mut reach = Reach::new();
+    reach.tree = true;
+    reach
 }

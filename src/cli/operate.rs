@@ -3,10 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::Serialize;
 use teamwake::{
-    Approval, ApprovalId, Budget, Delivery, Purged, TeamId, ThreadId, ThreadInfo, tools::Merged,
+    Address, ApprovalId, Budget, ParkReason, Purged, Route, Status, TeamId, ThreadId,
+    api::{Approvals, Done, DryRun, Force, Nothing, Prompt, Reach, Requested, Setting, Stopping},
+    tools::Merged,
 };
 
 use crate::{
@@ -18,11 +19,11 @@ use crate::{
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// List the requests for permission that wait for you.
-    Approvals(With<Nothing>),
+    Approvals(With<NoArgs>),
     /// Allow what an approval asks for.
-    Approve(With<Answer>),
+    Approve(With<ApprovalArg>),
     /// Refuse what an approval asks for.
-    Deny(With<Answer>),
+    Deny(With<ApprovalArg>),
     /// Change a tree's budget, and resume the threads that ran out of it.
     Budget(With<NewBudget>),
     /// Prompt a thread.
@@ -37,6 +38,7 @@ pub enum Command {
     Purge(With<Purge>),
 }
 
+// A command's own arguments, with the ones that all share.
 #[derive(Debug, clap::Args)]
 pub struct With<T: clap::Args> {
     #[command(flatten)]
@@ -46,10 +48,10 @@ pub struct With<T: clap::Args> {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Nothing {}
+pub struct NoArgs {}
 
 #[derive(Debug, clap::Args)]
-pub struct Answer {
+pub struct ApprovalArg {
     approval: ApprovalId,
 }
 
@@ -76,12 +78,14 @@ pub struct BudgetArgs {
 
 impl BudgetArgs {
     /// `budget` with the bounds that are given, or none if none is.
-    pub fn over(&self, mut budget: Budget) -> Option<Budget> {
+    pub fn apply_to(&self, mut budget: Budget) -> Option<Budget> {
+        if self.max_turns.is_none() && self.max_tokens.is_none() && self.max_cost.is_none() {
+            return None;
+        }
         budget.turns = self.max_turns.or(budget.turns);
         budget.tokens = self.max_tokens.or(budget.tokens);
         budget.cost = self.max_cost.or(budget.cost);
-        (self.max_turns.is_some() || self.max_tokens.is_some() || self.max_cost.is_some())
-            .then_some(budget)
+        Some(budget)
     }
 }
 
@@ -124,18 +128,24 @@ pub struct Purge {
     dry_run: bool,
 }
 
-/// The server's answer, and the same in words.
-pub type Said = (Value, String);
+/// What a command prints: the server's answer with `--json`, and else the text.
+pub struct Reply<A> {
+    pub answer: A,
+    pub text: String,
+}
 
 impl<T: clap::Args> With<T> {
-    pub async fn run(
+    pub async fn run<A: Serialize>(
         self,
-        command: impl AsyncFnOnce(&Client, T) -> Result<Said>,
+        command: impl AsyncFnOnce(&Client, T) -> Result<Reply<A>>,
     ) -> Result<ExitCode> {
-        let (answer, words) =
-            Client::with(&self.common.data.dir()?, async |client| command(client, self.own).await)
-                .await?;
-        if self.common.json { output::json(&answer) } else { output::print(words) }?;
+        let dir = self.common.data.dir()?;
+        let reply = Client::with(&dir, async |client| command(client, self.own).await).await?;
+        if self.common.json {
+            output::json(&reply.answer)?;
+        } else {
+            output::print(reply.text)?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -143,12 +153,8 @@ impl<T: clap::Args> With<T> {
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Approvals(with) => with.run(approvals).await,
-        Command::Approve(with) => {
-            with.run(async |client, own| answer(client, own, "approve", "Allowed.").await).await
-        }
-        Command::Deny(with) => {
-            with.run(async |client, own| answer(client, own, "deny", "Denied.").await).await
-        }
+        Command::Approve(with) => with.run(approve).await,
+        Command::Deny(with) => with.run(deny).await,
         Command::Budget(with) => with.run(budget).await,
         Command::Send(with) => with.run(send).await,
         Command::Model(with) => with.run(model).await,
@@ -158,109 +164,104 @@ pub async fn run(command: Command) -> Result<ExitCode> {
     }
 }
 
-async fn approvals(client: &Client, _: Nothing) -> Result<Said> {
-    let answer: Value = client.get("/v1/approvals").await?;
-    let lines: Vec<_> = Vec::<Approval>::deserialize(&answer["approvals"])?
-        .iter()
-        .map(|approval| {
-            let expiry = output::time(approval.expires_at);
-            format!(
-                "{} from {}, until {expiry}: {}",
-                approval.id,
-                approval.id.thread(),
-                output::action(approval)
-            )
-        })
-        .collect();
-    Ok((answer, if lines.is_empty() { "No approval is waiting.".into() } else { lines.join("\n") }))
-}
-
-async fn answer(client: &Client, own: Answer, verb: &str, words: &str) -> Result<Said> {
-    Ok((
-        client.post(&format!("/v1/approvals/{}/{verb}", own.approval), json!({})).await?,
-        words.into(),
-    ))
-}
-
-async fn budget(client: &Client, NewBudget { thread, bounds }: NewBudget) -> Result<Said> {
-    let root: ThreadInfo = client.get(&format!("/v1/threads/{thread}")).await?;
-    let budget = bounds
-        .over(root.budget.unwrap_or_default())
-        .context("give --max-turns, --max-tokens or --max-cost")?;
-    let answer = client.post(&format!("/v1/threads/{thread}/budget"), json!(budget)).await?;
-    // One by one, so that threads which the user has paused stay paused.
-    let all: Vec<ThreadInfo> = client.list("/v1/threads").await?;
-    let starved = |thread: &ThreadInfo| thread.park_reason == Some(teamwake::ParkReason::Budget);
-    let parked: Vec<_> = all
-        .iter()
-        .filter(|other| {
-            other.root == thread && other.status == teamwake::Status::Parked && starved(other)
-        })
-        .collect();
-    for other in &parked {
-        client.post(&format!("/v1/threads/{}/resume", other.id), json!({})).await?;
+async fn approvals(client: &Client, _: NoArgs) -> Result<Reply<Approvals>> {
+    let answer: Approvals = client.get("/v1/approvals").await?;
+    let mut lines = Vec::new();
+    for approval in &answer.approvals {
+        lines.push(format!(
+            "{} from {}, until {}: {}",
+            approval.id,
+            approval.thread(),
+            output::time(approval.expires_at),
+            output::action(approval)
+        ));
     }
-    Ok((answer, format!("The budget is set. Parked threads resumed: {}.", parked.len())))
+    let text = if lines.is_empty() { "No approval is waiting.".into() } else { lines.join("\n") };
+    Ok(Reply { answer, text })
 }
 
-async fn send(client: &Client, Send { thread, text, steer }: Send) -> Result<Said> {
-    let answer = client
-        .post(&format!("/v1/threads/{thread}/prompt"), json!({"text": text, "steer": steer}))
-        .await?;
-    let route =
-        Delivery::deserialize(&answer).map_or(teamwake::Route::Queued, |delivery| delivery.route);
-    let words = format!("{} is {route}.", answer["request"].as_str().unwrap_or_default());
-    Ok((answer, words))
+async fn approve(client: &Client, ApprovalArg { approval }: ApprovalArg) -> Result<Reply<Done>> {
+    let answer = client.post(&format!("/v1/approvals/{approval}/approve"), &Nothing::new()).await?;
+    Ok(Reply { answer, text: "Allowed.".into() })
 }
 
-async fn model(client: &Client, Model { thread, model }: Model) -> Result<Said> {
-    let answer =
-        client.post(&format!("/v1/threads/{thread}/model"), json!({"value": model})).await?;
-    Ok((
-        answer,
-        format!(
-            "From its next turn, {thread} uses {}.",
-            model.as_deref().unwrap_or("the default model")
-        ),
-    ))
+async fn deny(client: &Client, ApprovalArg { approval }: ApprovalArg) -> Result<Reply<Done>> {
+    let answer = client.post(&format!("/v1/approvals/{approval}/deny"), &Nothing::new()).await?;
+    Ok(Reply { answer, text: "Denied.".into() })
 }
 
-async fn merge(client: &Client, Merge { team, member }: Merge) -> Result<Said> {
-    let member = path_name(&member, "a member")?;
-    let answer =
-        client.post(&format!("/v1/teams/{team}/members/{member}/merge"), json!({})).await?;
-    let files = Merged::deserialize(&answer)?.files;
-    Ok((answer, format!("Files changed: {}.\n{}", files.len(), files.join("\n")).trim_end().into()))
+async fn budget(client: &Client, args: NewBudget) -> Result<Reply<Budget>> {
+    let root = client.thread(args.thread).await?;
+    let budget = args
+        .bounds
+        .apply_to(root.budget.unwrap_or_default())
+        .context("give --max-turns, --max-tokens or --max-cost")?;
+    let answer = client.post(&format!("/v1/threads/{}/budget", root.id), &budget).await?;
+    // Resuming the whole tree would also resume the threads that the user has paused.
+    let mut resumed = 0;
+    for thread in client.threads().await? {
+        let is_out_of_budget =
+            thread.status == Status::Parked && thread.park_reason == Some(ParkReason::Budget);
+        if thread.root == root.id && is_out_of_budget {
+            client
+                .post::<Done>(&format!("/v1/threads/{}/resume", thread.id), &Reach::new())
+                .await?;
+            resumed += 1;
+        }
+    }
+    Ok(Reply { answer, text: format!("The budget is set. Parked threads resumed: {resumed}.") })
 }
 
-async fn stop(client: &Client, Stop { thread, force }: Stop) -> Result<Said> {
-    let answer =
-        client.post(&format!("/v1/threads/{thread}/stop"), json!({"force": force})).await?;
-    let words = format!("{thread} is {}.", answer["status"].as_str().unwrap_or_default());
-    Ok((answer, words))
+async fn send(client: &Client, Send { thread, text, steer }: Send) -> Result<Reply<Requested>> {
+    let mut body = Prompt::new(text);
+    body.steer = steer;
+    let answer: Requested = client.post(&format!("/v1/threads/{thread}/prompt"), &body).await?;
+    let route = answer.delivery.map_or(Route::Queued, |delivery| delivery.route);
+    Ok(Reply { text: format!("{} is {route}.", answer.request), answer })
 }
 
-async fn purge(client: &Client, Purge { id, dry_run }: Purge) -> Result<Said> {
-    let path = match (id.parse::<TeamId>(), id.parse::<ThreadId>()) {
-        (Ok(team), _) => format!("/v1/teams/{team}/purge"),
-        (_, Ok(thread)) => format!("/v1/threads/{thread}/purge"),
-        _ => {
+async fn model(client: &Client, Model { thread, model }: Model) -> Result<Reply<Done>> {
+    let mut body = Setting::new();
+    body.value = model;
+    let answer = client.post(&format!("/v1/threads/{thread}/model"), &body).await?;
+    let model = body.value.as_deref().unwrap_or("the default model");
+    Ok(Reply { answer, text: format!("From its next turn, {thread} uses {model}.") })
+}
+
+async fn merge(client: &Client, Merge { team, member }: Merge) -> Result<Reply<Merged>> {
+    let path = format!("/v1/teams/{team}/members/{}/merge", path_name(&member, "a member")?);
+    let answer: Merged = client.post(&path, &Nothing::new()).await?;
+    let text = format!("Files changed: {}.\n{}", answer.files.len(), answer.files.join("\n"));
+    Ok(Reply { answer, text: text.trim_end().into() })
+}
+
+async fn stop(client: &Client, Stop { thread, force }: Stop) -> Result<Reply<Stopping>> {
+    let mut body = Force::new();
+    body.force = force;
+    let answer: Stopping = client.post(&format!("/v1/threads/{thread}/stop"), &body).await?;
+    Ok(Reply { text: format!("{thread} is {}.", answer.status), answer })
+}
+
+async fn purge(client: &Client, Purge { id, dry_run }: Purge) -> Result<Reply<Purged>> {
+    let path = match id.parse() {
+        Ok(Address::Team(team)) => format!("/v1/teams/{team}/purge"),
+        Ok(Address::Thread(thread)) => format!("/v1/threads/{thread}/purge"),
+        Err(_) => {
             bail!("{:?} is not the id of a team (tm_…) or a thread (th_…)", output::brief(&id, 60))
         }
     };
-    let answer = client.post(&path, json!({"dry_run": dry_run})).await?;
-    let Purged { threads, teams, kept, .. } = Purged::deserialize(&answer)?;
-    let ids: Vec<_> = threads
-        .iter()
-        .map(ToString::to_string)
-        .chain(teams.iter().map(ToString::to_string))
-        .collect();
-    let mut lines =
-        vec![format!("{}: {}", if dry_run { "Would delete" } else { "Deleted" }, ids.join(", "))];
-    lines.extend(kept.iter().map(|kept| {
-        let place =
+    let mut body = DryRun::new();
+    body.dry_run = dry_run;
+    let answer: Purged = client.post(&path, &body).await?;
+
+    let mut ids: Vec<_> = answer.threads.iter().map(ToString::to_string).collect();
+    ids.extend(answer.teams.iter().map(ToString::to_string));
+    let verb = if dry_run { "Would delete" } else { "Deleted" };
+    let mut lines = vec![format!("{verb}: {}", ids.join(", "))];
+    for kept in &answer.kept {
+        let worktree =
             kept.path.as_ref().map(|path| format!(" and {}", path.display())).unwrap_or_default();
-        format!("Kept the branch {}{place}, because {}.", kept.branch, kept.reason)
-    }));
-    Ok((answer, lines.join("\n")))
+        lines.push(format!("Kept the branch {}{worktree}, because {}.", kept.branch, kept.reason));
+    }
+    Ok(Reply { answer, text: lines.join("\n") })
 }

@@ -1,4 +1,4 @@
-//! The open connections of one server, and who has to give way when there are too many.
+//! The open connections of one server, and which one is closed when there are too many.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -20,18 +20,18 @@ pub(super) struct Connections {
 struct Entry {
     /// None while a request is being answered.
     idle_since: Option<Instant>,
-    has_spoken: bool,
+    has_sent_request: bool,
     close: CancellationToken,
 }
 
-/// One connection's place, until this is dropped.
-pub(super) struct Place {
+/// Keeps a connection among the open ones, until this is dropped.
+pub(super) struct Registration {
     number: u64,
     connections: Arc<Connections>,
 }
 
 /// Keeps a connection from being closed to make room.
-pub(super) struct Busy(Arc<Place>);
+pub(super) struct Busy(Arc<Registration>);
 
 impl Connections {
     pub fn new(most: usize) -> Arc<Self> {
@@ -39,10 +39,10 @@ impl Connections {
     }
 
     /// Adds a connection, which must end when `close` is cancelled.
-    pub fn add(self: &Arc<Self>, number: u64, close: CancellationToken) -> Arc<Place> {
-        let entry = Entry { idle_since: Some(Instant::now()), has_spoken: false, close };
+    pub fn add(self: &Arc<Self>, number: u64, close: CancellationToken) -> Arc<Registration> {
+        let entry = Entry { idle_since: Some(Instant::now()), has_sent_request: false, close };
         self.open.lock().insert(number, entry);
-        Arc::new(Place { number, connections: self.clone() })
+        Arc::new(Registration { number, connections: self.clone() })
     }
 
     /// Returns once another may be added.
@@ -57,15 +57,17 @@ impl Connections {
     pub fn close_one(&self) {
         let open = self.open.lock();
         let idle = |entry: &&Entry| entry.idle_since.is_some_and(|since| since.elapsed() >= GRACE);
-        let first =
-            open.values().filter(idle).min_by_key(|entry| (entry.has_spoken, entry.idle_since));
+        let first = open
+            .values()
+            .filter(idle)
+            .min_by_key(|entry| (entry.has_sent_request, entry.idle_since));
         if let Some(entry) = first {
             entry.close.cancel();
         }
     }
 }
 
-impl Place {
+impl Registration {
     pub fn begin_request(self: &Arc<Self>) -> Busy {
         self.set_idle_since(None);
         Busy(self.clone())
@@ -73,7 +75,8 @@ impl Place {
 
     fn set_idle_since(&self, since: Option<Instant>) {
         if let Some(entry) = self.connections.open.lock().get_mut(&self.number) {
-            (entry.idle_since, entry.has_spoken) = (since, true);
+            entry.idle_since = since;
+            entry.has_sent_request = true;
         }
     }
 }
@@ -84,7 +87,7 @@ impl Drop for Busy {
     }
 }
 
-impl Drop for Place {
+impl Drop for Registration {
     fn drop(&mut self) {
         self.connections.open.lock().remove(&self.number);
         self.connections.closed.notify_one();

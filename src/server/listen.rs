@@ -17,14 +17,14 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use serde_json::json;
 use tokio::{
     net::{TcpListener, TcpStream},
     time::{Instant, timeout, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::connections::{Connections, Place};
+use super::connections::{Connections, Registration};
+use crate::api::ApiError;
 
 const MOST_CONNECTIONS: u64 = 2048;
 const HEADER_WITHIN: Duration = Duration::from_secs(15);
@@ -44,9 +44,12 @@ const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
 ///   The longest idle is closed to make room. If all stay busy, a new one gets status 503.
 /// - A connection is closed if 15 seconds pass without a request's whole header.
 pub async fn serve(listener: TcpListener, router: Router) -> Infallible {
-    let (most, stop) = (most_connections(), CancellationToken::new());
-    let (connections, _close_all) = (Connections::new(most), stop.clone().drop_guard());
-    let (mut number, mut full_since) = (0, None);
+    let most = most_connections();
+    let connections = Connections::new(most);
+    let stop = CancellationToken::new();
+    let _close_all_on_drop = stop.clone().drop_guard();
+    let mut number = 0;
+    let mut full_since = None;
     loop {
         let socket = match listener.accept().await {
             Ok((socket, _)) => socket,
@@ -63,21 +66,25 @@ pub async fn serve(listener: TcpListener, router: Router) -> Infallible {
             refuse(socket, most).await;
             continue;
         }
-        (number, full_since) = (number + 1, None);
+        full_since = None;
+        number += 1;
         let close = stop.child_token();
-        let place = connections.add(number, close.clone());
-        tokio::spawn(close.run_until_cancelled_owned(converse(socket, router.clone(), place)));
+        let registration = connections.add(number, close.clone());
+        let serving = serve_connection(socket, router.clone(), registration);
+        tokio::spawn(close.run_until_cancelled_owned(serving));
     }
 }
 
-async fn converse(socket: TcpStream, router: Router, place: Arc<Place>) {
+async fn serve_connection(socket: TcpStream, router: Router, registration: Arc<Registration>) {
     // An answer that is streamed must not wait for its client's delayed acknowledgements.
     let _ = socket.set_nodelay(true);
     let router = TowerToHyperService::new(router);
     let answer = service_fn(|request: Request<Incoming>| {
-        let (busy, response) = (place.begin_request(), router.call(request));
+        let busy = registration.begin_request();
+        let response = router.call(request);
         async move {
-            // The body owns `busy`, since a stream of events is a request under way too.
+            // The connection is busy until the body has been sent, which for a stream of events
+            // takes long. This closure changes nothing: it only makes the body own `busy`.
             let keep_busy = move |error| {
                 let _busy = &busy;
                 error
@@ -95,7 +102,7 @@ async fn converse(socket: TcpStream, router: Router, place: Arc<Place>) {
 async fn refuse(socket: TcpStream, most: usize) {
     let message = format!("all {most} connections of this server are busy; try again later");
     tracing::warn!(most, "a connection is refused, because all are busy");
-    let error = json!({"error": {"code": "too_many_connections", "message": message}});
+    let error = ApiError::new("too_many_connections", message);
     let refusal = service_fn(|_| {
         let response = (StatusCode::SERVICE_UNAVAILABLE, Json(&error)).into_response();
         std::future::ready(Ok::<_, Infallible>(response))

@@ -53,7 +53,8 @@ impl McpServer {
     pub async fn start() -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}/mcp", listener.local_addr()?).into();
-        let (grants, stop) = (Grants::default(), CancellationToken::new());
+        let grants = Grants::default();
+        let stop = CancellationToken::new();
 
         // Stateless, as Claude's protocol version always is. rmcp itself refuses a foreign `Host`.
         let config = StreamableHttpServerConfig::default()
@@ -98,8 +99,8 @@ impl fmt::Debug for McpServer {
 #[derive(Clone)]
 struct Caller {
     tools: Option<Tools>,
-    /// Cancelled when the client hangs up. rmcp runs a handler in a task of its own, which would
-    /// go on to cover what nobody will read.
+    /// Cancelled when the client hangs up. rmcp runs a handler in a task of its own. Left running,
+    /// the tool would mark items as read although its result reaches nobody.
     gone: CancellationToken,
 }
 
@@ -111,9 +112,9 @@ async fn identify(State(grants): State<Grants>, mut request: Request, next: Next
     };
     let gone = CancellationToken::new();
     request.extensions_mut().insert(Caller { tools, gone: gone.clone() });
-    let hung_up = gone.drop_guard();
+    let cancel_if_dropped = gone.drop_guard();
     let response = next.run(request).await;
-    hung_up.disarm();
+    cancel_if_dropped.disarm();
     response
 }
 

@@ -22,8 +22,8 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     Client::with(&args.common.data.dir()?, async |client| {
-        let mut timeline = Timeline::absolute(&client.list("/v1/threads").await?);
-        let mut events = pin!(client.events(args.after, args.follow && client.is_live()).await?);
+        let mut timeline = Timeline::absolute(&client.threads().await?);
+        let mut events = pin!(client.events(args.after, args.follow && client.has_server()).await?);
         while let Some(event) = events.try_next().await? {
             if args.common.json {
                 output::json(&event)?;

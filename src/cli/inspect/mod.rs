@@ -18,17 +18,17 @@ pub struct Common {
 }
 
 /// What keeps a thread from going on, as far as its status does not say so.
-fn holds(thread: &ThreadInfo) -> Vec<String> {
-    let mut holds = Vec::new();
+fn obstacles(thread: &ThreadInfo) -> Vec<String> {
+    let mut obstacles = Vec::new();
     if let Some(cause) = &thread.parked {
-        holds.push(format!("parked because {}", output::brief(cause, 200)));
+        obstacles.push(format!("parked because {}", output::brief(cause, 200)));
     }
     if !thread.waits_for.is_empty() && thread.status != Status::Stopped {
         let ids: Vec<_> = thread.waits_for.iter().map(ToString::to_string).collect();
-        holds.push(format!("waits for {}", ids.join(", ")));
+        obstacles.push(format!("waits for {}", ids.join(", ")));
     }
     if let Some(until) = thread.rate_limited_until {
-        holds.push(format!("its agent {}", output::rate_limit(&thread.agent, until)));
+        obstacles.push(format!("its agent {}", output::rate_limit(&thread.agent, until)));
     }
-    holds
+    obstacles
 }

@@ -3,14 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::Serialize;
 use teamwake::{
-    DropReason, Initiator, ItemId, ItemInfo, ItemState, Outcome, Sender, Status, ThreadId,
-    ThreadInfo, TurnId, TurnInfo, Usage,
+    Initiator, ItemId, ItemInfo, ItemState, Outcome, Provenance, Sender, Status, ThreadId,
+    ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, Usage,
+    api::{Fate, RequestState},
 };
 
-use super::{Common, holds};
+use super::{Common, obstacles};
 use crate::{
     client::Client,
     output::{self, brief, time},
@@ -24,166 +24,164 @@ pub struct Args {
     common: Common,
 }
 
-/// The record, and the same in sentences.
-type Story = (Value, Vec<String>);
+/// A record, and the same in sentences. `--json` prints both.
+#[derive(Serialize)]
+struct Explained {
+    #[serde(flatten)]
+    record: Record,
+    explanation: String,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Record {
+    Item(ItemInfo),
+    Request {
+        #[serde(flatten)]
+        item: ItemInfo,
+        ended_in: Option<Outcome>,
+    },
+    Turn(TurnInfo),
+    Thread(ThreadInfo),
+}
 
 pub async fn run(Args { id, common }: Args) -> Result<ExitCode> {
-    let (mut record, lines) = Client::with(&common.data.dir()?, async |client| {
-        match (id.parse(), id.parse(), id.parse()) {
-            (Ok(item), _, _) => of_item(client, item).await,
-            (_, Ok(turn), _) => of_turn(client, turn).await,
-            (_, _, Ok(id)) => of_thread(client, id).await,
-            _ => bail!(
-                "{:?} is not the id of an item (it_…), a turn (tn_…) or a thread (th_…)",
-                brief(&id, 60)
-            ),
-        }
-    })
-    .await?;
+    let explained =
+        Client::with(&common.data.dir()?, async |client| explain(client, &id).await).await?;
     if common.json {
-        record["explanation"] = lines.join("\n").into();
-        output::json(&record)?;
+        output::json(&explained)?;
     } else {
-        output::print(lines.join("\n"))?;
+        output::print(explained.explanation)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn of_thread(client: &Client, id: ThreadId) -> Result<Story> {
-    let info = thread(client, id).await?;
-    match (info.last_turn, present_state(&info)) {
-        (Some(turn), _) => of_turn(client, turn).await,
-        (None, Some(state)) => Ok((json!(info), vec![format!("{id} has had no turn."), state])),
-        (None, None) => bail!("{id} has had no turn"),
+async fn explain(client: &Client, id: &str) -> Result<Explained> {
+    if let Ok(item) = id.parse() {
+        explain_item(client, item).await
+    } else if let Ok(turn) = id.parse() {
+        explain_turn(client, turn).await
+    } else if let Ok(thread) = id.parse() {
+        explain_thread(client, thread).await
+    } else {
+        let id = brief(id, 60);
+        bail!("{id:?} is not the id of an item (it_…), a turn (tn_…) or a thread (th_…)")
     }
+}
+
+async fn explain_thread(client: &Client, id: ThreadId) -> Result<Explained> {
+    let thread = client.thread(id).await?;
+    if let Some(turn) = thread.last_turn {
+        return explain_turn(client, turn).await;
+    }
+    let Some(state) = present_state(&thread) else { bail!("{id} has had no turn") };
+    let explanation = format!("{id} has had no turn.\n{state}");
+    Ok(Explained { record: Record::Thread(thread), explanation })
 }
 
 /// What holds a thread up now, if anything does.
 fn present_state(thread: &ThreadInfo) -> Option<String> {
-    let mut holds = holds(thread);
+    let mut obstacles = obstacles(thread);
     match thread.status {
-        Status::Blocked => holds.push("it waits for an answer; see `teamwake approvals`".into()),
-        Status::Paused => holds.push(format!("it waits for `teamwake resume {}`", thread.id)),
+        Status::Blocked => {
+            obstacles.push("it waits for an answer; see `teamwake approvals`".into());
+        }
+        Status::Paused => obstacles.push(format!("it waits for `teamwake resume {}`", thread.id)),
         _ => {}
     }
-    (!holds.is_empty())
-        .then(|| format!("Now {} is {}: {}.", title(thread), thread.status, holds.join("; ")))
+    if obstacles.is_empty() {
+        return None;
+    }
+    Some(format!("Now {} is {}: {}.", title(thread), thread.status, obstacles.join("; ")))
 }
 
-async fn of_item(client: &Client, id: ItemId) -> Result<Story> {
-    let (info, recipient): (ItemInfo, _) =
-        (client.get(&format!("/v1/items/{id}")).await?, thread(client, id.thread()).await?);
+async fn explain_item(client: &Client, id: ItemId) -> Result<Explained> {
+    let item: ItemInfo = client.get(&format!("/v1/items/{id}")).await?;
+    let recipient = client.thread(id.thread()).await?;
     let mut lines = vec![
-        format!("{}.", summary(&info)),
-        format!("It reached {} at {}.", title(&recipient), time(info.admitted_at)),
-        fate(&info, &recipient),
+        format!("{}.", summary(&item)),
+        format!("It reached {} at {}.", title(&recipient), time(item.admitted_at)),
+        Fate::of(&item, &recipient).explanation,
     ];
-    let (mut record, mut is_open) = (json!(info), info.state == ItemState::Pending && info.wakes);
-    if info.mail.item.kind.is_request() {
-        #[derive(Deserialize)]
-        struct Request {
-            outcome: Option<Outcome>,
-        }
-        let Request { outcome } = client.get(&format!("/v1/requests/{id}")).await?;
-        lines.push(outcome.as_ref().map_or("The request is still open.".into(), |outcome| {
-            format!(
-                "The request ended as {}: {}",
-                outcome.provenance.status,
-                brief(&outcome.text, 200)
-            )
-        }));
-        lines.extend(
-            outcome.iter().flat_map(Outcome::left).map(|left| format!("Left: {}", left.text)),
-        );
-        is_open = outcome.is_none();
-        record["ended_in"] = json!(outcome);
+    let waits_for_recipient;
+    let record = if item.mail.item.kind.is_request() {
+        let request: RequestState = client.get(&format!("/v1/requests/{id}")).await?;
+        lines.extend(request_lines(request.outcome.as_ref()));
+        waits_for_recipient = request.outcome.is_none();
+        Record::Request { item, ended_in: request.outcome }
+    } else {
+        waits_for_recipient = item.state == ItemState::Pending && item.wakes;
+        Record::Item(item)
+    };
+    if waits_for_recipient && let Some(state) = present_state(&recipient) {
+        lines.push(state);
     }
-    if is_open {
-        lines.extend(present_state(&recipient));
-    }
-    Ok((record, lines))
+    Ok(Explained { record, explanation: lines.join("\n") })
 }
 
-fn fate(info: &ItemInfo, recipient: &ThreadInfo) -> String {
-    match info.state {
-        ItemState::Pending if !info.wakes => {
-            "It is pending. It starts no turn now, and rides along with the next one.".into()
-        }
-        ItemState::Pending => {
-            let reason = match recipient.status {
-                Status::Working => "is in another turn".into(),
-                Status::Starting if recipient.rate_limited_until.is_some() => {
-                    "waits out a rate limit".into()
-                }
-                Status::Starting => {
-                    "waits for its batch window, a retry, a free slot or its agent".into()
-                }
-                status => format!("is {status}"),
-            };
-            format!("It is pending, because its recipient {reason}.")
-        }
-        ItemState::InTurn { turn } => format!("The running turn {turn} has it."),
-        ItemState::Delivered { turn } => {
-            format!("It was delivered: the turn {turn} had it.")
-        }
-        ItemState::Covered { turn } => {
-            format!("It started no turn, because the turn {turn} had already read it.")
-        }
-        ItemState::Dropped { reason } => {
-            let reason = match reason {
-                DropReason::TeamArchived => "its team was cleaned up".into(),
-                DropReason::ThreadStopped => "its recipient was stopped".into(),
-                DropReason::ThreadParked => "its recipient could not run a turn".into(),
-                DropReason::InboxFull => "its inbox had too many quiet items".into(),
-                reason => format!("it was {reason}"),
-            };
-            format!("It was dropped and started no turn, because {reason}.")
-        }
-        state => format!("It is {state:?}."),
+fn request_lines(outcome: Option<&Outcome>) -> Vec<String> {
+    let Some(outcome) = outcome else { return vec!["The request is still open.".into()] };
+    let status = outcome.provenance.status;
+    let mut lines = vec![format!("The request ended as {status}: {}", brief(&outcome.text, 200))];
+    for left in outcome.left() {
+        lines.push(format!("Left: {}", left.text));
     }
+    lines
 }
 
-async fn of_turn(client: &Client, id: TurnId) -> Result<Story> {
-    let (turn, runner): (TurnInfo, _) =
-        (client.get(&format!("/v1/turns/{id}")).await?, thread(client, id.thread()).await?);
+async fn explain_turn(client: &Client, id: TurnId) -> Result<Explained> {
+    let turn: TurnInfo = client.get(&format!("/v1/turns/{id}")).await?;
+    let thread = client.thread(id.thread()).await?;
     let cause = match turn.envelope.initiator {
         Initiator::Host => "the host prompted it",
         Initiator::Agent => "it was sent a request or a message",
         _ => "there was news for it",
     };
-    let (who, when, attempt) = (title(&runner), time(turn.started_at), turn.envelope.attempt);
-    let mut lines =
-        vec![format!("{who} started {id} at {when}, as attempt {attempt}, because {cause}:")];
+    let mut lines = vec![format!(
+        "{} started {id} at {}, as attempt {}, because {cause}:",
+        title(&thread),
+        time(turn.started_at),
+        turn.envelope.attempt,
+    )];
     for item in &turn.envelope.items {
         let info: ItemInfo = client.get(&format!("/v1/items/{}", item.id)).await?;
-        let notes = [(!info.wakes, " (rode along)"), (item.redelivered, " (redelivered)")];
-        let notes: String =
-            notes.iter().filter_map(|(applies, note)| applies.then_some(*note)).collect();
-        lines.push(format!("  {}{notes}", summary(&info)));
+        let quiet = if info.wakes { "" } else { " (rode along)" };
+        let redelivered = if item.redelivered { " (redelivered)" } else { "" };
+        lines.push(format!("  {}{quiet}{redelivered}", summary(&info)));
     }
-    let steered = turn.end.iter().flat_map(|end| &end.steered);
-    lines.extend(steered.map(|item| format!("While it ran, it was steered with {item}.")));
-    lines.extend(turn.envelope.covered.iter().map(|covered| {
-        format!(
+    if let Some(end) = &turn.end {
+        for item in &end.steered {
+            lines.push(format!("While it ran, it was steered with {item}."));
+        }
+    }
+    for covered in &turn.envelope.covered {
+        lines.push(format!(
             "It was not woken for {} from {}, which {} had read.",
             covered.item, covered.outcome.thread, covered.covered_by
-        )
-    }));
-    lines.push(turn.end.as_ref().map_or("It has not ended.".into(), |end| {
-        let unconfirmed = if end.confirmed { "" } else { ", which its agent did not confirm" };
-        let seconds = end.at.since(turn.started_at).as_secs_f64();
-        format!(
-            "It ended as {} after {seconds:.1}s{unconfirmed}: {}",
-            end.status,
-            brief(&end.text, 200)
-        )
-    }));
-    let usage = turn.end.as_ref().map(|end| end.usage).filter(|usage| *usage != Usage::default());
-    lines.extend(usage.map(|usage| format!("It used {}.", output::usage(usage))));
-    if runner.last_turn == Some(id) {
-        lines.extend(present_state(&runner));
+        ));
     }
-    Ok((json!(turn), lines))
+    match &turn.end {
+        Some(end) => lines.extend(end_lines(end, turn.started_at)),
+        None => lines.push("It has not ended.".into()),
+    }
+    if thread.last_turn == Some(id)
+        && let Some(state) = present_state(&thread)
+    {
+        lines.push(state);
+    }
+    Ok(Explained { record: Record::Turn(turn), explanation: lines.join("\n") })
+}
+
+fn end_lines(end: &TurnEnd, started_at: Timestamp) -> Vec<String> {
+    let seconds = end.at.since(started_at).as_secs_f64();
+    let unconfirmed = if end.confirmed { "" } else { ", which its agent did not confirm" };
+    let text = brief(&end.text, 200);
+    let mut lines =
+        vec![format!("It ended as {} after {seconds:.1}s{unconfirmed}: {text}", end.status)];
+    if end.usage != Usage::default() {
+        lines.push(format!("It used {}.", output::usage(end.usage)));
+    }
+    lines
 }
 
 fn summary(info: &ItemInfo) -> String {
@@ -193,27 +191,24 @@ fn summary(info: &ItemInfo) -> String {
         (Sender::Thread(id), None) => id.to_string(),
         (other, _) => format!("the {other}"),
     };
-    let source = item.outcome.as_ref().map(|outcome| {
-        let requests: Vec<_> = outcome.requests.iter().map(ToString::to_string).collect();
-        let answers = if requests.is_empty() { "no request".into() } else { requests.join(", ") };
-        format!(
-            ", answering {answers}{}",
-            outcome.turn.map(|turn| format!(" in {turn}")).unwrap_or_default()
-        )
-    });
-    format!(
-        "{} is a {} from {from}{}: \"{}\"",
-        item.id,
-        item.kind,
-        source.unwrap_or_default(),
-        brief(&info.mail.text, 80)
-    )
+    let answering = item.outcome.as_ref().map(answering).unwrap_or_default();
+    let text = brief(&info.mail.text, 80);
+    format!("{} is a {} from {from}{answering}: \"{text}\"", item.id, item.kind)
 }
 
-async fn thread(client: &Client, id: ThreadId) -> Result<ThreadInfo> {
-    client.get(&format!("/v1/threads/{id}")).await
+/// Such as `, answering it_3_1 in tn_3_1`.
+fn answering(outcome: &Provenance) -> String {
+    let requests: Vec<_> = outcome.requests.iter().map(ToString::to_string).collect();
+    let requests = if requests.is_empty() { "no request".into() } else { requests.join(", ") };
+    match outcome.turn {
+        Some(turn) => format!(", answering {requests} in {turn}"),
+        None => format!(", answering {requests}"),
+    }
 }
 
 fn title(thread: &ThreadInfo) -> String {
-    thread.name.as_ref().map_or(thread.id.to_string(), |name| format!("{name} ({})", thread.id))
+    match &thread.name {
+        Some(name) => format!("{name} ({})", thread.id),
+        None => thread.id.to_string(),
+    }
 }

@@ -131,7 +131,7 @@ async fn lead_job(
     if let Some(model) = &args.model {
         lead.set_model(Some(model)).await?;
     }
-    if let Some(budget) = args.budget.over(lead.info().await?.budget.unwrap_or_default()) {
+    if let Some(budget) = args.budget.apply_to(lead.info().await?.budget.unwrap_or_default()) {
         lead.set_budget(budget).await?;
     }
     let request = match &args.prompt {

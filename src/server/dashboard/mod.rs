@@ -12,6 +12,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self' 'sha256-97E8OLTFeaXc
     style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'";
 
+/// The path, media type and content of each file.
 macro_rules! files {
     ($media:literal: $($name:literal),+) => {
         [$((concat!("/dashboard/", $name), $media, include_str!($name)),)+]
@@ -25,16 +26,15 @@ pub(super) fn routes<State: Clone + Send + Sync + 'static>() -> Router<State> {
         "actions.js", "api.js", "dom.js", "header.js", "inspector.js", "main.js", "model.js",
         "panels.js", "parts.js", "sync.js", "timeline.js", "tree.js", "view.js", "words.js"
     );
-    page.into_iter().chain(styles).chain(scripts).fold(
-        Router::new(),
-        |router, (path, media, text)| {
-            let headers = [
-                (CONTENT_TYPE, media),
-                (CONTENT_SECURITY_POLICY, POLICY),
-                (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-                (CACHE_CONTROL, "no-cache"),
-            ];
-            router.route(path, get((headers, text)))
-        },
-    )
+    let mut router = Router::new();
+    for (path, media, text) in page.into_iter().chain(styles).chain(scripts) {
+        let headers = [
+            (CONTENT_TYPE, media),
+            (CONTENT_SECURITY_POLICY, POLICY),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (CACHE_CONTROL, "no-cache"),
+        ];
+        router = router.route(path, get((headers, text)));
+    }
+    router
 }

@@ -1,28 +1,25 @@
 //! The routes that take the store as a whole.
 
 use axum::body::Body;
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use super::{Api, Nothing, Table};
-use crate::Result;
+use super::{Api, Table};
+use crate::{
+    Result,
+    api::{Checked, Nothing},
+};
 
 const JSON_LINES: &str = "application/jsonl";
 
 pub(super) fn add_routes(table: &mut Table) {
-    table.get_text("/v1/export", "A consistent backup of the store", JSON_LINES, export);
-    table.get("/v1/check", "Verify the store's invariants", check);
+    table
+        .get_text("/v1/export", JSON_LINES, export)
+        .named("export_store", "A consistent backup of the store");
+    table.get("/v1/check", check).named("check_store", "Verify the store's invariants");
 }
 
-/// A failure on the way breaks the connection, so no client takes a part for the whole.
+/// If the export fails midway the connection breaks, so that a client can tell it is incomplete.
 async fn export(api: Api) -> Result<Body> {
     Ok(Body::from_stream(api.runtime.export_stream().await?))
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Checked {
-    /// Empty if the store is sound.
-    problems: Vec<String>,
 }
 
 async fn check(api: Api, (): (), _: Nothing) -> Result<Checked> {

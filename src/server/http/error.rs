@@ -1,34 +1,23 @@
-//! Errors as JSON.
+//! Errors as HTTP responses.
 
 use axum::{
     Json,
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use crate::{Error, Limit};
+use crate::{Error, Limit, api::ApiError};
 
-/// Why a call did not take effect.
-#[derive(Debug, Serialize, JsonSchema)]
-pub(super) struct ApiError {
-    #[serde(skip)]
+/// The response to a call that did not take effect.
+#[derive(Debug)]
+pub(super) struct Refusal {
     status: StatusCode,
-    error: Cause,
+    pub body: ApiError,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-struct Cause {
-    /// A stable name, such as `unknown_thread`.
-    code: &'static str,
-    /// The cause in words.
-    message: String,
-}
-
-impl ApiError {
-    pub fn new(status: StatusCode, code: &'static str, message: impl ToString) -> Self {
-        Self { status, error: Cause { code, message: message.to_string() } }
+impl Refusal {
+    pub fn new(status: StatusCode, code: &str, message: impl Into<String>) -> Self {
+        Self { status, body: ApiError::new(code, message) }
     }
 
     /// A parser's complaint may quote its input, so only the start is kept.
@@ -37,27 +26,64 @@ impl ApiError {
     }
 }
 
-impl From<Error> for ApiError {
+impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        let status = match &error {
-            Error::InvalidArgument(_)
-            | Error::InvalidName { .. }
-            | Error::UnknownAgent { .. }
-            | Error::DependencyCycle { .. } => StatusCode::BAD_REQUEST,
-            Error::LimitExceeded { limit: Limit::BodyBytes, .. } => StatusCode::PAYLOAD_TOO_LARGE,
-            Error::LimitExceeded { .. } => StatusCode::TOO_MANY_REQUESTS,
-            Error::EventsExpired { .. } => StatusCode::GONE,
-            Error::ActorFailed(_) => StatusCode::INTERNAL_SERVER_ERROR,
-            Error::Storage(_) | Error::Closed => StatusCode::SERVICE_UNAVAILABLE,
-            unknown if unknown.code().starts_with("unknown_") => StatusCode::NOT_FOUND,
-            _ => StatusCode::CONFLICT,
-        };
-        Self::new(status, error.code(), error)
+        Self::new(status_of(&error), error.code(), error.to_string())
     }
 }
 
-impl IntoResponse for ApiError {
+impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.status, Json(self)).into_response()
+        (self.status, Json(self.body)).into_response()
+    }
+}
+
+fn status_of(error: &Error) -> StatusCode {
+    match error {
+        Error::InvalidArgument(_)
+        | Error::InvalidName { .. }
+        | Error::UnknownAgent { .. }
+        | Error::DependencyCycle { .. } => StatusCode::BAD_REQUEST,
+
+        Error::UnknownMember { .. }
+        | Error::UnknownTeamName { .. }
+        | Error::UnknownTool { .. }
+        | Error::UnknownThread(_)
+        | Error::UnknownTeam(_)
+        | Error::UnknownTask(_)
+        | Error::UnknownItem(_)
+        | Error::UnknownTurn(_)
+        | Error::UnknownApproval(_) => StatusCode::NOT_FOUND,
+
+        Error::NoTeam
+        | Error::NotLead
+        | Error::NotParent(_)
+        | Error::NotRecipient(_)
+        | Error::NotClaimant(_)
+        | Error::TurnOver
+        | Error::NameTaken(_)
+        | Error::AlreadyLeads(_)
+        | Error::Stopped(_)
+        | Error::TeamArchived(_)
+        | Error::NotStopped(_)
+        | Error::NotArchived(_)
+        | Error::BudgetExhausted(_)
+        | Error::PlanNotApproved
+        | Error::NoPlan(_)
+        | Error::MergeOverlap { .. }
+        | Error::MergeConflict { .. }
+        | Error::Git(_)
+        | Error::TeamBusy { .. }
+        | Error::TaskBlocked { .. }
+        | Error::TaskTaken { .. }
+        | Error::TaskEnded { .. }
+        | Error::StoreLocked { .. }
+        | Error::ReadOnly => StatusCode::CONFLICT,
+
+        Error::EventsExpired { .. } => StatusCode::GONE,
+        Error::LimitExceeded { limit: Limit::BodyBytes, .. } => StatusCode::PAYLOAD_TOO_LARGE,
+        Error::LimitExceeded { .. } => StatusCode::TOO_MANY_REQUESTS,
+        Error::ActorFailed(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        Error::Storage(_) | Error::Closed => StatusCode::SERVICE_UNAVAILABLE,
     }
 }

@@ -2,48 +2,44 @@
 
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Api, Nothing, Table};
-use crate::{ItemId, ItemInfo, Outcome, Result, TurnId, TurnInfo};
+use super::{Api, Table};
+use crate::{
+    ItemId, ItemInfo, Result, TurnId, TurnInfo,
+    api::{Fate, Nothing, RequestQuery, RequestState},
+};
 
 pub(super) fn add_routes(table: &mut Table) {
-    table.get("/v1/items/{id}", "An item and what has become of it", item);
-    table.get("/v1/turns/{id}", "What started a turn, and how it ended", turn);
-    table.get("/v1/requests/{id}", "A request's outcome, which this can wait for", request);
+    table.get("/v1/items/{id}", item).named("get_item", "An item and what has become of it");
+    table
+        .get("/v1/items/{id}/fate", fate)
+        .named("get_item_fate", "What has become of an item and why, in words");
+    table.get("/v1/turns/{id}", turn).named("get_turn", "What started a turn, and how it ended");
+    table
+        .get("/v1/requests/{id}", request)
+        .named("get_request", "A request's outcome, which this can wait for");
 }
 
 async fn item(api: Api, id: ItemId, _: Nothing) -> Result<ItemInfo> {
     api.runtime.item(id).await
 }
 
+async fn fate(api: Api, id: ItemId, _: Nothing) -> Result<Fate> {
+    let item = api.runtime.item(id).await?;
+    let recipient = api.runtime.thread(id.thread()).await?.info().await?;
+    Ok(Fate::of(&item, &recipient))
+}
+
 async fn turn(api: Api, id: TurnId, _: Nothing) -> Result<TurnInfo> {
     api.runtime.turn(id).await
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Patience {
-    /// The most seconds to wait for the outcome. The default is 0.
-    #[serde(default)]
-    wait_s: u16,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct RequestState {
-    /// Null while the request is open.
-    outcome: Option<Outcome>,
-}
-
-async fn request(api: Api, id: ItemId, patience: Patience) -> Result<RequestState> {
+async fn request(api: Api, id: ItemId, query: RequestQuery) -> Result<RequestState> {
     let request = api.runtime.request(id).await?;
-    let outcome =
-        match tokio::time::timeout(Duration::from_secs(patience.wait_s.into()), request.outcome())
-            .await
-        {
-            Ok(outcome) => Some(outcome?),
-            Err(_) => request.try_outcome().await?,
-        };
+    let wait = Duration::from_secs(query.wait_s.into());
+    let outcome = match tokio::time::timeout(wait, request.outcome()).await {
+        Ok(outcome) => Some(outcome?),
+        // A short wait can run out before the store has answered, although the request has ended.
+        Err(_) => request.try_outcome().await?,
+    };
     Ok(RequestState { outcome })
 }

@@ -1,11 +1,29 @@
 //! The host API over HTTP.
 
+/// Calls a setter for each field of a body that is given. `set_options!(call, body: model, key)`
+/// is `call`, with `.model(..)` if `body.model` is some, and with `.key(..)` if `body.key` is.
+/// A trailing `; metadata` also calls `.metadata(key, value)` for each label.
+macro_rules! set_options {
+    ($call:expr, $body:ident: $($option:ident),+ $(; $labels:ident)?) => {{
+        let mut call = $call;
+        $(if let Some(value) = $body.$option {
+            call = call.$option(value);
+        })+
+        $(for (key, value) in $body.$labels {
+            call = call.$labels(key, value);
+        })?
+        call
+    }};
+}
+
 mod backup;
 mod error;
 mod events;
 mod guard;
 mod lookups;
+mod openapi;
 mod operations;
+mod pages;
 mod table;
 mod teams;
 mod telemetry;
@@ -21,17 +39,14 @@ use axum::{
     middleware,
     routing::get,
 };
-use error::ApiError;
-use futures::{TryStreamExt, stream::BoxStream};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use error::Refusal;
 use table::Table;
 
 use super::REQUEST_BYTES;
-use crate::{ItemId, ItemInfo, Result, Runtime};
+use crate::Runtime;
 
 /// An [axum](https://docs.rs/axum/0.8) router with the host API, the dashboard at `/`, `/metrics`
-/// and `/health`. `/openapi.json` describes the API.
+/// and `/health`. `/openapi.json` describes the API, and [`api`](crate::api) has its types.
 ///
 /// It works under any path. The dashboard's link is that path and `#token=TOKEN`.
 ///
@@ -92,7 +107,7 @@ impl HttpApi {
         telemetry::add_routes(&mut table);
         let (routes, document) = table.finish();
 
-        // `axum::serve` clones every handler for each connection, and bytes are shared by clones.
+        // `axum::serve` clones every handler for each connection. `Bytes` makes that cheap.
         let document = ([(CONTENT_TYPE, "application/json")], Bytes::from(document.to_string()));
 
         let api = Arc::new(self);
@@ -101,14 +116,14 @@ impl HttpApi {
             .route("/openapi.json", get(document))
             .merge(super::dashboard::routes())
             .fallback(async || {
-                ApiError::new(
+                Refusal::new(
                     StatusCode::NOT_FOUND,
                     "unknown_route",
                     "there is no such route; see /openapi.json",
                 )
             })
             .method_not_allowed_fallback(async || {
-                ApiError::new(
+                Refusal::new(
                     StatusCode::METHOD_NOT_ALLOWED,
                     "wrong_method",
                     "this route takes another method",
@@ -116,7 +131,7 @@ impl HttpApi {
             })
             .layer(DefaultBodyLimit::max(REQUEST_BYTES))
             .layer(middleware::from_fn_with_state(api.clone(), guard::check_origin))
-            // Past the guard, because a probe names the machine by whatever address it has.
+            // Added after the check of `Host`, because a probe may use any address of the machine.
             .route("/health", get(telemetry::health))
             .with_state(api)
     }
@@ -126,64 +141,4 @@ impl fmt::Debug for HttpApi {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HttpApi").field("hosts", &self.hosts).finish_non_exhaustive()
     }
-}
-
-/// No input, or no output.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Nothing {}
-
-/// Where a page starts, and how long it is.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(inline)]
-struct Paging<Id> {
-    /// The `next` of the page before.
-    after: Option<Id>,
-    /// From 1 to 1,000. The default is 100.
-    limit: Option<usize>,
-}
-
-/// One page of a list, oldest first.
-#[derive(Serialize, JsonSchema)]
-#[schemars(inline)]
-struct Page<T, Id> {
-    items: Vec<T>,
-    /// The `after` for the next page, or null at the end.
-    next: Option<Id>,
-}
-
-/// A page of items ends early, with a `next`, once their texts are this long.
-const PAGE_BYTES: usize = 8 << 20;
-
-async fn page<T, Id>(
-    list: BoxStream<'_, Result<T>>,
-    limit: Option<usize>,
-    id: fn(&T) -> Id,
-) -> Result<Page<T, Id>> {
-    weighed_page(list, limit, id, |_| 0).await
-}
-
-async fn item_page(
-    list: BoxStream<'_, Result<ItemInfo>>,
-    limit: Option<usize>,
-) -> Result<Page<ItemInfo, ItemId>> {
-    weighed_page(list, limit, |info| info.mail.item.id, |info| info.mail.text.len()).await
-}
-
-async fn weighed_page<T, Id>(
-    mut list: BoxStream<'_, Result<T>>,
-    limit: Option<usize>,
-    id: fn(&T) -> Id,
-    bytes_of: fn(&T) -> usize,
-) -> Result<Page<T, Id>> {
-    let (limit, mut items, mut bytes) = (limit.unwrap_or(100).clamp(1, 1000), Vec::new(), 0);
-    while let Some(item) = list.try_next().await? {
-        if items.len() == limit || bytes >= PAGE_BYTES {
-            return Ok(Page { next: items.last().map(id), items });
-        }
-        bytes += bytes_of(&item);
-        items.push(item);
-    }
-    Ok(Page { items, next: None })
 }

@@ -1,90 +1,75 @@
 //! The routes for work that runs unattended: approvals, backoffs, retries, budgets, merging and purging.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Api, Nothing, Table, threads::with};
+use super::{Api, Table};
 use crate::{
-    AgentInfo, Approval, ApprovalId, Budget, ItemId, Purged, Result, Spent, TeamId, ThreadId,
-    calls::Purge, tools::Merged,
+    ApprovalId, Budget, ItemId, Purged, Result, Spent, TeamId, ThreadId,
+    api::{Agents, Approvals, Done, DryRun, Nothing, Retried, Retry},
+    calls::Purge,
+    tools::Merged,
 };
 
 pub(super) fn add_routes(table: &mut Table) {
-    table.get("/v1/approvals", "List the approvals that wait", approvals);
-    table.post("/v1/approvals/{id}/approve", "Allow what an approval asks for", approve);
-    table.post("/v1/approvals/{id}/deny", "Refuse what an approval asks for", deny);
-    table.get("/v1/agents", "List the agents with their backoffs", agents);
-    table.post("/v1/agents/{name}/resume", "Lift an agent's backoff", resume_agent);
-    table.post("/v1/requests/{id}/retry", "Ask again for a request that did not complete", retry);
-    table.post("/v1/threads/{id}/budget", "Replace the budget of this root's tree", set_budget);
-    table.get(
-        "/v1/threads/{id}/spent",
-        "What a thread and its descendants have used",
-        thread_spent,
-    );
-    table.get(
-        "/v1/teams/{id}/spent",
-        "What a team's members and their descendants have used",
-        team_spent,
-    );
-    table.post(
-        "/v1/teams/{id}/members/{name}/merge",
-        "Bring a stopped member's work into the lead's directory",
-        merge,
-    );
-    table.post("/v1/threads/{id}/purge", "Delete a stopped tree", purge_tree);
-    table.post("/v1/teams/{id}/purge", "Delete an archived team", purge_team);
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Approvals {
-    approvals: Vec<Approval>,
+    table.get("/v1/approvals", approvals).named("list_approvals", "List the approvals that wait");
+    table
+        .post("/v1/approvals/{id}/approve", approve)
+        .named("approve_action", "Allow what an approval asks for");
+    table
+        .post("/v1/approvals/{id}/deny", deny)
+        .named("deny_action", "Refuse what an approval asks for");
+    table.get("/v1/agents", agents).named("list_agents", "List the agents with their backoffs");
+    table
+        .post("/v1/agents/{name}/resume", resume_agent)
+        .named("resume_agent", "Lift an agent's backoff");
+    table
+        .post("/v1/requests/{id}/retry", retry)
+        .named("retry_request", "Ask again for a request that did not complete");
+    table
+        .post("/v1/threads/{id}/budget", set_budget)
+        .named("set_budget", "Replace the budget of this root's tree");
+    table
+        .get("/v1/threads/{id}/spent", thread_spent)
+        .named("get_thread_spent", "What a thread and its descendants have used");
+    table
+        .get("/v1/teams/{id}/spent", team_spent)
+        .named("get_team_spent", "What a team's members and their descendants have used");
+    table
+        .post("/v1/teams/{id}/members/{name}/merge", merge)
+        .named("merge_member", "Bring a stopped member's work into the lead's directory");
+    table.post("/v1/threads/{id}/purge", purge_tree).named("purge_tree", "Delete a stopped tree");
+    table.post("/v1/teams/{id}/purge", purge_team).named("purge_team", "Delete an archived team");
 }
 
 async fn approvals(api: Api, (): (), _: Nothing) -> Result<Approvals> {
     Ok(Approvals { approvals: api.runtime.approvals().await? })
 }
 
-async fn approve(api: Api, id: ApprovalId, nothing: Nothing) -> Result<Nothing> {
-    api.runtime.approve(id).await.map(|()| nothing)
+async fn approve(api: Api, id: ApprovalId, _: Nothing) -> Result<Done> {
+    api.runtime.approve(id).await?;
+    Ok(Done {})
 }
 
-async fn deny(api: Api, id: ApprovalId, nothing: Nothing) -> Result<Nothing> {
-    api.runtime.deny(id).await.map(|()| nothing)
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Agents {
-    agents: Vec<AgentInfo>,
+async fn deny(api: Api, id: ApprovalId, _: Nothing) -> Result<Done> {
+    api.runtime.deny(id).await?;
+    Ok(Done {})
 }
 
 async fn agents(api: Api, (): (), _: Nothing) -> Result<Agents> {
     Ok(Agents { agents: api.runtime.agents() })
 }
 
-async fn resume_agent(api: Api, name: String, nothing: Nothing) -> Result<Nothing> {
-    api.runtime.resume_agent(&name).await.map(|()| nothing)
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Retry {
-    /// An idempotency key: a repeated call returns the first one's request.
-    key: Option<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Retried {
-    /// The new request.
-    request: ItemId,
+async fn resume_agent(api: Api, name: String, _: Nothing) -> Result<Done> {
+    api.runtime.resume_agent(&name).await?;
+    Ok(Done {})
 }
 
 async fn retry(api: Api, id: ItemId, body: Retry) -> Result<Retried> {
-    Ok(Retried { request: with!(api.runtime.request(id).await?.retry(), body: key).await?.id() })
+    let call = api.runtime.request(id).await?.retry();
+    Ok(Retried { request: set_options!(call, body: key).await?.id() })
 }
 
 async fn set_budget(api: Api, id: ThreadId, budget: Budget) -> Result<Budget> {
-    api.runtime.thread(id).await?.set_budget(budget).await.map(|()| budget)
+    api.runtime.thread(id).await?.set_budget(budget).await?;
+    Ok(budget)
 }
 
 async fn thread_spent(api: Api, id: ThreadId, _: Nothing) -> Result<Spent> {
@@ -99,24 +84,14 @@ async fn merge(api: Api, (id, name): (TeamId, String), _: Nothing) -> Result<Mer
     api.runtime.team(id).await?.merge(&name).await
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct DryRun {
-    /// Whether only to say what would be deleted.
-    #[serde(default)]
-    dry_run: bool,
-}
-
-impl DryRun {
-    fn apply(self, purge: Purge) -> Purge {
-        if self.dry_run { purge.dry_run() } else { purge }
-    }
-}
-
 async fn purge_tree(api: Api, id: ThreadId, body: DryRun) -> Result<Purged> {
-    body.apply(api.runtime.thread(id).await?.purge()).await
+    purge(api.runtime.thread(id).await?.purge(), body).await
 }
 
 async fn purge_team(api: Api, id: TeamId, body: DryRun) -> Result<Purged> {
-    body.apply(api.runtime.team(id).await?.purge()).await
+    purge(api.runtime.team(id).await?.purge(), body).await
+}
+
+async fn purge(call: Purge, body: DryRun) -> Result<Purged> {
+    if body.dry_run { call.dry_run().await } else { call.await }
 }

@@ -1,33 +1,27 @@
-//! The routes that monitoring asks: health, metrics, and where the events stand.
+//! The routes that monitoring asks: health, metrics, and the number of the latest event.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use axum::{Json, extract::State, http::StatusCode};
-use schemars::JsonSchema;
-use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::{Api, ApiError, Nothing, Table};
-use crate::Result;
+use super::{Api, Refusal, Table};
+use crate::{
+    Result,
+    api::{Health, Last, Nothing},
+};
 
 const PROMETHEUS: &str = "text/plain; version=0.0.4";
-const STORE_PATIENCE: Duration = Duration::from_secs(5);
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn add_routes(table: &mut Table) {
-    table.get_text("/metrics", "Metrics for Prometheus", PROMETHEUS, metrics);
-    table.get("/v1/events/last", "The number of the latest event, and the server's time", last);
+    table.get_text("/metrics", PROMETHEUS, metrics).named("get_metrics", "Metrics for Prometheus");
+    table
+        .get("/v1/events/last", last)
+        .named("get_last_event", "The number of the latest event, and the server's time");
 }
 
 async fn metrics(api: Api) -> Result<String> {
     Ok(api.runtime.metrics())
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Last {
-    /// Follow the events after this one to get only new ones.
-    seq: u64,
-    /// In milliseconds since the Unix epoch.
-    now: u64,
 }
 
 async fn last(api: Api, (): (), _: Nothing) -> Result<Last> {
@@ -36,11 +30,11 @@ async fn last(api: Api, (): (), _: Nothing) -> Result<Last> {
 }
 
 /// It needs no token, so it does not say what went wrong with the store.
-pub(super) async fn health(State(api): State<Api>) -> Result<Json<Value>, ApiError> {
-    let (code, message) = match tokio::time::timeout(STORE_PATIENCE, api.runtime.health()).await {
-        Ok(Ok(())) => return Ok(Json(json!({"status": "ok"}))),
+pub(super) async fn health(State(api): State<Api>) -> Result<Json<Health>, Refusal> {
+    let (code, message) = match tokio::time::timeout(HEALTH_TIMEOUT, api.runtime.health()).await {
+        Ok(Ok(())) => return Ok(Json(Health { status: "ok".into() })),
         Ok(Err(error)) => (error.code(), "the runtime has ended"),
         Err(_) => ("storage", "the store does not answer"),
     };
-    Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, code, message))
+    Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, code, message))
 }

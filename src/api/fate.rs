@@ -1,0 +1,65 @@
+//! The one explanation of what has become of an item.
+
+use crate::{DropReason, ItemInfo, ItemState, Status, ThreadInfo};
+
+answer! {
+    /// What has become of an item, and why.
+    Fate {
+        /// Its state, for a program.
+        #[serde(flatten)]
+        state: ItemState,
+        /// The same with its reason, in sentences for a person. The wording may change.
+        explanation: String,
+    }
+}
+
+impl Fate {
+    /// The fate of an item. `recipient` is the thread whose inbox has it, and gives the reason if
+    /// the item is still pending.
+    pub fn of(item: &ItemInfo, recipient: &ThreadInfo) -> Self {
+        let explanation = match item.state {
+            ItemState::Pending if item.wakes => {
+                format!("It is pending, because its recipient {}.", why_pending(recipient))
+            }
+            ItemState::Pending => {
+                "It is pending. It starts no turn now, and rides along with the next one.".into()
+            }
+            ItemState::InTurn { turn } => format!("The running turn {turn} has it."),
+            ItemState::Delivered { turn } => format!("It was delivered: the turn {turn} had it."),
+            ItemState::Covered { turn } => {
+                format!("It started no turn, because the turn {turn} had already read it.")
+            }
+            ItemState::Dropped { reason } => {
+                format!("It was dropped and started no turn, because {}.", why_dropped(reason))
+            }
+        };
+        Self { state: item.state, explanation }
+    }
+}
+
+fn why_pending(recipient: &ThreadInfo) -> String {
+    match recipient.status {
+        Status::Working => "is in another turn".into(),
+        Status::Starting if recipient.rate_limited_until.is_some() => {
+            "waits out a rate limit".into()
+        }
+        Status::Starting => "waits for its batch window, a retry, a free slot or its agent".into(),
+        Status::Idle
+        | Status::Waiting
+        | Status::Blocked
+        | Status::Paused
+        | Status::Parked
+        | Status::Stopping
+        | Status::Stopped => format!("is {}", recipient.status),
+    }
+}
+
+fn why_dropped(reason: DropReason) -> &'static str {
+    match reason {
+        DropReason::TeamArchived => "its team was cleaned up",
+        DropReason::ThreadStopped => "its recipient was stopped",
+        DropReason::ThreadParked => "its recipient could not run a turn",
+        DropReason::Withdrawn => "it was withdrawn",
+        DropReason::InboxFull => "its inbox had too many quiet items",
+    }
+}
