@@ -10,10 +10,12 @@ mod bad_machine;
 mod broken_agents;
 mod dashboard;
 mod demo;
+mod fates;
 mod guarantees;
 mod http;
 mod inspect;
 mod jobs;
+mod openapi;
 #[cfg(target_os = "linux")]
 mod pressure;
 mod processes;

@@ -138,6 +138,7 @@ impl Document {
         }
         for schema in schemas.values_mut() {
             unions::merge_variants(schema);
+            remove_rust_example(schema);
         }
         json!({
             "openapi": "3.1.0",
@@ -149,5 +150,13 @@ impl Document {
                 "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
             },
         })
+    }
+}
+
+/// A description is a type's doc comment, whose example is of no use in another language.
+fn remove_rust_example(schema: &mut Value) {
+    let description = schema["description"].as_str().unwrap_or_default();
+    if let Some((prose, _example)) = description.split_once("\n\n```") {
+        schema["description"] = prose.into();
     }
 }
