@@ -1,7 +1,7 @@
 // What the operator can do. Each reports its result, and what cannot be undone asks first.
 
 import { post } from "./api.js";
-import { nameOf, owner } from "./model.js";
+import { nameOf } from "./model.js";
 import { choose, view } from "./view.js";
 
 const NOTICE_MS = 6000;
@@ -16,13 +16,18 @@ async function report(call, tell) {
     (error) => ({ text: String(error.message), failed: true }),
   );
   choose({ notice });
-  if (!notice.failed) setTimeout(() => view.notice === notice && choose({ notice: undefined }), NOTICE_MS);
-  return !notice.failed;
+  if (notice.failed) return false;
+  setTimeout(() => {
+    if (view.notice === notice) choose({ notice: undefined });
+  }, NOTICE_MS);
+  return true;
 }
 
 /** @param {Approval} approval @param {boolean} allow @returns {Promise<boolean>} */
-export const answer = ({ id }, allow) =>
-  report(post(`/v1/approvals/${id}/${allow ? "approve" : "deny"}`), () => `${nameOf(owner(id))} was ${allow ? "allowed" : "denied"}.`);
+export function answer({ id, thread }, allow) {
+  const call = post(allow ? "/v1/approvals/{id}/approve" : "/v1/approvals/{id}/deny", id, {});
+  return report(call, () => `${nameOf(thread)} was ${allow ? "allowed" : "denied"}.`);
+}
 
 /** The last prompt that may not have arrived. Sending it again uses the same idempotency key. */
 let unconfirmed = { thread: "", text: "", key: "" };
@@ -32,8 +37,7 @@ export function prompt(thread, text, steer) {
   if (unconfirmed.thread !== thread || unconfirmed.text !== text) {
     unconfirmed = { thread, text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
   }
-  /** @type {Promise<{delivery?: string}>} */
-  const call = post(`/v1/threads/${thread}/prompt`, { text, steer, key: unconfirmed.key });
+  const call = post("/v1/threads/{id}/prompt", thread, { text, steer, key: unconfirmed.key });
   return report(call, ({ delivery }) => {
     unconfirmed.thread = "";
     return delivery === "steered" ? `${nameOf(thread)}'s running turn has it.` : `Sent to ${nameOf(thread)}.`;
@@ -41,15 +45,16 @@ export function prompt(thread, text, steer) {
 }
 
 /** @param {string} thread @param {"pause" | "resume"} control @param {boolean} tree @returns {Promise<boolean>} */
-export const control = (thread, control, tree) =>
-  report(post(`/v1/threads/${thread}/${control}`, { tree }), () => `${nameOf(thread)} is ${control}d${tree ? ", with all below it" : ""}.`);
+export function control(thread, control, tree) {
+  const call = post(`/v1/threads/{id}/${control}`, thread, { tree });
+  return report(call, () => `${nameOf(thread)} is ${control}d${tree ? ", with all below it" : ""}.`);
+}
 
 /** @param {string} thread @returns {void} */
 export function shutDown(thread) {
   /** @param {boolean} force */
   const stop = (force) => () => {
-    /** @type {Promise<{status: string}>} */
-    const call = post(`/v1/threads/${thread}/stop`, { force });
+    const call = post("/v1/threads/{id}/stop", thread, { force });
     return report(call, ({ status }) => `${nameOf(thread)} is ${status}.`);
   };
   choose({
@@ -65,8 +70,7 @@ export function shutDown(thread) {
 export function cleanUp(team) {
   /** @param {boolean} force */
   const clean = (force) => () => {
-    /** @type {Promise<{unread: unknown[], kept: {branch: string}[]}>} */
-    const call = post(`/v1/teams/${team.id}/cleanup`, { force });
+    const call = post("/v1/teams/{id}/cleanup", team.id, { force });
     return report(call, ({ unread, kept }) => {
       const branches = kept.length ? ` Unmerged work is kept on ${kept.map((work) => work.branch).join(", ")}.` : "";
       return `${team.name} is archived. Unread items: ${unread.length}.${branches}`;

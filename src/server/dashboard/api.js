@@ -6,7 +6,7 @@ const TOKEN_KEY = `teamwake token ${BASE}`;
 const SILENCE_MS = 40_000;
 
 export class Refusal extends Error {
-  /** @param {{error: {code: string, message: string}}} body */
+  /** @param {Schemas["ApiError"]} body */
   constructor({ error }) {
     super(error.message);
     this.code = error.code;
@@ -14,7 +14,7 @@ export class Refusal extends Error {
 }
 
 /** Takes the token out of the address, where history and screenshots would keep it. @returns {void} */
-export function adoptToken() {
+export function takeTokenFromAddress() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (token === null) return;
   setToken(token);
@@ -35,23 +35,29 @@ async function send(path, options) {
   throw new Refusal(await response.json().catch(() => unexplained));
 }
 
-/** @template T @param {string} path @returns {Promise<T>} */
-export async function get(path) {
-  return (await send(path)).json();
+/** A route with its `{id}` filled in. @param {keyof Paths} route @param {string} id @returns {string} */
+export const pathOf = (route, id) => route.replace("{id}", id);
+
+/** @template {Route<"get">} R @param {R} route @param {string} [id] @returns {Promise<Answer<"get", R>>} */
+export async function get(route, id = "") {
+  return (await send(pathOf(route, id))).json();
 }
 
-/** @template T @param {string} path @param {object} [body] @returns {Promise<T>} */
-export async function post(path, body = {}) {
-  return (await send(path, { method: "POST", body: JSON.stringify(body) })).json();
+/** @template {Route<"post">} R @param {R} route @param {string} id @param {PostBody<R>} body @returns {Promise<Answer<"post", R>>} */
+export async function post(route, id, body) {
+  return (await send(pathOf(route, id), { method: "POST", body: JSON.stringify(body) })).json();
 }
 
-/** Every page of a list. @template T @param {string} path @returns {Promise<T[]>} */
-export async function list(path) {
-  /** @type {T[]} */
+/**
+ * Every page of a list.
+ * @template {"/v1/threads" | "/v1/teams"} R @param {R} route @returns {Promise<Entry<R>[]>}
+ */
+export async function list(route) {
   const all = [];
-  for (let after = ""; ; ) {
-    /** @type {{items: T[], next: string | null}} */
-    const page = await get(`${path}?limit=1000${after}`);
+  let after = "";
+  while (true) {
+    /** @type {Omit<Schemas["ThreadInfoPage"], "items"> & {items: Entry<R>[]}} */
+    const page = await (await send(`${route}?limit=1000${after}`)).json();
     all.push(...page.items);
     if (page.next === null) return all;
     after = `&after=${page.next}`;
@@ -65,13 +71,15 @@ export async function list(path) {
 export async function* events(after, signal) {
   const silent = new AbortController();
   const response = await send(`/v1/events?after=${after}`, { signal: AbortSignal.any([signal, silent.signal]) });
-  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ""; reader; ) {
+  if (!response.body) return;
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinishedLine = "";
+  while (true) {
     const timer = setTimeout(() => silent.abort(), SILENCE_MS);
     const { value, done } = await reader.read().finally(() => clearTimeout(timer));
     if (done) return;
-    const lines = (rest + value).split("\n");
-    rest = lines.pop() ?? "";
+    const lines = (unfinishedLine + value).split("\n");
+    unfinishedLine = lines.pop() ?? "";
     for (const line of lines.filter((line) => line.startsWith("data:"))) {
       const data = JSON.parse(line.slice("data:".length));
       if ("error" in data) throw new Refusal(data);

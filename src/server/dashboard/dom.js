@@ -49,7 +49,9 @@ function patchChildren(parent, views) {
     const kind = typeof view === "string" ? "" : `${view.tag} ${view.attributes.key}`;
     return update(spare.get(kind)?.pop(), view, parent);
   });
-  for (const unused of spare.values()) unused.forEach((node) => node.remove());
+  for (const unused of spare.values()) {
+    for (const node of unused) node.remove();
+  }
   let next = parent.firstChild;
   for (const node of nodes) {
     if (node === next) next = node.nextSibling;

@@ -2,7 +2,7 @@
 
 import { answer } from "./actions.js";
 import { h } from "./dom.js";
-import { isStalled, model, now, owner } from "./model.js";
+import { isStalled, model, now } from "./model.js";
 import { badge, button, link } from "./parts.js";
 import { compact, cut, dollars, duration, tokens } from "./words.js";
 
@@ -58,7 +58,8 @@ export function header() {
 
 /** @returns {Content} */
 export function attention() {
-  const [approvals, threads] = [model.approvals.toSorted((one, other) => one.expires_at - other.expires_at), stuck()];
+  const approvals = model.approvals.toSorted((one, other) => one.expires_at - other.expires_at);
+  const threads = stuck();
   const ids = [...approvals, ...threads].map(({ id }) => id).join();
   if (ids !== shown.ids) shown = { ids, since: performance.now() };
   const isSettled = performance.now() - shown.since > SETTLE_MS;
@@ -72,22 +73,27 @@ export function attention() {
 /** @param {Approval} approval @param {boolean} isSettled @returns {View} */
 function approvalCard(approval, isSettled) {
   const { title, detail } = approval.action;
+  /** @param {boolean} allow */
+  const decide = (allow) => {
+    if (isSettled) answer(approval, allow);
+  };
   return h("article.approval", { key: approval.id, "data-state": "blocked" },
     h("div", {},
-      h("p", {}, link(owner(approval.id)), " asks for permission ", h("span.quiet", {}, `· denied in ${duration(approval.expires_at - now())}`)),
+      h("p", {}, link(approval.thread), " asks for permission ", h("span.quiet", {}, `· denied in ${duration(approval.expires_at - now())}`)),
       h("pre", { tabindex: 0 }, h("strong", {}, title), detail && `\n${detail}`),
       approval.cut && h("p.warning", {}, "This text is cut: it asks for more than you can see."),
     ),
-    button("Allow", () => isSettled && answer(approval, true), { class: "primary", "aria-disabled": !isSettled }),
-    button("Deny", () => isSettled && answer(approval, false), { "aria-disabled": !isSettled }),
+    button("Allow", () => decide(true), { class: "primary", "aria-disabled": !isSettled }),
+    button("Deny", () => decide(false), { "aria-disabled": !isSettled }),
   );
 }
 
 /** @param {Thread} thread @returns {View} */
-function stuckCard({ id, parked }) {
-  return h("article", { key: id, "data-state": parked ? "parked" : "stalled" },
+function stuckCard({ id, status, parked }) {
+  const isParked = status === "parked";
+  return h("article", { key: id, "data-state": isParked ? "parked" : "stalled" },
     h("div", {},
-      h("p", {}, link(id), parked ? " is parked" : " has stalled"),
+      h("p", {}, link(id), isParked ? " is parked" : " has stalled"),
       h("p.quiet", {}, cut(parked ?? "Its turn is running, and shows no sign of life.", 300)),
     ),
   );

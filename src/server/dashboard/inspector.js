@@ -2,14 +2,14 @@
 
 import * as actions from "./actions.js";
 import { h } from "./dom.js";
-import { lastActive, model, nameOf, now, owner } from "./model.js";
+import { kindOf, lastActive, model, nameOf, now, owner } from "./model.js";
 import { badge, bounds, button, empty, gauge, link, statusOf, transcript } from "./parts.js";
 import { record } from "./sync.js";
 import { view } from "./view.js";
-import { ago, clock, cut, duration, explain, tokens, used } from "./words.js";
+import { ago, clock, cut, duration, tokens, used } from "./words.js";
 
 const BODY_LENGTH = 20_000;
-/** @type {Record<string, string>} */
+/** @type {Record<Schemas["Initiator"], string>} */
 const CAUSES = { host: "The host prompted it.", agent: "It was sent a request or a message.", system: "There was news for it." };
 /** @type {[string, string][]} */
 const KEYS = [["↑ ↓", "Move in the tree"], ["← →", "Fold and unfold"], ["[ ]", "A thread's turns"], ["/", "Filter"], ["Esc", "Select nothing"]];
@@ -17,9 +17,18 @@ const KEYS = [["↑ ↓", "Move in the tree"], ["← →", "Fold and unfold"], [
 /** @returns {View} */
 export function inspector() {
   const id = view.selected;
-  const [thread, team] = [model.threads.get(id), model.teams.get(id)];
-  const content = thread ? ofThread(thread) : team ? ofTeam(team) : id.startsWith("tn_") ? ofTurn(id) : id.startsWith("it_") ? ofItem(id) : help();
-  return h("aside.inspector", { key: "inspector", tabindex: -1, "aria-label": "Selection" }, h("div", { key: id }, content));
+  return h("aside.inspector", { key: "inspector", tabindex: -1, "aria-label": "Selection" }, h("div", { key: id }, details(id)));
+}
+
+/** @param {string} id @returns {Content} */
+function details(id) {
+  const thread = model.threads.get(id);
+  if (thread) return ofThread(thread);
+  const team = model.teams.get(id);
+  if (team) return ofTeam(team);
+  if (kindOf(id) === "turn") return ofTurn(id);
+  if (kindOf(id) === "item") return ofItem(id);
+  return help();
 }
 
 /** @returns {Content} */
@@ -41,7 +50,9 @@ const body = (text, length = BODY_LENGTH) => h("pre", { tabindex: 0 }, cut(text,
 /** @param {Thread} thread @returns {Content} */
 function ofThread(thread) {
   const { id, status, spent } = thread;
-  const [active, team, lines] = [lastActive(thread), model.teams.get(thread.team ?? ""), model.output.get(id)];
+  const active = lastActive(thread);
+  const team = model.teams.get(thread.team ?? "");
+  const lines = model.output.get(id);
   const turns = [...model.turns.values()].filter((turn) => turn.thread === id).slice(-8).reverse();
   const isParent = [...model.threads.values()].some((other) => other.parent === id && other.status !== "stopped");
   const control = status === "paused" || status === "parked" ? "resume" : "pause";
@@ -83,7 +94,9 @@ function promptForm(thread) {
     if (await actions.prompt(thread, String(fields.get("text")), fields.has("steer"))) event.target.reset();
   };
   /** @param {KeyboardEvent & {target: HTMLTextAreaElement}} event */
-  const onkeydown = (event) => void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.form?.requestSubmit());
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
+  };
   return h("form.prompt", { onsubmit },
     h("textarea", { name: "text", rows: 2, required: "", placeholder: `Prompt ${nameOf(thread)} (Ctrl+Enter)`, "aria-label": "Prompt", onkeydown }),
     h("label", {}, h("input", { type: "checkbox", name: "steer" }), "Reach its running turn"),
@@ -107,8 +120,7 @@ function ofTeam(team) {
 
 /** @param {string} id @returns {Content} */
 function ofTurn(id) {
-  /** @type {{value?: TurnInfo, error?: string}} */
-  const { value: turn, error } = record(`/v1/turns/${id}`);
+  const { value: turn, error } = record("/v1/turns/{id}", id);
   if (!turn) return empty(error ?? "…");
   const { envelope, end } = turn;
   const started = new Set(envelope.items.map((item) => item.id));
@@ -139,8 +151,7 @@ function ofTurn(id) {
 
 /** @param {string} id @param {boolean} redelivered @returns {View} */
 function itemCard(id, redelivered) {
-  /** @type {{value?: ItemInfo, error?: string}} */
-  const { value: item, error } = record(`/v1/items/${id}`);
+  const { value: item, error } = record("/v1/items/{id}", id);
   if (!item) return empty(error ?? "…");
   const notes = [!item.wakes && "rode along", redelivered && "redelivered"].filter(Boolean).join(", ");
   return h("article.item", { key: id, "data-state": item.state },
@@ -158,13 +169,12 @@ const source = ({ requests, turn }) => [
 
 /** @param {string} id @returns {Content} */
 function ofItem(id) {
-  /** @type {{value?: ItemInfo, error?: string}} */
-  const { value: item, error } = record(`/v1/items/${id}`);
-  if (!item) return empty(error ?? "…");
-  const fate = model.items.get(id)?.fate ?? item;
+  const { value: item, error } = record("/v1/items/{id}", id);
+  const { value: fate, error: fateError } = record("/v1/items/{id}/fate", id);
+  if (!item || !fate) return empty(error ?? fateError ?? "…");
   return [
     heading(item.kind, id, badge(fate.state)),
-    h("p", {}, `${explain(fate, item.wakes)}.`),
+    h("p", {}, fate.explanation),
     facts([
       ["From", link(item.from)],
       ["To", link(owner(id))],

@@ -1,6 +1,6 @@
 // The page as a whole.
 
-import { adoptToken, setToken } from "./api.js";
+import { setToken, takeTokenFromAddress } from "./api.js";
 import { h, patch } from "./dom.js";
 import { attention, attentionCount, header, setTheme } from "./header.js";
 import { inspector } from "./inspector.js";
@@ -18,7 +18,7 @@ function draw() {
   document.title = count > 0 ? `(${count}) teamwake` : "teamwake";
   const hadFocus = document.activeElement !== document.body;
   const page = [header(), attention(), h("main", {}, chart(), inspector(), panels()), notice(), question()];
-  patch(document.body, model.link === "locked" ? lock() : page);
+  patch(document.body, model.link === "locked" ? tokenForm() : page);
   const dialog = document.querySelector("dialog");
   if (dialog && !dialog.open) dialog.showModal();
   // What had the focus is gone, and the keyboard should not have to start from the top again.
@@ -32,7 +32,6 @@ function chart() {
   const room = document.querySelector(".axis-room")?.clientWidth;
   if (room === undefined) redraw();
   const scale = scaleOf(rows, Math.max(room ?? 0, 200));
-  const nothing = model.link === "connecting" ? "…" : model.threads.size > 0 ? "No thread matches." : "No threads yet. They appear here as they are created.";
   return h("section.chart", { key: "chart", "aria-label": "Threads and their turns" },
     h("div.toolbar", {},
       h("input", { type: "search", placeholder: "Filter  /", "aria-label": "Filter by name, agent or status", oninput: (event) => choose({ filter: event.target.value }) }),
@@ -45,10 +44,16 @@ function chart() {
         h("div.row", { "aria-hidden": true }, ["Thread", "Status", "Active", "Used"].map((name) => h("span", {}, name))),
         h("div.axis-room", {}, axis(scale)),
       ),
-      rows.length > 0 ? h("div.lines", {}, tree(rows), h("div.lane-room", {}, lanes(rows, scale))) : empty(nothing),
+      rows.length > 0 ? h("div.lines", {}, tree(rows), h("div.lane-room", {}, lanes(rows, scale))) : empty(whyNoRows()),
       all.length > rows.length && empty(`${all.length - rows.length} more are not shown. Filter or fold to see them.`),
     ),
   );
+}
+
+/** @returns {string} */
+function whyNoRows() {
+  if (model.link === "connecting") return "…";
+  return model.threads.size > 0 ? "No thread matches." : "No threads yet. They appear here as they are created.";
 }
 
 /** @returns {View} */
@@ -61,18 +66,23 @@ function notice() {
 /** @returns {Content} */
 function question() {
   const close = () => document.querySelector("dialog")?.close();
+  /** @param {() => unknown} act */
+  const closeAndRun = (act) => {
+    close();
+    act();
+  };
   return view.question && h("dialog", { "aria-labelledby": "question", onclose: () => choose({ question: undefined }) },
     h("h2", { id: "question" }, view.question.title),
     h("p", {}, view.question.text),
     h("div.actions", {},
       button("Keep it", close),
-      view.question.choices.map(([label, act]) => button(label, () => [close(), act()], { class: "danger" })),
+      view.question.choices.map(([label, act]) => button(label, () => closeAndRun(act), { class: "danger" })),
     ),
   );
 }
 
 /** @returns {View} */
-function lock() {
+function tokenForm() {
   /** @param {SubmitEvent & {target: HTMLFormElement}} event */
   const onsubmit = (event) => {
     event.preventDefault();
@@ -106,7 +116,7 @@ function loadStyles(name) {
 
 /** @returns {void} */
 function start() {
-  adoptToken();
+  takeTokenFromAddress();
   void connect();
 }
 
@@ -118,4 +128,6 @@ addEventListener("hashchange", start);
 addEventListener("keydown", shortcut);
 addEventListener("resize", redraw);
 // Running turns grow, and "5s ago" ages.
-setInterval(() => document.hidden || redraw(), 500);
+setInterval(() => {
+  if (!document.hidden) redraw();
+}, 500);

@@ -6,8 +6,9 @@ const KEPT = { items: 5000, turns: 5000, lines: 80, lineLength: 4000 };
 export const model = {
   /** @type {Link} */
   link: "connecting",
-  /** The last event that was applied, and the server's clock less ours. */
+  /** The number of the last event that was applied. */
   seq: 0,
+  /** How far the server's clock is ahead of ours, in milliseconds. */
   skew: 0,
   /** @type {Map<string, Thread>} */
   threads: new Map(),
@@ -26,13 +27,19 @@ export const model = {
   /** The threads that the watchdog has found silent. @type {Set<string>} */
   stalled: new Set(),
   /** Until when each agent is rate-limited. @type {Map<string, number>} */
-  resting: new Map(),
+  rateLimitedUntil: new Map(),
 };
 
 /** The server's time. @returns {number} */
 export const now = () => Date.now() + model.skew;
 
-/** The thread that an item, a turn or an approval belongs to. @param {string} id @returns {string} */
+/** @type {Record<string, "thread" | "team" | "turn" | "item">} */
+const ID_KINDS = { th: "thread", tm: "team", tn: "turn", it: "item" };
+
+/** What an id names, by the patterns that the API gives ids. `host` and `runtime` name none of these. @param {string} id */
+export const kindOf = (id) => ID_KINDS[id.split("_")[0] ?? ""];
+
+/** The thread that an item or a turn belongs to. @param {string} id @returns {string} */
 export const owner = (id) => `th_${id.split("_")[1]}`;
 
 /** @param {string} id a thread, `host` or `runtime` @returns {string} */
@@ -65,30 +72,34 @@ export function apply(event) {
       return trim(model.items, KEPT.items);
     }
     case "items-settled":
-      return move(event.items, { state: event.state, turn: event.turn, reason: event.reason }, at);
+      return setFate(event.items, { state: event.state, turn: event.turn, reason: event.reason }, at);
     case "turn-started":
       model.turns.set(event.turn, { id: event.turn, thread: owner(event.turn), start: at, status: "running" });
       trim(model.turns, KEPT.turns);
-      return move(event.items, { state: "in-turn", turn: event.turn }, at);
+      return setFate(event.items, { state: "in-turn", turn: event.turn }, at);
     case "items-steered":
-      return move(event.items, { state: "in-turn", turn: event.turn }, at);
+      return setFate(event.items, { state: "in-turn", turn: event.turn }, at);
     case "items-read":
-      return move(event.items, { state: "covered", turn: event.turn }, at);
+      return setFate(event.items, { state: "covered", turn: event.turn }, at);
     case "turn-ended":
       return endTurn(event.turn, event.status, event.cause, at);
     case "turn-stalled":
-      return void model.stalled.add(owner(event.turn));
+      model.stalled.add(owner(event.turn));
+      return;
     case "progress": {
       const { text, tool } = event.progress;
-      if (text ?? tool) say(owner(event.turn), { at, turn: event.turn, kind: text ? "text" : "tool", text: text ?? tool ?? "" });
+      if (text) addOutput(owner(event.turn), { at, turn: event.turn, kind: "text", text });
+      if (tool) addOutput(owner(event.turn), { at, turn: event.turn, kind: "tool", text: tool });
       return;
     }
     case "session-failed":
-      return say(event.thread, { at, turn: "", kind: "error", text: event.cause });
+      return addOutput(event.thread, { at, turn: "", kind: "error", text: event.cause });
     case "rate-limited":
-      return void model.resting.set(event.agent, event.until);
+      model.rateLimitedUntil.set(event.agent, event.until);
+      return;
     case "agent-resumed":
-      return void model.resting.delete(event.agent);
+      model.rateLimitedUntil.delete(event.agent);
+      return;
     case "purged":
       return forget(event.id);
   }
@@ -101,24 +112,31 @@ function forget(id) {
   for (const turn of model.turns.values()) if (turn.thread === id) model.turns.delete(turn.id);
 }
 
-/** @param {string[]} ids @param {Fate} fate @param {number} at @returns {void} */
-function move(ids, fate, at) {
+/** @param {string[]} ids @param {ItemState} fate @param {number} at @returns {void} */
+function setFate(ids, fate, at) {
   for (const item of ids.map((id) => model.items.get(id))) {
     if (!item) continue;
-    // An item is settled when its turn ends, long after that turn took it.
-    const sameTurn = fate.turn !== undefined && fate.turn === item.fate.turn;
-    if (item.tries.at(-1)?.turn === (fate.turn ?? "")) item.takenAt = item.tries.pop()?.takenAt;
-    else if (!sameTurn) item.takenAt = Math.min(at, model.turns.get(fate.turn ?? "")?.end ?? at);
+    const lastTry = item.tries.at(-1);
+    // An item is settled when its turn ends. It then keeps the earlier time at which that turn took it.
+    const isSameTurn = fate.turn !== undefined && fate.turn === item.fate.turn;
+    if (lastTry && lastTry.turn === fate.turn) {
+      // The turn did not complete and settles the item all the same, so there is no further try.
+      item.tries.pop();
+      item.takenAt = lastTry.takenAt;
+    } else if (!isSameTurn) {
+      item.takenAt = Math.min(at, model.turns.get(fate.turn ?? "")?.end ?? at);
+    }
     item.fate = fate;
   }
 }
 
-/** @param {string} id @param {string} status @param {string | null} cause @param {number} at @returns {void} */
+/** @param {string} id @param {Turn["status"]} status @param {string | null} cause @param {number} at @returns {void} */
 function endTurn(id, status, cause, at) {
-  Object.assign(model.turns.get(id) ?? {}, { end: at, status });
-  if (cause === null) return;
-  say(owner(id), { at, turn: id, kind: "error", text: cause });
-  // They are pending again, unless the next event settles them.
+  const turn = model.turns.get(id);
+  if (turn) Object.assign(turn, { end: at, status });
+  if (status === "completed") return;
+  addOutput(owner(id), { at, turn: id, kind: "error", text: cause ?? status });
+  // Its items are pending again, unless the next event settles them.
   for (const item of model.items.values()) {
     if (item.fate.turn !== id) continue;
     item.tries.push({ turn: id, takenAt: item.takenAt ?? at, until: at });
@@ -127,7 +145,7 @@ function endTurn(id, status, cause, at) {
 }
 
 /** @param {string} thread @param {Line} line @returns {void} */
-function say(thread, line) {
+function addOutput(thread, line) {
   const lines = model.output.get(thread) ?? [];
   const last = lines.at(-1);
   if (last?.kind === "text" && line.kind === "text" && last.turn === line.turn) {

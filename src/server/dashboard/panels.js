@@ -3,20 +3,21 @@
 import { h } from "./dom.js";
 import { model, nameOf, now } from "./model.js";
 import { badge, button, empty, link, statusOf, transcript } from "./parts.js";
-import { record } from "./sync.js";
+import { explanation, record } from "./sync.js";
 import { selectedRow } from "./tree.js";
 import { choose, view } from "./view.js";
-import { ago, clock, cut, explain } from "./words.js";
+import { ago, clock, cut } from "./words.js";
 
 const SHOWN = { messages: 40, tasks: 50, agents: 24, lines: 4 };
 /** @type {[typeof view.tab, string, (focus: Set<string> | undefined) => Content][]} */
 const TABS = [["messages", "Messages", messages], ["board", "Task board", board], ["output", "Output", output]];
-/** @type {[string, string[]][]} */
+/** @type {[string, Task["status"][]][]} */
 const COLUMNS = [["Blocked", ["blocked"]], ["Ready", ["pending"]], ["In progress", ["in_progress"]], ["Ended", ["completed", "cancelled"]]];
 
 /** @returns {View} */
 export function panels() {
-  const [row, team] = [selectedRow(), model.teams.get(view.selected)];
+  const row = selectedRow();
+  const team = model.teams.get(view.selected);
   const members = [...model.threads.values()].filter((thread) => thread.team === row).map((thread) => thread.id);
   const focus = row ? new Set([team?.lead ?? row, ...members]) : undefined;
   return h("section.panels", { key: "panels", "aria-label": "Details" },
@@ -33,27 +34,33 @@ function messages(focus) {
   const items = [...model.items.values()].filter((item) => !focus || focus.has(item.to) || focus.has(item.from));
   if (items.length === 0) return empty("No recent messages.");
   return h("table.messages", {}, h("tbody", {}, items.slice(-SHOWN.messages).reverse().map((item) => {
-    /** @type {{value?: ItemInfo, error?: string}} */
-    const { value, error } = record(`/v1/items/${item.id}`);
+    const { value, error } = record("/v1/items/{id}", item.id);
     const { state } = item.fate;
+    const startedNoTurn = state === "covered" || state === "dropped";
     return h("tr", { key: item.id },
       h("td.quiet", {}, clock(item.at)),
       h("td.route", {}, link(item.from), h("span.quiet", {}, " → "), link(item.to)),
       h("td.quiet", {}, item.kind),
       h("td.body", {}, link(item.id, cut(value?.text ?? error ?? "…", 300) || "(empty)")),
-      h("td.fate", {}, badge(state, state === "covered" || state === "dropped" ? explain(item.fate, item.wakes) : state)),
+      h("td.fate", {}, badge(state, startedNoTurn ? explanation(item.id) : state)),
     );
   })));
 }
 
+/** The team that the selection leads, is in or is. With no selection, the latest one, active if any is. @returns {Team | undefined} */
+function teamOfBoard() {
+  const row = selectedRow();
+  const teams = [...model.teams.values()];
+  if (!row) return teams.findLast((team) => team.status === "active") ?? teams.at(-1);
+  const thread = model.threads.get(row);
+  return teams.findLast((team) => team.lead === thread?.id) ?? model.teams.get(thread?.team ?? row);
+}
+
 /** @returns {Content} */
 function board() {
-  const [thread, teams] = [model.threads.get(selectedRow()), [...model.teams.values()]];
-  const own = teams.findLast((team) => team.lead === thread?.id) ?? model.teams.get(thread?.team ?? selectedRow());
-  const team = selectedRow() ? own : (teams.findLast((team) => team.status === "active") ?? teams.at(-1));
+  const team = teamOfBoard();
   if (!team) return empty("There is no team here, and so no board.");
-  /** @type {{value?: {tasks: Task[]}, error?: string}} */
-  const { value, error } = record(`/v1/teams/${team.id}/tasks`);
+  const { value, error } = record("/v1/teams/{id}/tasks", team.id);
   if (!value?.tasks.length) return empty(error ?? (value ? `${team.name} has no tasks.` : "…"));
   const byId = new Map(value.tasks.map((task) => [task.id, task]));
   return h("div.board", {}, COLUMNS.map(([title, statuses], index) => {

@@ -1,7 +1,7 @@
 // Small views that several panels share.
 
 import { h } from "./dom.js";
-import { isStalled, model, nameOf, now } from "./model.js";
+import { isStalled, kindOf, model, nameOf, now } from "./model.js";
 import { choose } from "./view.js";
 import { clock, compact, dollars, tokens } from "./words.js";
 
@@ -10,13 +10,14 @@ export const badge = (state, label = state) => h("span.badge", { "data-state": s
 
 /** @param {Thread} thread @returns {View} */
 export function statusOf(thread) {
-  const rests = thread.status === "starting" && (model.resting.get(thread.agent) ?? 0) > now();
-  return badge(isStalled(thread) ? "stalled" : rests ? "throttled" : thread.status);
+  if (isStalled(thread)) return badge("stalled");
+  const isRateLimited = (model.rateLimitedUntil.get(thread.agent) ?? 0) > now();
+  return badge(thread.status === "starting" && isRateLimited ? "throttled" : thread.status);
 }
 
 /** Selects a thread, a team, a turn or an item. @param {string} id @param {Content} [label] @returns {View} */
 export function link(id, label = nameOf(id)) {
-  if (!id.includes("_")) return h("span.outsider", {}, label);
+  if (!kindOf(id)) return h("span.outsider", {}, label);
   return h("button.link", { type: "button", onclick: () => choose({ selected: id }) }, label);
 }
 
@@ -32,17 +33,17 @@ export const empty = (text) => h("p.empty", {}, text);
  */
 export function bounds({ budget, spent }) {
   if (!budget || !spent) return [];
-  /** @type {[number, number | null, (amount: number) => string, string][]} */
   const all = [
-    [spent.cost, budget.cost, dollars, ""],
-    [tokens(spent), budget.tokens, compact, " tokens"],
-    [spent.turns, budget.turns, String, " turns"],
+    { amount: spent.cost, most: budget.cost, show: dollars, unit: "" },
+    { amount: tokens(spent), most: budget.tokens, show: compact, unit: " tokens" },
+    { amount: spent.turns, most: budget.turns, show: String, unit: " turns" },
   ];
-  return all
-    .flatMap(([amount, most, show, unit]) =>
-      most === null ? [] : { share: most ? amount / most : 1, label: `${show(amount)} of ${show(most)}${unit}` },
-    )
-    .sort((one, other) => other.share - one.share);
+  const bounds = [];
+  for (const { amount, most, show, unit } of all) {
+    if (typeof most !== "number") continue;
+    bounds.push({ share: most === 0 ? 1 : amount / most, label: `${show(amount)} of ${show(most)}${unit}` });
+  }
+  return bounds.sort((one, other) => other.share - one.share);
 }
 
 /** @param {{share: number, label: string}} bound @returns {View} */

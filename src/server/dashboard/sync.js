@@ -1,5 +1,5 @@
-// Keeps the model true. An event is applied to history, and marks what to read again; so the
-// present is never computed here, and cannot drift from the server's.
+// Keeps the model up to date. An event is added to the history, and marks the records that must be
+// read again. The page never computes a thread's state itself, so it cannot drift from the server's.
 
 import * as api from "./api.js";
 import { apply, forgetHistory, model, owner } from "./model.js";
@@ -13,35 +13,50 @@ const REFRESH_MS = 250;
 const FEW_THREADS = 20;
 const CACHED_RECORDS = 600;
 
-/** What events have outdated: thread ids, `teams`, `approvals`, and the paths of cached records. */
-const stale = /** @type {Set<string>} */ (new Set());
-/** @type {Map<string, {value?: unknown, error?: string}>} */
+/** What events have changed since the last refresh. Waiting for that makes a burst of events cost one call for each record. */
+const changed = {
+  threads: /** @type {Set<string>} */ (new Set()),
+  /** The paths of cached records. */
+  records: /** @type {Set<string>} */ (new Set()),
+  teams: false,
+  approvals: false,
+};
+
+/** @typedef {{route: Route<"get">, isStale: boolean, value?: unknown, error?: string}} Cached */
+/** Records by their path, the least recently used first. @type {Map<string, Cached>} */
 const cache = new Map();
 let connection = new AbortController();
 
 /**
  * A record that is read on first use. Until it arrives it has neither a value nor an error.
- * @template T @param {string} path @returns {{value?: T, error?: string}}
+ * @template {Route<"get">} R @param {R} route @param {string} id @returns {{value?: Answer<"get", R>, error?: string}}
  */
-export function record(path) {
-  const entry = cache.get(path) ?? {};
-  if (!cache.delete(path) || stale.delete(path)) {
-    api.get(path).then(
+export function record(route, id) {
+  const path = api.pathOf(route, id);
+  const entry = cache.get(path) ?? { route, isStale: true };
+  if (entry.isStale) {
+    entry.isStale = false;
+    api.get(route, id).then(
       (value) => Object.assign(entry, { value, error: undefined }),
       (error) => Object.assign(entry, { error: error.message }),
     ).then(redraw);
   }
-  // Put back last, so that the first is the one least recently used.
+  // A map keeps the order of insertion, so this moves the entry to the end.
+  cache.delete(path);
   cache.set(path, entry);
   const [oldest = ""] = cache.keys();
-  if (cache.size > CACHED_RECORDS && cache.delete(oldest)) stale.delete(oldest);
-  return /** @type {{value?: T, error?: string}} */ (entry);
+  if (cache.size > CACHED_RECORDS) cache.delete(oldest);
+  return /** @type {{value?: Answer<"get", R>, error?: string}} */ (entry);
 }
+
+/** What became of an item and why, in the server's words, once they have arrived. @param {string} item @returns {string | undefined} */
+export const explanation = (item) => record("/v1/items/{id}/fate", item).value?.explanation;
 
 /** Follows the server until this is called again, or the token is refused. @returns {Promise<void>} */
 export async function connect() {
   connection.abort();
-  const { signal } = (connection = new AbortController());
+  connection = new AbortController();
+  const { signal } = connection;
   let replayAll = false;
   // A new token may be for another store.
   model.seq = 0;
@@ -59,13 +74,12 @@ export async function connect() {
       attempt.abort();
     }
     setLink("offline");
-    await pause(RETRY_MS);
+    await sleep(RETRY_MS);
   }
 }
 
 /** @param {AbortSignal} signal @param {boolean} replayAll @returns {Promise<void>} */
 async function follow(signal, replayAll) {
-  /** @type {{seq: number, now: number}} */
   const last = await api.get("/v1/events/last");
   model.skew = last.now - Date.now();
   if (replayAll || model.seq === 0 || model.seq > last.seq || model.seq < last.seq - HISTORY) {
@@ -73,60 +87,106 @@ async function follow(signal, replayAll) {
     cache.clear();
     model.seq = replayAll ? 0 : Math.max(0, last.seq - HISTORY);
   }
-  for (const path of cache.keys()) stale.add(path);
+  for (const entry of cache.values()) entry.isStale = true;
   await Promise.all([readThreads(), readTeams(), readApprovals()]);
   setLink("live");
 
   const listen = async () => {
     for await (const event of api.events(model.seq, signal)) {
       apply(event);
-      if (event.seq > last.seq) outdate(event);
+      if (event.seq > last.seq) markChanged(event);
       redraw();
     }
   };
   const keepFresh = async () => {
-    while (!signal.aborted) await Promise.all([refresh(), pause(REFRESH_MS)]);
+    while (!signal.aborted) await Promise.all([refresh(), sleep(REFRESH_MS)]);
   };
   await Promise.race([listen(), keepFresh()]);
 }
 
 /** @param {StoredEvent} event @returns {void} */
-function outdate(event) {
-  const turn = "turn" in event ? event.turn : undefined;
-  const thread = turn ? owner(turn) : "thread" in event ? event.thread : undefined;
-  const isTalk = event.type === "progress" && !("usage" in event.progress);
-  // A root's record has what its whole tree has spent.
-  if (thread && !isTalk) stale.add(thread).add(model.threads.get(thread)?.root ?? thread);
-  if (event.type.startsWith("approval-")) stale.add("approvals");
-  if (event.type === "purged") cache.clear();
-  if (event.type.startsWith("team-")) stale.add("teams");
-
-  const paths = "items" in event ? event.items.map((item) => `/v1/items/${item}`) : [];
-  if (event.type === "turn-ended") paths.push(`/v1/turns/${turn}`);
-  if (event.type === "task-changed") paths.push(`/v1/teams/${event.team}/tasks`);
-  for (const path of paths) if (cache.has(path)) outdated.add(path);
+function markChanged(event) {
+  const thread = threadOf(event);
+  const isOutputOnly = event.type === "progress" && !event.progress.usage;
+  if (thread && !isOutputOnly) {
+    changed.threads.add(thread);
+    // A root's record has what its whole tree has spent.
+    changed.threads.add(model.threads.get(thread)?.root ?? thread);
+  }
+  if ("items" in event) {
+    for (const item of event.items) {
+      markRecord("/v1/items/{id}", item);
+      markRecord("/v1/items/{id}/fate", item);
+    }
+  }
+  switch (event.type) {
+    case "approval-requested":
+    case "approval-ended":
+      changed.approvals = true;
+      break;
+    case "team-created":
+    case "team-closing":
+    case "team-archived":
+      changed.teams = true;
+      break;
+    case "task-changed":
+      markRecord("/v1/teams/{id}/tasks", event.team);
+      break;
+    case "turn-ended":
+      markRecord("/v1/turns/{id}", event.turn);
+      markOpenFates();
+      break;
+    case "status-changed":
+    case "rate-limited":
+    case "agent-resumed":
+      markOpenFates();
+      break;
+    case "purged":
+      cache.clear();
+      break;
+  }
 }
 
-/** Cached records that become stale at the next refresh, so that a burst costs one call each. */
-const outdated = /** @type {Set<string>} */ (new Set());
+/** @param {StoredEvent} event @returns {string | undefined} */
+function threadOf(event) {
+  if ("turn" in event && event.turn) return owner(event.turn);
+  return "thread" in event ? event.thread : undefined;
+}
 
-/** @returns {Promise<void>} */
+/** @param {Route<"get">} route @param {string} id @returns {void} */
+function markRecord(route, id) {
+  const path = api.pathOf(route, id);
+  if (cache.has(path)) changed.records.add(path);
+}
+
+/** Until an item is settled, its fate also depends on what its recipient is doing. @returns {void} */
+function markOpenFates() {
+  for (const [path, entry] of cache) {
+    if (entry.route !== "/v1/items/{id}/fate") continue;
+    const fate = /** @type {Schemas["Fate"] | undefined} */ (entry.value);
+    if (!fate || fate.state === "pending" || fate.state === "in-turn") changed.records.add(path);
+  }
+}
+
+/** Reads again what has changed. A cached record is only marked, and read when it is next drawn. @returns {Promise<void>} */
 async function refresh() {
-  const threads = [...stale].filter((id) => id.startsWith("th_") && stale.delete(id));
-  const many = threads.length > Math.max(FEW_THREADS, model.threads.size / 50);
-  const reads = many ? [readThreads()] : threads.map(readThread);
-  if (stale.delete("teams")) reads.push(readTeams());
-  if (stale.delete("approvals")) reads.push(readApprovals());
-  if (reads.length + outdated.size === 0) return;
-  for (const path of outdated) stale.add(path);
-  outdated.clear();
+  const { threads, records, teams, approvals } = changed;
+  Object.assign(changed, { threads: new Set(), records: new Set(), teams: false, approvals: false });
+  const many = threads.size > Math.max(FEW_THREADS, model.threads.size / 50);
+  const reads = many ? [readThreads()] : [...threads].map(readThread);
+  if (teams) reads.push(readTeams());
+  if (approvals) reads.push(readApprovals());
+  if (reads.length === 0 && records.size === 0) return;
+  for (const path of records) {
+    const entry = cache.get(path);
+    if (entry) entry.isStale = true;
+  }
   await Promise.all(reads);
   redraw();
 }
 
 /** @returns {Promise<void>} */
 async function readThreads() {
-  /** @type {Thread[]} */
   const threads = await api.list("/v1/threads");
   model.threads = new Map(threads.map((thread) => [thread.id, thread]));
   await Promise.all(threads.map(findRunningTurn));
@@ -135,7 +195,7 @@ async function readThreads() {
 /** @param {string} id @returns {Promise<void>} */
 async function readThread(id) {
   try {
-    model.threads.set(id, await api.get(`/v1/threads/${id}`));
+    model.threads.set(id, await api.get("/v1/threads/{id}", id));
   } catch (error) {
     if (!(error instanceof api.Refusal && error.code === "unknown_thread")) throw error;
   }
@@ -144,22 +204,19 @@ async function readThread(id) {
 /** A long turn may have started before the events that are replayed. @param {Thread} thread @returns {Promise<void>} */
 async function findRunningTurn({ id: thread, status, last_turn: id }) {
   if (!id || model.turns.has(id) || !["working", "blocked", "stopping"].includes(status)) return;
-  /** @type {TurnInfo | undefined} */
-  const turn = await api.get(`/v1/turns/${id}`).catch(() => undefined);
+  const turn = await api.get("/v1/turns/{id}", id).catch(() => undefined);
   if (!turn || model.turns.has(id)) return;
   model.turns.set(id, { id, thread, start: turn.started_at, end: turn.end?.at, status: turn.end?.status ?? "running" });
 }
 
 /** @returns {Promise<void>} */
 async function readTeams() {
-  /** @type {Team[]} */
   const teams = await api.list("/v1/teams");
   model.teams = new Map(teams.map((team) => [team.id, team]));
 }
 
 /** @returns {Promise<void>} */
 async function readApprovals() {
-  /** @type {{approvals: Approval[]}} */
   const { approvals } = await api.get("/v1/approvals");
   model.approvals = approvals;
 }
@@ -171,4 +228,4 @@ function setLink(link) {
 }
 
 /** @param {number} ms @returns {Promise<void>} */
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -4,8 +4,9 @@
 import { h } from "./dom.js";
 import { model, nameOf, now } from "./model.js";
 import { button } from "./parts.js";
+import { explanation } from "./sync.js";
 import { choose, view } from "./view.js";
-import { clock, duration, explain } from "./words.js";
+import { clock, duration } from "./words.js";
 
 /** As `--row` in the style sheet. */
 const ROW = 28;
@@ -37,7 +38,10 @@ export function controls({ start, end }) {
   /** @param {number} factor */
   const zoom = (factor) => {
     const focus = model.turns.get(view.selected)?.start ?? model.items.get(view.selected)?.at;
-    show(span * factor, focus ? focus + (span * factor) / 2 : end > now() - 2000 ? Infinity : end);
+    const length = span * factor;
+    const followsClock = end > now() - 2000;
+    if (focus) show(length, focus + length / 2);
+    else show(length, followsClock ? Infinity : end);
   };
   return h("div.controls", { role: "group", "aria-label": "Time range" },
     h("span.quiet", {}, duration(span)),
@@ -97,7 +101,8 @@ const isChosen = (item) => [item.id, item.fate.turn, ...item.tries.map(({ turn }
 
 /** @param {Turn} turn @param {number} middle @param {Scale} scale @returns {View} */
 function bar({ id, thread, start, end = now(), status }, middle, { x, width }) {
-  const [left, right] = [Math.max(x(start), -BAR), Math.min(x(end), width + BAR)];
+  const left = Math.max(x(start), -BAR);
+  const right = Math.min(x(end), width + BAR);
   return h("rect.bar", {
     key: id,
     "data-turn": id,
@@ -121,17 +126,28 @@ function arrow(item, from, to, { x, width }) {
   const edge = to - down * (BAR / 2);
   // It goes to each turn that had it, and from the end of one that failed on to the next.
   const stops = [...item.tries, { takenAt: item.takenAt ?? item.tries.at(-1)?.until ?? item.at, until: 0 }];
-  const [x1, x2, end] = [x(item.at), x(stops[0]?.takenAt ?? 0) + 2, x(stops.at(-1)?.takenAt ?? 0) + 2];
+  const x1 = x(item.at);
+  const x2 = x(stops[0]?.takenAt ?? 0) + 2;
+  const end = x(stops.at(-1)?.takenAt ?? 0) + 2;
   const tip = isTaken || item.tries.length > 0 ? edge : to;
   const bend = Math.min(Math.abs(tip - start) / 2, 30) * down;
   const hops = item.tries.map(({ until }, index) => `M${x(until)} ${to}H${x(stops[index + 1]?.takenAt ?? until)}`);
   const heads = stops.slice(0, isTaken ? undefined : -1).map(({ takenAt }) => `M${x(takenAt) + 2} ${edge}l-2.5 ${-5 * down}h5z`);
-  const mark = { dropped: `M${end - 4} ${to - 4}l8 8m0 -8l-8 8`, pending: `M${end - 3} ${to}a3 3 0 1 0 6 0a3 3 0 1 0 -6 0` }[state];
-  const isLate = end > width - 110;
-  return h("g.arrow", { key: item.id, class: isChosen(item) ? `${state} chosen` : state, onclick: () => choose({ selected: item.id }) },
-    h("title", {}, `${item.kind} from ${nameOf(item.from)} to ${nameOf(item.to)}. ${explain(item.fate, item.wakes)}`),
+  const cross = state === "dropped" ? `M${end - 4} ${to - 4}l8 8m0 -8l-8 8` : "";
+  const ring = state === "pending" ? `M${end - 3} ${to}a3 3 0 1 0 6 0a3 3 0 1 0 -6 0` : "";
+  const isNearRightEdge = end > width - 110;
+  // An explanation costs a call, so only the arrow under the pointer gets one.
+  const why = item.id === view.hovered ? explanation(item.id) : undefined;
+  const attributes = {
+    key: item.id,
+    class: isChosen(item) ? `${state} chosen` : state,
+    onclick: () => choose({ selected: item.id }),
+    onpointerenter: () => choose({ hovered: item.id }),
+  };
+  return h("g.arrow", attributes,
+    h("title", {}, `${item.kind} from ${nameOf(item.from)} to ${nameOf(item.to)}. ${why ?? `State: ${state}.`}`),
     h("path.shaft", { d: `M${x1} ${start}C${x1} ${start + bend} ${x2} ${tip - bend} ${x2} ${tip}${hops.join("")}` }),
-    h("path.mark", { d: heads.join("") + (mark ?? "") }),
-    reason && isChosen(item) && h("text", { x: end + (isLate ? -8 : 8), y: to + 4, "text-anchor": isLate ? "end" : "start" }, reason),
+    h("path.mark", { d: heads.join("") + cross + ring }),
+    reason && isChosen(item) && h("text", { x: end + (isNearRightEdge ? -8 : 8), y: to + 4, "text-anchor": isNearRightEdge ? "end" : "start" }, reason),
   );
 }

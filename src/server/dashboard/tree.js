@@ -1,7 +1,7 @@
 // The tree of threads and teams. Each of its rows is also a lane of the timeline.
 
 import { h } from "./dom.js";
-import { lastActive, model, now, owner } from "./model.js";
+import { kindOf, lastActive, model, now, owner } from "./model.js";
 import { badge, bounds, gauge, statusOf } from "./parts.js";
 import { choose, view } from "./view.js";
 import { ago, compact, dollars, tokens } from "./words.js";
@@ -17,7 +17,7 @@ export function visibleRows() {
       return { id: thread.id, above: above ?? "", team: undefined, thread };
     }),
   ];
-  // Ids are given out in order, and records may arrive in any.
+  // Records may arrive in any order. The number in an id gives the order of creation.
   nodes.sort((one, other) => Number(one.id.slice(3)) - Number(other.id.slice(3)));
   const below = Map.groupBy(nodes, (node) => node.above);
   const wanted = view.filter.trim().toLowerCase();
@@ -38,7 +38,10 @@ export function visibleRows() {
 }
 
 /** The row that the selection belongs to. @returns {string} */
-export const selectedRow = () => (/^(tn|it)_/.test(view.selected) ? owner(view.selected) : view.selected);
+export function selectedRow() {
+  const kind = kindOf(view.selected);
+  return kind === "turn" || kind === "item" ? owner(view.selected) : view.selected;
+}
 
 /** @param {Row[]} rows @returns {View} */
 export function tree(rows) {
@@ -63,20 +66,29 @@ export function tree(rows) {
 
 /** @param {Row} row @returns {Content} */
 function cells({ id, thread, team, folds }) {
-  const fold = h("span.fold", { "aria-hidden": true, onclick: () => folds && setFolded(id, !view.folded.has(id)) });
+  const toggle = () => setFolded(id, !view.folded.has(id));
+  const fold = h("span.fold", { "aria-hidden": true, onclick: folds ? toggle : undefined });
   if (!thread) return [h("span.name", {}, fold, team?.name, h("small", {}, "team")), team?.status !== "active" && badge(team?.status ?? "")];
-  const [active, [bound], usage] = [lastActive(thread), bounds(thread), thread.spent ?? thread.usage];
+  const active = lastActive(thread);
+  const [bound] = bounds(thread);
   return [
     h("span.name", { title: `${thread.name ?? ""} ${id}` }, fold, thread.name ?? id, h("small", {}, thread.agent)),
     statusOf(thread),
     h("span.quiet", {}, active && ago(now() - active)),
-    bound ? gauge(bound) : h("span.usage", {}, usage.cost ? dollars(usage.cost) : tokens(usage) ? `${compact(tokens(usage))} tok` : ""),
+    bound ? gauge(bound) : h("span.usage", {}, shortUsage(thread.spent ?? thread.usage)),
   ];
+}
+
+/** @param {Usage} usage @returns {string} */
+function shortUsage(usage) {
+  if (usage.cost) return dollars(usage.cost);
+  return tokens(usage) ? `${compact(tokens(usage))} tok` : "";
 }
 
 /** @param {string} id @param {boolean} folded @returns {void} */
 function setFolded(id, folded) {
-  view.folded[folded ? "add" : "delete"](id);
+  if (folded) view.folded.add(id);
+  else view.folded.delete(id);
   choose({});
 }
 

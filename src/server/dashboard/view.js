@@ -6,6 +6,8 @@ const FRAME_MS = 200;
 export const view = {
   /** The id of a thread, a team, a turn or an item. */
   selected: "",
+  /** The item whose arrow the pointer was last on. */
+  hovered: "",
   filter: "",
   hideStopped: false,
   /** @type {Set<string>} */

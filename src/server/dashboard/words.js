@@ -1,13 +1,4 @@
-// Numbers, times and states in words.
-
-/** @type {Record<string, string>} */
-const DROP_REASONS = {
-  "team-archived": "its team was cleaned up",
-  "thread-stopped": "its recipient was stopped",
-  "thread-parked": "its recipient could not run a turn",
-  "inbox-full": "its inbox had too many quiet items",
-  withdrawn: "it was no longer true",
-};
+// Numbers and times in words.
 
 const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
@@ -37,24 +28,6 @@ export function duration(ms) {
 
 /** @param {number} ms @returns {string} */
 export const ago = (ms) => (ms < 2000 ? "now" : `${duration(Math.round(ms / 1000) * 1000)} ago`);
-
-/** What became of an item, and why. @param {Fate} fate @param {boolean} wakes @returns {string} */
-export function explain({ state, turn, reason = "" }, wakes) {
-  switch (state) {
-    case "pending":
-      return wakes ? "Waits for a turn" : "Starts no turn now, and rides along with the next";
-    case "in-turn":
-      return `The running turn ${turn} has it`;
-    case "delivered":
-      return `Delivered by ${turn}`;
-    case "covered":
-      return `Needed no wake: ${turn} had already read it`;
-    case "dropped":
-      return `Dropped: ${DROP_REASONS[reason] ?? reason}`;
-    default:
-      return state;
-  }
-}
 
 /** @param {string} text @param {number} length @returns {string} */
 export const cut = (text, length) => (text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text);

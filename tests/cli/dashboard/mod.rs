@@ -91,8 +91,16 @@ fn it_tells_why_a_turn_started_or_did_not_and_carries_out_each_action() {
     alice.finish("read in time");
     lead.call("thread_wait", json!({"threads": [alice.thread]}));
     let browser = open(&project);
-    browser.shows(".arrow.covered", "Needed no wake: tn_1_1 had already read it");
+    browser.counts(".arrow.covered", 1);
+    browser.press("read in time");
+    browser.shows(".inspector", "The running turn tn_1_1 has it.");
     lead.finish("waiting");
+    let covered = "It started no turn, because the turn tn_1_1 had already read it.";
+    browser.shows(".inspector", covered);
+    browser.run(
+        "document.querySelector('.arrow.covered').dispatchEvent(new PointerEvent('pointerenter'))",
+    );
+    browser.shows(".arrow.covered", covered);
     bob.finish("worth a wake");
     let wake = project.agents.turn(&lead.thread);
 
@@ -120,7 +128,8 @@ fn it_tells_why_a_turn_started_or_did_not_and_carries_out_each_action() {
     browser.press("Clean up");
     browser.press("If nobody is at work");
     browser.shows(&format!("#{team}"), "archived");
-    browser.shows(".messages", "Dropped: its team was cleaned up");
+    browser
+        .shows(".messages", "It was dropped and started no turn, because its team was cleaned up.");
 
     project.output(&["budget", &lead.thread, "--max-turns", "70"]);
     browser.shows(".gauge", "of 70 turns");
@@ -130,10 +139,23 @@ fn it_tells_why_a_turn_started_or_did_not_and_carries_out_each_action() {
     assert_eq!(browser.errors(), json!([]));
 }
 
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn the_reason_for_a_pending_item_follows_its_recipient() {
+    let project = Project::serving("", "");
+    let thread = project.root().thread;
+    project.prompt(&thread, "second");
+    let browser = open(&project);
+    browser.press("second");
+    browser.shows(".inspector", "It is pending, because its recipient is in another turn.");
+    project.output(&["suspend", &thread]);
+    browser.shows(".inspector", "It is pending, because its recipient is paused.");
+}
+
 /// A host's own server, on a tokio runtime of its own so that dropping it cuts every connection.
 fn mount(runtime: &Runtime, address: SocketAddr) -> (tokio::runtime::Runtime, SocketAddr) {
-    let (server, listener) =
-        (tokio::runtime::Runtime::new().unwrap(), TcpListener::bind(address).unwrap());
+    let server = tokio::runtime::Runtime::new().unwrap();
+    let listener = TcpListener::bind(address).unwrap();
     let app = axum::Router::new()
         .nest("/our/agents", HttpApi::new(runtime.clone(), "secret").into_router());
     let address = listener.local_addr().unwrap();
@@ -153,7 +175,9 @@ fn mounted_in_a_host_it_takes_200_threads_and_the_keyboard_and_catches_up_after_
     let spawn = |name: String| {
         host.block_on(async { root.spawn("work").name(name).await?.1.outcome().await }).unwrap();
     };
-    (1..200).for_each(|number| spawn(format!("child-{number}")));
+    for number in 1..200 {
+        spawn(format!("child-{number}"));
+    }
     let (server, address) = mount(&runtime, ([127, 0, 0, 1], 0).into());
 
     let browser = Browser::open(&format!("http://{address}/our/agents#token=wrong"));
