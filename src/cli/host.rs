@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::data::{Published, ServerFile};
 
 /// Enough to end turns that ignore their cancellation, and then their processes.
-const LAST_PATIENCE: Duration = Duration::from_secs(15);
+const FORCED_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Host {
     pub runtime: Runtime,
@@ -34,7 +34,7 @@ impl Host {
         if let Some(ServerFile { pid, url, .. }) = ServerFile::find(dir) {
             bail!("{} is in use by process {pid}, which listens on {url}", dir.display());
         }
-        // Before the runtime starts any turn, which a failure here would cut off.
+        // Listen first. If this failed after the runtime had started, it would cut turns off.
         let listener = TcpListener::bind(listen)
             .await
             .with_context(|| format!("cannot listen on {listen}"))?;
@@ -48,7 +48,8 @@ impl Host {
         }
         let runtime = builder.data_dir(dir).start().await?;
 
-        let (url, token) = (format!("http://{address}"), uuid::Uuid::new_v4().simple().to_string());
+        let url = format!("http://{address}");
+        let token = uuid::Uuid::new_v4().simple().to_string();
         let own_name = address
             .to_string()
             .rsplit_once(':')
@@ -68,15 +69,17 @@ impl Host {
         })
     }
 
-    /// Shuts down. A further signal ends the wait for running turns, and soon that for the store.
-    pub async fn stop(self, patience: Duration, signals: &mut Signals) -> Result<()> {
-        let hurried = async {
+    /// Shuts down, and gives running turns `grace` to end. A further signal ends that wait, and
+    /// the shutdown is given up if it then takes longer than `FORCED_SHUTDOWN_TIMEOUT`.
+    pub async fn stop(self, grace: Duration, signals: &mut Signals) -> Result<()> {
+        let forced = async {
             signals.next().await;
-            tokio::time::timeout(LAST_PATIENCE, self.runtime.shutdown(Duration::ZERO)).await
+            tokio::time::timeout(FORCED_SHUTDOWN_TIMEOUT, self.runtime.shutdown(Duration::ZERO))
+                .await
         };
         let stopped = tokio::select! {
-            stopped = self.runtime.shutdown(patience) => Ok(stopped),
-            stopped = hurried => stopped,
+            stopped = self.runtime.shutdown(grace) => Ok(stopped),
+            stopped = forced => stopped,
         };
         drop(self.published);
         match stopped {
@@ -112,7 +115,9 @@ impl Signals {
         use tokio::signal::unix::{SignalKind, signal};
         let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
         // Under `nohup` there is no terminal to lose, and the signal must stay ignored.
-        kinds.extend(std::io::IsTerminal::is_terminal(&std::io::stderr()).then(SignalKind::hangup));
+        if std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+            kinds.push(SignalKind::hangup());
+        }
         Ok(Self { streams: kinds.into_iter().map(signal).collect::<Result<_, _>>()? })
     }
 

@@ -69,15 +69,17 @@ async fn main() -> ExitCode {
         Command::Backup(command) => backup::run(command).await,
         Command::Events(args) => inspect::events::run(args).await,
     };
-    result.unwrap_or_else(|error| {
-        // The reader of a pipe, such as `head`, has had enough.
-        if error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-        {
-            return ExitCode::SUCCESS;
+    match result {
+        Ok(code) => code,
+        // The reader of a pipe, such as `head`, has all that it wants.
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
         }
-        output::note(format_args!("error: {error:#}"));
-        ExitCode::FAILURE
-    })
+    }
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

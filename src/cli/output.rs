@@ -10,7 +10,7 @@ pub fn plain(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut plain = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        if c.is_control() && !matches!(c, '\n' | '\t') || reorders(c) {
+        if (c.is_control() && !matches!(c, '\n' | '\t')) || reorders(c) {
             plain.extend(c.escape_default());
         } else {
             plain.push(c);
@@ -22,6 +22,7 @@ pub fn plain(text: &str) -> String {
 /// The start of a text, on one line.
 pub fn brief(text: &str, width: usize) -> String {
     let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
+    // One more than fits shows that the text is cut, and one more for the space that is trimmed.
     let start: String = words.take(width + 2).collect();
     let mut line = plain(start.trim_end());
     if let Some((end, _)) = line.char_indices().nth(width) {
@@ -50,7 +51,8 @@ pub fn usage(usage: teamwake::Usage) -> String {
     format!("{} tokens in, {} out{cost}", usage.input_tokens, usage.output_tokens)
 }
 
-/// All that an approval asks for, each part on a line of its own so that neither can fake more.
+/// An approval's title and detail, each on one line. Their line breaks are escaped, so that an
+/// agent cannot make its text look like more of our output.
 pub fn action(approval: &teamwake::Approval) -> String {
     let parts = [&approval.action.title, &approval.action.detail]
         .into_iter()
@@ -59,7 +61,7 @@ pub fn action(approval: &teamwake::Approval) -> String {
     parts.join("\n    ") + if approval.cut { "\n    [cut: there is more than this]" } else { "" }
 }
 
-/// What there is to say of an agent that is rate-limited, after its name.
+/// The rest of a sentence that begins with a rate-limited agent.
 pub fn rate_limit(agent: &str, until: teamwake::Timestamp) -> String {
     format!("is rate-limited until {}; `teamwake resume --agent {agent}` lifts that", time(until))
 }

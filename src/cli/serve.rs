@@ -30,14 +30,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let (config, dir) = (Config::load(&args.config)?, args.data.dir()?);
+    let config = Config::load(&args.config)?;
+    let dir = args.data.dir()?;
     let mut signals = Signals::catch()?;
     let builder = config.builder(&McpServer::start().await?, |agent| agent);
     let cwd = std::env::current_dir()?;
-    let configure = |api: HttpApi| {
-        let api =
-            config.default_agent().into_iter().fold(api.default_cwd(cwd), HttpApi::default_agent);
-        args.allow_host.iter().fold(api, HttpApi::allow_host)
+    let configure = |mut api: HttpApi| {
+        if let Some(agent) = config.default_agent() {
+            api = api.default_agent(agent);
+        }
+        for host in &args.allow_host {
+            api = api.allow_host(host);
+        }
+        api.default_cwd(cwd)
     };
     let host = Host::start(builder, &dir, args.listen, configure).await?;
     output::note(format_args!(

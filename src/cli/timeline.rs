@@ -49,10 +49,13 @@ impl Timeline {
         format!("{seconds:>8.3}s  {who:<10} {what}")
     }
 
+    /// Who an event is about, and what they did.
     fn describe(&mut self, event: &EventKind) -> Option<(String, String)> {
         let (thread, what) = match event {
             EventKind::ThreadCreated { thread, name, agent, parent, .. } => {
-                self.names.extend(name.clone().map(|name| (*thread, name)));
+                if let Some(name) = name {
+                    self.names.insert(*thread, name.clone());
+                }
                 let origin = parent
                     .map_or("created".into(), |parent| format!("spawned by {}", self.name(parent)));
                 (*thread, format!("{origin} as {thread}, on agent {agent}"))
@@ -78,7 +81,9 @@ impl Timeline {
             }
             EventKind::ItemsSettled { items, state, .. } => {
                 let list = self.list(items);
-                items.iter().for_each(|item| _ = self.unsettled.remove(item));
+                for item in items {
+                    self.unsettled.remove(item);
+                }
                 let what = match state {
                     ItemState::Covered { turn } => {
                         format!("needs no wake for {list}: {turn} read it")
@@ -99,7 +104,7 @@ impl Timeline {
                 (*thread, "lost its session and begins a new one".into())
             }
             EventKind::ApprovalRequested { approval, .. } => (
-                approval.id.thread(),
+                approval.thread(),
                 format!(
                     "asks for permission ({}): {}",
                     approval.id,
@@ -169,7 +174,9 @@ impl Timeline {
             None => item.to_string(),
         };
         let mut list: Vec<_> = items.iter().take(SHOWN).map(describe).collect();
-        list.extend((items.len() > SHOWN).then(|| format!("and {} more", items.len() - SHOWN)));
+        if items.len() > SHOWN {
+            list.push(format!("and {} more", items.len() - SHOWN));
+        }
         list.join(", ")
     }
 }

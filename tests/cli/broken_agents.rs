@@ -12,7 +12,7 @@ fn failure(command: Value) -> (String, usize) {
     let (status, cause) = project.outcome(&request);
     assert_eq!((&*status, &project.thread(&thread)["parked"]), ("failed", &json!(cause)));
     assert_eq!(project.get(&format!("/v1/items/{request}"))["text"], "begin");
-    // Other agents are none the worse.
+    // Other agents still work.
     project.root().call("team_create", json!({"name": "crew"}));
     (cause, project.events("session-failed").len())
 }

@@ -140,7 +140,8 @@ fn authority_comes_from_the_token() {
 #[test]
 fn a_wait_whose_client_hangs_up_covers_nothing() {
     use std::io::Write;
-    // With one slot, the child can start only once the parent's wait has lent it.
+    // With one slot, the child can start only when the parent's wait has given that slot up.
+    // So the child's turn shows that the wait has begun.
     let project = Project::serving("[limits]\nconcurrent_turns = 1", "");
     let parent = project.root();
     let child = text(&parent.call("thread_spawn", json!({"prompt": "work"}))["thread"]);

@@ -10,7 +10,8 @@ use crate::rig::*;
 #[test]
 fn only_the_host_gets_in() {
     let project = Project::serving("", "");
-    let (url, token) = (project.url("/v1/threads"), project.authorization());
+    let url = project.url("/v1/threads");
+    let token = project.authorization();
     let own = project.url("");
     for (headers, status, code) in [
         (vec![], 401, json!("unauthorized")),
@@ -183,7 +184,8 @@ fn any_body_on_any_route_gets_a_result_or_a_refusal() {
     let project = Project::serving("[budget]\nturns = 0", "");
     project.post("/v1/threads", json!({}));
     project.post("/v1/threads/th_1/teams", json!({"name": "crew"}));
-    let (document, mut rng) = (project.get("/openapi.json"), fastrand::Rng::with_seed(1));
+    let document = project.get("/openapi.json");
+    let mut rng = fastrand::Rng::with_seed(1);
     let routes: Vec<_> = document["paths"]
         .as_object()
         .unwrap()
@@ -208,6 +210,7 @@ fn any_body_on_any_route_gets_a_result_or_a_refusal() {
             text(&methods["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]);
         let names =
             document.pointer(&schema[1..]).unwrap()["properties"].as_object().into_iter().flatten();
+        // Half of the fields get an index past the end, and so are left out.
         let fields = names.filter_map(|(name, _)| {
             Some((name.clone(), values.get(rng.usize(..2 * values.len()))?.clone()))
         });

@@ -3,7 +3,7 @@
 use crate::rig::*;
 
 #[test]
-fn the_same_story_is_told_beside_a_server_and_after_its_death() {
+fn status_why_and_events_say_the_same_with_a_server_and_after_it_is_killed() {
     let mut project = Project::serving("", "");
     let lead = project.root();
     lead.call("team_create", json!({"name": "crew"}));

@@ -123,11 +123,13 @@ fn a_backlog_is_loaded_and_exported_without_its_texts_in_memory() {
 
 #[test]
 fn an_import_that_is_killed_says_so_and_can_be_repeated() {
-    let (project, backup) = (Project::new("", ""), "tests/fixtures/format-1.jsonl");
+    let project = Project::new("", "");
+    let backup = "tests/fixtures/format-1.jsonl";
     let mut import = project.command(&["import"]).stdin(Stdio::piped()).spawn().unwrap();
     import.stdin.as_mut().unwrap().write_all(&fs::read(backup).unwrap()).unwrap();
     eventually("it has begun", || project.path("data/store/journal").exists().then_some(()));
-    import.kill().and_then(|()| import.wait()).unwrap();
+    import.kill().unwrap();
+    import.wait().unwrap();
     assert!(stderr(&project.command(&["check"]).output().unwrap()).contains("was cut short"));
     project.output(&["import", fs::canonicalize(backup).unwrap().to_str().unwrap()]);
     assert_eq!(project.output(&["check"]), "The store is sound.\n");

@@ -6,27 +6,27 @@ use crate::rig::*;
 
 /// Children that are hard to end: all ignore SIGTERM, and have groups of their own. One is an
 /// orphan, and one has no environment.
-const BROOD: &str = r#"env = { BEFORE = """
+const STUBBORN_CHILDREN: &str = r#"env = { BEFORE = """
     set -m
-    stubborn='trap "" TERM; echo $$ >> ../brood; exec sleep 600'
+    stubborn='trap "" TERM; echo $$ >> ../children; exec sleep 600'
     sh -c "$stubborn" <&- >&- 2>&- &
     (sh -c "$stubborn" <&- >&- 2>&- &)
     sh -c 'env -i PATH="$PATH" sh -c "$0"; :' "$stubborn" <&- >&- 2>&- &
     set +m
 """ }"#;
 
-/// The pids of an agent that has begun a turn, and of its brood.
-fn family(project: &Project) -> (Turn, Vec<u32>) {
+/// The pids of an agent that has begun a turn, and of its children.
+fn process_tree(project: &Project) -> (Turn, Vec<u32>) {
     let turn = project.root();
-    let mut pids = eventually("the brood has started", || {
-        let pids: Vec<u32> = fs::read_to_string(project.path("brood"))
+    let mut pids = eventually("the children have started", || {
+        let pids: Vec<u32> = fs::read_to_string(project.path("children"))
             .ok()?
             .lines()
             .map(|pid| pid.parse().unwrap())
             .collect();
         (pids.len() == 3).then_some(pids)
     });
-    fs::remove_file(project.path("brood")).unwrap();
+    fs::remove_file(project.path("children")).unwrap();
     pids.push(turn.pid);
     assert!(pids.iter().copied().all(is_alive));
     (turn, pids)
@@ -34,18 +34,19 @@ fn family(project: &Project) -> (Turn, Vec<u32>) {
 
 #[test]
 fn a_forced_stop_ends_the_whole_tree_and_no_other() {
-    let project = Project::serving("", BROOD);
+    let project = Project::serving("", STUBBORN_CHILDREN);
     let bystander = Running(Some(Command::new("sleep").arg("600").spawn().unwrap()));
-    let ((turn, doomed), (_, sibling)) = (family(&project), family(&project));
+    let (turn, stopped) = process_tree(&project);
+    let (_, sibling) = process_tree(&project);
     project.post(&format!("/v1/threads/{}/stop", turn.thread), json!({"force": true}));
-    eventually("the tree has ended", || (!doomed.iter().copied().any(is_alive)).then_some(()));
+    eventually("the tree has ended", || (!stopped.iter().copied().any(is_alive)).then_some(()));
     assert!(sibling.into_iter().chain([bystander.pid()]).all(is_alive));
 }
 
 #[test]
 fn sigterm_ends_every_agent_and_spends_no_attempt() {
-    let mut project = Project::serving("", BROOD);
-    let (turn, pids) = family(&project);
+    let mut project = Project::serving("", STUBBORN_CHILDREN);
+    let (turn, pids) = process_tree(&project);
     assert!(project.stop("TERM").status.success());
     assert!(!pids.into_iter().any(is_alive) && !project.path("data/server.json").exists());
     project.serve();
@@ -54,9 +55,10 @@ fn sigterm_ends_every_agent_and_spends_no_attempt() {
 
 #[test]
 fn the_start_after_a_kill_ends_what_is_left_of_its_own_agents_only() {
-    let (mut project, neighbour) =
-        (Project::serving("recovery = 'report'", BROOD), Project::serving("", BROOD));
-    let ((_, left), (_, others)) = (family(&project), family(&neighbour));
+    let mut project = Project::serving("recovery = 'report'", STUBBORN_CHILDREN);
+    let neighbour = Project::serving("", STUBBORN_CHILDREN);
+    let (_, left) = process_tree(&project);
+    let (_, others) = process_tree(&neighbour);
     project.stop("KILL");
     assert!(left[..3].iter().copied().all(is_alive));
     project.serve();

@@ -16,7 +16,7 @@ use super::survey::{Survey, Totals};
 
 const MEMBERS: [&str; 3] = ["alice", "bob", "carol"];
 /// The member whose provider panics on its first attempt.
-const UNLUCKY: &str = "bob";
+const CRASHING_MEMBER: &str = "bob";
 /// The last task, and the member that it is assigned to.
 const ADD_UP: &str = "Add up the results of all other tasks.";
 const ADDER: &str = "alice";
@@ -31,12 +31,14 @@ pub async fn lead(turn: Turn, survey: Arc<Survey>) -> Result<String> {
         return Ok("The team is at work.".into());
     }
 
-    // Woken before all is done, it waits for the rest. What it reads here will not wake it.
-    while tools
-        .call(ThreadWait::new())
-        .await
-        .map(|waited| waited.timed_out || waited.mail_waiting)?
-    {}
+    // The lead may be woken before all is done, and then waits for the rest. What it reads here
+    // will not wake it again.
+    loop {
+        let waited = tools.call(ThreadWait::new()).await?;
+        if !waited.timed_out && !waited.mail_waiting {
+            break;
+        }
+    }
     let board = whole_board(tools).await?;
     for name in MEMBERS {
         tools.call(TeamShutdown::new(name)).await?;
@@ -66,8 +68,10 @@ async fn hand_out(tools: &Tools, survey: &Survey) -> Result<()> {
 
 /// It takes `pace` over each file.
 pub async fn surveyor(turn: Turn, survey: Arc<Survey>, pace: Duration) -> Result<String> {
-    let (tools, is_retry) = (turn.tools(), turn.envelope().attempt > 1);
-    let is_unlucky = turn.mail().iter().any(|mail| mail.text == UNLUCKY);
+    let tools = turn.tools();
+    let is_retry = turn.envelope().attempt > 1;
+    // Each member's prompt is its own name.
+    let should_crash = turn.mail().iter().any(|mail| mail.text == CRASHING_MEMBER);
     if is_retry {
         let note = TeamMessage::new("lead", "I crashed, and have taken up my task again.");
         tools.call(note.wake(false)).await?;
@@ -76,7 +80,7 @@ pub async fn surveyor(turn: Turn, survey: Arc<Survey>, pace: Duration) -> Result
     loop {
         // A retry first gets the task that it still holds.
         let task = tools.call(TeamClaim::new()).await?.task;
-        if is_unlucky && !is_retry {
+        if should_crash && !is_retry {
             // A real panic, without the default hook's report in the middle of the timeline.
             std::panic::resume_unwind(Box::new("a fault that the demo planted"));
         }
@@ -110,8 +114,11 @@ async fn add_up(tools: &Tools) -> Result<Totals> {
         totals += result_of(tools, task).await?;
     }
     // A result this short fits the limit, however many files are unreadable.
-    let more = totals.unreadable.drain(totals.unreadable.len().min(NAMED)..).count();
-    totals.unreadable.extend((more > 0).then(|| format!("and {more} more files")));
+    if totals.unreadable.len() > NAMED {
+        let more = totals.unreadable.len() - NAMED;
+        totals.unreadable.truncate(NAMED);
+        totals.unreadable.push(format!("and {more} more files"));
+    }
     Ok(totals)
 }
 
@@ -127,7 +134,8 @@ async fn result_of(tools: &Tools, task: &Task) -> Result<Totals> {
 }
 
 async fn whole_board(tools: &Tools) -> Result<Vec<Task>> {
-    let (mut all, mut list) = (Vec::new(), TeamTasksList::new());
+    let mut all = Vec::new();
+    let mut list = TeamTasksList::new();
     loop {
         let page = tools.call(list).await?;
         all.extend(page.tasks);

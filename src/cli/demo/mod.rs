@@ -28,7 +28,7 @@ use crate::{
 
 const BATCH_WINDOW: Duration = Duration::from_millis(100);
 /// How long all the work takes for one member alone, if somebody is watching.
-const WATCHABLE: Duration = Duration::from_secs(45);
+const WATCHED_DURATION: Duration = Duration::from_secs(45);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -64,8 +64,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         args.dir.display()
     ));
 
-    let pace =
-        if args.dashboard { WATCHABLE / survey.len().max(12) as u32 } else { Duration::ZERO };
+    let pace = if args.dashboard {
+        WATCHED_DURATION / survey.len().max(12) as u32
+    } else {
+        Duration::ZERO
+    };
     let (for_lead, for_members) = (survey.clone(), survey);
     let builder = Runtime::builder()
         .batch_window(BATCH_WINDOW)
@@ -90,10 +93,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             Err(error) => output::note(error),
         }
         output::note("\nThe dashboard stays up until Ctrl-C.");
-        anyhow::Ok(host.runtime.halted().await)
+        // `stop` returns the cause.
+        host.runtime.halted().await;
+        anyhow::Ok(())
     };
     tokio::select! {
-        halted = watched => drop(halted?),
+        result = watched => result?,
         () = signals.next() => {}
     }
     host.stop(Duration::ZERO, &mut signals).await?;
@@ -132,7 +137,8 @@ async fn observe(runtime: &Runtime) -> Result<Report> {
     Ok(Report { totals, turns: observer.turns, stale_wakes: observer.stale_wakes })
 }
 
-/// The demo lacks the agents of any other store, and would park that store's threads.
+/// Marks a directory as the demo's, and refuses one that has another store. The demo does not have
+/// that store's agents, so it would park its threads.
 fn claim_for_demo(data: &Path) -> Result<()> {
     let marker = data.join("demo");
     ensure!(
@@ -173,9 +179,13 @@ struct Observer {
 impl Observer {
     async fn see(&mut self, event: Event, runtime: &Runtime) -> Result<()> {
         self.seen = event.seq;
-        self.timeline.line(&event).inspect(|line| output::note(line));
+        if let Some(line) = self.timeline.line(&event) {
+            output::note(line);
+        }
         match event.kind {
-            EventKind::TeamArchived { team, .. } => _ = self.archived.insert(team),
+            EventKind::TeamArchived { team, .. } => {
+                self.archived.insert(team);
+            }
             EventKind::TurnStarted { turn, .. } => {
                 self.turns += 1;
                 let items = runtime.turn(turn).await?.envelope.items;
@@ -183,7 +193,9 @@ impl Observer {
                     .iter()
                     .filter_map(|item| item.team)
                     .any(|team| self.archived.contains(&team));
-                self.stale_wakes += usize::from(stale);
+                if stale {
+                    self.stale_wakes += 1;
+                }
             }
             EventKind::TaskChanged { team, status: TaskStatus::Completed, .. } => {
                 self.tasks_done += 1;
@@ -193,7 +205,9 @@ impl Observer {
                     output::note(self.timeline.stamp(event.at, &team.to_string(), &what));
                 }
             }
-            EventKind::TaskChanged { task, .. } => _ = self.tasks.insert(task),
+            EventKind::TaskChanged { task, .. } => {
+                self.tasks.insert(task);
+            }
             _ => {}
         }
         Ok(())

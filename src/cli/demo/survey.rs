@@ -25,6 +25,12 @@ pub struct Totals {
     pub unreadable: Vec<String>,
 }
 
+impl Totals {
+    fn of_unreadable(problem: String) -> Self {
+        Self { unreadable: vec![problem], ..Self::default() }
+    }
+}
+
 impl AddAssign for Totals {
     fn add_assign(&mut self, more: Self) {
         self.files += more.files;
@@ -72,19 +78,26 @@ impl Survey {
     }
 
     pub fn measure(&self, task: &str) -> Totals {
-        let path =
-            task.split(':').next().and_then(|index| self.files.get(index.parse::<usize>().ok()?));
-        let totals = path.ok_or_else(|| format!("no such file: {task}")).and_then(|path| {
-            File::open(path).and_then(count).map_err(|error| format!("{}: {error}", path.display()))
-        });
-        totals.unwrap_or_else(|problem| Totals { unreadable: vec![problem], ..Totals::default() })
+        let Some(path) = self.path_of(task) else {
+            return Totals::of_unreadable(format!("no such file: {task}"));
+        };
+        match File::open(path).and_then(count) {
+            Ok(totals) => totals,
+            Err(error) => Totals::of_unreadable(format!("{}: {error}", path.display())),
+        }
+    }
+
+    fn path_of(&self, task: &str) -> Option<&PathBuf> {
+        let (index, _) = task.split_once(':')?;
+        self.files.get(index.parse::<usize>().ok()?)
     }
 }
 
 /// Counts in constant memory. A last line needs no line break; a binary file has no lines.
 fn count(mut file: impl Read) -> io::Result<Totals> {
     let mut totals = Totals { files: 1, ..Totals::default() };
-    let (mut buffer, mut last_four) = (vec![0; 64 << 10], [b'\n'; 4]);
+    let mut buffer = vec![0; 64 << 10];
+    let mut last_four = [b'\n'; 4];
     loop {
         let read = file.read(&mut buffer)?;
         if read == 0 {

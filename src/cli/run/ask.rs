@@ -37,21 +37,18 @@ impl Asker {
             }
             let _ = self.runtime.deny(approval.id).await;
             let advice = r#"To allow such things, pass --allow or --dashboard, or set permissions = "allow" for the agent."#;
-            return self.screen.suspend(|| {
+            self.screen.suspend(|| {
                 output::note(format_args!(
                     "Denied, because there is no terminal to ask on. {advice}"
-                ))
+                ));
             });
+            return;
         }
-        // Only now, because a job in the background is stopped if it reads the terminal. A plain
-        // thread, because tokio's own stdin would keep the process from exiting.
-        self.typed.get_or_insert_with(|| {
-            let (sender, typed) = mpsc::unbounded_channel();
-            std::thread::spawn(move || {
-                io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-            });
-            typed
-        });
+        // Start reading only at the first question, because the shell stops a job in the
+        // background that reads the terminal.
+        if self.typed.is_none() {
+            self.typed = Some(read_stdin());
+        }
         self.queue.push_back((approval, who));
         if self.queue.len() == 1 {
             self.show_first();
@@ -60,23 +57,24 @@ impl Asker {
 
     /// It was answered, here or elsewhere, or it has expired.
     pub fn remove(&mut self, id: ApprovalId) {
-        if self
-            .queue
-            .iter()
-            .position(|(approval, _)| approval.id == id)
-            .inspect(|at| _ = self.queue.remove(*at))
-            == Some(0)
-        {
+        let Some(at) = self.queue.iter().position(|(approval, _)| approval.id == id) else {
+            return;
+        };
+        self.queue.remove(at);
+        if at == 0 {
             self.show_first();
         }
     }
 
     fn show_first(&mut self) {
         let Some((approval, who)) = self.queue.front() else {
-            return self.screen.set_draw_target(ProgressDrawTarget::stderr());
+            self.screen.set_draw_target(ProgressDrawTarget::stderr());
+            return;
         };
         // What was typed before the question is no answer to it.
-        while self.typed.as_mut().is_some_and(|typed| typed.try_recv().is_ok()) {}
+        if let Some(typed) = &mut self.typed {
+            while typed.try_recv().is_ok() {}
+        }
         let _ = self.screen.clear();
         self.screen.set_draw_target(ProgressDrawTarget::hidden());
         output::note(format_args!(
@@ -96,11 +94,24 @@ impl Asker {
     pub async fn answer(&mut self, line: &str) {
         let Some(id) = self.queue.front().map(|(approval, _)| approval.id) else { return };
         let yes = matches!(line.trim().to_lowercase().as_str(), "y" | "yes");
-        if let Err(error) =
-            if yes { self.runtime.approve(id).await } else { self.runtime.deny(id).await }
-        {
+        let answered =
+            if yes { self.runtime.approve(id).await } else { self.runtime.deny(id).await };
+        if let Err(error) = answered {
             output::note(error);
         }
         self.remove(id);
     }
+}
+
+/// Reads lines on a plain thread, because tokio's own stdin would keep the process from exiting.
+fn read_stdin() -> mpsc::UnboundedReceiver<String> {
+    let (sender, lines) = mpsc::unbounded_channel();
+    std::thread::spawn(move || {
+        for line in io::stdin().lines().map_while(Result::ok) {
+            if sender.send(line).is_err() {
+                break;
+            }
+        }
+    });
+    lines
 }

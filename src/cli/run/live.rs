@@ -36,18 +36,17 @@ impl Live {
         events: BoxStream<'static, teamwake::Result<Event>>,
         has_dashboard: bool,
     ) -> Self {
-        let (timeline, screen) = (Timeline::of(threads), MultiProgress::new());
+        let screen = MultiProgress::new();
         let asker = Asker::new(runtime.clone(), screen.clone(), has_dashboard);
-        let (lines, held, at_work) = Default::default();
         let mut live = Self {
             events,
             seen: 0,
-            timeline,
+            timeline: Timeline::of(threads),
             screen,
-            lines,
+            lines: HashMap::new(),
             asker,
-            held,
-            at_work,
+            held: Vec::new(),
+            at_work: HashSet::new(),
             out_of_budget: HashMap::new(),
         };
         for thread in threads.iter().filter(|thread| thread.root == root) {
@@ -61,38 +60,45 @@ impl Live {
     pub async fn show(&mut self) -> Result<String> {
         loop {
             tokio::select! {
-                event = self.events.next() => self.see(&event.context("the runtime has ended")??).await,
+                event = self.events.next() => self.show_event(&event.context("the runtime has ended")??).await,
                 line = self.asker.next_line() => self.asker.answer(&line).await,
             }
-            if let Some(cause) =
-                self.out_of_budget.values().next().filter(|_| self.at_work.is_empty())
+            if self.at_work.is_empty()
+                && let Some(cause) = self.out_of_budget.values().next()
             {
                 return Ok(cause.clone());
             }
         }
     }
 
+    /// Shows the events up to the one numbered `last`.
     pub async fn catch_up(&mut self, last: u64) {
         while self.seen < last
             && let Some(Ok(event)) = self.events.next().await
         {
-            self.see(&event).await;
+            self.show_event(&event).await;
         }
     }
 
-    async fn see(&mut self, event: &Event) {
+    async fn show_event(&mut self, event: &Event) {
         self.seen = event.seq;
-        self.held.extend(self.timeline.line(event));
+        if let Some(line) = self.timeline.line(event) {
+            self.held.push(line);
+        }
         if !self.asker.is_asking() {
-            self.screen.suspend(|| self.held.drain(..).for_each(output::note));
+            self.screen.suspend(|| {
+                for line in self.held.drain(..) {
+                    output::note(line);
+                }
+            });
         }
         match &event.kind {
             EventKind::ApprovalRequested { approval, .. } => {
-                self.asker.add(approval.clone(), self.timeline.name(approval.id.thread())).await
+                self.asker.add(approval.clone(), self.timeline.name(approval.thread())).await;
             }
             EventKind::ApprovalEnded { approval, .. } => self.asker.remove(*approval),
             EventKind::BudgetExhausted { thread, cause, .. } => {
-                _ = self.out_of_budget.insert(*thread, cause.clone())
+                self.out_of_budget.insert(*thread, cause.clone());
             }
             EventKind::StatusChanged { thread, status, .. } => self.set_status(*thread, *status),
             EventKind::Progress {
@@ -100,9 +106,9 @@ impl Live {
                 progress: Progress::Text(text) | Progress::Tool(text),
                 ..
             } => {
-                self.lines
-                    .get(&turn.thread())
-                    .inspect(|line| line.set_message(output::brief(text, 200)));
+                if let Some(line) = self.lines.get(&turn.thread()) {
+                    line.set_message(output::brief(text, 200));
+                }
             }
             _ => {}
         }
@@ -119,7 +125,9 @@ impl Live {
             self.at_work.remove(&thread);
         }
         if status == Status::Stopped {
-            self.lines.remove(&thread).inspect(ProgressBar::finish_and_clear);
+            if let Some(line) = self.lines.remove(&thread) {
+                line.finish_and_clear();
+            }
             return;
         }
         let line =
@@ -146,6 +154,8 @@ impl Live {
 
 impl Drop for Live {
     fn drop(&mut self) {
-        self.lines.values().for_each(ProgressBar::finish_and_clear);
+        for line in self.lines.values() {
+            line.finish_and_clear();
+        }
     }
 }

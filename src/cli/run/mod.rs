@@ -7,7 +7,7 @@ mod live;
 use std::{env, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use futures::{TryStreamExt, future::ready};
+use futures::TryStreamExt;
 use gate::Gate;
 use live::Live;
 use serde::Serialize;
@@ -74,8 +74,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if args.allow {
         config.set_permissions(Permissions::Allow);
     }
-    let agent = (!args.resume).then(|| config.choose(args.agent.as_deref())).transpose()?;
-    let (mut signals, gate) = (Signals::catch()?, Gate::default());
+    let agent = if args.resume { None } else { Some(config.choose(args.agent.as_deref())?) };
+    let mut signals = Signals::catch()?;
+    let gate = Gate::default();
     let builder = config.builder(&McpServer::start().await?, |agent| gate.before(agent));
     let host =
         Host::start(builder, &args.data.dir()?, ([127, 0, 0, 1], 0).into(), |api| api).await?;
@@ -108,7 +109,8 @@ async fn lead_job(
     let threads: Vec<_> = runtime.threads(None).try_collect().await?;
     let runs: Vec<_> =
         threads.iter().filter(|thread| thread.metadata.contains_key(LABEL)).collect();
-    // A run that was killed was not suspended, and must not go on behind this one.
+    // A run that was killed had no chance to suspend itself. Do that now, or it would go on
+    // alongside this one.
     for run in runs.iter().filter(|run| !matches!(run.status, Status::Paused | Status::Stopped)) {
         runtime.thread(run.id).await?.suspend(Scope::Tree).await?;
     }
@@ -163,6 +165,7 @@ async fn lead_job(
         };
         live.catch_up(runtime.last_event()).await;
     }
+    // This clears the live lines from the terminal.
     drop(live);
 
     // Even after a success, so that nothing runs until the user asks again.
@@ -173,7 +176,7 @@ async fn lead_job(
     Ok(Ended { outcome, interrupted, out_of_budget, usage: lead.spent().await?.usage })
 }
 
-/// A run whose prompt was refused has no work to resume.
+/// The lead of the latest run that got a prompt. One whose prompt was refused has nothing to resume.
 async fn last_begun(runtime: &Runtime, runs: &[&ThreadInfo]) -> Result<Option<Thread>> {
     for run in runs.iter().rev() {
         let lead = runtime.thread(run.id).await?;
@@ -186,9 +189,13 @@ async fn last_begun(runtime: &Runtime, runs: &[&ThreadInfo]) -> Result<Option<Th
 
 /// The lead's last prompt if it is open or has completed, and else a new one to go on.
 async fn unfinished(runtime: &Runtime, lead: &Thread) -> Result<Request> {
-    let prompts =
-        lead.items(None).try_filter(|info| ready(info.mail.item.kind == ItemKind::Prompt));
-    let last = prompts.try_fold(None, |_, info| ready(Ok(Some(info.mail)))).await?;
+    let mut items = lead.items(None);
+    let mut last = None;
+    while let Some(info) = items.try_next().await? {
+        if info.mail.item.kind == ItemKind::Prompt {
+            last = Some(info.mail);
+        }
+    }
     let last = last.context("the last run has no prompt; give one after --resume")?;
     let request = runtime.request(last.item.id).await?;
     Ok(match request.try_outcome().await?.map(|outcome| outcome.provenance.status) {
@@ -215,7 +222,8 @@ fn report(ended: Ended, args: &Args) -> Result<ExitCode> {
         args.config.flag(),
         args.data.flag()
     );
-    match ended.outcome.filter(|_| !ended.interrupted) {
+    let outcome = if ended.interrupted { None } else { ended.outcome };
+    match outcome {
         Some(outcome) if outcome.provenance.status == OutcomeStatus::Completed => {
             if !args.json {
                 output::print(&outcome.text)?;

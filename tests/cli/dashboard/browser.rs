@@ -19,7 +19,8 @@ pub struct Browser {
     _profile: tempfile::TempDir,
 }
 
-/// It picks a port that is free for IPv6, and gives up if that is taken for IPv4.
+/// chromedriver picks a port that is free for IPv6, and exits if that port is taken for IPv4.
+/// This then returns none, and can be tried again.
 fn start_driver() -> Option<(Running, String)> {
     let driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
     let mut driver = driver.expect("chromedriver is not on PATH");
@@ -27,6 +28,7 @@ fn start_driver() -> Option<(Running, String)> {
     let driver = Running(Some(driver));
     let port = lines
         .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")))?;
+    // Go on reading, so that it never blocks on a full pipe.
     std::thread::spawn(move || lines.count());
     Some((driver, port))
 }
@@ -42,7 +44,9 @@ impl Browser {
         args.push(format!("--user-data-dir={}", profile.path().display()));
         args.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into());
         // Chromium refuses to start as root with its sandbox on.
-        args.extend(rustix::process::geteuid().is_root().then(|| "--no-sandbox".into()));
+        if rustix::process::geteuid().is_root() {
+            args.push("--no-sandbox".into());
+        }
         let wanted = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "SEVERE"}});
         let sessions = format!("http://127.0.0.1:{port}/session");
         let created = command(&sessions, json!({"capabilities": {"alwaysMatch": wanted}})).unwrap();

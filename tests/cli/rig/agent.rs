@@ -16,9 +16,12 @@ struct Shared {
     /// Every message that any process has received.
     received: Vec<Value>,
     sessions: usize,
-    /// What `initialize` offers, and whether a stored session is unknown.
+    /// Whether `initialize` offers `session/resume`.
     can_resume: bool,
+    /// Whether it refuses to restore any session.
     forgets: bool,
+    /// The processes that do not answer `session/cancel`.
+    ignore_cancellation: Vec<u32>,
     modes: Vec<&'static str>,
 }
 
@@ -67,7 +70,8 @@ impl Agents {
     pub fn turn(&self, thread: &str) -> Turn {
         eventually(&format!("a turn of {thread} starts"), || {
             let turns = &mut self.shared.lock().unwrap().turns;
-            turns.iter().position(|turn| turn.thread == thread).map(|at| turns.remove(at))
+            let at = turns.iter().position(|turn| turn.thread == thread)?;
+            Some(turns.remove(at))
         })
     }
 
@@ -107,9 +111,12 @@ fn send(mut socket: &TcpStream, mut message: Value) {
 fn serve(socket: Arc<TcpStream>, shared: &Arc<Mutex<Shared>>) {
     let mut lines = BufReader::new(&*socket).lines().map_while(Result::ok);
     let Some(pid) = lines.next().map(|pid| pid.parse().unwrap()) else { return };
-    let (mut setup, mut prompt) = (Value::Null, Value::Null);
+    let mut setup = Value::Null;
+    let mut prompt = Value::Null;
     for message in lines.map_while(|line| serde_json::from_str::<Value>(&line).ok()) {
-        let (id, params, mut state) = (&message["id"], &message["params"], shared.lock().unwrap());
+        let id = &message["id"];
+        let params = &message["params"];
+        let mut state = shared.lock().unwrap();
         let reply = |result: Value| send(&socket, json!({"id": id, "result": result}));
         let refuse = |message: &str| {
             send(&socket, json!({"id": id, "error": {"code": -32602, "message": message}}))
@@ -120,13 +127,14 @@ fn serve(socket: Arc<TcpStream>, shared: &Arc<Mutex<Shared>>) {
         match message["method"].as_str().unwrap_or_default() {
             "initialize" => {
                 let sessions = if state.can_resume { json!({"resume": {}}) } else { json!({}) };
-                let able = json!({"loadSession": true, "mcpCapabilities": {"http": true}, "sessionCapabilities": sessions});
+                let capabilities = json!({"loadSession": true, "mcpCapabilities": {"http": true}, "sessionCapabilities": sessions});
                 reply(
-                    json!({"protocolVersion": 1, "agentCapabilities": able, "_meta": {"steering": {"supported": true}}}),
+                    json!({"protocolVersion": 1, "agentCapabilities": capabilities, "_meta": {"steering": {"supported": true}}}),
                 );
             }
             "session/new" => {
-                (setup, state.sessions) = (params.clone(), state.sessions + 1);
+                setup = params.clone();
+                state.sessions += 1;
                 reply(
                     json!({"sessionId": format!("session-{}", state.sessions), "configOptions": options}),
                 );
@@ -147,19 +155,17 @@ fn serve(socket: Arc<TcpStream>, shared: &Arc<Mutex<Shared>>) {
             "_session/steering" => reply(json!({"outcome": "injected"})),
             "session/prompt" => {
                 prompt = id.clone();
-                let (thread, socket, shared) =
-                    (text(&params["_meta"]["teamwake"]["thread"]), socket.clone(), shared.clone());
                 state.turns.push(Turn {
                     pid,
-                    thread,
+                    thread: text(&params["_meta"]["teamwake"]["thread"]),
                     params: params.clone(),
                     setup: setup.clone(),
                     id: id.clone(),
-                    socket,
-                    shared,
+                    socket: socket.clone(),
+                    shared: shared.clone(),
                 });
             }
-            "session/cancel" if !state.received.contains(&json!({"stubborn": pid})) => {
+            "session/cancel" if !state.ignore_cancellation.contains(&pid) => {
                 send(&socket, json!({"id": prompt, "result": {"stopReason": "cancelled"}}));
             }
             _ => {}
@@ -267,7 +273,7 @@ impl Turn {
     }
 
     pub fn ignore_cancellation(&self) {
-        self.shared.lock().unwrap().received.push(json!({"stubborn": self.pid}));
+        self.shared.lock().unwrap().ignore_cancellation.push(self.pid);
     }
 
     pub fn end(&self, result: Value) {

@@ -59,10 +59,11 @@ pub fn client() -> ureq::Agent {
 
 /// Sends a request, which is a `POST` if it has a body, and returns the status and the JSON.
 pub fn request(url: &str, headers: &[(&str, &str)], body: Option<&str>) -> (u16, Value) {
-    let builder =
-        ureq::http::Request::builder().uri(url).method(if body.is_some() { "POST" } else { "GET" });
-    let builder =
-        headers.iter().fold(builder, |builder, (name, value)| builder.header(*name, *value));
+    let method = if body.is_some() { "POST" } else { "GET" };
+    let mut builder = ureq::http::Request::builder().uri(url).method(method);
+    for (name, value) in headers {
+        builder = builder.header(*name, *value);
+    }
     let mut response = client().run(builder.body(body.unwrap_or_default()).unwrap()).unwrap();
     let body = response.body_mut().read_to_string().unwrap();
     (response.status().as_u16(), serde_json::from_str(&body).unwrap_or(body.into()))
@@ -92,7 +93,9 @@ impl Drop for Running {
     fn drop(&mut self) {
         if self.0.is_some() {
             self.signal("TERM");
-            let _ = self.0.take().map(Child::wait_with_output);
+        }
+        if let Some(child) = self.0.take() {
+            let _ = child.wait_with_output();
         }
     }
 }
@@ -110,7 +113,8 @@ impl Project {
     /// A project whose agent `main` the test plays. `settings` goes at the top of the config file,
     /// and `more` at the end of that agent's table.
     pub fn new(settings: &str, more: &str) -> Self {
-        let (dir, agents) = (TempDir::new().unwrap(), Agents::listen());
+        let dir = TempDir::new().unwrap();
+        let agents = Agents::listen();
         let window = if settings.contains("batch_window") { "" } else { "batch_window = '10ms'" };
         let config = format!(
             "default_agent = 'main'\n{window}\n{settings}\n[agents.main]\ncommand = {}\n{more}",
