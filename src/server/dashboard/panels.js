@@ -42,7 +42,7 @@ function messages(focus) {
       h("td.route", {}, link(item.from), h("span.quiet", {}, " → "), link(item.to)),
       h("td.quiet", {}, item.kind),
       h("td.body", {}, link(item.id, cut(value?.text ?? error ?? "…", 300) || "(empty)")),
-      h("td.fate", {}, badge(state, startedNoTurn ? explanation(item.id) : state)),
+      startedNoTurn ? h("td.explained", {}, badge(state, explanation(item.id))) : h("td", {}, badge(state)),
     );
   })));
 }
