@@ -206,3 +206,24 @@ fn refusal(ApiError { error, .. }: ApiError) -> anyhow::Error {
     }
     anyhow!(error.message)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_stream_gives_its_events_and_then_the_error_that_ends_it() {
+        let stream = r#": keep-alive
+
+id: 1
+data: {"seq":1,"at":0,"type":"agent-resumed","agent":"main"}
+
+event: error
+data: {"error":{"code":"closed","message":"the runtime has shut down"}}
+"#;
+        let mut lines = stream.as_bytes().lines();
+        assert_eq!(next_event(&mut lines).await.unwrap().unwrap().seq, 1);
+        let error = next_event(&mut lines).await.unwrap_err();
+        assert_eq!(error.to_string(), "the runtime has shut down");
+    }
+}
