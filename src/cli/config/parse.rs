@@ -1,89 +1,98 @@
 //! From the bytes of a config file to a [`Config`], or to the line and the cause of a problem.
 
+use encoding_rs::UTF_8;
+
 use super::Config;
 
 /// The problem never quotes the line, which may hold a secret.
 pub fn parse(bytes: &[u8]) -> Result<Config, String> {
-    let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
-    let at = |offset: usize, cause: &str| {
-        let (number, line) = line_at(text.as_bytes(), offset);
-        let line = String::from_utf8_lossy(line);
-        let hint = if line.contains(['“', '”', '‘', '’']) {
-            " (the line has curly quotes; use straight ones)"
-        } else if line.contains('\u{a0}') {
-            " (the line has a no-break space; use an ordinary one)"
-        } else {
-            ""
-        };
-        format!("line {number}: {cause}{hint}")
-    };
-
-    let config: Config = toml::from_str(&text)
-        .map_err(|error| at(error.span().map_or(0, |span| span.start), &reword(error.message())))?;
-    match &config.default_agent {
-        Some(name) if !config.agents.is_empty() && !config.agents.contains_key(name.get_ref()) => {
-            let known: Vec<_> = config.agents.keys().map(String::as_str).collect();
-            Err(at(name.span().start, &unknown("agent", name.get_ref(), &known)))
-        }
-        Some(_) | None => Ok(config),
+    let text = decode(bytes)?;
+    let config: Config = toml::from_str(&text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        problem_at(&text, offset, &reword_serde_message(error.message()))
+    })?;
+    if let Some(name) = &config.default_agent
+        && !config.agents.is_empty()
+        && !config.agents.contains_key(name.get_ref())
+    {
+        let known: Vec<_> = config.agents.keys().map(String::as_str).collect();
+        let cause = unknown("agent", name.get_ref(), &known);
+        return Err(problem_at(&text, name.span().start, &cause));
     }
+    Ok(config)
 }
 
-/// UTF-8, or the UTF-16 that PowerShell and older Notepads write.
+/// The file's text, with `\n` as its only line ending.
+///
+/// It is UTF-8, unless a byte order mark says UTF-16, which PowerShell and older Notepads write.
 fn decode(bytes: &[u8]) -> Result<String, String> {
-    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units)
-            .map_err(|_| "line 1: the file is not valid UTF-16; save it as UTF-8".to_owned())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).map_err(|error| {
-            let (number, _) = line_at(rest, error.utf8_error().valid_up_to());
-            format!("line {number}: the file is not UTF-8; save it as UTF-8")
-        }),
+    let (text, encoding, has_bad_bytes) = UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if has_bad_bytes {
+        let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+        let line = line_number(&text, offset);
+        let expected = if encoding == UTF_8 { "UTF-8" } else { "valid UTF-16" };
+        return Err(format!("line {line}: the file is not {expected}; save it as UTF-8"));
     }
+    Ok(text)
 }
 
-fn line_at(text: &[u8], offset: usize) -> (usize, &[u8]) {
-    let index = text.iter().take(offset).filter(|byte| **byte == b'\n').count();
-    (index + 1, text.split(|byte| *byte == b'\n').nth(index).unwrap_or_default())
+/// The number, from 1, of the line that holds the byte at `offset`.
+fn line_number(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }
 
-/// Puts serde's complaints in a user's words.
-fn reword(message: &str) -> String {
+/// The cause with its line's number, and a hint if the line has a character that is easy to miss.
+fn problem_at(text: &str, offset: usize, cause: &str) -> String {
+    let number = line_number(text, offset);
+    let line = text.lines().nth(number - 1).unwrap_or_default();
+    let hint = if line.contains(['“', '”', '‘', '’']) {
+        " (the line has curly quotes; use straight ones)"
+    } else if line.contains('\u{a0}') {
+        " (the line has a no-break space; use an ordinary one)"
+    } else {
+        ""
+    };
+    format!("line {number}: {cause}{hint}")
+}
+
+/// Puts serde's message in a user's words.
+///
+/// This reads the message's wording, because toml's error keeps only the text of what serde told
+/// it. The tests below fail if that wording changes.
+fn reword_serde_message(message: &str) -> String {
+    // For example: unknown field `comand`, expected one of `command`, `env`
+    let opening = message.split('`').next().unwrap_or_default();
     let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
-    match (message.split('`').next(), quoted.split_first()) {
-        (Some("unknown field "), Some((key, known))) => unknown("key", key, known),
-        (Some("unknown variant "), Some((word, known))) => unknown("word", word, known),
-        (Some("missing field "), Some((key, _))) => format!("the key `{key}` is missing"),
-        // This would quote the value.
+    match (opening, quoted.as_slice()) {
+        ("unknown field ", [key, known @ ..]) => unknown("key", key, known),
+        ("unknown variant ", [word, known @ ..]) => unknown("word", word, known),
+        ("missing field ", [key, ..]) => format!("the key `{key}` is missing"),
+        // This message quotes the value, which may be a secret. So only its end is kept.
         _ if message.starts_with("invalid type") => {
-            let expected = message
-                .rsplit_once(", expected ")
-                .map_or("another kind of value", |(_, expected)| expected);
-            let expected = if expected.starts_with("struct") || expected == "a map" {
-                "a table, such as [agents.main]"
-            } else {
-                expected
+            let expected = match message.rsplit_once(", expected ") {
+                None => "another kind of value",
+                Some((_, rust_type)) if rust_type.starts_with("struct") || rust_type == "a map" => {
+                    "a table, such as [agents.main]"
+                }
+                Some((_, "u32" | "u64" | "usize" | "a nonzero u32")) => {
+                    "a whole number, without quotes"
+                }
+                Some((_, other)) => other,
             };
-            let is_number = ["u32", "u64", "usize"].iter().any(|name| expected.ends_with(name));
-            format!(
-                "expected {}",
-                if is_number { "a whole number, without quotes" } else { expected }
-            )
+            format!("expected {expected}")
         }
         _ => message.trim().replace('\n', "; "),
     }
 }
 
 fn unknown(what: &str, found: &str, known: &[&str]) -> String {
-    let nearest =
-        known.iter().min_by_key(|word| strsim::damerau_levenshtein(&found.to_lowercase(), word));
-    let nearest =
-        nearest.map(|word| format!("; the nearest known one is `{word}`")).unwrap_or_default();
-    format!("unknown {what} `{}`{nearest}", crate::output::brief(found, 60))
+    let problem = format!("unknown {what} `{}`", crate::output::brief(found, 60));
+    let found = found.to_lowercase();
+    match known.iter().min_by_key(|word| strsim::damerau_levenshtein(&found, word)) {
+        Some(nearest) => format!("{problem}; the nearest known one is `{nearest}`"),
+        None => problem,
+    }
 }
 
 #[cfg(test)]
@@ -95,17 +104,21 @@ mod tests {
     const CLEAN: &str = "default_agent = \"main\"\nshutdown_deadline = \"90s\"\n\n[agents.main]\n\
         command = [\"open code\", \"acp\"]\nenv = { KEY = \"hunter2-secret\", DEBUG = \"1\" }\n";
 
+    /// With a byte order mark.
+    fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        format!("\u{feff}{text}").encode_utf16().flat_map(to_bytes).collect()
+    }
+
     #[test]
     fn a_file_means_the_same_however_it_was_saved() {
-        let wide = |unit: fn(u16) -> [u8; 2]| {
-            format!("\u{feff}{CLEAN}").encode_utf16().flat_map(unit).collect()
-        };
         let changed = |from, to| CLEAN.replace(from, to).into_bytes();
         for bytes in [
             CLEAN.into(),
             format!("\u{feff}{CLEAN}").into_bytes(),
-            wide(u16::to_le_bytes),
-            wide(u16::to_be_bytes),
+            utf16(CLEAN, u16::to_le_bytes),
+            utf16(CLEAN, u16::to_be_bytes),
+            utf16(&CLEAN.replace('\n', "\r\n"), u16::to_le_bytes),
+            format!("# A real \u{fffd} is no bad byte.\n{CLEAN}").into_bytes(),
             changed("\n", "\r\n"),
             changed("\n", "\r"),
             changed(r#"["open code", "acp"]"#, r#""'open code'  acp""#),
@@ -153,6 +166,10 @@ mod tests {
             ),
             (env, "'KEY=hunter2-secret'", "line 6: write the variables as env = "),
             (env, "{ KEY = hunter2-secret }", "line 6: "),
+            ("command =", "# command =", "line 4: the key `command` is missing"),
+            ("\n\n", "\nmax_attempts = 'hunter2'\n", "line 3: expected a whole number"),
+            ("\n\n", "\nbudget.turns = 'hunter2'\n", "line 3: expected a whole number"),
+            ("\n\n", "\nlimits.tree_depth = 'hunter2'\n", "line 3: expected a whole number"),
             (
                 "[agents.main]",
                 "[agents]\nmain = 'hunter2-secret'\n[agents.other]",
@@ -172,9 +189,21 @@ mod tests {
             let found = parse(CLEAN.replace(from, to).as_bytes()).err().unwrap();
             assert!(found.contains(problem) && !found.contains("hunter2"), "{to}: {found}");
         }
-        assert_eq!(
-            parse(b"\n# caf\xe9").err().unwrap(),
-            "line 2: the file is not UTF-8; save it as UTF-8"
-        );
+    }
+
+    #[test]
+    fn bad_bytes_are_refused_with_their_line() {
+        let comment = utf16("\r\n# ", u16::to_le_bytes);
+        let half_a_surrogate_pair = [&comment[..], &[0x00, 0xd8, b'\n', 0]].concat();
+        let half_a_code_unit = [&comment[..], b"x"].concat();
+        for (bytes, cause) in [
+            (b"\n# caf\xe9".to_vec(), "not UTF-8"),
+            (b"\xef\xbb\xbf\r# caf\xe9".to_vec(), "not UTF-8"),
+            (half_a_surrogate_pair, "not valid UTF-16"),
+            (half_a_code_unit, "not valid UTF-16"),
+        ] {
+            let problem = parse(&bytes).err().unwrap();
+            assert_eq!(problem, format!("line 2: the file is {cause}; save it as UTF-8"));
+        }
     }
 }
