@@ -1,6 +1,22 @@
-//! The runtime's figures in Prometheus's text format. No label holds an id or an agent's text.
+//! The runtime's metrics for Prometheus. No label holds an id or an agent's text.
+//!
+//! The store counts as it commits, in a [`Tally`]. A scrape copies those counts and encodes them.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Display},
+    sync::{Arc, Weak},
+};
+
+use prometheus_client::{
+    collector::Collector,
+    encoding::{
+        DescriptorEncoder, EncodeCounterValue, EncodeMetric, MetricEncoder, NoLabelSet,
+        prometheus_text,
+    },
+    metrics::{MetricType, counter::ConstCounter},
+    registry::Registry,
+};
 
 use super::Runtime;
 use crate::{
@@ -13,71 +29,251 @@ impl Runtime {
     /// Counts of turns, suppressed wakes, restarts and usage since the start, the depth of the
     /// inboxes and the latency of commits, in Prometheus's text format.
     pub fn metrics(&self) -> String {
-        render(self.system())
+        let mut registry = Registry::default();
+        registry.register_collector(Box::new(Snapshot::of(self.system(), Labels::new())));
+        let mut page = String::new();
+        prometheus_text::encode(&mut page, &registry).expect("writing to a string cannot fail");
+        page
+    }
+
+    /// Adds the [metrics](Self::metrics) to a registry of [`prometheus_client`], which then reads
+    /// them at each scrape.
+    ///
+    /// The registry keeps neither the runtime nor its store alive. Once the runtime has
+    /// [ended](Self::halted) or been dropped, its series are left out, and another runtime can be
+    /// registered in its place. For several at once, use
+    /// [`register_metrics_of`](Self::register_metrics_of).
+    ///
+    /// ```
+    /// use prometheus_client::{encoding::text::encode, registry::Registry};
+    /// use teamwake::{Runtime, provider::Turn, testing::MemoryStore};
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let runtime = Runtime::builder()
+    ///     .memory_store(MemoryStore::new())
+    ///     .agent("coder", |_: Turn| async { Ok("Done".to_owned()) })
+    ///     .start()
+    ///     .await?;
+    /// let mut registry = Registry::default();
+    /// runtime.register_metrics(&mut registry);
+    ///
+    /// runtime.create_thread("coder").await?.prompt("Fix it").await?.outcome().await?;
+    /// let mut page = String::new();
+    /// encode(&mut page, &registry)?;
+    /// assert!(page.contains(r#"teamwake_turns_ended_total{status="completed"} 1"#));
+    /// # Ok(()) }
+    /// ```
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        let runtime = Registered { system: Arc::downgrade(self.system()), labels: Labels::new() };
+        registry.register_collector(Box::new(RuntimesCollector(vec![runtime])));
+    }
+
+    /// Like [`register_metrics`](Self::register_metrics), for several runtimes. Each series has its
+    /// runtime's name in the label `runtime`, so the names must differ.
+    ///
+    /// Registering them one by one would describe each metric once for each runtime, and strict
+    /// parsers refuse such a page.
+    ///
+    /// ```
+    /// # use prometheus_client::registry::Registry;
+    /// # use teamwake::Runtime;
+    /// # fn example(eu: Runtime, us: Runtime) {
+    /// let mut registry = Registry::default();
+    /// Runtime::register_metrics_of([("eu", &eu), ("us", &us)], &mut registry);
+    /// # }
+    /// ```
+    pub fn register_metrics_of<'a>(
+        runtimes: impl IntoIterator<Item = (impl Into<String>, &'a Runtime)>,
+        registry: &mut Registry,
+    ) {
+        let runtimes = runtimes.into_iter().map(|(name, runtime)| Registered {
+            system: Arc::downgrade(runtime.system()),
+            labels: vec![("runtime", name.into())],
+        });
+        registry.register_collector(Box::new(RuntimesCollector(runtimes.collect())));
     }
 }
 
-fn render(system: &System) -> String {
-    let (tally, depths, mut page) = (system.store.tally(), system.inbox_depths(), Page::default());
+type Labels = Vec<(&'static str, String)>;
 
-    page.family("turns_started_total", "counter", "Turns started, by on whose behalf.");
-    page.by("initiator", Initiator::ALL, &tally.turns_started);
-    page.family("turns_ended_total", "counter", "Turns ended, by how.");
-    page.by("status", TurnStatus::ALL, &tally.turns_ended);
-    page.family("items_total", "counter", "Items admitted to an inbox.");
-    page.by("kind", ItemKind::ALL, &tally.items);
-    page.family("wakes_suppressed_total", "counter", "Waking items that no turn had to start for.");
-    page.sample(r#"{reason="covered"}"#, tally.wakes_covered);
-    page.by("reason", DropReason::ALL, &tally.wakes_dropped);
-    page.family("actor_restarts_total", "counter", "Actors restarted after a failure.");
-    page.sample("", tally.restarts);
-
-    page.family("tokens_total", "counter", "Tokens that providers reported.");
-    page.sample(r#"{direction="input"}"#, tally.usage.input_tokens);
-    page.sample(r#"{direction="output"}"#, tally.usage.output_tokens);
-    page.family("cost_dollars_total", "counter", "Cost that providers reported.");
-    page.sample("", tally.usage.cost);
-
-    page.family("inbox_items", "gauge", "Pending items of all threads used since the start.");
-    page.sample("", depths.iter().sum::<usize>());
-    page.family("inbox_items_max", "gauge", "Pending items of the fullest of those threads.");
-    page.sample("", depths.iter().max().unwrap_or(&0));
-
-    page.family("commit_seconds", "histogram", "Time to put a group of commits on disk.");
-    for (bound, count) in Tally::COMMIT_BOUNDS.iter().zip(tally.commits_within) {
-        page.sample(&format!(r#"_bucket{{le="{bound}"}}"#), count);
-    }
-    page.sample(r#"_bucket{le="+Inf"}"#, tally.commits);
-    page.sample("_sum", tally.commit_time.as_secs_f64());
-    page.sample("_count", tally.commits);
-    page.text
+/// A runtime in a host's registry.
+#[derive(Debug)]
+struct Registered {
+    system: Weak<System>,
+    labels: Labels,
 }
 
-#[derive(Default)]
-struct Page {
-    text: String,
-    family: &'static str,
+/// Takes a snapshot of each runtime at each scrape.
+#[derive(Debug)]
+struct RuntimesCollector(Vec<Registered>);
+
+impl Collector for RuntimesCollector {
+    fn encode(&self, encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let mut snapshots = Vec::new();
+        for runtime in &self.0 {
+            // The system of a runtime that has ended lives on for as long as a handle does.
+            if let Some(system) = runtime.system.upgrade()
+                && system.store.halt.check().is_ok()
+            {
+                snapshots.push(Snapshot::of(&system, runtime.labels.clone()));
+            }
+        }
+        encode_families(&snapshots, encoder)
+    }
 }
 
-impl Page {
-    fn family(&mut self, name: &'static str, kind: &str, help: &str) {
-        self.family = name;
-        self.text += &format!("# HELP teamwake_{name} {help}\n# TYPE teamwake_{name} {kind}\n");
+/// One runtime's figures at one moment.
+#[derive(Debug)]
+struct Snapshot {
+    /// What each of its series is labelled with.
+    labels: Labels,
+    tally: Tally,
+    inbox_depths: Vec<usize>,
+}
+
+impl Collector for Snapshot {
+    fn encode(&self, encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        encode_families(std::slice::from_ref(self), encoder)
+    }
+}
+
+/// Describes each family once, followed by its series of every runtime.
+fn encode_families(snapshots: &[Snapshot], mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+    if snapshots.is_empty() {
+        return Ok(());
+    }
+    for family in FAMILIES {
+        let mut out = encoder.encode_descriptor(family.name, family.help, None, family.kind)?;
+        for snapshot in snapshots {
+            (family.encode)(snapshot, &mut out)?;
+        }
+    }
+    Ok(())
+}
+
+/// A metric, with all its series.
+struct Family {
+    /// The encoder adds `_total` to the name of a counter.
+    name: &'static str,
+    help: &'static str,
+    kind: MetricType,
+    encode: fn(&Snapshot, &mut MetricEncoder<'_>) -> fmt::Result,
+}
+
+const FAMILIES: &[Family] = &[
+    Family {
+        name: "teamwake_turns_started",
+        help: "Turns started, by on whose behalf.",
+        kind: MetricType::Counter,
+        encode: |now, out| now.counters(out, "initiator", Initiator::ALL, &now.tally.turns_started),
+    },
+    Family {
+        name: "teamwake_turns_ended",
+        help: "Turns ended, by how.",
+        kind: MetricType::Counter,
+        encode: |now, out| now.counters(out, "status", TurnStatus::ALL, &now.tally.turns_ended),
+    },
+    Family {
+        name: "teamwake_items",
+        help: "Items admitted to an inbox.",
+        kind: MetricType::Counter,
+        encode: |now, out| now.counters(out, "kind", ItemKind::ALL, &now.tally.items),
+    },
+    Family {
+        name: "teamwake_wakes_suppressed",
+        help: "Waking items that no turn had to start for.",
+        kind: MetricType::Counter,
+        encode: |now, out| {
+            now.labelled_counter(out, "reason", "covered", now.tally.wakes_covered)?;
+            now.counters(out, "reason", DropReason::ALL, &now.tally.wakes_dropped)
+        },
+    },
+    Family {
+        name: "teamwake_actor_restarts",
+        help: "Actors restarted after a failure.",
+        kind: MetricType::Counter,
+        encode: |now, out| now.counter(out, now.tally.restarts),
+    },
+    Family {
+        name: "teamwake_tokens",
+        help: "Tokens that providers reported.",
+        kind: MetricType::Counter,
+        encode: |now, out| {
+            now.labelled_counter(out, "direction", "input", now.tally.usage.input_tokens)?;
+            now.labelled_counter(out, "direction", "output", now.tally.usage.output_tokens)
+        },
+    },
+    Family {
+        name: "teamwake_cost_dollars",
+        help: "Cost that providers reported.",
+        kind: MetricType::Counter,
+        encode: |now, out| now.counter(out, now.tally.usage.cost),
+    },
+    Family {
+        name: "teamwake_inbox_items",
+        help: "Pending items of all threads used since the start.",
+        kind: MetricType::Gauge,
+        encode: |now, out| now.gauge(out, now.inbox_depths.iter().sum()),
+    },
+    Family {
+        name: "teamwake_inbox_items_max",
+        help: "Pending items of the fullest of those threads.",
+        kind: MetricType::Gauge,
+        encode: |now, out| now.gauge(out, now.inbox_depths.iter().copied().max().unwrap_or(0)),
+    },
+    Family {
+        name: "teamwake_commit_seconds",
+        help: "Time to put a group of commits on disk.",
+        kind: MetricType::Histogram,
+        encode: Snapshot::commit_histogram,
+    },
+];
+
+impl Snapshot {
+    fn of(system: &System, labels: Labels) -> Self {
+        Self { labels, tally: system.store.tally(), inbox_depths: system.inbox_depths() }
     }
 
-    fn sample(&mut self, suffix: &str, value: impl Display) {
-        self.text += &format!("teamwake_{}{suffix} {value}\n", self.family);
+    fn counter(&self, out: &mut MetricEncoder<'_>, value: impl EncodeCounterValue) -> fmt::Result {
+        ConstCounter::new(value).encode(out.encode_family(&self.labels)?)
     }
 
-    /// Zeros are there from the start, or a rate would miss the first increase.
-    fn by<Word: Display + Ord>(
-        &mut self,
-        label: &str,
+    fn labelled_counter(
+        &self,
+        out: &mut MetricEncoder<'_>,
+        label: &'static str,
+        word: impl Display,
+        count: u64,
+    ) -> fmt::Result {
+        let mut labels = self.labels.clone();
+        labels.push((label, word.to_string()));
+        ConstCounter::new(count).encode(out.encode_family(&labels)?)
+    }
+
+    /// A series for each word, even at zero. Otherwise a rate would miss the first increase.
+    fn counters<Word: Display + Ord>(
+        &self,
+        out: &mut MetricEncoder<'_>,
+        label: &'static str,
         words: &[Word],
         counts: &BTreeMap<Word, u64>,
-    ) {
+    ) -> fmt::Result {
         for word in words {
-            self.sample(&format!(r#"{{{label}="{word}"}}"#), counts.get(word).unwrap_or(&0));
+            self.labelled_counter(out, label, word, counts.get(word).copied().unwrap_or(0))?;
         }
+        Ok(())
+    }
+
+    fn gauge(&self, out: &mut MetricEncoder<'_>, value: usize) -> fmt::Result {
+        out.encode_family(&self.labels)?.encode_gauge(&value)
+    }
+
+    fn commit_histogram(&self, out: &mut MetricEncoder<'_>) -> fmt::Result {
+        let counts = self.tally.commit_buckets;
+        let buckets: Vec<_> = Tally::COMMIT_BOUNDS.into_iter().zip(counts).collect();
+        let seconds = self.tally.commit_time.as_secs_f64();
+        let mut series = out.encode_family(&self.labels)?;
+        series.encode_histogram::<NoLabelSet>(seconds, counts.iter().sum(), &buckets, None)
     }
 }

@@ -17,30 +17,30 @@ pub(crate) struct Tally {
     pub wakes_dropped: BTreeMap<DropReason, u64>,
     pub restarts: u64,
     pub usage: Usage,
-    /// For each of `COMMIT_BOUNDS`, the commits that took no longer.
-    pub commits_within: [u64; Self::COMMIT_BOUNDS.len()],
-    pub commits: u64,
+    /// For each of `COMMIT_BOUNDS`, the commits that took no longer, and longer than the bound before.
+    pub commit_buckets: [u64; Self::COMMIT_BOUNDS.len()],
     pub commit_time: Duration,
 }
 
 impl Tally {
     /// In seconds.
-    pub const COMMIT_BOUNDS: [f64; 10] =
-        [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5];
+    pub const COMMIT_BOUNDS: [f64; 11] =
+        [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, f64::INFINITY];
 
     pub(super) fn count_commit(&mut self, took: Duration) {
-        self.commits += 1;
+        let seconds = took.as_secs_f64();
+        let bucket = Self::COMMIT_BOUNDS.partition_point(|bound| *bound < seconds);
+        self.commit_buckets[bucket] += 1;
         self.commit_time += took;
-        for (count, bound) in self.commits_within.iter_mut().zip(Self::COMMIT_BOUNDS) {
-            *count += u64::from(took.as_secs_f64() <= bound);
-        }
     }
 
-    /// An item is written in its final state once.
+    /// An item is written as covered or dropped only once, so none is counted twice.
     pub(super) fn count_write(&mut self, write: &Write) {
         let Write::Item(record) = write else { return };
+        if record.wake == Wake::Never {
+            return;
+        }
         match record.state {
-            _ if record.wake == Wake::Never => {}
             ItemState::Covered { .. } => self.wakes_covered += 1,
             ItemState::Dropped { reason } => *self.wakes_dropped.entry(reason).or_default() += 1,
             ItemState::Pending | ItemState::InTurn { .. } | ItemState::Delivered { .. } => {}

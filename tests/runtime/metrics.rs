@@ -1,5 +1,11 @@
 //! The figures for Prometheus.
 
+use prometheus_client::{
+    encoding::{prometheus_text, text},
+    metrics::counter::Counter,
+    registry::Registry,
+};
+
 use crate::rig::*;
 
 pub fn figure(rig: &Rig, name: &str) -> f64 {
@@ -58,4 +64,88 @@ async fn a_slow_commit_falls_in_the_right_bucket() {
         names.map(|name| figure(&rig, &format!("commit_seconds{name}"))),
         [1.0, 2.0, 2.0, 2.0, 1.0]
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_runtime_has_every_series_that_scrapers_know_also_after_it_has_ended() {
+    let rig = Rig::new().await;
+    assert_eq!(rig.runtime.metrics(), include_str!("metrics.txt"));
+    rig.runtime.shutdown(SECOND).await.unwrap();
+    assert_eq!(figure(&rig, "actor_restarts_total"), 0.0);
+}
+
+fn scrape(registry: &Registry) -> String {
+    let mut page = String::new();
+    prometheus_text::encode(&mut page, registry).unwrap();
+    page
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hosts_registry_has_the_present_figures_beside_its_own() {
+    let rig = Rig::new().await;
+    let mut registry = Registry::default();
+    registry.register("orders", "Orders", Counter::<u64>::default());
+    let own = scrape(&registry);
+    rig.runtime.register_metrics(&mut registry);
+
+    rig.root().await;
+    assert_eq!(figure(&rig, r#"turns_started_total{initiator="host"}"#), 1.0);
+    assert_eq!(scrape(&registry), own + &rig.runtime.metrics());
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_runtimes_in_one_registry_share_each_family_and_differ_by_a_label() {
+    let busy = Rig::new().await;
+    let idle = Rig::new().await;
+    let mut registry = Registry::default();
+    Runtime::register_metrics_of([("busy", &busy.runtime), ("idle", &idle.runtime)], &mut registry);
+    busy.root().await;
+
+    let mut page = String::new();
+    text::encode(&mut page, &registry).unwrap();
+    for line in [
+        "# TYPE teamwake_turns_started counter",
+        r#"teamwake_turns_started_total{runtime="busy",initiator="host"} 1"#,
+        r#"teamwake_turns_started_total{runtime="idle",initiator="host"} 0"#,
+    ] {
+        assert_eq!(page.matches(line).count(), 1, "{line} in {page}");
+    }
+    let mut series = page.lines().filter(|line| !line.starts_with('#'));
+    assert!(series.all(|line| line.contains("runtime=")), "{page}");
+
+    busy.runtime.shutdown(SECOND).await.unwrap();
+    let page = scrape(&registry);
+    assert!(!page.contains("busy") && page.contains("idle"), "{page}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_registry_keeps_no_runtime_alive_and_takes_its_successor() {
+    let rig = Rig::on_sled().await;
+    let mut registry = Registry::default();
+    rig.runtime.register_metrics(&mut registry);
+    let _old_handle = rig.runtime.create_thread("test").await.unwrap();
+
+    // The next runtime could not start if the store were still locked.
+    let rig = rig.crash().await;
+    assert_eq!(scrape(&registry), "");
+    rig.runtime.register_metrics(&mut registry);
+    assert_eq!(scrape(&registry), rig.runtime.metrics());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_registry_does_not_hold_on_to_the_providers_of_a_dropped_runtime() {
+    let held_by_provider = std::sync::Arc::new(());
+    let watched = std::sync::Arc::downgrade(&held_by_provider);
+    let provider = move |_: provider::Turn| {
+        let _held = held_by_provider.clone();
+        async { Ok(String::new()) }
+    };
+    let builder = Runtime::builder().memory_store(MemoryStore::new());
+    let runtime = builder.agent("test", provider).start().await.unwrap();
+    let mut registry = Registry::default();
+    runtime.register_metrics(&mut registry);
+
+    drop(runtime);
+    settle().await;
+    assert_eq!(watched.strong_count(), 0);
 }
