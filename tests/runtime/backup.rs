@@ -1,8 +1,13 @@
 //! Export, import and check.
 
-use fastrand::Rng;
+use std::cell::Cell;
 
-use crate::rig::*;
+use proptest::prelude::*;
+
+use crate::{
+    property::{for_all_async, on_paused_clock},
+    rig::*,
+};
 
 /// A runtime in the middle of a team's work, and its backup.
 async fn at_work() -> (Rig, Vec<u8>) {
@@ -71,29 +76,30 @@ async fn a_backup_that_is_newer_cut_short_or_inconsistent_is_refused() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_backup_with_any_byte_changed_is_refused_or_opens() {
-    let (backup, mut rng, mut opened) = (at_work().await.1, Rng::with_seed(1), 0);
-    for _ in 0..400 {
+#[test]
+fn a_backup_with_any_byte_changed_is_refused_or_opens() {
+    let backup = on_paused_clock(async { at_work().await.1 });
+    let (opened, refused) = (Cell::new(0), Cell::new(0));
+    // A digit often leaves the JSON valid, and so gets past the parser.
+    let changes = (0..backup.len(), prop_oneof![any::<u8>(), b'0'..=b'9']);
+    for_all_async(400, changes, async |(at, byte)| {
         let mut changed = backup.clone();
-        changed[rng.usize(..backup.len())] =
-            if rng.bool() { rng.u8(..) } else { rng.digit(10) as u8 };
+        changed[at] = byte;
         match import(&changed).await {
-            Err(refusal) => assert_eq!(refusal.code(), "invalid_argument"),
+            Err(refusal) => {
+                assert!(matches!(refusal, Error::InvalidArgument(_)), "{refusal:?}");
+                refused.update(|count| count + 1);
+            }
             Ok(store) => {
-                let runtime = Runtime::builder()
-                    .memory_store(store)
-                    .agent("test", ScriptedProvider::new())
-                    .start()
-                    .await
-                    .unwrap();
+                let builder = Runtime::builder().memory_store(store);
+                let runtime = builder.agent("test", ScriptedProvider::new()).start().await.unwrap();
                 settle().await;
                 runtime.create_thread("test").await.unwrap();
-                opened += 1;
+                opened.update(|count| count + 1);
             }
         }
-    }
-    assert!((1..400).contains(&opened));
+    });
+    assert!(opened.get() > 0 && refused.get() > 0, "{opened:?} opened, {refused:?} refused");
 }
 
 #[tokio::test]

@@ -1,8 +1,9 @@
 //! Accepted means on disk.
 
+use proptest::{collection::vec, prelude::*};
 use tokio::time::timeout;
 
-use crate::rig::*;
+use crate::{property::for_all_async, rig::*};
 
 #[tokio::test(start_paused = true)]
 async fn nothing_is_acknowledged_or_started_before_it_is_on_disk() {
@@ -139,22 +140,32 @@ async fn after_a_failed_commit_nothing_is_accepted_and_no_turn_starts() {
     rig.no_turn().await;
 }
 
-#[tokio::test(start_paused = true)]
-async fn large_bodies_stay_out_of_sleds_unsynced_blobs() {
-    let rig = Rig::on_sled().await;
-    let (thread, _, _turn) = rig.root().await;
-    let mut bodies = Vec::new();
-    for size in [1 << 20; 3].into_iter().chain([20_000; 40]).chain([3_900; 40]) {
-        let body: String = std::iter::repeat_with(fastrand::alphanumeric).take(size).collect();
-        bodies.push((thread.prompt(&body).await.unwrap().id(), body));
-    }
-    // Opening moves the journal into sled.
-    let rig = rig.crash().await;
-    let store = rig.dir.as_ref().unwrap().path().join("store");
-    assert_eq!(std::fs::read_dir(store.join("blobs")).unwrap().count(), 0);
-    for (id, body) in bodies {
-        assert!(rig.runtime.item(id).await.unwrap().mail.text == body);
-    }
+#[test]
+fn large_bodies_stay_out_of_sleds_unsynced_blobs() {
+    // The store compresses 4 KiB at a time, so it cannot shorten a body that repeats this text.
+    let noise = "[a-zA-Z0-9]{5000}".no_shrink();
+    let longest = vec(Just(1_usize << 20), 0..=5);
+    let several_pieces = vec(19_000..21_000_usize, 0..=80);
+    let about_one_piece = vec(3_800..4_200_usize, 0..=80);
+    let lengths = (longest, several_pieces, about_one_piece)
+        .prop_map(|(longest, several, one)| [longest, several, one].concat());
+
+    for_all_async(4, (lengths, noise), async |(lengths, noise)| {
+        let rig = Rig::on_sled().await;
+        let (thread, _, _turn) = rig.root().await;
+        let mut bodies = Vec::new();
+        for (index, length) in lengths.into_iter().enumerate() {
+            let body: String = noise.chars().cycle().skip(index).take(length).collect();
+            bodies.push((thread.prompt(&body).await.unwrap().id(), body));
+        }
+        // Opening moves the journal into sled.
+        let rig = rig.crash().await;
+        let store = rig.dir.as_ref().unwrap().path().join("store");
+        assert_eq!(std::fs::read_dir(store.join("blobs")).unwrap().count(), 0);
+        for (id, body) in bodies {
+            assert!(rig.runtime.item(id).await.unwrap().mail.text == body);
+        }
+    });
 }
 
 #[tokio::test]

@@ -17,7 +17,7 @@ async fn the_clock_goes_on_where_it_had_got_to() {
         let mut events = runtime.events(runtime.last_event());
         runtime.create_thread("test").await.unwrap();
         let at = events.next().await.unwrap().unwrap().at;
-        times.push(serde_json::to_value(at).unwrap().as_u64().unwrap());
+        times.push(at.as_millis());
         tokio::time::sleep(5 * HOUR).await;
         runtime.shutdown(SECOND).await.unwrap();
     }

@@ -21,6 +21,7 @@ mod limits;
 mod metrics;
 mod outcomes;
 mod pressure;
+mod property;
 mod questions;
 mod rendering;
 mod retention;
@@ -31,6 +32,7 @@ mod steering;
 mod supervision;
 mod suspend;
 mod tools;
+mod values;
 mod wakes;
 mod watchdog;
 #[cfg(feature = "git")]

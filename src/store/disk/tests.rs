@@ -2,30 +2,96 @@
 
 use std::fs;
 
-use fastrand::Rng;
+use proptest::{
+    collection::vec, option, prelude::*, sample::select, strategy::Union, test_runner::RngSeed,
+};
 
 use super::{home::Home, open::CHECKPOINT_BYTES, *};
 
 type Model = BTreeMap<Bytes, Bytes>;
 
-fn key(rng: &mut Rng) -> Bytes {
-    vec![rng.u8(b'a'..b'd'), rng.u8(..200)]
+/// The same `cases` inputs at each run, and a minute to shrink one that fails.
+fn config(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 1_000_000,
+        max_shrink_time: 60_000,
+        ..ProptestConfig::default()
+    }
 }
 
-fn commit_at_random(open: &mut Open, model: &mut Model, rng: &mut Rng) {
+/// A value that is one byte, repeated.
+#[derive(Debug, Clone)]
+struct Fill {
+    byte: u8,
+    length: usize,
+}
+
+/// Keys to set or to delete. Where a key comes twice, the last change counts.
+type Edits = Vec<(Bytes, Option<Fill>)>;
+
+/// One of only 600 keys, so that commits often meet the rows of earlier ones.
+fn key() -> impl Strategy<Value = Bytes> {
+    (b'a'..b'd', 0..200_u8).prop_map(|(table, row)| vec![table, row])
+}
+
+/// From empty values, through those that only just fit a run, to those of three pieces.
+fn fill() -> impl Strategy<Value = Fill> {
+    (select(&[0, 30, 500, 4070, 9000]), 0..30_usize, any::<u8>())
+        .prop_map(|(least, more, byte)| Fill { byte, length: least + more })
+}
+
+/// Some commits mostly set rows, which splits runs. Others mostly delete, which empties them.
+fn edits() -> impl Strategy<Value = Edits> {
+    let shares_of_sets = [0.99, 0.75, 0.5, 0.25, 0.01];
+    Union::new(shares_of_sets.map(|share| vec((key(), option::weighted(share, fill())), 1..400)))
+}
+
+fn range() -> impl Strategy<Value = Range> {
+    (key(), key(), 1..100_usize, any::<bool>()).prop_map(|(first, last, limit, backwards)| Range {
+        limit,
+        backwards,
+        ..Range::between(first, last)
+    })
+}
+
+/// What happens to the store between a commit and the scans that follow it.
+#[derive(Debug, Clone, Copy)]
+enum Interruption {
+    Nothing,
+    Checkpoint,
+    Close,
+    Kill,
+}
+
+fn interruption() -> impl Strategy<Value = Interruption> {
+    prop_oneof![
+        6 => Just(Interruption::Nothing),
+        4 => Just(Interruption::Checkpoint),
+        1 => Just(Interruption::Close),
+        1 => Just(Interruption::Kill),
+    ]
+}
+
+fn commit_to_both(open: &mut Open, model: &mut Model, edits: Edits) {
     let mut changes = Changes::new();
-    let deletes = rng.u8(..);
-    for _ in 0..rng.usize(1..400) {
-        let length = [0, 30, 500, 4070, 9000][rng.usize(..5)] + rng.usize(..30);
-        changes.insert(key(rng), (rng.u8(..) > deletes).then(|| vec![rng.u8(..); length]));
-    }
-    for (key, value) in changes.clone() {
+    for (key, fill) in edits {
+        let value = fill.map(|Fill { byte, length }| vec![byte; length]);
+        changes.insert(key.clone(), value.clone());
         match value {
             Some(value) => model.insert(key, value),
             None => model.remove(&key),
         };
     }
     open.commit(changes.into_iter().collect()).unwrap();
+}
+
+/// Waits for the last checkpoint, and leaves a new one running.
+fn next_checkpoint(open: &mut Open) {
+    open.finish_checkpoint().unwrap();
+    open.start_checkpoint().unwrap();
 }
 
 fn everything(open: &Open) -> Model {
@@ -53,26 +119,34 @@ fn kill(mut open: Open) {
 
 #[test]
 fn every_scan_agrees_with_a_map_through_checkpoints_kills_and_closes() {
-    let (dir, mut model, mut rng) = (tempfile::tempdir().unwrap(), Model::new(), Rng::with_seed(1));
+    let round = (edits(), interruption(), vec(range(), 0..=20));
+    proptest!(config(3), |(rounds in vec(round, 1..=200))| scans_agree_with_a_map(rounds));
+}
+
+fn scans_agree_with_a_map(rounds: Vec<(Edits, Interruption, Vec<Range>)>) {
+    let dir = tempfile::tempdir().unwrap();
     let mut open = open_in(&dir).unwrap();
-    for round in 0..150 {
-        commit_at_random(&mut open, &mut model, &mut rng);
-        match rng.u8(..12) {
-            0 => open = (kill(open), open_in(&dir).unwrap()).1,
-            1 => open = (open.close().unwrap(), open_in(&dir).unwrap()).1,
-            2..6 => open.finish_checkpoint().and_then(|()| open.start_checkpoint()).unwrap(),
-            _ => {}
+    let mut model = Model::new();
+    for (edits, interruption, ranges) in rounds {
+        commit_to_both(&mut open, &mut model, edits);
+        match interruption {
+            Interruption::Nothing => {}
+            Interruption::Checkpoint => next_checkpoint(&mut open),
+            Interruption::Close => {
+                open.close().unwrap();
+                open = open_in(&dir).unwrap();
+            }
+            Interruption::Kill => {
+                kill(open);
+                open = open_in(&dir).unwrap();
+            }
         }
-        for _ in 0..10 {
-            let range = Range::between(key(&mut rng), key(&mut rng));
-            let range = Range { limit: rng.usize(1..100), backwards: rng.bool(), ..range };
+        for range in ranges {
             let rows = model.iter().filter(|(key, _)| range.contains(key));
             let rows = range.in_order(rows).take(range.limit);
             let expected: Rows = rows.map(|(key, value)| (key.clone(), value.clone())).collect();
-            assert!(
-                open.scan(std::slice::from_ref(&range), None).unwrap() == [expected],
-                "round {round}: {range:?}"
-            );
+            let found = open.scan(std::slice::from_ref(&range), None).unwrap();
+            assert!(found == [expected], "{range:?}");
         }
     }
     assert!(everything(&open) == model);
@@ -86,21 +160,31 @@ fn every_scan_agrees_with_a_map_through_checkpoints_kills_and_closes() {
 
 #[test]
 fn each_view_stays_as_it_was_through_commits_and_checkpoints() {
-    let (dir, mut model, mut rng) = (tempfile::tempdir().unwrap(), Model::new(), Rng::with_seed(2));
-    let (mut open, mut views) = (open_in(&dir).unwrap(), Vec::new());
-    for round in 0..30 {
-        if round % 7 == 1 {
+    let takes_view = proptest::bool::weighted(0.2);
+    let starts_checkpoint = any::<bool>();
+    let round = (takes_view, edits(), starts_checkpoint);
+    proptest!(config(3), |(rounds in vec(round, 1..=40))| views_stay_as_they_were(rounds));
+}
+
+fn views_stay_as_they_were(rounds: Vec<(bool, Edits, bool)>) {
+    let dir = tempfile::tempdir().unwrap();
+    let mut open = open_in(&dir).unwrap();
+    let mut model = Model::new();
+    let mut views = Vec::new();
+    for (takes_view, edits, starts_checkpoint) in rounds {
+        if takes_view {
             views.push((open.view().unwrap(), model.clone()));
         }
-        commit_at_random(&mut open, &mut model, &mut rng);
-        if rng.bool() {
-            open.finish_checkpoint().and_then(|()| open.start_checkpoint()).unwrap();
+        commit_to_both(&mut open, &mut model, edits);
+        if starts_checkpoint {
+            next_checkpoint(&mut open);
         }
-        for (view, then) in &views {
-            assert!(seen_by(&open, Some(&view.lock())) == *then, "round {round}");
+        for (view, model_then) in &views {
+            assert!(seen_by(&open, Some(&view.lock())) == *model_then);
         }
     }
     assert!(everything(&open) == model);
+    kill(open);
 }
 
 #[test]
@@ -136,7 +220,9 @@ fn the_journal_stays_short_however_much_is_committed() {
 fn three_commits() -> (tempfile::TempDir, PathBuf, Vec<u8>) {
     let dir = tempfile::tempdir().unwrap();
     let mut open = open_in(&dir).unwrap();
-    (0..=3).for_each(|value| open.commit(vec![(b"k".to_vec(), Some(vec![value]))]).unwrap());
+    for value in 0..=3 {
+        open.commit(vec![(b"k".to_vec(), Some(vec![value]))]).unwrap();
+    }
     let path = dir.path().join("store/journal");
     let bytes = fs::read(&path).unwrap()[..open.journal.len() as usize].to_vec();
     kill(open);
