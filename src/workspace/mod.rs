@@ -7,9 +7,9 @@ mod inspect;
 mod merge;
 mod sweep;
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, process::Output};
 
-use git::Git;
+use git::{Git, succeeded};
 pub(crate) use inspect::unmerged;
 pub(crate) use merge::merge;
 pub(crate) use sweep::sweep;
@@ -22,12 +22,8 @@ pub(crate) fn locate(dir: &Path) -> Result<Origin, String> {
         return Err("teamwake was built without its `git` feature".into());
     }
     let git = Git::at(dir);
-    match git.line(["rev-parse", "--is-inside-work-tree"]).as_deref() {
-        Ok("true") => {}
-        Err(error) if !error.to_string().contains("not a git repository") => {
-            return Err(error.to_string());
-        }
-        Ok(_) | Err(_) => return Err("it is not in a git repository".into()),
+    if !is_in_work_tree(&git).map_err(|error| error.to_string())? {
+        return Err("it is not in a git repository".into());
     }
     let head = git.commit("HEAD").ok().flatten().ok_or("its repository has no commit yet")?;
     let path = |flag| {
@@ -40,19 +36,38 @@ pub(crate) fn locate(dir: &Path) -> Result<Origin, String> {
     })
 }
 
+fn is_in_work_tree(git: &Git) -> Result<bool> {
+    let output = git.output(["rev-parse", "--is-inside-work-tree"], &[])?;
+    if says_no_repository(&output) {
+        return Ok(false);
+    }
+    Ok(succeeded(output)? == b"true\n")
+}
+
+/// This reads git's wording, because git exits with 128 for every fatal error, also for a repository
+/// that it finds and distrusts. [`Git`] sets `LC_ALL=C`, so the message is never translated.
+fn says_no_repository(output: &Output) -> bool {
+    !output.status.success()
+        && String::from_utf8_lossy(&output.stderr).contains("not a git repository")
+}
+
 /// Whether [`ensure`] would have nothing to do.
 pub(crate) fn is_ready(worktree: &Worktree, cwd: &Path) -> bool {
     cwd.is_dir() && is_checked_out(worktree)
 }
 
 fn is_checked_out(worktree: &Worktree) -> bool {
-    if !worktree.path.join(".git").exists() {
-        return false;
-    }
-    // git removes this lock when the checkout is whole. Before that no agent has worked there.
-    let lock = ["rev-parse", "--path-format=absolute", "--git-path", "locked"];
-    let reason = Git::at(&worktree.path).line(lock).map(fs::read_to_string);
-    !matches!(reason, Ok(Ok(reason)) if reason.trim() == "initializing")
+    worktree.path.join(".git").exists() && !is_half_made(worktree)
+}
+
+/// Whether `git worktree add` was cut short. No agent has worked in such a worktree.
+///
+/// git locks a worktree until its checkout is whole. This reads the lock's wording, because nothing
+/// else tells that lock from one that a person has set.
+fn is_half_made(worktree: &Worktree) -> bool {
+    let find_lock = ["rev-parse", "--path-format=absolute", "--git-path", "locked"];
+    let Ok(lock) = Git::at(&worktree.path).line(find_lock) else { return false };
+    fs::read_to_string(lock).is_ok_and(|reason| reason.trim() == "initializing")
 }
 
 /// Makes the worktree if it is not there, and `cwd` inside it.

@@ -3,6 +3,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+#[cfg(all(unix, feature = "acp"))]
+mod acp;
 mod approvals;
 mod backup;
 mod bad_input;

@@ -117,12 +117,13 @@ impl Link {
     }
 }
 
-/// A closed pipe usually means an exit, which says more.
+/// Why the connection has ended. Usually the agent has exited, and its exit status says more than
+/// the broken pipe that we then met.
 async fn after_close(result: Result<(), acp::Error>, child: &mut Watched) -> String {
     let exit = tokio::time::timeout(Duration::from_secs(1), child.exit()).await;
     let exit = exit.unwrap_or_else(|_| "the agent stopped talking".into());
     match result {
-        Err(error) if !describe(&error).contains("Broken pipe") => {
+        Err(error) if !child.has_closed_stdin() => {
             format!("{exit}; the connection failed: {}", describe(&error))
         }
         Ok(()) | Err(_) => exit,

@@ -1,12 +1,25 @@
 //! An agent's process: its pipes, and what it said outside the protocol.
 
-use std::{collections::VecDeque, io, path::Path, process::Stdio, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    io,
+    path::Path,
+    process::Stdio,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use futures::{Sink, SinkExt, Stream, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdin, Command};
 use tokio_util::{
-    codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead, FramedWrite, LinesCodec},
+    codec::{
+        AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead, FramedWrite, LinesCodec,
+        LinesCodecError,
+    },
     task::AbortOnDropHandle,
 };
 
@@ -33,6 +46,7 @@ pub(super) struct Process {
 /// The part of a process that tells when and how it ended.
 pub(super) struct Watched {
     child: Child,
+    has_closed_stdin: Arc<AtomicBool>,
     _stderr: AbortOnDropHandle<()>,
 }
 
@@ -151,12 +165,24 @@ pub(super) fn spawn(
         }
         std::future::ready(is_message)
     });
-    let outgoing = SinkExt::<String>::sink_map_err(
-        FramedWrite::new(stdin, LinesCodec::new()),
-        io::Error::other,
-    );
-    let child = Watched { child, _stderr: AbortOnDropHandle::new(stderr) };
-    Ok((Process { tree, child }, Box::pin(outgoing), Box::pin(incoming)))
+    let has_closed_stdin = Arc::new(AtomicBool::new(false));
+    let outgoing = outgoing(stdin, has_closed_stdin.clone());
+    let child = Watched { child, has_closed_stdin, _stderr: AbortOnDropHandle::new(stderr) };
+    Ok((Process { tree, child }, outgoing, Box::pin(incoming)))
+}
+
+/// The ACP crate keeps only the text of an I/O error. So a broken pipe is noted here, in
+/// `has_closed_stdin`, while the error still has its kind.
+fn outgoing(stdin: ChildStdin, has_closed_stdin: Arc<AtomicBool>) -> Outgoing {
+    let lines = FramedWrite::new(stdin, LinesCodec::new());
+    Box::pin(SinkExt::<String>::sink_map_err(lines, move |error| {
+        if let LinesCodecError::Io(error) = &error
+            && error.kind() == io::ErrorKind::BrokenPipe
+        {
+            has_closed_stdin.store(true, Ordering::Relaxed);
+        }
+        io::Error::other(error)
+    }))
 }
 
 fn lines(
@@ -179,6 +205,10 @@ fn lines(
 }
 
 impl Watched {
+    /// Whether a write to the process has met a broken pipe.
+    pub fn has_closed_stdin(&self) -> bool {
+        self.has_closed_stdin.load(Ordering::Relaxed)
+    }
     /// Waits for the exit, and a moment more for what the process printed last.
     pub async fn exit(&mut self) -> String {
         let status = self.child.wait().await;

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{
     AcpAgent, SERVER_NAME, ToolServer,
-    classify::{classify, describe},
+    classify::{classify, classify_text, describe},
     link::{Failure, Link},
     process::{self, Process, Stray},
     redact::Redactor,
@@ -24,7 +24,7 @@ use super::{
     tree::Tree,
 };
 use crate::{
-    domain::Permissions,
+    domain::{Permissions, ProviderErrorKind},
     provider::{ProviderError, Session, SessionContext, Steer, Turn},
 };
 
@@ -152,8 +152,7 @@ impl AcpSession {
                         self.adopt(stored, &setup);
                         return Ok(());
                     }
-                    // Agents do not agree on a code for "no such session".
-                    Err(Failure::Refused(refusal)) if !is_temporary(&refusal) => {}
+                    Err(Failure::Refused(refusal)) if means_no_such_session(&refusal) => {}
                     Err(failure) => return Err(error(&self.redactor, failure)),
                 }
             }
@@ -272,10 +271,9 @@ impl AcpSession {
 
         let with_note = |note: &str| Ok(format!("{reply}\n[{note}]").trim_start().to_owned());
         match (result["stopReason"].as_str(), &*transcript.denied.lock()) {
-            _ if transcript.system_error => Err(classify(
-                None,
-                &self.redactor.diagnostic(&format!("the model failed: {reply}")),
-            )),
+            _ if transcript.system_error => {
+                Err(classify_text(&format!("the model failed: {reply}"), &self.redactor))
+            }
             (Some("max_tokens"), _) => with_note("the agent stopped at its limit of tokens"),
             (Some("max_turn_requests"), _) => {
                 with_note("the agent stopped at its limit of model calls")
@@ -352,17 +350,15 @@ fn directory(context: &SessionContext) -> Result<PathBuf, ProviderError> {
     })
 }
 
-/// Whether a session that was not restored may well be next time.
-fn is_temporary(refusal: &agent_client_protocol::Error) -> bool {
-    classify(Some(refusal.code.into()), &describe(refusal)).kind
-        != crate::domain::ProviderErrorKind::Retryable
+/// Agents do not agree on a code for "no such session". So every refusal to restore one is taken to
+/// mean that, unless it has another known cause, such as a rate limit or a missing login.
+fn means_no_such_session(refusal: &agent_client_protocol::Error) -> bool {
+    classify(refusal, &Redactor::default()).kind == ProviderErrorKind::Retryable
 }
 
 fn error(redactor: &Redactor, failure: Failure) -> ProviderError {
     match failure {
-        Failure::Refused(refusal) => {
-            classify(Some(refusal.code.into()), &redactor.diagnostic(&describe(&refusal)))
-        }
+        Failure::Refused(refusal) => classify(&refusal, redactor),
         Failure::Gone(cause) => ProviderError::retryable(cause),
     }
 }

@@ -75,8 +75,7 @@ impl Sled {
         let cache = if purpose == Purpose::Import { IMPORT_CACHE_BYTES } else { CACHE_BYTES };
         let config = sled::Config::new().path(&store).cache_capacity(cache).flush_every_ms(None);
         // Guard 6: the lock of a database that was just dropped may linger for a moment.
-        let is_locked = |error: &sled::Error| error.to_string().contains("could not acquire lock");
-        let db = patiently(|| config.open(), is_locked).map_err(failed)?;
+        let db = patiently(|| config.open(), says_locked).map_err(failed)?;
         let alone = IN_USE.lock();
         let sled = Self { note: db.open_tree(NOTE).map_err(failed)?, db, log, watchdog };
 
@@ -200,6 +199,12 @@ impl Drop for Access<'_> {
     fn drop(&mut self) {
         let _ = self.flush();
     }
+}
+
+/// This reads sled's wording, because sled reports a held lock as `io::ErrorKind::Other`. Its version
+/// is pinned, so the wording cannot change.
+fn says_locked(error: &sled::Error) -> bool {
+    matches!(error, sled::Error::Io(error) if error.to_string().contains("could not acquire lock"))
 }
 
 fn unpack(row: sled::Result<(sled::IVec, sled::IVec)>) -> Result<(Bytes, Bytes)> {
