@@ -8,8 +8,8 @@ use super::{
     format::{self, KEY_BYTES, Table, damaged, decode, number},
 };
 use crate::{
-    domain::{Approval, Event, ItemId, Result, TaskId, TeamId, ThreadId},
-    machine::record::{Body, BodyId, ThreadRecord, Write},
+    domain::{Approval, ApprovalId, Event, ItemId, Result, TaskId, TeamId, ThreadId},
+    machine::record::{BodyId, ThreadRecord, Write},
 };
 
 /// A store that has more is checked no further.
@@ -21,13 +21,14 @@ impl Store {
     }
 }
 
-/// Decodes a row into the write that would store it, unless it is a counter or a run of events.
+/// Decodes a row into the write that would store it, unless it is a counter or a row of events.
 pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
     let key = &row.0;
     if key.len() > KEY_BYTES {
         return Err(damaged(&key[..KEY_BYTES], "its key is too long"));
     }
-    let (thread, team) = (|| number(key, 0).map(ThreadId), || number(key, 0).map(TeamId));
+    let thread = || number(key, 0).map(ThreadId);
+    let team = || number(key, 0).map(TeamId);
     Ok(Some(match Table::of(key).ok_or_else(|| damaged(key, "it is in no table"))? {
         Table::Ids | Table::Events => return Ok(None),
         Table::Threads if number(key, 1)? == 0 => Write::Profile(decode(row)?),
@@ -46,21 +47,22 @@ pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
         Table::Tasks => Write::Task(team()?, decode(row)?),
         Table::Children => Write::Child(thread()?, ThreadId(number(key, 1)?)),
         Table::Approvals => {
-            decode(row).map(|approval: Approval| Write::Approval(approval.id, Some(approval)))?
+            let approval: Approval = decode(row)?;
+            Write::Approval(approval.id, Some(approval))
         }
         Table::Agents => Write::Agent(decode(row)?),
         Table::Erased => Write::Erased(number(key, 0)?),
-        Table::Keys => Write::Key(
-            crate::machine::message::Key(String::from_utf8_lossy(&key[1..]).into()),
-            decode(row)?,
-        ),
+        Table::Keys => {
+            Write::Key(crate::machine::message::Key(String::from_utf8_lossy(&key[1..]).into()), decode(row)?)
+        }
         Table::Signals => Write::Signal(number(key, 0)?, Some(decode(row)?)),
     }))
 }
 
 /// What is wrong with a store that does not change meanwhile.
 pub(super) async fn problems(store: &mut dyn Reader) -> Result<Vec<String>> {
-    let (mut problems, mut counters) = (Vec::new(), Counters::default());
+    let mut problems = Vec::new();
+    let mut counters = Counters::default();
     let mut pages = Pages::of(Table::all());
     while let Some(rows) = pages.next(store).await? {
         let mut writes = Vec::new();
@@ -70,10 +72,14 @@ pub(super) async fn problems(store: &mut dyn Reader) -> Result<Vec<String>> {
                 Err(problem) => problems.push(problem.to_string()),
             }
         }
-        // The counter is the first row of all.
+        // The counter of ids is the store's first row, so it has been read unless it is missing.
         if let Some(last_id) = counters.last_id {
-            let links = Links::look_up(&writes, last_id, counters.is_migrated, store).await?;
-            problems.extend(writes.iter().flat_map(|write| links.broken_by(write)));
+            let links =
+                writes.iter().flat_map(|write| links_of(write, last_id, counters.is_migrated));
+            let links: Vec<_> = links.collect();
+            let targets = Targets::look_up(&links, store).await?;
+            let broken = links.iter().filter(|link| !targets.satisfy(link));
+            problems.extend(broken.map(|link| link.problem.to_string()));
         }
         if problems.len() > MOST_PROBLEMS {
             problems.truncate(MOST_PROBLEMS);
@@ -108,204 +114,240 @@ impl Counters {
                 self.last_id = Some(decode(row)?);
                 self.is_migrated = row.1.first() == Some(&format::VERSION);
             }
-            None => {
-                let mut follow = true;
-                for event in decode::<Vec<Event>>(row)? {
-                    let last = self.last_event.replace(event.seq);
-                    follow &= last.is_none() || last == event.seq.checked_sub(1);
-                }
-                if !follow || self.last_event.is_none_or(|last| row.0 != Table::Events.key(&[last]))
-                {
-                    return Err(damaged(&row.0, "the events have a gap"));
-                }
-            }
+            None => self.read_events(row)?,
         }
         Ok(write)
     }
+
+    /// Each event must follow the one before it, and the row's key must be the last one's number.
+    fn read_events(&mut self, row: &(Bytes, Bytes)) -> Result<()> {
+        let mut has_gap = false;
+        for event in decode::<Vec<Event>>(row)? {
+            has_gap |= self.last_event.is_some_and(|last| last.checked_add(1) != Some(event.seq));
+            self.last_event = Some(event.seq);
+        }
+        if has_gap || self.last_event.is_none_or(|last| row.0 != Table::Events.key(&[last])) {
+            return Err(damaged(&row.0, "the events have a gap"));
+        }
+        Ok(())
+    }
 }
 
-/// What the rest of the store says about the rows that one page refers to.
-struct Links {
-    last_id: u64,
-    is_migrated: bool,
+/// Something that a row needs of the rest of the store.
+struct Link {
+    /// All of these must be met.
+    needs: Vec<Need>,
+    /// The key of a mark that the row's thread or team is being purged. If the mark is there, the
+    /// link may be broken.
+    erased_mark: Option<Bytes>,
+    /// What is reported if it is broken.
+    problem: Problem,
+}
+
+enum Need {
+    /// This key is stored.
+    Row(Bytes),
+    /// This key is stored if `is_set`, and otherwise is not.
+    Mark { key: Bytes, is_set: bool },
+    /// The item's thread has a record, and would load the item unless it is settled.
+    LoadedByThread { item: ItemId, is_settled: bool },
+    /// The approval's thread has a record that lists it.
+    AwaitedByThread(ApprovalId),
+    /// Something that is known without reading another row.
+    Fact(bool),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("{0} has no state, or an id that was never given out")]
+    NoState(ThreadId),
+    #[error("the parent of {0} is missing")]
+    NoParent(ThreadId),
+    #[error("{0} has no profile")]
+    NoProfile(ThreadId),
+    #[error("start-up is wrong about whether {0} has work")]
+    WrongBusyMark(ThreadId),
+    #[error("{0}, which {1} is working on, is missing")]
+    NoItem(ItemId, ThreadId),
+    #[error("no thread would ever load {0}")]
+    NeverLoaded(ItemId),
+    #[error("the text of {0} is missing")]
+    NoItemText(ItemId),
+    #[error("{0} has no lead, or an id that was never given out")]
+    NoLead(TeamId),
+    #[error("{0} is not listed under its lead")]
+    NotListed(TeamId),
+    #[error("the team of {0} is missing")]
+    NoTeam(ThreadId),
+    #[error("the team of {0}, or a task that it depends on, is missing")]
+    NoTeamOrDependency(TaskId),
+    #[error("the text of {0} is missing")]
+    NoTaskText(TaskId),
+    #[error("its team is wrong about whether {0} has ended")]
+    WrongOpenMark(TaskId),
+    #[error("no thread waits for {0}")]
+    NotAwaited(ApprovalId),
+}
+
+impl Link {
+    fn new(problem: Problem) -> Self {
+        Self { needs: Vec::new(), erased_mark: None, problem }
+    }
+
+    fn needs(mut self, need: Need) -> Self {
+        self.needs.push(need);
+        self
+    }
+
+    fn needs_row(self, table: Table, numbers: &[u64]) -> Self {
+        self.needs(Need::Row(table.key(numbers)))
+    }
+
+    /// A thread is two rows: its profile and its record.
+    fn needs_thread(self, id: ThreadId) -> Self {
+        self.needs_row(Table::Threads, &[id.0, 0]).needs_row(Table::Threads, &[id.0, 1])
+    }
+
+    fn unless_erased(self, owner: u64) -> Self {
+        Self { erased_mark: Some(Table::Erased.key(&[owner])), ..self }
+    }
+}
+
+/// Every link of one row.
+fn links_of(write: &Write, last_id: u64, is_migrated: bool) -> Vec<Link> {
+    let mut links = Vec::new();
+    match write {
+        Write::Profile(profile) => {
+            let id = profile.id;
+            let is_given_out = Need::Fact(id.0 <= last_id);
+            links.push(Link::new(Problem::NoState(id)).needs_thread(id).needs(is_given_out));
+            if let Some(parent) = profile.parent {
+                let is_older = Need::Fact(parent < id);
+                links.push(Link::new(Problem::NoParent(id)).needs_thread(parent).needs(is_older));
+            }
+        }
+        Write::Thread(id, record) => {
+            links.push(Link::new(Problem::NoProfile(*id)).needs_thread(*id));
+            let mark = Need::Mark { key: Table::Busy.key(&[id.0]), is_set: record.needs_actor() };
+            links.push(Link::new(Problem::WrongBusyMark(*id)).needs(mark));
+            for item in worked_on(*id, record) {
+                let link = Link::new(Problem::NoItem(item, *id));
+                links.push(link.needs_row(Table::Items, &[item.thread.0, item.seq]));
+            }
+        }
+        Write::Item(record) => {
+            let id = record.item.id;
+            let loaded = Need::LoadedByThread { item: id, is_settled: record.settled_at.is_some() };
+            links
+                .push(Link::new(Problem::NeverLoaded(id)).needs(loaded).unless_erased(id.thread.0));
+            if record.text.whole().is_none() {
+                let BodyId(owner, seq) = record.body_id();
+                links.push(
+                    Link::new(Problem::NoItemText(id)).needs_row(Table::Bodies, &[owner, seq]),
+                );
+            }
+        }
+        Write::Team(team) => {
+            let (id, lead) = (team.id, team.lead);
+            let is_given_out = Need::Fact(id.0 <= last_id);
+            links.push(Link::new(Problem::NoLead(id)).needs_thread(lead).needs(is_given_out));
+            if is_migrated {
+                links
+                    .push(Link::new(Problem::NotListed(id)).needs_row(Table::Led, &[lead.0, id.0]));
+            }
+        }
+        Write::Member(team, member) => {
+            let link = Link::new(Problem::NoTeam(member.thread));
+            links.push(link.needs_row(Table::Teams, &[team.0]).unless_erased(team.0));
+        }
+        Write::Task(team, task) => {
+            let id = task.id;
+            let mut link =
+                Link::new(Problem::NoTeamOrDependency(id)).needs_row(Table::Teams, &[team.0]);
+            for dependency in &task.depends_on {
+                link = link.needs_row(Table::Tasks, &[team.0, dependency.0]);
+            }
+            links.push(link.unless_erased(team.0));
+            if task.content.whole().is_none() {
+                links.push(
+                    Link::new(Problem::NoTaskText(id)).needs_row(Table::Bodies, &[team.0, id.0]),
+                );
+            }
+            if is_migrated {
+                let key = Table::OpenTasks.key(&[team.0, id.0]);
+                let mark = Need::Mark { key, is_set: !task.status.has_ended() };
+                links.push(Link::new(Problem::WrongOpenMark(id)).needs(mark).unless_erased(team.0));
+            }
+        }
+        Write::Approval(id, _) => {
+            links.push(Link::new(Problem::NotAwaited(*id)).needs(Need::AwaitedByThread(*id)));
+        }
+        _ => {}
+    }
+    links
+}
+
+/// What the store has of the rows that one page links to.
+struct Targets {
     present: BTreeSet<Bytes>,
     threads: HashMap<ThreadId, ThreadRecord>,
 }
 
-impl Links {
-    async fn look_up(
-        writes: &[Write],
-        last_id: u64,
-        is_migrated: bool,
-        store: &mut dyn Reader,
-    ) -> Result<Self> {
-        let mut links =
-            Self { last_id, is_migrated, present: BTreeSet::new(), threads: HashMap::new() };
-        let keys: BTreeSet<_> = writes.iter().flat_map(refers_to).collect();
-        let ranges = keys.into_iter().map(|key| Range::one(key).keys_only());
+impl Targets {
+    async fn look_up(links: &[Link], store: &mut dyn Reader) -> Result<Self> {
+        let mut keys = BTreeSet::new();
+        let mut thread_ids = BTreeSet::new();
+        for link in links {
+            keys.extend(&link.erased_mark);
+            for need in &link.needs {
+                match need {
+                    Need::Row(key) | Need::Mark { key, .. } => keys.insert(key),
+                    Need::LoadedByThread { item, .. } => thread_ids.insert(item.thread),
+                    Need::AwaitedByThread(approval) => thread_ids.insert(approval.thread),
+                    Need::Fact(_) => continue,
+                };
+            }
+        }
+
+        let ranges = keys.into_iter().map(|key| Range::one(key.clone()).keys_only());
         let found = store.scan(ranges.collect()).await?;
-        links.present.extend(found.into_iter().flatten().map(|(key, _)| key));
+        let present = found.into_iter().flatten().map(|(key, _)| key).collect();
 
-        let owner = |write: &Write| match write {
-            Write::Item(record) => Some(record.item.id.thread.0),
-            Write::Approval(id, _) => Some(id.thread.0),
-            _ => None,
-        };
-        let owners: BTreeSet<_> = writes.iter().filter_map(owner).collect();
-        let ranges = owners.into_iter().map(|id| Range::one(Table::Threads.key(&[id, 1])));
+        let mut threads = HashMap::new();
+        let ranges = thread_ids.into_iter().map(|id| Range::one(Table::Threads.key(&[id.0, 1])));
         for row in store.scan(ranges.collect()).await?.iter().flatten() {
-            // One that is damaged is reported with its own page.
+            // A damaged record is reported when the check reaches its own page.
             if let Ok(record) = decode(row) {
-                links.threads.insert(ThreadId(number(&row.0, 0)?), record);
+                threads.insert(ThreadId(number(&row.0, 0)?), record);
             }
         }
-        Ok(links)
+        Ok(Self { present, threads })
     }
 
-    fn has(&self, table: Table, numbers: &[u64]) -> bool {
-        self.present.contains(&table.key(numbers))
+    fn satisfy(&self, link: &Link) -> bool {
+        let is_erased = link.erased_mark.as_ref().is_some_and(|mark| self.present.contains(mark));
+        is_erased || link.needs.iter().all(|need| self.meet(need))
     }
 
-    fn is_thread(&self, id: ThreadId) -> bool {
-        self.has(Table::Threads, &[id.0, 0]) && self.has(Table::Threads, &[id.0, 1])
+    fn meet(&self, need: &Need) -> bool {
+        match need {
+            Need::Row(key) => self.present.contains(key),
+            Need::Mark { key, is_set } => self.present.contains(key) == *is_set,
+            Need::LoadedByThread { item, is_settled } => {
+                let floor = self.threads.get(&item.thread).map(|thread| thread.floor);
+                floor.is_some_and(|floor| *is_settled || item.seq >= floor)
+            }
+            Need::AwaitedByThread(id) => self
+                .threads
+                .get(&id.thread)
+                .is_some_and(|thread| thread.approvals.open.iter().any(|approval| approval.id == *id)),
+            Need::Fact(holds) => *holds,
+        }
     }
-
-    fn has_body(&self, body: &Body, BodyId(owner, number): BodyId) -> bool {
-        body.whole().is_some() || self.has(Table::Bodies, &[owner, number])
-    }
-
-    /// Every key that this asks for must be one that [`refers_to`] lists.
-    fn broken_by(&self, write: &Write) -> Vec<String> {
-        let is_erased = |id: u64| self.has(Table::Erased, &[id]);
-        let mut problems = Vec::new();
-        let mut require = |holds: bool, problem: std::fmt::Arguments<'_>| {
-            problems.extend((!holds).then(|| problem.to_string()))
-        };
-        match write {
-            Write::Profile(profile) => {
-                let id = profile.id;
-                require(
-                    self.is_thread(id) && id.0 <= self.last_id,
-                    format_args!("{id} has no state, or an id that was never given out"),
-                );
-                require(
-                    profile.parent.is_none_or(|parent| self.is_thread(parent) && parent < id),
-                    format_args!("the parent of {id} is missing"),
-                );
-            }
-            Write::Thread(id, record) => {
-                require(self.is_thread(*id), format_args!("{id} has no profile"));
-                require(
-                    record.needs_actor() == self.has(Table::Busy, &[id.0]),
-                    format_args!("start-up is wrong about whether {id} has work"),
-                );
-                for item in worked_on(*id, record) {
-                    require(
-                        self.has(Table::Items, &[item.thread.0, item.seq]),
-                        format_args!("{item}, which {id} is working on, is missing"),
-                    );
-                }
-            }
-            Write::Item(record) => {
-                let id = record.item.id;
-                let floor = self.threads.get(&id.thread).map(|thread| thread.floor);
-                let reachable =
-                    floor.is_some_and(|floor| record.settled_at.is_some() || id.seq >= floor);
-                require(
-                    reachable || is_erased(id.thread.0),
-                    format_args!("no thread would ever load {id}"),
-                );
-                require(
-                    self.has_body(&record.text, record.body_id()),
-                    format_args!("the text of {id} is missing"),
-                );
-            }
-            Write::Team(team) => {
-                require(
-                    self.is_thread(team.lead) && team.id.0 <= self.last_id,
-                    format_args!("{} has no lead, or an id that was never given out", team.id),
-                );
-                require(
-                    !self.is_migrated || self.has(Table::Led, &[team.lead.0, team.id.0]),
-                    format_args!("{} is not listed under its lead", team.id),
-                );
-            }
-            Write::Member(team, member) => {
-                require(
-                    self.has(Table::Teams, &[team.0]) || is_erased(team.0),
-                    format_args!("the team of {} is missing", member.thread),
-                );
-            }
-            Write::Task(team, task) => {
-                let id = task.id;
-                let whole = self.has(Table::Teams, &[team.0])
-                    && task.depends_on.iter().all(|on| self.has(Table::Tasks, &[team.0, on.0]));
-                require(
-                    whole || is_erased(team.0),
-                    format_args!("the team of {id}, or a task that it depends on, is missing"),
-                );
-                require(
-                    self.has_body(&task.content, BodyId(team.0, id.0)),
-                    format_args!("the text of {id} is missing"),
-                );
-                let is_marked = self.has(Table::OpenTasks, &[team.0, id.0]);
-                require(
-                    !self.is_migrated || is_marked != task.status.has_ended() || is_erased(team.0),
-                    format_args!("its team is wrong about whether {id} has ended"),
-                );
-            }
-            Write::Approval(id, _) => {
-                let waits = self.threads.get(&id.thread).is_some_and(|thread| {
-                    thread.approvals.open.iter().any(|approval| approval.id == *id)
-                });
-                require(waits, format_args!("no thread waits for {id}"));
-            }
-            _ => {}
-        }
-        problems
-    }
-}
-
-/// The keys whose presence decides whether a row's links are whole.
-fn refers_to(write: &Write) -> Vec<Bytes> {
-    let thread = |id: ThreadId| [0, 1].map(|part| Table::Threads.key(&[id.0, part]));
-    let team = |id: &TeamId| [Table::Teams, Table::Erased].map(|table| table.key(&[id.0]));
-    let mut keys = Vec::new();
-    match write {
-        Write::Profile(profile) => {
-            keys.extend(profile.parent.into_iter().chain([profile.id]).flat_map(thread));
-        }
-        Write::Thread(id, record) => {
-            keys.extend(thread(*id));
-            keys.push(Table::Busy.key(&[id.0]));
-            let items = worked_on(*id, record);
-            keys.extend(items.map(|item| Table::Items.key(&[item.thread.0, item.seq])));
-        }
-        Write::Item(record) => {
-            let BodyId(owner, seq) = record.body_id();
-            keys.push(Table::Erased.key(&[owner]));
-            keys.extend(record.text.whole().is_none().then(|| Table::Bodies.key(&[owner, seq])));
-        }
-        Write::Team(record) => {
-            keys.extend(thread(record.lead));
-            keys.push(Table::Led.key(&[record.lead.0, record.id.0]));
-        }
-        Write::Member(id, _) => keys.extend(team(id)),
-        Write::Task(id, task) => {
-            keys.extend(team(id));
-            keys.extend(
-                [Table::Bodies, Table::OpenTasks].map(|table| table.key(&[id.0, task.id.0])),
-            );
-            keys.extend(task.depends_on.iter().map(|on| Table::Tasks.key(&[id.0, on.0])));
-        }
-        _ => {}
-    }
-    keys
 }
 
 /// The items of a thread's running turn, and the requests that it owes.
 fn worked_on(id: ThreadId, record: &ThreadRecord) -> impl Iterator<Item = ItemId> {
-    let running =
-        record.turns.running.iter().flat_map(|turn| &turn.items).map(move |seq| id.item(*seq));
+    let running = record.turns.running.iter().flat_map(|turn| &turn.items).map(move |seq| id.item(*seq));
     running.chain(record.requests.owed.iter().map(|owed| owed.request))
 }

@@ -76,6 +76,46 @@ async fn a_backup_that_is_newer_cut_short_or_inconsistent_is_refused() {
     }
 }
 
+/// The backup without the row that has this letter for its table and these numbers.
+fn without_row(backup: &str, table: char, numbers: &[u64]) -> String {
+    let numbers: String = numbers.iter().map(|number| format!("{number:016x}")).collect();
+    let start = format!(r#"{{"key":"{:02x}{numbers}""#, table as u8);
+    let rows: Vec<_> = backup.lines().skip(1).filter(|line| !line.starts_with(&start)).collect();
+    format!("{{\"teamwake_format\":2,\"rows\":{}}}\n{}", rows.len(), rows.join("\n"))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_missing_row_is_named_by_the_row_that_links_to_it() {
+    let rig = Rig::new().await;
+    let (_, team, turn) = rig.lead().await;
+    let long = "long ".repeat(1000);
+    let tasks = [NewTask::new(&long).key("a"), NewTask::new("b").depends_on("a")];
+    team.add_tasks(tasks).await.unwrap();
+    let (_, member) = rig.member(&turn, "beta").await;
+    member.say("lead", &long).await;
+    let asking = member.ask_permission(Action::new("deploy"));
+    let mut asking = std::pin::pin!(asking);
+    tokio::time::timeout(SECOND, &mut asking).await.unwrap_err();
+    let backup = String::from_utf8(rig.runtime.export().await.unwrap()).unwrap();
+
+    for (table, numbers, problem) in [
+        ('t', &[1, 0][..], "tm_2 has no lead, or an id that was never given out"),
+        ('t', &[1, 1], "no thread would ever load it_1_1"),
+        ('t', &[5, 0], "th_5 has no profile"),
+        ('w', &[1], "start-up is wrong about whether th_1 has work"),
+        ('i', &[5, 1], "it_5_1, which th_5 is working on, is missing"),
+        ('d', &[1, 2], "the text of it_1_2 is missing"),
+        ('n', &[1, 2], "tm_2 is not listed under its lead"),
+        ('m', &[2], "the team of task_3, or a task that it depends on, is missing"),
+        ('b', &[2, 3], "the team of task_4, or a task that it depends on, is missing"),
+        ('d', &[2, 3], "the text of task_3 is missing"),
+        ('q', &[2, 4], "its team is wrong about whether task_4 has ended"),
+    ] {
+        let refusal = import(without_row(&backup, table, numbers).as_bytes()).await.unwrap_err();
+        assert!(refusal.to_string().ends_with(problem), "{table} {numbers:?}: {refusal}");
+    }
+}
+
 #[test]
 fn a_backup_with_any_byte_changed_is_refused_or_opens() {
     let backup = on_paused_clock(async { at_work().await.1 });
