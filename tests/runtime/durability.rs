@@ -142,8 +142,8 @@ async fn after_a_failed_commit_nothing_is_accepted_and_no_turn_starts() {
 
 #[test]
 fn large_bodies_stay_out_of_sleds_unsynced_blobs() {
-    // The store compresses 4 KiB at a time, so it cannot shorten a body that repeats this text.
-    let noise = "[a-zA-Z0-9]{5000}".no_shrink();
+    // LZ4 looks back 64 KiB, so it cannot shorten bodies that repeat a longer text.
+    let noise = "[a-zA-Z0-9]{70000}".no_shrink();
     let longest = vec(Just(1_usize << 20), 0..=5);
     let several_pieces = vec(19_000..21_000_usize, 0..=80);
     let about_one_piece = vec(3_800..4_200_usize, 0..=80);
@@ -154,8 +154,9 @@ fn large_bodies_stay_out_of_sleds_unsynced_blobs() {
         let rig = Rig::on_sled().await;
         let (thread, _, _turn) = rig.root().await;
         let mut bodies = Vec::new();
-        for (index, length) in lengths.into_iter().enumerate() {
-            let body: String = noise.chars().cycle().skip(index).take(length).collect();
+        let mut noise = noise.chars().cycle();
+        for length in lengths {
+            let body: String = noise.by_ref().take(length).collect();
             bodies.push((thread.prompt(&body).await.unwrap().id(), body));
         }
         // Opening moves the journal into sled.
