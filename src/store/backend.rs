@@ -1,4 +1,4 @@
-//! What the store needs of a database: atomic batches, ordered scans, and a view that holds still.
+//! What the store needs of a database: atomic batches, ordered scans, and a view that commits do not change.
 
 use std::ops::Bound;
 
@@ -22,7 +22,7 @@ pub(super) struct Range {
     pub first: Bytes,
     pub last: Bytes,
     pub limit: usize,
-    /// No row follows the one with which the values reach this size.
+    /// The scan stops once the values that it has read add up to this many bytes.
     pub bytes: usize,
     pub backwards: bool,
     /// Whether each value is left empty.
@@ -31,8 +31,14 @@ pub(super) struct Range {
 
 impl Range {
     pub fn between(first: Bytes, last: Bytes) -> Self {
-        let (limit, bytes) = (usize::MAX, usize::MAX);
-        Self { first, last, limit, bytes, backwards: false, keys_only: false }
+        Self {
+            first,
+            last,
+            limit: usize::MAX,
+            bytes: usize::MAX,
+            backwards: false,
+            keys_only: false,
+        }
     }
 
     pub fn one(key: Bytes) -> Self {
@@ -69,11 +75,12 @@ impl Range {
 
     /// Takes as many rows as the limits allow.
     pub fn take(&self, rows: impl Iterator<Item = Result<(Bytes, Bytes)>>) -> Result<Rows> {
-        let (mut taken, mut bytes) = (Rows::new(), 0);
+        let mut taken = Rows::new();
+        let mut bytes = 0;
         for row in rows.take(self.limit) {
-            let row = row?;
-            bytes += row.1.len();
-            taken.push(row);
+            let (key, value) = row?;
+            bytes += value.len();
+            taken.push((key, value));
             if bytes >= self.bytes {
                 break;
             }
@@ -81,7 +88,7 @@ impl Range {
         Ok(taken)
     }
 
-    /// Puts what is in the order of its keys in the order of this range.
+    /// Takes rows in ascending order, and reverses them if this range runs backwards.
     pub fn in_order<I: DoubleEndedIterator>(
         &self,
         mut rows: I,
@@ -103,7 +110,7 @@ pub(super) trait Backend: Reader + 'static {
     /// The rows as they are now, whatever is committed while it is read.
     fn view(&mut self) -> BoxFuture<'_, Result<Box<dyn Reader>>>;
 
-    /// Returns once the database can be opened again. If it was opened for an import, that is done.
+    /// Returns once the database can be opened again. This also marks an import as finished.
     fn close(self: Box<Self>) -> BoxFuture<'static, Result<()>>;
 
     /// Ends an import that has failed, and removes all that it has made.
@@ -126,7 +133,8 @@ impl Pages {
         let Some((last, _)) = rows.last() else { return Ok(None) };
         let bytes: usize = rows.iter().map(|(_, value)| value.len()).sum();
         if rows.len() == range.limit || bytes >= range.bytes {
-            self.0 = Some(Range { first: [last, &[0][..]].concat(), ..range });
+            let just_after_last = [last, &[0][..]].concat();
+            self.0 = Some(Range { first: just_after_last, ..range });
         }
         Ok(Some(rows))
     }

@@ -52,7 +52,8 @@ async fn header(view: &mut dyn Reader) -> Result<Header> {
     // A store that was opened only to be read has not been migrated.
     let ids = view.scan(vec![Range::one(Table::Ids.key(&[]))]).await?.concat();
     let format = ids.first().and_then(|(_, ids)| ids.first()).unwrap_or(&VERSION);
-    let (mut pages, mut rows) = (Pages::of(Table::all().keys_only()), 0);
+    let mut pages = Pages::of(Table::all().keys_only());
+    let mut rows = 0;
     while let Some(page) = pages.next(view).await? {
         rows += page.len();
     }

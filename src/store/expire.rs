@@ -23,14 +23,14 @@ const PAGE: usize = 200;
 /// more slowly than they are written.
 const THREADS_AT_ONCE: usize = 32;
 
-/// The one field of an event, a key or a turn's end that decides its fate.
+/// The one field of an event, a key or a turn's end that says whether it has expired.
 #[derive(Deserialize)]
 struct Dated {
     at: Timestamp,
 }
 
 /// What to do with a row.
-pub(super) enum Fate {
+pub(super) enum Decision {
     Keep,
     /// Delete these keys.
     Delete(Vec<Bytes>),
@@ -39,27 +39,28 @@ pub(super) enum Fate {
 }
 
 impl Store {
-    /// Goes through a range a page at a time.
-    pub(super) async fn sweep<Judged: Future<Output = Result<Fate>>>(
+    /// Goes through a range a page at a time, and deletes what `decide` says.
+    pub(super) async fn sweep<Decided: Future<Output = Result<Decision>>>(
         &self,
         range: Range,
-        mut judge: impl FnMut((Bytes, Bytes)) -> Judged,
+        mut decide: impl FnMut((Bytes, Bytes)) -> Decided,
     ) -> Result<()> {
-        let (mut pages, mut has_stopped) = (Pages::of(range), false);
+        let mut pages = Pages::of(range);
+        let mut has_stopped = false;
         while !has_stopped && let Some(rows) = pages.next(&mut &*self).await? {
-            let mut doomed = Vec::new();
+            let mut deletes = Vec::new();
             for row in rows {
-                match judge(row).await? {
-                    Fate::Keep => {}
-                    Fate::Delete(keys) => doomed.extend(keys.into_iter().map(Write::Delete)),
-                    Fate::Stop => {
+                match decide(row).await? {
+                    Decision::Keep => {}
+                    Decision::Delete(keys) => deletes.extend(keys.into_iter().map(Write::Delete)),
+                    Decision::Stop => {
                         has_stopped = true;
                         break;
                     }
                 }
             }
-            if !doomed.is_empty() {
-                self.write(doomed);
+            if !deletes.is_empty() {
+                self.write(deletes);
             }
         }
         Ok(())
@@ -67,24 +68,26 @@ impl Store {
 
     /// Deletes what ended before `cutoff`, and finishes any purge that a crash cut short.
     pub async fn expire(&self, cutoff: Timestamp) -> Result<()> {
-        // The last run of events stays, because it says which number comes next.
+        // The last row of events stays, because it says which number comes next.
         let last = *self.last_event.borrow();
         self.sweep(Table::Events.under(&[]), async |row| {
             let old = number(&row.0, 0)? < last
                 && decode::<Vec<Dated>>(&row)?.last().is_none_or(|event| event.at < cutoff);
-            Ok(if old { Fate::Delete(vec![row.0]) } else { Fate::Stop })
+            Ok(if old { Decision::Delete(vec![row.0]) } else { Decision::Stop })
         })
         .await?;
         self.sweep(Table::Keys.under(&[]), async |row| {
             Ok(if decode::<Dated>(&row)?.at < cutoff {
-                Fate::Delete(vec![row.0])
+                Decision::Delete(vec![row.0])
             } else {
-                Fate::Keep
+                Decision::Keep
             })
         })
         .await?;
         self.sweep(Table::Erased.under(&[]), async |row| {
-            self.finish_erasing(number(&row.0, 0)?).await.map(|()| Fate::Keep)
+            // This deletes the mark itself, after all other rows.
+            self.finish_erasing(number(&row.0, 0)?).await?;
+            Ok(Decision::Keep)
         })
         .await?;
 
@@ -108,9 +111,10 @@ impl Store {
         self.sweep(Table::Items.under(&[thread.0]), async |row| {
             let record: ItemRecord = decode(&row)?;
             let ItemRecord { ref item, at, settled_at, .. } = record;
-            // The record knows of all items below its floor, so their numbers are never reused.
+            // Delete only below the floor. The thread's stored record already counts those items, so
+            // their numbers are not given out again after a restart.
             if at >= cutoff || item.id.seq >= floor {
-                return Ok(Fate::Stop);
+                return Ok(Decision::Stop);
             }
             let ended_at = if item.kind.is_request() {
                 self.outcome_record(item.id).await?.map(|outcome| outcome.at)
@@ -118,7 +122,7 @@ impl Store {
                 settled_at
             };
             if ended_at.is_none_or(|at| at >= cutoff) {
-                return Ok(Fate::Keep);
+                return Ok(Decision::Keep);
             }
             if let Some(team) = item.team {
                 let mut unread = unread.lock().await;
@@ -126,20 +130,21 @@ impl Store {
                     entry.insert(self.left_unread(team).await?);
                 }
                 if unread[&team].contains(&item.id) {
-                    return Ok(Fate::Keep);
+                    return Ok(Decision::Keep);
                 }
             }
-            Ok(Fate::Delete(item_keys(&record)))
+            Ok(Decision::Delete(item_keys(&record)))
         })
         .await?;
 
         self.sweep(Table::Turns.under(&[thread.0]), async |row| {
             let start = Table::Turns.key(&[thread.0, number(&row.0, 1)?, 0]);
-            Ok(match row.0 == start {
-                true => Fate::Keep,
-                false if decode::<Dated>(&row)?.at < cutoff => Fate::Delete(vec![start, row.0]),
-                false => Fate::Stop,
-            })
+            // A turn's start is deleted together with its end, which is the next row.
+            if row.0 == start {
+                return Ok(Decision::Keep);
+            }
+            let has_expired = decode::<Dated>(&row)?.at < cutoff;
+            Ok(if has_expired { Decision::Delete(vec![start, row.0]) } else { Decision::Stop })
         })
         .await
     }
@@ -158,11 +163,14 @@ impl Store {
 
 /// The rows of an item: its own, and its long text and its outcome if it has them.
 pub(super) fn item_keys(record: &ItemRecord) -> Vec<Bytes> {
-    let tables = [
-        Some(Table::Items),
-        record.text.whole().is_none().then_some(Table::Bodies),
-        record.item.kind.is_request().then_some(Table::Outcomes),
-    ];
     let id = record.item.id;
-    tables.into_iter().flatten().map(|table| table.key(&[id.thread.0, id.seq])).collect()
+    let key = |table: Table| table.key(&[id.thread.0, id.seq]);
+    let mut keys = vec![key(Table::Items)];
+    if record.text.whole().is_none() {
+        keys.push(key(Table::Bodies));
+    }
+    if record.item.kind.is_request() {
+        keys.push(key(Table::Outcomes));
+    }
+    keys
 }

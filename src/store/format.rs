@@ -59,7 +59,7 @@ pub(super) enum Table {
     Keys = b'k',
     /// By the order of sending.
     Signals = b's',
-    /// A run of events, by the number of its last one.
+    /// Consecutive events, by the number of the last one.
     Events = b'e',
 }
 
@@ -87,7 +87,9 @@ impl Table {
     pub fn key(self, numbers: &[u64]) -> Bytes {
         let mut key = Vec::with_capacity(1 + 8 * numbers.len());
         key.push(self as u8);
-        numbers.iter().for_each(|number| key.extend(number.to_be_bytes()));
+        for number in numbers {
+            key.extend(number.to_be_bytes());
+        }
         key
     }
 
@@ -112,7 +114,9 @@ impl Table {
     /// The keys that start with these numbers, and whose next number is `next` or more.
     pub fn from(self, numbers: &[u64], next: Option<u64>) -> Range {
         let (mut first, mut last) = (self.key(numbers), self.key(numbers));
-        first.extend(next.into_iter().flat_map(u64::to_be_bytes));
+        if let Some(next) = next {
+            first.extend(next.to_be_bytes());
+        }
         // Above any two further numbers, and above any UTF-8.
         last.extend([u8::MAX; 25]);
         Range::between(first, last)

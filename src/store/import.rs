@@ -19,16 +19,19 @@ impl Store {
     pub async fn import(location: Location, timeout: Duration, file: impl BufRead) -> Result<()> {
         let backup = Backup::open(file)?;
         let (mut backend, _) = location.open(Purpose::Import, &Watchdog::new(timeout)).await?;
-        let Err(refusal) = fill(&mut *backend, backup).await else { return backend.close().await };
-        if let Err(error) = backend.discard().await {
-            tracing::warn!(%error, "what the import had written could not be removed");
+        if let Err(refusal) = fill(&mut *backend, backup).await {
+            if let Err(error) = backend.discard().await {
+                tracing::warn!(%error, "what the import had written could not be removed");
+            }
+            return Err(refusal);
         }
-        Err(refusal)
+        backend.close().await
     }
 }
 
 async fn fill(backend: &mut dyn Backend, mut backup: Backup<impl BufRead>) -> Result<()> {
-    let (mut batch, mut bytes) = (Batch::new(), 0);
+    let mut batch = Batch::new();
+    let mut bytes = 0;
     while let Some((key, value)) = backup.next_row()? {
         if bytes >= COMMIT_BYTES {
             backend.commit(std::mem::take(&mut batch)).await?;

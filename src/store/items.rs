@@ -24,7 +24,7 @@ impl Store {
     }
 
     /// The oldest items in a range, and at least one if there is any. Those that the running turn
-    /// started with say so.
+    /// started with get the state `InTurn`, which their own rows do not record.
     pub async fn item_page(&self, thread: ThreadId, range: ItemRange) -> Result<Vec<ItemRecord>> {
         let state = Range::one(Table::Threads.key(&[thread.0, 1]));
         let [state, items] = self.get([state, format::items(thread, range).page()]).await?;

@@ -61,9 +61,12 @@ impl MemoryStore {
 
     /// The time since the Unix epoch. It never goes back, not even on another tokio runtime.
     pub(super) fn time(&self) -> Duration {
-        let (mut clock, now) = (self.clock.lock(), Instant::now());
-        let time =
-            clock.map_or_else(super::system_time, |(time, at)| time + now.duration_since(at));
+        let mut clock = self.clock.lock();
+        let now = Instant::now();
+        let time = match *clock {
+            Some((last_time, read_at)) => last_time + now.duration_since(read_at),
+            None => super::system_time(),
+        };
         *clock = Some((time, now));
         time
     }
@@ -94,7 +97,7 @@ pub(super) struct Memory {
 }
 
 impl Drop for Memory {
-    /// Reads the clock while the tokio runtime that has moved it is still there.
+    /// A paused clock ends with its tokio runtime. So save how far it has got, for the next one.
     fn drop(&mut self) {
         self.store.time();
     }

@@ -65,11 +65,11 @@ pub(crate) enum Purpose {
 impl Location {
     /// The time for a runtime that starts here.
     pub fn now(&self) -> Timestamp {
-        Timestamp(0)
-            + match self {
-                Self::Disk(_) => system_time(),
-                Self::Memory(memory) => memory.time(),
-            }
+        let since_epoch = match self {
+            Self::Disk(_) => system_time(),
+            Self::Memory(memory) => memory.time(),
+        };
+        Timestamp(0) + since_epoch
     }
 
     /// The back end, and the store's name.
@@ -85,7 +85,7 @@ impl Location {
             }
             Self::Memory(memory) => (Box::new(memory.open(purpose).await?), memory.name()),
         };
-        Ok((Box::new(Watched(backend, watchdog.clone())), name))
+        Ok((Box::new(Watched { inner: backend, watchdog: watchdog.clone() }), name))
     }
 }
 
@@ -121,7 +121,10 @@ impl Halt {
     }
 
     pub fn check(&self) -> Result<()> {
-        self.cause.get().cloned().map_or(Ok(()), Err)
+        match self.cause.get() {
+            Some(cause) => Err(cause.clone()),
+            None => Ok(()),
+        }
     }
 
     pub fn cause(&self) -> Error {
@@ -154,7 +157,9 @@ impl Store {
         let (backend, name) = location.open(purpose, &watchdog).await?;
         let writer = Writer::open(backend).await?;
         let (jobs, queue) = mpsc::unbounded_channel();
-        let (last_event, ids, tally) = (writer.last_event(), writer.ids(), writer.tally());
+        let last_event = writer.last_event();
+        let ids = writer.ids();
+        let tally = writer.tally();
 
         tokio::spawn(writer.run(queue, halt.clone()));
         Ok(Self { jobs, last_event, tally, name: name.into(), ids, halt, watchdog })
@@ -173,7 +178,8 @@ impl Store {
 
     /// Waits until all that was queued before is on disk.
     pub async fn sync(&self) -> Result<()> {
-        self.scan(Vec::new()).await.map(drop)
+        self.scan(Vec::new()).await?;
+        Ok(())
     }
 
     /// The number of the last event on disk.
@@ -187,8 +193,9 @@ impl Store {
 
     /// Waits until a halted store can be opened again, and fails if it hangs instead.
     pub async fn released(&self) -> Result<()> {
-        let mut writer = self.last_event();
-        while writer.changed().await.is_ok() {}
+        // This channel closes when the writer has closed the back end and ended.
+        let mut last_event = self.last_event();
+        while last_event.changed().await.is_ok() {}
         self.watchdog.check()
     }
 

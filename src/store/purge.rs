@@ -6,7 +6,7 @@
 use super::{
     Store,
     backend::Range,
-    expire::{Fate, item_keys},
+    expire::{Decision, item_keys},
     format::{self, Table, decode},
 };
 use crate::{
@@ -24,11 +24,15 @@ impl Store {
         self.sweep(format::items(team.lead, team.mail), async |row| {
             let record: ItemRecord = decode(&row)?;
             // A request's outcome may be shared with others, so requests are left to expire.
-            let doomed = record.item.team == Some(team.id)
+            let is_teams_settled_mail = record.item.team == Some(team.id)
                 && record.settled_at.is_some()
                 && record.item.id.seq <= admitted
                 && !record.item.kind.is_request();
-            Ok(if doomed { Fate::Delete(item_keys(&record)) } else { Fate::Keep })
+            Ok(if is_teams_settled_mail {
+                Decision::Delete(item_keys(&record))
+            } else {
+                Decision::Keep
+            })
         })
         .await
     }
@@ -47,14 +51,18 @@ impl Store {
             Address::Thread(id) => {
                 let parent = self.thread(id).await?.0.parent;
                 keys.extend([0, 1].map(|part| Table::Threads.key(&[id.0, part])));
-                keys.extend(parent.map(|parent| Table::Children.key(&[parent.0, id.0])));
+                if let Some(parent) = parent {
+                    keys.push(Table::Children.key(&[parent.0, id.0]));
+                }
             }
             Address::Team(id) => {
                 let team = self.team(id).await?;
                 let latest = self.team_named(team.lead, &team.name).await?;
                 let is_latest = latest.is_some_and(|latest| latest.id == id);
                 keys.extend([Table::Teams.key(&[id.0]), Table::Led.key(&[team.lead.0, id.0])]);
-                keys.extend(is_latest.then(|| Table::TeamNames.named(&[team.lead.0], &team.name)));
+                if is_latest {
+                    keys.push(Table::TeamNames.named(&[team.lead.0], &team.name));
+                }
             }
         }
         Ok(keys.into_iter().map(Write::Delete).chain([Write::Erased(address.number())]).collect())
@@ -66,19 +74,23 @@ impl Store {
         self.sync().await
     }
 
-    /// Most ranges are empty, which one read shows for them all.
+    /// Most ranges are empty. So one read first finds out which of them have any row.
     async fn delete_all(&self, ranges: Vec<Range>) -> Result<()> {
         let ranges: Vec<_> = ranges.into_iter().map(Range::keys_only).collect();
         let firsts = self.scan(ranges.iter().map(|range| range.clone().limit(1)).collect()).await?;
-        for (range, _) in ranges.into_iter().zip(firsts).filter(|(_, first)| !first.is_empty()) {
-            self.sweep(range, async |row| Ok(Fate::Delete(vec![row.0]))).await?;
+        for (range, first) in ranges.into_iter().zip(firsts) {
+            if !first.is_empty() {
+                self.sweep(range, async |row| Ok(Decision::Delete(vec![row.0]))).await?;
+            }
         }
         Ok(())
     }
 }
 
-/// Threads and teams draw their ids from one counter, so one list of tables serves both. A mark
-/// goes before the row that it stands for, and a text after the row that it belongs to.
+/// Threads and teams draw their ids from one counter, so one list of tables serves both.
+///
+/// A crash may stop the deleting anywhere, so the order matters. A mark is deleted before the row
+/// that it stands for, and a text after the row that it belongs to.
 fn rows_of(id: u64) -> impl Iterator<Item = Range> {
     use Table::*;
     let tables = [Items, Outcomes, Turns, Children, TeamNames, Members, OpenTasks, Tasks, Bodies];

@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-/// Most teams are small, and a page reads on past a team's last member.
+/// A page of members is short, because most teams are small and the rest of a page is read in vain.
 const MEMBERS_AT_ONCE: usize = 16;
 
 /// What the last run left unfinished.
@@ -117,8 +117,11 @@ impl Store {
             self.outcome_record(id).await.map(|record| record.map(|record| record.outcome))
         };
         match stored(request).await? {
-            // It is open, unless it has expired or been purged.
-            None => self.item_record(request).await.map(|_| None),
+            None => {
+                // The request is open if its item is still there. Otherwise it has expired or been purged.
+                self.item_record(request).await?;
+                Ok(None)
+            }
             Some(StoredOutcome::Is(outcome)) => Ok(Some(outcome)),
             Some(StoredOutcome::SameAs(other)) => match stored(other).await? {
                 Some(StoredOutcome::Is(outcome)) => Ok(Some(outcome)),
@@ -133,7 +136,8 @@ impl Store {
 
     /// Every child that a thread has had, oldest first.
     pub async fn children(&self, parent: ThreadId) -> Result<Vec<(Profile, ThreadRecord)>> {
-        let (mut pages, mut children) = (Pages::of(Table::Children.under(&[parent.0])), Vec::new());
+        let mut pages = Pages::of(Table::Children.under(&[parent.0]));
+        let mut children = Vec::new();
         while let Some(links) = pages.next(&mut &*self).await? {
             children.extend(threads(&self.follow(&links, Table::Threads).await?)?);
         }
@@ -146,7 +150,8 @@ impl Store {
     /// that are younger than the team and older than any member of its next.
     pub async fn members(&self, team: &TeamRecord) -> Result<Vec<(Profile, ThreadRecord)>> {
         let younger = Table::Children.from(&[team.lead.0], Some(team.id.0));
-        let (mut pages, mut members) = (Pages::of(younger.limit(MEMBERS_AT_ONCE)), Vec::new());
+        let mut pages = Pages::of(younger.limit(MEMBERS_AT_ONCE));
+        let mut members = Vec::new();
         while let Some(links) = pages.next(&mut &*self).await? {
             for child in threads(&self.follow(&links, Table::Threads).await?)? {
                 match &child.0.team {
@@ -164,7 +169,8 @@ impl Store {
         // A store in format 1 that is only inspected does not list them.
         let is_migrated = self.is_migrated().await?;
         let range = if is_migrated { Table::Led.under(&[lead.0]) } else { Table::Teams.under(&[]) };
-        let (mut pages, mut teams) = (Pages::of(range), Vec::new());
+        let mut pages = Pages::of(range);
+        let mut teams = Vec::new();
         while let Some(rows) = pages.next(&mut &*self).await? {
             let rows = if is_migrated { self.follow(&rows, Table::Teams).await? } else { rows };
             teams.extend(all::<TeamRecord>(&rows)?.into_iter().filter(|team| team.lead == lead));
@@ -172,7 +178,7 @@ impl Store {
         Ok(teams)
     }
 
-    /// The rows of `table` that the second numbers of these keys stand for.
+    /// Each link's key ends with an id. This reads the rows that `table` has for those ids.
     async fn follow(&self, links: &Rows, table: Table) -> Result<Rows> {
         let ranges = links.iter().map(|(key, _)| Ok(table.under(&[number(key, 1)?])));
         Ok(self.scan(ranges.collect::<Result<_>>()?).await?.concat())

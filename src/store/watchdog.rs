@@ -17,9 +17,9 @@ use super::{
 };
 use crate::domain::{Error, Result};
 
-/// The timeout is counted in this many short sleeps. A process that was stopped for an hour has
-/// then used up one of them, and its store is not blamed.
-const LOOKS: u32 = 20;
+/// The timeout is split into this many short waits. If the process is stopped for an hour, only one of
+/// them runs out, so the store is not taken to have hung.
+const WAITS: u32 = 20;
 
 /// It halts the store when a call has waited for the whole timeout and nothing has moved.
 #[derive(Debug)]
@@ -42,7 +42,10 @@ impl Watchdog {
 
     /// Fails once the back end has hung.
     pub fn check(&self) -> Result<()> {
-        self.hang.get().cloned().map_or(Ok(()), Err)
+        match self.hang.get() {
+            Some(hang) => Err(hang.clone()),
+            None => Ok(()),
+        }
     }
 
     pub async fn wait<T>(
@@ -51,14 +54,15 @@ impl Watchdog {
         call: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         self.check()?;
-        let (mut call, mut idle_looks) = (pin!(call), 0);
-        while idle_looks < LOOKS {
+        let mut call = pin!(call);
+        let mut idle_waits = 0;
+        while idle_waits < WAITS {
             let before = self.progress.load(Ordering::Relaxed);
-            if let Ok(answer) = tokio::time::timeout(timeout / LOOKS, &mut call).await {
+            if let Ok(answer) = tokio::time::timeout(timeout / WAITS, &mut call).await {
                 return answer;
             }
             let has_moved = self.progress.load(Ordering::Relaxed) != before;
-            idle_looks = if has_moved { 0 } else { idle_looks + 1 };
+            idle_waits = if has_moved { 0 } else { idle_waits + 1 };
         }
         let hang = Error::Storage(format!(
             "the store has not answered for {timeout:?}; look at its disk, then restart the process"
@@ -79,32 +83,36 @@ impl Watchdog {
 }
 
 /// A back end, or a view of one, whose every call is watched.
-pub(super) struct Watched<T: ?Sized>(pub Box<T>, pub Arc<Watchdog>);
+pub(super) struct Watched<T: ?Sized> {
+    pub inner: Box<T>,
+    pub watchdog: Arc<Watchdog>,
+}
 
 impl<T: Reader + ?Sized> Reader for Watched<T> {
     fn scan(&mut self, ranges: Vec<Range>) -> BoxFuture<'_, Result<Vec<Rows>>> {
-        self.1.watch(self.0.scan(ranges))
+        self.watchdog.watch(self.inner.scan(ranges))
     }
 }
 
 impl Backend for Watched<dyn Backend> {
     fn commit(&mut self, batch: Batch) -> BoxFuture<'_, Result<()>> {
-        self.1.watch(self.0.commit(batch))
+        self.watchdog.watch(self.inner.commit(batch))
     }
 
     fn view(&mut self) -> BoxFuture<'_, Result<Box<dyn Reader>>> {
         async {
-            let view = self.1.watch(self.0.view()).await?;
-            Ok(Box::new(Watched(view, self.1.clone())) as Box<dyn Reader>)
+            let view = self.watchdog.watch(self.inner.view()).await?;
+            Ok(Box::new(Watched { inner: view, watchdog: self.watchdog.clone() })
+                as Box<dyn Reader>)
         }
         .boxed()
     }
 
     fn close(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
-        self.1.watch(self.0.close())
+        self.watchdog.watch(self.inner.close())
     }
 
     fn discard(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
-        self.1.watch(self.0.discard())
+        self.watchdog.watch(self.inner.discard())
     }
 }

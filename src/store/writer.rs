@@ -19,13 +19,13 @@ use crate::{
 };
 
 /// The most events in one row, which a reader has to decode whole.
-const EVENT_RUN: usize = 256;
+const EVENTS_PER_ROW: usize = 256;
 /// The most jobs that share a sync. Under load there are then several groups, and the actors work
 /// on one while another is on its way to the disk.
 const GROUP_JOBS: usize = 256;
 
 /// Below this many answers in a group, latency matters more than throughput.
-const FEW: usize = 8;
+const FEW_ANSWERS: usize = 8;
 
 pub(super) enum Job {
     Commit(Commit),
@@ -75,17 +75,22 @@ impl Writer {
         let ranges =
             vec![Range::one(Table::Ids.key(&[])), Table::Events.under(&[]).last_only(), any];
         let rows = backend.scan(ranges).await?;
-        let last_id = match (rows[0].first(), rows[2].is_empty()) {
-            (Some(row), _) => format::decode(row)?,
-            (None, true) => {
+        let (ids, events, any) = (&rows[0], &rows[1], &rows[2]);
+        let last_id = match ids.first() {
+            Some(row) => format::decode(row)?,
+            None if any.is_empty() => {
                 backend.commit(vec![(Table::Ids.key(&[]), Some(format::encode(&0)?))]).await?;
                 0
             }
-            (None, false) => {
+            None => {
                 return Err(Error::Storage("this database is not a teamwake store".into()));
             }
         };
-        Ok((last_id, rows[1].first().map_or(Ok(0), |(key, _)| format::number(key, 0))?))
+        let last_event = match events.first() {
+            Some((key, _)) => format::number(key, 0)?,
+            None => 0,
+        };
+        Ok((last_id, last_event))
     }
 
     pub fn ids(&self) -> Arc<Ids> {
@@ -115,12 +120,16 @@ impl Writer {
             }
         }
         halt.trigger(Error::Closed);
-        drop((queue, jobs));
+        // Drop the unanswered jobs now, so that their callers need not wait for the close.
+        drop(queue);
+        drop(jobs);
         close(self.backend).await;
     }
 
     async fn serve(&mut self, jobs: &mut Vec<Job>, halt: &Halt) -> Result<()> {
-        let (mut callbacks, mut reads, mut views) = (vec![], vec![], vec![]);
+        let mut callbacks = Vec::new();
+        let mut reads = Vec::new();
+        let mut views = Vec::new();
         let mut draft = Draft::default();
         for job in jobs.drain(..) {
             match job {
@@ -144,16 +153,20 @@ impl Writer {
             return Err(error);
         }
         let last = self.next_event - 1;
-        self.last_event.send_if_modified(|known| std::mem::replace(known, last) != last);
-        let is_quiet = callbacks.len() < FEW;
-        callbacks.into_iter().for_each(|then| then());
+        if *self.last_event.borrow() != last {
+            self.last_event.send_replace(last);
+        }
+        let has_few_answers = callbacks.len() < FEW_ANSWERS;
+        for callback in callbacks {
+            callback();
+        }
         self.read(reads).await;
         for reader in views {
             let _ = reader.send(self.backend.view().await);
         }
         // A caller who was just answered often calls again at once, and can then share the next
         // sync. Waiting for many callers would leave the disk idle.
-        if is_quiet {
+        if has_few_answers {
             tokio::task::yield_now().await;
         }
         Ok(())
@@ -163,12 +176,17 @@ impl Writer {
         if draft.writes.is_empty() && draft.events.is_empty() {
             return Ok(());
         }
-        let (batch, started) = (self.encode(&draft)?, Instant::now());
+        let batch = self.encode(&draft)?;
+        let started = Instant::now();
         self.backend.commit(batch).await?;
         let mut tally = self.tally.lock();
         tally.count_commit(started.elapsed());
-        draft.writes.iter().for_each(|write| tally.count_write(write));
-        draft.events.iter().for_each(|event| tally.count_event(&event.kind));
+        for write in &draft.writes {
+            tally.count_write(write);
+        }
+        for event in &draft.events {
+            tally.count_event(&event.kind);
+        }
         Ok(())
     }
 
@@ -185,13 +203,14 @@ impl Writer {
                 [.., (key, last)] => batch.push((std::mem::take(key), format::value(last)?)),
             }
         }
-        for run in draft.events.chunks(EVENT_RUN) {
-            let last = run.last().map_or(0, |event| event.seq);
-            batch.push((Table::Events.key(&[last]), Some(format::encode(&run)?)));
+        for events in draft.events.chunks(EVENTS_PER_ROW) {
+            let last = events.last().map_or(0, |event| event.seq);
+            batch.push((Table::Events.key(&[last]), Some(format::encode(&events)?)));
         }
         // An id is taken before the commit that uses it is queued, so this covers them all.
         let last_id = self.ids.last();
-        if std::mem::replace(&mut self.stored_id, last_id) != last_id {
+        if last_id != self.stored_id {
+            self.stored_id = last_id;
             batch.push((Table::Ids.key(&[]), Some(format::encode(&last_id)?)));
         }
         Ok(batch)
@@ -202,8 +221,11 @@ impl Writer {
         let rows = if ranges.is_empty() { Ok(Vec::new()) } else { self.backend.scan(ranges).await };
         let mut rows = rows.map(Vec::into_iter);
         for (ranges, reader) in reads {
-            let own = rows.as_mut().map(|rows| rows.take(ranges.len()).collect());
-            let _ = reader.send(own.map_err(|error| error.clone()));
+            let answer = match &mut rows {
+                Ok(rows) => Ok(rows.take(ranges.len()).collect()),
+                Err(error) => Err(error.clone()),
+            };
+            let _ = reader.send(answer);
         }
     }
 }

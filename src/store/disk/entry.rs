@@ -34,7 +34,12 @@ pub(super) fn all<'a>(mut bytes: &'a [u8], place: &[u8]) -> Result<Vec<Entry<'a>
 
 fn take<'a>(bytes: &mut &'a [u8]) -> Option<Entry<'a>> {
     let mut length = || Some(u32::from_be_bytes(bytes.split_off(..4)?.try_into().ok()?));
-    let (key, value) = (length()?, length()?);
-    let key = bytes.split_off(..key as usize)?;
-    Some((key, if value == DELETED { None } else { Some(bytes.split_off(..value as usize)?) }))
+    let key_length = length()?;
+    let value_length = length()?;
+    let key = bytes.split_off(..key_length as usize)?;
+    if value_length == DELETED {
+        return Some((key, None));
+    }
+    let value = bytes.split_off(..value_length as usize)?;
+    Some((key, Some(value)))
 }

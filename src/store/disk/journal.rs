@@ -11,21 +11,23 @@ use std::{
 };
 
 use super::{
-    Changes, entry,
-    home::{Home, remove_synced},
+    Changes,
+    data_dir::{DataDir, remove_synced},
+    entry,
 };
 use crate::{domain::Result, store::backend::Batch};
 
 const CURRENT: &str = "journal";
-/// It exists while a checkpoint moves it into sled.
+/// The journal before the current one. It has this name while a checkpoint moves it into sled.
 const PREVIOUS: &str = "journal.previous";
-/// The same file at any other time, empty. Two files take turns so that no commit has to open one.
+/// After the checkpoint that file is emptied and gets this name, until it is the current journal
+/// again. Two files take turns in this way so that no commit has to open one.
 const SPARE: &str = "journal.spare";
 /// Begins each frame. It is not UTF-8, so no text can pass for a frame.
 const MARK: [u8; 4] = *b"\xfftw1";
 const HEADER: usize = 12;
-/// The zeros that follow a short frame when it is the first to pass the end of the file. A sync is
-/// quicker if the file has not grown, so the next frames overwrite them.
+/// When a short frame makes the file grow, this many zeros are written after it. The next frames
+/// overwrite them, and their syncs are quicker because the file has not grown.
 const ROOM: usize = 64 << 10;
 
 pub(super) struct Journal {
@@ -39,14 +41,19 @@ pub(super) struct Journal {
 
 impl Journal {
     /// Begins an empty journal. sled must have on disk all that earlier ones held.
-    pub fn start(home: &Home) -> io::Result<Self> {
+    pub fn start(data_dir: &DataDir) -> io::Result<Self> {
         let open = |name| {
-            File::options().create(true).write(true).truncate(false).open(home.store().join(name))
+            File::options()
+                .create(true)
+                .write(true)
+                .truncate(false)
+                .open(data_dir.store().join(name))
         };
         let (file, other) = (open(CURRENT)?, open(SPARE)?);
-        home.sync_store()?;
-        // The older one first: replayed alone, it would undo the newer.
-        remove_synced(&home.store(), PREVIOUS)?;
+        data_dir.sync_store()?;
+        // Remove the older journal first. If a crash left only that one, replaying it would undo the
+        // commits of the newer.
+        remove_synced(&data_dir.store(), PREVIOUS)?;
         empty(&file)?;
         empty(&other)?;
         Ok(Self { file: file.into(), other: other.into(), length: 0, capacity: 0 })
@@ -67,7 +74,9 @@ impl Journal {
                 .to_be_bytes(),
         );
         frame.resize(HEADER, 0);
-        entries.for_each(|entry| entry::put(&mut frame, entry));
+        for entry in entries {
+            entry::put(&mut frame, entry);
+        }
         let checksum = crc32fast::hash(&frame[HEADER..]);
         frame[HEADER - 4..HEADER].copy_from_slice(&checksum.to_be_bytes());
 
@@ -77,16 +86,18 @@ impl Journal {
         }
         (&*self.file).seek(SeekFrom::Start(self.length))?;
         (&*self.file).write_all(&frame)?;
-        (self.length, self.capacity) = (end, self.capacity.max(self.length + frame.len() as u64));
+        self.capacity = self.capacity.max(self.length + frame.len() as u64);
+        self.length = end;
         self.file.sync_data()
     }
 
     /// Makes this the previous journal, of which there must be none, and goes on in a new one.
-    pub fn rotate(&mut self, home: &Home) -> io::Result<Previous> {
-        rename(home, CURRENT, PREVIOUS)?;
-        rename(home, SPARE, CURRENT)?;
+    pub fn rotate(&mut self, data_dir: &DataDir) -> io::Result<Previous> {
+        rename(data_dir, CURRENT, PREVIOUS)?;
+        rename(data_dir, SPARE, CURRENT)?;
         std::mem::swap(&mut self.file, &mut self.other);
-        (self.length, self.capacity) = (0, 0);
+        self.length = 0;
+        self.capacity = 0;
         Ok(Previous(self.other.clone()))
     }
 }
@@ -95,15 +106,15 @@ pub(super) struct Previous(Arc<File>);
 
 impl Previous {
     /// Makes it the spare. sled must have on disk all that it holds.
-    pub fn retire(self, home: &Home) -> io::Result<()> {
-        rename(home, PREVIOUS, SPARE)?;
+    pub fn retire(self, data_dir: &DataDir) -> io::Result<()> {
+        rename(data_dir, PREVIOUS, SPARE)?;
         empty(&self.0)
     }
 }
 
-fn rename(home: &Home, from: &str, to: &str) -> io::Result<()> {
-    fs::rename(home.store().join(from), home.store().join(to))?;
-    home.sync_store()
+fn rename(data_dir: &DataDir, from: &str, to: &str) -> io::Result<()> {
+    fs::rename(data_dir.store().join(from), data_dir.store().join(to))?;
+    data_dir.sync_store()
 }
 
 fn empty(file: &File) -> io::Result<()> {
@@ -111,17 +122,18 @@ fn empty(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 
-pub(super) fn has_previous(home: &Home) -> bool {
-    home.store().join(PREVIOUS).exists()
+pub(super) fn has_previous(data_dir: &DataDir) -> bool {
+    data_dir.store().join(PREVIOUS).exists()
 }
 
 /// What the journals of the last run hold. It changes nothing.
-pub(super) fn read(home: &Home, must_exist: bool) -> Result<Changes> {
-    let (mut changes, mut found) = (Changes::new(), false);
+pub(super) fn read(data_dir: &DataDir, must_exist: bool) -> Result<Changes> {
+    let mut changes = Changes::new();
+    let mut found = false;
     for name in [PREVIOUS, CURRENT] {
-        let bytes = match fs::read(home.store().join(name)) {
+        let bytes = match fs::read(data_dir.store().join(name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            read => read.map_err(|error| home.failed(error))?,
+            read => read.map_err(|error| data_dir.failed(error))?,
         };
         found = true;
         let mut rest = &bytes[..];
@@ -131,16 +143,18 @@ pub(super) fn read(home: &Home, must_exist: bool) -> Result<Changes> {
             }
             rest = after;
         }
-        // No crash tears a frame that has a successor.
+        // A crash can tear only the last frame of the current journal. So it is damage if a sound frame
+        // follows the unreadable one, or if the previous journal ends in anything but zeros.
         let has_successor = (1..rest.len()).any(|at| frame(&rest[at..]).is_some());
-        if has_successor || name == PREVIOUS && rest.iter().any(|byte| *byte != 0) {
-            return Err(home.damaged(&format!(
+        let previous_is_torn = name == PREVIOUS && rest.iter().any(|byte| *byte != 0);
+        if has_successor || previous_is_torn {
+            return Err(data_dir.damaged(&format!(
                 "`{name}` is unreadable from byte {}",
                 bytes.len() - rest.len()
             )));
         }
     }
-    if must_exist && !found { Err(home.damaged("its journal is missing")) } else { Ok(changes) }
+    if must_exist && !found { Err(data_dir.damaged("its journal is missing")) } else { Ok(changes) }
 }
 
 /// The entries of the frame that these bytes start with, if it is sound, and what follows it.

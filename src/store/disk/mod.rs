@@ -4,11 +4,11 @@
 //! append to the [`journal`], and a checkpoint in the background moves many commits into sled
 //! together, packed into [`runs`]. Until then a read finds them in memory.
 //!
-//! The files belong to a thread of the store's own. If the disk hangs, only that thread is lost. One
-//! of tokio's would keep its runtime, and so the process, from ending.
+//! The files belong to a thread of the store's own. If the disk hangs, only that thread is lost. A
+//! hung thread of tokio's would keep the tokio runtime, and so the process, from ending.
 
+mod data_dir;
 mod entry;
-mod home;
 mod journal;
 mod open;
 mod overlay;
@@ -66,7 +66,8 @@ impl Disk {
 
         let mib = dir.join("store/db").metadata().map_or(0, |file| file.len() >> 20);
         let timeout = watchdog.timeout.saturating_add(OPENING + Duration::from_secs(mib));
-        let (disk, shared) = (Self(jobs), watchdog.clone());
+        let disk = Self(jobs);
+        let shared = watchdog.clone();
         let open = move |files: &mut Option<Open>| {
             *files = Some(Open::new(&dir, purpose, shared)?);
             Ok(())
@@ -81,7 +82,12 @@ impl Disk {
         work: impl FnOnce(&mut Option<Open>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
-        let _ = self.0.send(Box::new(move |files| drop(reply.send(work(files)))));
+        let job: Job = Box::new(move |files| {
+            // The caller may have stopped waiting.
+            let _ = reply.send(work(files));
+        });
+        // If the thread is gone, the job is dropped, and `answer` fails below.
+        let _ = self.0.send(job);
         let _clock = hold_paused_clock();
         answer.await.map_err(|_| failed("the store's thread has panicked"))?
     }
@@ -102,11 +108,12 @@ impl Disk {
 /// blocking task runs, so this starts one that ends when the result is dropped. Only a runtime of one
 /// thread can be paused.
 fn hold_paused_clock() -> Option<mpsc::Sender<()>> {
-    (Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread).then(|| {
-        let (holding, released) = mpsc::channel();
-        tokio::task::spawn_blocking(move || released.recv());
-        holding
-    })
+    if Handle::current().runtime_flavor() != RuntimeFlavor::CurrentThread {
+        return None;
+    }
+    let (holding, released) = mpsc::channel();
+    tokio::task::spawn_blocking(move || released.recv());
+    Some(holding)
 }
 
 impl Reader for Disk {

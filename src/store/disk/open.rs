@@ -12,8 +12,9 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
-    Changes, failed,
-    home::Home,
+    Changes,
+    data_dir::DataDir,
+    failed,
     journal::{self, Journal},
     overlay::{Heads, Value, overlay},
     runs::{self, Runs},
@@ -46,7 +47,7 @@ pub(super) struct Open {
     format: Option<u8>,
     views: Vec<Weak<Mutex<View>>>,
     watchdog: Arc<Watchdog>,
-    home: Arc<Home>,
+    data_dir: Arc<DataDir>,
 }
 
 /// The previous journal on its way into sled. After a crash it is simply applied again.
@@ -57,28 +58,37 @@ struct Checkpoint {
 
 impl Open {
     pub fn new(dir: &Path, purpose: Purpose, watchdog: Arc<Watchdog>) -> Result<Self> {
-        let home = Arc::new(Home::claim(dir, purpose)?);
-        let mut format = seal::verify(&home)?;
-        let left = journal::read(&home, format.is_some())?;
-        seal::unseal(home.dir()).map_err(|error| home.failed(error))?;
-        home.sign();
+        let data_dir = Arc::new(DataDir::claim(dir, purpose)?);
+        let mut format = seal::verify(&data_dir)?;
+        let unapplied = journal::read(&data_dir, format.is_some())?;
+        seal::unseal(data_dir.path()).map_err(|error| data_dir.failed(error))?;
+        data_dir.write_pid();
 
-        let runs = Arc::new(Runs::open(Sled::open(&home, purpose, watchdog.clone())?)?);
+        let runs = Arc::new(Runs::open(Sled::open(&data_dir, purpose, watchdog.clone())?)?);
         if format.is_some() && runs.is_empty()? {
-            return Err(home.damaged("nothing in it can be read"));
+            return Err(data_dir.damaged("nothing in it can be read"));
         }
-        if !left.is_empty() {
-            // An older version must not meet a split that is cut short, which it cannot repair. A
-            // new store gets its mark only once sled has data.
+        if !unapplied.is_empty() {
+            // A crash during `apply` may cut a split short, which an older version cannot repair. So
+            // an existing store is marked with this format first, which keeps that version out. A new
+            // store is marked afterwards, once sled has data.
             if format.is_some() {
-                mark_format(&mut format, &home)?;
+                mark_format(&mut format, &data_dir)?;
             }
-            runs.apply(&left)?;
-            mark_format(&mut format, &home)?;
+            runs.apply(&unapplied)?;
+            mark_format(&mut format, &data_dir)?;
         }
-        let journal = Journal::start(&home).map_err(|error| home.failed(error))?;
-        let (fresh, views) = (Changes::new(), Vec::new());
-        Ok(Self { checkpoint: None, runs, journal, fresh, format, views, watchdog, home })
+        let journal = Journal::start(&data_dir).map_err(|error| data_dir.failed(error))?;
+        Ok(Self {
+            checkpoint: None,
+            runs,
+            journal,
+            fresh: Changes::new(),
+            format,
+            views: Vec::new(),
+            watchdog,
+            data_dir,
+        })
     }
 
     pub fn commit(&mut self, batch: Batch) -> Result<()> {
@@ -92,26 +102,30 @@ impl Open {
         }
         if self.format.is_some() {
             // Before the journal has anything that an older version could not read.
-            mark_format(&mut self.format, &self.home)?;
+            mark_format(&mut self.format, &self.data_dir)?;
         }
-        self.keep_views_still(&batch);
+        self.save_rows_for_views(&batch);
         self.journal.append(&batch).map_err(failed)?;
         self.fresh.extend(batch);
         if self.format.is_none() {
+            // This is a new store's first commit. It can be marked once sled has data.
             self.start_checkpoint()?;
             self.finish_checkpoint()?;
-            mark_format(&mut self.format, &self.home)?;
+            mark_format(&mut self.format, &self.data_dir)?;
         }
         Ok(())
     }
 
     pub fn start_checkpoint(&mut self) -> Result<()> {
-        let previous = self.journal.rotate(&self.home).map_err(failed)?;
+        let previous = self.journal.rotate(&self.data_dir).map_err(failed)?;
         let changes = Arc::new(std::mem::take(&mut self.fresh));
-        let (frozen, runs, home) = (changes.clone(), self.runs.clone(), self.home.clone());
+        let frozen = changes.clone();
+        let runs = self.runs.clone();
+        let data_dir = self.data_dir.clone();
         let halt = self.watchdog.halt.clone();
         let work = move || {
-            let saved = runs.apply(&frozen).and_then(|()| previous.retire(&home).map_err(failed));
+            let saved =
+                runs.apply(&frozen).and_then(|()| previous.retire(&data_dir).map_err(failed));
             if let Err(error) = &saved {
                 tracing::error!(%error, "a checkpoint failed, so nothing more is accepted");
                 halt.trigger(error.clone());
@@ -160,13 +174,13 @@ impl Open {
     }
 
     pub fn view(&mut self) -> Result<Arc<Mutex<View>>> {
-        let view = Arc::new(Mutex::new(View::new(&self.home)?));
+        let view = Arc::new(Mutex::new(View::new(&self.data_dir)?));
         self.views.push(Arc::downgrade(&view));
         Ok(view)
     }
 
     /// Gives each view the rows that the batch is about to change.
-    fn keep_views_still(&mut self, batch: &Batch) {
+    fn save_rows_for_views(&mut self, batch: &Batch) {
         self.views.retain(|view| view.strong_count() > 0);
         for view in self.views.iter().filter_map(Weak::upgrade) {
             let sled = self.runs.sled.access();
@@ -179,29 +193,32 @@ impl Open {
 
     pub fn close(mut self) -> Result<()> {
         self.finish_checkpoint()?;
-        // If it is still there, its checkpoint failed, and only it has those commits.
-        if journal::has_previous(&self.home) {
+        // If the previous journal is still there, its checkpoint failed. It is then the only copy of
+        // those commits, and must not be removed.
+        if journal::has_previous(&self.data_dir) {
             return Err(failed("a checkpoint did not finish"));
         }
         self.runs.apply(&self.fresh)?;
-        Journal::start(&self.home).map_err(failed)?;
-        if Arc::into_inner(self.runs).is_some_and(|runs| runs.sled.close().is_ok()) {
-            seal::seal(self.home.dir(), &self.watchdog).map_err(failed)?;
+        Journal::start(&self.data_dir).map_err(failed)?;
+        if let Some(runs) = Arc::into_inner(self.runs)
+            && runs.sled.close().is_ok()
+        {
+            seal::seal(self.data_dir.path(), &self.watchdog).map_err(failed)?;
         }
-        self.home.finish_import().map_err(failed)
+        self.data_dir.finish_import().map_err(failed)
     }
 
     pub fn discard(mut self) -> Result<()> {
         // Whether it succeeds no longer matters.
         let _ = self.finish_checkpoint();
         drop(self.runs);
-        self.home.undo_import().map_err(failed)
+        self.data_dir.undo_import().map_err(failed)
     }
 }
 
-fn mark_format(format: &mut Option<u8>, home: &Home) -> Result<()> {
+fn mark_format(format: &mut Option<u8>, data_dir: &DataDir) -> Result<()> {
     if *format != Some(VERSION) {
-        seal::mark_format(home.dir()).map_err(failed)?;
+        seal::mark_format(data_dir.path()).map_err(failed)?;
         *format = Some(VERSION);
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Laying changes over the rows of a scan. Only the values that come out on top are ever read.
+//! Laying changes over the rows of a scan. A value that a change replaces is never read.
 
 use std::{borrow::Cow, cmp::Ordering, collections::BTreeMap};
 
@@ -17,7 +17,7 @@ pub(super) enum Value<'a> {
     Saved(Saved<'a>),
 }
 
-/// The rows of a range, in its order.
+/// The rows of a range, in its order. Their long values have not been read yet.
 pub(super) type Heads<'a> = Box<dyn Iterator<Item = Result<(Bytes, Value<'a>)>> + 'a>;
 
 /// The rows of a range as they are after `changes`, in which a key with no value is deleted.
@@ -39,7 +39,10 @@ pub(super) fn overlay<'a, T>(
             };
             match order {
                 Ordering::Greater => return rows.next(),
-                Ordering::Equal => drop(rows.next()),
+                Ordering::Equal => {
+                    // The change replaces this row.
+                    rows.next();
+                }
                 Ordering::Less => {}
             }
             if let (key, Some(value)) = changes.next()? {

@@ -2,7 +2,8 @@
 //!
 //! A run is up to 4 KiB of [entries](super::entry) in the order of their keys. Its key in sled is a
 //! bound: at least its last row's key, and below the next run's first. A row too long for a run
-//! leaves only the count of its pieces there.
+//! is stored in pieces. What a run holds in place of a row's value is the row's *head*: the whole
+//! value, or the count of its pieces.
 //!
 //! Keys are written one at a time, in an order that a crash can cut anywhere. The journal is then
 //! applied again, and until it has been, nothing reads the rows that it changes.
@@ -40,24 +41,8 @@ pub(super) struct Runs {
 type Change<'a> = (&'a Bytes, &'a Option<Bytes>);
 
 impl Runs {
-    /// A crash may have cut a split short. The noted run then still has rows that lower runs have
-    /// taken over, and loses them here.
     pub fn open(sled: Sled) -> Result<Self> {
-        let access = sled.access();
-        if let Some(bound) = access.note()?
-            && let mut runs = access.between(&[], &bound).rev()
-            && let Some((_, run)) = runs.next().transpose()?.filter(|(key, _)| *key == bound)
-            && let Some((lower, _)) = runs.next().transpose()?
-        {
-            let mut kept = Vec::new();
-            for row in entry::all(&run, &bound)?.into_iter().filter(|(key, _)| *key > &lower[..]) {
-                entry::put(&mut kept, row);
-            }
-            if kept != run {
-                access.put(&bound, (!kept.is_empty()).then_some(&kept))?;
-            }
-        }
-        drop(access);
+        repair_last_split(&sled.access())?;
         Ok(Self { sled })
     }
 
@@ -68,17 +53,47 @@ impl Runs {
     /// Returns once the changes are on disk.
     pub fn apply(&self, changes: &Changes) -> Result<()> {
         let changes: Vec<_> = changes.iter().collect();
-        let (mut sled, mut rest) = (self.sled.access(), &changes[..]);
+        let mut sled = self.sled.access();
+        let mut rest = &changes[..];
         while let Some((first, _)) = rest.first() {
             let (bound, run) = run_for(&sled, first)?.unwrap_or((LAST_BOUND.into(), Vec::new()));
             let count = rest.partition_point(|(key, _)| **key <= bound).clamp(1, CHANGES_AT_ONCE);
-            let inside;
-            (inside, rest) = rest.split_at(count);
+            let (inside, after) = rest.split_at(count);
+            rest = after;
             rewrite(&mut sled, &bound, &run, inside)?;
             sled.pause()?;
         }
         sled.sync()
     }
+}
+
+/// A split first notes the run's bound, then writes the new lower runs, and last rewrites the run
+/// itself. After a crash in between, the run still has rows that the lower runs have too. This removes
+/// them from it.
+fn repair_last_split(sled: &Access<'_>) -> Result<()> {
+    let Some(bound) = sled.note()? else { return Ok(()) };
+    let mut downwards = sled.between(&[], &bound).rev();
+    let Some((key, run)) = downwards.next().transpose()? else { return Ok(()) };
+    if key != bound {
+        return Ok(());
+    }
+    let Some((lower_bound, _)) = downwards.next().transpose()? else { return Ok(()) };
+
+    let mut kept = Vec::new();
+    for (key, head) in entry::all(&run, &bound)? {
+        if key > &lower_bound[..] {
+            entry::put(&mut kept, (key, head));
+        }
+    }
+    if kept != run {
+        put_run(sled, &bound, &kept)?;
+    }
+    Ok(())
+}
+
+/// Stores a run, or deletes it if it is empty.
+fn put_run(sled: &Access<'_>, bound: &[u8], run: &[u8]) -> Result<()> {
+    sled.put(bound, if run.is_empty() { None } else { Some(run) })
 }
 
 /// The run that has this key or would get it: its bound and its bytes. There is none past the last.
@@ -121,21 +136,27 @@ fn heads<'a>(bound: &[u8], run: &[u8], range: &Range) -> Result<Vec<(Bytes, Valu
     Ok(heads)
 }
 
-/// Applies changes to a run. Old pieces go before it is written and new ones come after, so that a
-/// crash leaves none that no run counts.
+/// Applies changes to a run. First old pieces are deleted, then the run is written, and then the new
+/// pieces. In that order a crash leaves no piece that its run does not count.
 fn rewrite(sled: &mut Access<'_>, bound: &[u8], run: &[u8], changes: &[Change<'_>]) -> Result<()> {
     let old = entry::all(run, bound)?.into_iter();
     let mut old = old.map(|(key, head)| (key, Cow::from(head.unwrap_or_default()))).peekable();
     let mut rows = Vec::new();
     for (key, value) in changes {
-        rows.extend(std::iter::from_fn(|| old.next_if(|(other, _)| *other < &key[..])));
-        let replaced = old.next_if(|(other, _)| *other == &key[..]);
-        let old_pieces = replaced.map_or(Ok(0), |(_, head)| count_pieces(key, &head))?;
+        while let Some(unchanged) = old.next_if(|(other, _)| *other < &key[..]) {
+            rows.push(unchanged);
+        }
+        let old_pieces = match old.next_if(|(other, _)| *other == &key[..]) {
+            Some((_, replaced)) => count_pieces(key, &replaced)?,
+            None => 0,
+        };
         for stale in pieces(key, value).len() as u32..old_pieces {
             sled.put(&piece_key(key, stale), None)?;
             sled.pause()?;
         }
-        rows.extend(head(key, value).map(|head| (&key[..], head.into())));
+        if let Some(head) = head(key, value) {
+            rows.push((&key[..], head.into()));
+        }
     }
     rows.extend(old);
     write_rows(sled, bound, &rows)?;
@@ -152,7 +173,9 @@ fn rewrite(sled: &mut Access<'_>, bound: &[u8], run: &[u8], changes: &[Change<'_
 /// Replaces a run with these rows: as one run, several, or none. Its own bound is written last, so
 /// that no row is ever missing.
 fn write_rows(sled: &Access<'_>, bound: &[u8], rows: &[(&[u8], Cow<'_, [u8]>)]) -> Result<()> {
-    let (mut run, mut last_key, mut is_split) = (Vec::with_capacity(VALUE_BYTES), bound, false);
+    let mut run = Vec::with_capacity(VALUE_BYTES);
+    let mut last_key = bound;
+    let mut is_split = false;
     for (key, head) in rows {
         if !run.is_empty() && run.len() + entry::size((key, Some(head))) > VALUE_BYTES {
             if !is_split {
@@ -165,7 +188,7 @@ fn write_rows(sled: &Access<'_>, bound: &[u8], rows: &[(&[u8], Cow<'_, [u8]>)]) 
         entry::put(&mut run, (key, Some(head)));
         last_key = key;
     }
-    sled.put(bound, (!run.is_empty()).then_some(&run))
+    put_run(sled, bound, &run)
 }
 
 /// The pieces of a value that is too long for a run. Any other has none.
@@ -174,7 +197,7 @@ fn pieces<'a>(key: &[u8], value: &'a Option<Bytes>) -> std::slice::Chunks<'a, u8
     long.unwrap_or_default().chunks(VALUE_BYTES)
 }
 
-/// A value as its run holds it.
+/// A value as its run holds it, or none if the row is deleted.
 fn head(key: &[u8], value: &Option<Bytes>) -> Option<Bytes> {
     Some(match pieces(key, value).len() as u32 {
         0 => [&[WHOLE], value.as_deref()?].concat(),

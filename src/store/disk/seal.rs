@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use super::home::{Home, remove_synced, sync_dir};
+use super::data_dir::{DataDir, remove_synced, sync_dir};
 use crate::{
     domain::{Error, Result},
     store::{
@@ -16,19 +16,20 @@ use crate::{
     },
 };
 
-/// The newest format that any record can have. A new store gets it after the first checkpoint, so
-/// sled cannot be empty beside it.
+/// The newest format that any record can have. A new store gets this file after its first checkpoint.
+/// So if the file is there and sled is empty, the store is damaged.
 pub(super) const FORMAT: &str = "format";
 /// The length and checksum of sled's file. It exists only between a clean close and the next open.
 pub(super) const SEAL: &str = "seal";
 
 /// Returns the store's format, which it has if sled has ever held data.
-pub(super) fn verify(home: &Home) -> Result<Option<u8>> {
-    let dir = home.dir();
+pub(super) fn verify(data_dir: &DataDir) -> Result<Option<u8>> {
+    let dir = data_dir.path();
     let read = |name| fs::read_to_string(dir.join(name)).ok().filter(|text| text.ends_with('\n'));
     let format = read(FORMAT);
-    if let Some(format) =
-        format.as_deref().map(str::trim).filter(|format| !format.parse().is_ok_and(is_known))
+    let format = format.as_deref().map(str::trim);
+    if let Some(format) = format
+        && !format.parse().is_ok_and(is_known)
     {
         let dir = dir.display();
         return Err(Error::Storage(format!(
@@ -36,12 +37,12 @@ pub(super) fn verify(home: &Home) -> Result<Option<u8>> {
         )));
     }
     if read(SEAL).is_some_and(|seal| fingerprint(dir, || ()).ok() != Some(seal)) {
-        return Err(home.damaged(&format!(
+        return Err(data_dir.damaged(&format!(
             "it has changed since it was closed. Restore a backup; or, to salvage what is left, \
              copy the directory and delete the file `{SEAL}` in the copy"
         )));
     }
-    Ok(format.and_then(|format| format.trim().parse().ok()))
+    Ok(format.and_then(|format| format.parse().ok()))
 }
 
 /// The removal must be on disk before sled changes anything.
@@ -50,8 +51,9 @@ pub(super) fn unseal(dir: &Path) -> io::Result<()> {
 }
 
 pub(super) fn mark_format(dir: &Path) -> io::Result<()> {
-    let (path, line) = (dir.join(FORMAT), format!("{VERSION}\n"));
-    // By a rename, so that a store which has had a format never seems to be a new one.
+    let path = dir.join(FORMAT);
+    let line = format!("{VERSION}\n");
+    // Write a draft and rename it. A crash that left the file empty would make the store seem new.
     let draft = path.with_extension("new");
     let mut file = File::create(&draft)?;
     file.write_all(line.as_bytes())?;
@@ -67,7 +69,8 @@ pub(super) fn seal(dir: &Path, watchdog: &Watchdog) -> io::Result<()> {
 
 fn fingerprint(dir: &Path, on_progress: impl Fn()) -> io::Result<String> {
     let mut file = BufReader::with_capacity(1 << 20, File::open(dir.join("store/db"))?);
-    let (mut checksum, mut length) = (crc32fast::Hasher::new(), 0);
+    let mut checksum = crc32fast::Hasher::new();
+    let mut length = 0;
     while let bytes @ [_, ..] = file.fill_buf()? {
         let read = bytes.len();
         checksum.update(bytes);

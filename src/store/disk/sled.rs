@@ -11,8 +11,8 @@ use std::{
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{
+    data_dir::{DataDir, retry_while_locked, sync_dir},
     failed,
-    home::{Home, patiently, sync_dir},
 };
 use crate::{
     domain::Result,
@@ -42,8 +42,8 @@ const NOTE: &str = "note";
 /// piece of. So less than 2 MiB is ever unwritten, which is five writes.
 static IN_USE: Mutex<()> = Mutex::new(());
 const MOST_UNWRITTEN: i64 = 1280 << 10;
-/// From here on a writer flushes at its next [pause](Access::pause), and lets others have a turn.
-const TURN_BYTES: i64 = 768 << 10;
+/// With this much unwritten, a writer flushes at its next [pause](Access::pause) and lets others in.
+const PAUSE_BYTES: i64 = 768 << 10;
 
 pub(super) struct Sled {
     db: sled::Db,
@@ -56,12 +56,13 @@ pub(super) struct Sled {
 /// The only way to read or write. Nobody else in the process uses sled until it is dropped.
 pub(super) struct Access<'a> {
     sled: &'a Sled,
-    alone: MutexGuard<'static, ()>,
+    in_use: MutexGuard<'static, ()>,
 }
 
 impl Sled {
-    pub fn open(home: &Home, purpose: Purpose, watchdog: Arc<Watchdog>) -> Result<Self> {
-        let (store, at) = (home.store(), |error| home.failed(error));
+    pub fn open(data_dir: &DataDir, purpose: Purpose, watchdog: Arc<Watchdog>) -> Result<Self> {
+        let store = data_dir.store();
+        let at = |error| data_dir.failed(error);
         // Guard 3: a kill during an open leaves this file, and every later open fails on it.
         for path in files_in(&store).map_err(at)? {
             if path.extension().is_some_and(|extension| extension == "generating") {
@@ -75,33 +76,39 @@ impl Sled {
         let cache = if purpose == Purpose::Import { IMPORT_CACHE_BYTES } else { CACHE_BYTES };
         let config = sled::Config::new().path(&store).cache_capacity(cache).flush_every_ms(None);
         // Guard 6: the lock of a database that was just dropped may linger for a moment.
-        let db = patiently(|| config.open(), says_locked).map_err(failed)?;
-        let alone = IN_USE.lock();
+        let db = retry_while_locked(|| config.open(), says_locked).map_err(failed)?;
+        let in_use = IN_USE.lock();
         let sled = Self { note: db.open_tree(NOTE).map_err(failed)?, db, log, watchdog };
 
         // Guard 1: sled does not sync what it creates, nor the directories that name it.
-        Access { sled: &sled, alone }.sync()?;
+        Access { sled: &sled, in_use }.sync()?;
         for path in files_in(&store).map_err(at)? {
-            // sled may just have replaced an old snapshot.
-            File::open(path).map_or(Ok(()), |file| file.sync_all()).map_err(at)?;
+            // A file may be gone by now, if sled has just replaced an old snapshot.
+            if let Ok(file) = File::open(path) {
+                file.sync_all().map_err(at)?;
+            }
         }
-        sync_dir(&store).and_then(|()| sync_dir(home.dir())).map_err(at)?;
-        // The parent need not be readable, and then it was not this call that changed it.
-        let _ = home.dir().parent().map(sync_dir);
+        sync_dir(&store).map_err(at)?;
+        sync_dir(data_dir.path()).map_err(at)?;
+        if let Some(parent) = data_dir.path().parent() {
+            // This fails if we may not read the parent. Then we did not create our directory in it.
+            let _ = sync_dir(parent);
+        }
         Ok(sled)
     }
 
     /// Returns once sled's file is on disk and will not change.
     pub fn close(self) -> io::Result<()> {
         let Self { db, note, log, .. } = self;
-        drop((db, note));
+        drop(db);
+        drop(note);
         // sled's own threads may write for as long as they hold its lock.
-        patiently(|| log.try_lock(), |_| true)?;
+        retry_while_locked(|| log.try_lock(), |_| true)?;
         log.sync_all()
     }
 
     pub fn access(&self) -> Access<'_> {
-        Access { sled: self, alone: IN_USE.lock() }
+        Access { sled: self, in_use: IN_USE.lock() }
     }
 }
 
@@ -120,8 +127,8 @@ impl Access<'_> {
         Ok(())
     }
 
-    /// How many bytes of the log wait to be written. sled tells where its log ends only to one who
-    /// reserves room there, and skips a reservation that was aborted.
+    /// How many bytes of the log wait to be written. sled has no call that says where its log ends.
+    /// So this reserves room there, which gives the offset, and aborts. sled skips aborted room.
     fn unwritten(&self) -> Result<i64> {
         let log = &self.sled.db.context.pagecache.log;
         let room = log.reserve(sled::LogKind::Link, sled::PageId::MAX - 1, &(), &sled::pin());
@@ -135,9 +142,9 @@ impl Access<'_> {
 
     /// Lets others use sled, if enough has been written since they last could.
     pub fn pause(&mut self) -> Result<()> {
-        if self.unwritten()? > TURN_BYTES {
+        if self.unwritten()? > PAUSE_BYTES {
             self.flush()?;
-            MutexGuard::bump(&mut self.alone);
+            MutexGuard::bump(&mut self.in_use);
         }
         Ok(())
     }
@@ -181,14 +188,14 @@ impl Access<'_> {
         self.sled.db.range(first..=last).map(|row| {
             let (key, value) = unpack(row)?;
             // Guard 4: sled's cache evicts only after some 16,000 uses of pages, and a scan uses each
-            // page about once. Without this one for each key, it would keep hundreds of MiB.
+            // page about once. Without this extra read of each key, it would keep hundreds of MiB.
             self.sled.db.contains_key(&key).map_err(failed)?;
             self.flush()?;
             Ok((key, value))
         })
     }
 
-    /// The first of those. It is for a writer, since it does not flush.
+    /// The first row of [`between`](Self::between). It does not flush, so it is only for a writer.
     pub fn first_between(&self, first: &[u8], last: &[u8]) -> Result<Option<(Bytes, Bytes)>> {
         self.sled.db.range(first..=last).next().map(unpack).transpose()
     }

@@ -6,7 +6,7 @@ use proptest::{
     collection::vec, option, prelude::*, sample::select, strategy::Union, test_runner::RngSeed,
 };
 
-use super::{home::Home, open::CHECKPOINT_BYTES, *};
+use super::{data_dir::DataDir, open::CHECKPOINT_BYTES, *};
 
 type Model = BTreeMap<Bytes, Bytes>;
 
@@ -153,8 +153,8 @@ fn scans_agree_with_a_map(rounds: Vec<(Edits, Interruption, Vec<Range>)>) {
 
     open.commit(model.into_keys().map(|key| (key, None)).collect()).unwrap();
     open.close().unwrap();
-    let home = Home::claim(dir.path(), Purpose::Run).unwrap();
-    let sled = sled::Sled::open(&home, Purpose::Run, watchdog()).unwrap();
+    let data_dir = DataDir::claim(dir.path(), Purpose::Run).unwrap();
+    let sled = sled::Sled::open(&data_dir, Purpose::Run, watchdog()).unwrap();
     assert_eq!(sled.access().between(&[], &[u8::MAX]).count(), 0, "a run or a piece is left");
 }
 
@@ -232,12 +232,12 @@ fn three_commits() -> (tempfile::TempDir, PathBuf, Vec<u8>) {
 #[test]
 fn a_torn_last_commit_is_dropped_and_the_rest_are_kept() {
     let (dir, path, bytes) = three_commits();
-    let home = Home::claim(dir.path(), Purpose::Run).unwrap();
+    let data_dir = DataDir::claim(dir.path(), Purpose::Run).unwrap();
     for cut in bytes.len() / 3 * 2..bytes.len() {
         for zeros in [0, 100] {
             fs::write(&path, [&bytes[..cut], &vec![0; zeros]].concat()).unwrap();
             assert_eq!(
-                journal::read(&home, true).unwrap()[&b"k"[..]],
+                journal::read(&data_dir, true).unwrap()[&b"k"[..]],
                 Some(vec![2]),
                 "cut at {cut}"
             );
@@ -301,5 +301,5 @@ fn a_relative_directory_is_resolved_once() {
     let dir = tempfile::tempdir().unwrap();
     let up: PathBuf = std::env::current_dir().unwrap().components().skip(1).map(|_| "..").collect();
     let relative = up.join(dir.path().components().skip(1).collect::<PathBuf>());
-    assert!(Home::claim(&relative, Purpose::Run).unwrap().dir().is_absolute());
+    assert!(DataDir::claim(&relative, Purpose::Run).unwrap().path().is_absolute());
 }

@@ -1,4 +1,4 @@
-//! A view of the store that holds still while commits go on.
+//! A view of the store that stays as it is while commits go on.
 //!
 //! sled has no snapshots. So before a commit changes a row, each open view saves what the row was.
 //! The values go to a file, since a purge can delete gigabytes during one export.
@@ -10,8 +10,8 @@ use std::{
 };
 
 use super::{
+    data_dir::DataDir,
     failed,
-    home::Home,
     overlay::{Heads, Value, overlay},
 };
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
 const CHANGED_ROWS: usize = 1_000_000;
 
 pub(super) struct View {
-    /// It has no name, so not even a kill leaves it behind.
+    /// The old values. The file has no name, so not even a kill leaves it behind.
     file: File,
     /// For each row that has changed: where its old value is, or none if the row is new. If the view
     /// cannot keep up, it is the view that fails and never the commit.
@@ -40,8 +40,9 @@ struct Place {
 pub(super) struct Saved<'a>(&'a File, Place);
 
 impl View {
-    pub fn new(home: &Home) -> Result<Self> {
-        let file = tempfile::tempfile_in(home.dir()).map_err(|error| home.failed(error))?;
+    pub fn new(data_dir: &DataDir) -> Result<Self> {
+        let file =
+            tempfile::tempfile_in(data_dir.path()).map_err(|error| data_dir.failed(error))?;
         Ok(Self { file, before: Ok(BTreeMap::new()) })
     }
 

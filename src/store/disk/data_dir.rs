@@ -16,19 +16,19 @@ use crate::{
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 const LOCK: &str = "lock";
 const STORE: &str = "store";
-/// It is there from before an import writes anything until all of it is on disk and sound. It
-/// allows the store to be removed, so no file of the user's must be taken for it.
+/// This file is there from before an import writes anything until all of it is on disk and sound.
+/// Finding it allows us to delete the store, so its name is one that no user's file would have.
 const IMPORTING: &str = "teamwake-import-unfinished";
 
-pub(super) struct Home {
-    dir: PathBuf,
+pub(super) struct DataDir {
+    path: PathBuf,
     /// Whether the directory was made for this store.
     is_new: bool,
     store: File,
     lock: File,
 }
 
-impl Home {
+impl DataDir {
     /// Creates the directory if need be, and locks it.
     pub fn claim(dir: &Path, purpose: Purpose) -> Result<Self> {
         let at = |error| cannot_open(dir, error);
@@ -51,7 +51,8 @@ impl Home {
             (Purpose::Import, true) => remove_store(dir).map_err(at)?,
             (Purpose::Import, false) if has_store(dir) => return Err(already_a_store()),
             (Purpose::Import, false) => {
-                File::create(dir.join(IMPORTING)).and_then(|_| sync_dir(dir)).map_err(at)?;
+                File::create(dir.join(IMPORTING)).map_err(at)?;
+                sync_dir(dir).map_err(at)?;
             }
             (Purpose::Run | Purpose::Inspect, true) => {
                 return Err(Error::Storage(format!(
@@ -63,37 +64,37 @@ impl Home {
         }
         create_private(&dir.join(STORE)).map_err(at)?;
         let store = File::open(dir.join(STORE)).map_err(at)?;
-        Ok(Self { dir: dir.into(), is_new, store, lock })
+        Ok(Self { path: dir.into(), is_new, store, lock })
     }
 
     pub fn finish_import(&self) -> io::Result<()> {
-        remove_synced(&self.dir, IMPORTING)
+        remove_synced(&self.path, IMPORTING)
     }
 
     /// Removes what an import has made. Anything else in the directory stays.
     pub fn undo_import(&self) -> io::Result<()> {
-        remove_store(&self.dir)?;
-        remove_synced(&self.dir, IMPORTING)?;
-        remove_synced(&self.dir, LOCK)?;
+        remove_store(&self.path)?;
+        remove_synced(&self.path, IMPORTING)?;
+        remove_synced(&self.path, LOCK)?;
         if self.is_new {
-            remove_synced(&self.dir, ".gitignore")?;
-            fs::remove_dir(&self.dir)?;
+            remove_synced(&self.path, ".gitignore")?;
+            fs::remove_dir(&self.path)?;
         }
         Ok(())
     }
 
-    /// Tells whoever is locked out who has the lock. It is only a courtesy, so it cannot fail.
-    pub fn sign(&self) {
+    /// Writes our pid into the lock, for the error of whoever is locked out. A failure is ignored.
+    pub fn write_pid(&self) {
         let _ = self.lock.set_len(0).and_then(|()| write!(&self.lock, "{}", std::process::id()));
     }
 
-    pub fn dir(&self) -> &Path {
-        &self.dir
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// The directory of sled's files and the journal.
     pub fn store(&self) -> PathBuf {
-        self.dir.join(STORE)
+        self.path.join(STORE)
     }
 
     /// Puts that directory's names on disk.
@@ -102,18 +103,19 @@ impl Home {
     }
 
     pub fn failed(&self, cause: io::Error) -> Error {
-        cannot_open(&self.dir, cause)
+        cannot_open(&self.path, cause)
     }
 
     pub fn damaged(&self, cause: &str) -> Error {
-        Error::Storage(format!("the store in {} is damaged: {cause}", self.dir.display()))
+        Error::Storage(format!("the store in {} is damaged: {cause}", self.path.display()))
     }
 }
 
 fn lock(dir: &Path) -> Result<File> {
     let at = |error| cannot_open(dir, error);
     let lock = File::options().create(true).append(true).open(dir.join(LOCK)).map_err(at)?;
-    match patiently(|| lock.try_lock(), |error| matches!(error, TryLockError::WouldBlock)) {
+    match retry_while_locked(|| lock.try_lock(), |error| matches!(error, TryLockError::WouldBlock))
+    {
         Ok(()) => Ok(lock),
         Err(TryLockError::Error(error)) => Err(at(error)),
         Err(TryLockError::WouldBlock) => {
@@ -158,12 +160,13 @@ pub(super) fn sync_dir(dir: &Path) -> io::Result<()> {
 pub(super) fn remove_synced(dir: &Path, name: &str) -> io::Result<()> {
     match fs::remove_file(dir.join(name)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed.and_then(|()| sync_dir(dir)),
+        Err(error) => Err(error),
+        Ok(()) => sync_dir(dir),
     }
 }
 
 /// Repeats an attempt for as long as a lock that is about to be released may stand in its way.
-pub(super) fn patiently<T, E>(
+pub(super) fn retry_while_locked<T, E>(
     mut attempt: impl FnMut() -> Result<T, E>,
     is_locked: impl Fn(&E) -> bool,
 ) -> Result<T, E> {
