@@ -65,24 +65,28 @@ impl Briefing {
             (None, None) => format!("[teamwake] You are thread {thread}{name}. {ROOT}"),
         }];
         lines.push(ITEMS.into());
-        lines.extend(
-            self.member_of.iter().map(|team| format!("Your team's members: {}.", team.roster())),
-        );
-        lines.extend(self.leads.iter().map(|team| {
-            format!("You lead the team `{}`. Its members: {}.", team.name, team.roster())
-        }));
-        lines.extend(self.archived.iter().map(|name| {
-            format!(
+        if let Some(team) = &self.member_of {
+            lines.push(format!("Your team's members: {}.", team.roster()));
+        }
+        if let Some(team) = &self.leads {
+            lines.push(format!(
+                "You lead the team `{}`. Its members: {}.",
+                team.name,
+                team.roster()
+            ));
+        }
+        if let Some(name) = &self.archived {
+            lines.push(format!(
                 "The team `{name}` that you led has been cleaned up. To read the mail that it left, \
                  call `team_results` with team: \"{name}\"."
-            )
-        }));
-        lines.extend(self.branch.iter().map(|branch| {
-            format!(
+            ));
+        }
+        if let Some(branch) = &self.branch {
+            lines.push(format!(
                 "Your directory is a git worktree of your own, on the branch `{branch}`. Make all your \
                  changes there, whatever other path you are given; the lead will merge them."
-            )
-        }));
+            ));
+        }
         if self.needs_plan {
             lines.push("Change nothing yet. Look into the job, and reply with your plan. You are told when it is approved.".into());
         }

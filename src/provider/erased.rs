@@ -1,4 +1,4 @@
-//! Object-safe twins of the provider traits, so that the public ones can use `async fn`.
+//! Object-safe versions of the provider traits, so that the public ones can use `async fn`.
 
 use futures::{FutureExt, future::BoxFuture};
 

@@ -6,7 +6,7 @@
 //! use teamwake::{Runtime, provider::Turn};
 //!
 //! let builder = Runtime::builder().agent("echo", |turn: Turn| async move {
-//!     Ok(format!("I was told: {}", turn.mail()[0].text))
+//!     Ok(format!("I was told: {}", turn.text()))
 //! });
 //! ```
 //!

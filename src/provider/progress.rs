@@ -26,12 +26,14 @@ struct Held {
 impl ProgressBuffer {
     pub fn push(&self, progress: Progress) {
         let held = &mut *self.held.lock();
-        match (progress, held.entries.len() < ENTRIES) {
-            (Progress::Usage(usage), _) => *held.usage.get_or_insert_default() += usage,
-            (Progress::Tool(title), true) => {
+        let is_full = held.entries.len() >= ENTRIES;
+        match progress {
+            Progress::Usage(usage) => *held.usage.get_or_insert_default() += usage,
+            Progress::Tool(_) | Progress::Text(_) if is_full => {}
+            Progress::Tool(title) => {
                 held.entries.push(Progress::Tool(prefix(&title, TITLE_BYTES).into()))
             }
-            (Progress::Text(text), true) => {
+            Progress::Text(text) => {
                 let kept = prefix(&text, TEXT_BYTES - held.text_bytes);
                 held.text_bytes += kept.len();
                 match held.entries.last_mut() {
@@ -40,7 +42,6 @@ impl ProgressBuffer {
                     _ => held.entries.push(Progress::Text(kept.into())),
                 }
             }
-            (Progress::Tool(_) | Progress::Text(_), false) => {}
         }
         self.filled.notify_one();
     }

@@ -44,25 +44,37 @@ pub(super) fn turn(parts: &TurnParts) -> String {
     blocks.join("\n\n")
 }
 
-pub(super) fn items(mail: &[Mail]) -> impl Iterator<Item = String> {
-    let share =
-        share(mail.iter().filter(|mail| !mail.item.kind.is_request()).map(|mail| mail.text.len()));
-    let items = mail.iter().map(move |Mail { item, text }| match item.kind {
-        ItemKind::Prompt => text.clone(),
-        ItemKind::Request => wrap(item, text),
-        _ => wrap(item, &cut(item.id, text, share)),
-    });
-    mail.iter().any(|mail| mail.item.asks).then(|| QUESTION.to_owned()).into_iter().chain(items)
+/// A block of text for each item, after a note on how to answer if one of them asks.
+pub(super) fn items(mail: &[Mail]) -> Vec<String> {
+    let mut blocks = Vec::new();
+    if mail.iter().any(|mail| mail.item.asks) {
+        blocks.push(QUESTION.to_owned());
+    }
+    // A request is never cut.
+    let may_be_cut = mail.iter().filter(|mail| !mail.item.kind.is_request());
+    let most_bytes = share(may_be_cut.map(|mail| mail.text.len()));
+    for Mail { item, text } in mail {
+        blocks.push(match item.kind {
+            ItemKind::Prompt => text.clone(),
+            ItemKind::Request => wrap(item, text),
+            _ => wrap(item, &cut(item.id, text, most_bytes)),
+        });
+    }
+    blocks
 }
 
 /// A list, each line of which begins with its line break. Tasks come last, since they can be many.
 fn left(left: &[Left], shown: usize) -> String {
     let (tasks, others): (Vec<_>, Vec<_>) =
         left.iter().partition(|left| matches!(left.kind, LeftKind::Task { .. }));
-    let lines = others.iter().chain(&tasks).take(shown).map(|left| format!("\n- {}", left.text));
-    let more =
-        (left.len() > shown).then(|| "\n- and more: team_tasks_list has all the tasks".to_owned());
-    lines.chain(more).collect()
+    let mut list = String::new();
+    for entry in others.iter().chain(&tasks).take(shown) {
+        list.push_str(&format!("\n- {}", entry.text));
+    }
+    if left.len() > shown {
+        list.push_str("\n- and more: team_tasks_list has all the tasks");
+    }
+    list
 }
 
 /// A tool's result as text for a model: its JSON, with no body able to pass for an item's tag.
@@ -74,13 +86,13 @@ pub fn result_text(result: &serde_json::Value) -> String {
 pub(crate) fn share(lengths: impl Iterator<Item = usize>) -> usize {
     let mut lengths: Vec<_> = lengths.collect();
     lengths.sort_unstable();
-    let mut left = BODY_BUDGET;
+    let mut remaining = BODY_BUDGET;
     for (index, length) in lengths.iter().enumerate() {
-        let even = left / (lengths.len() - index);
+        let even = remaining / (lengths.len() - index);
         if *length > even {
             return even;
         }
-        left -= length;
+        remaining -= length;
     }
     usize::MAX
 }
@@ -100,11 +112,17 @@ fn wrap(item: &Item, body: &str) -> String {
     let mut attribute = |name: &str, value: &dyn ToString| {
         tag.push_str(&format!(r#" {name}="{}""#, value.to_string()));
     };
-    item.from_name.iter().for_each(|name| attribute("name", name));
-    item.team.iter().for_each(|team| attribute("team", team));
+    if let Some(name) = &item.from_name {
+        attribute("name", name);
+    }
+    if let Some(team) = &item.team {
+        attribute("team", team);
+    }
     if let Some(outcome) = &item.outcome {
         attribute("requests", &requests(outcome));
-        outcome.turn.iter().for_each(|turn| attribute("turn", turn));
+        if let Some(turn) = &outcome.turn {
+            attribute("turn", turn);
+        }
     }
     if item.asks {
         attribute("asks", &true);
@@ -116,7 +134,9 @@ fn wrap(item: &Item, body: &str) -> String {
         attribute("redelivered", &true);
     }
     let mut body = body.to_owned();
-    if let Some(outcome) = item.outcome.as_ref().filter(|outcome| !outcome.left.is_empty()) {
+    if let Some(outcome) = &item.outcome
+        && !outcome.left.is_empty()
+    {
         attribute("left", &outcome.left.len());
         body.push_str(&format!(
             "\n\nLeft undone at that time:{}",
@@ -145,7 +165,8 @@ fn covered(covered: &[Covered]) -> String {
     text
 }
 
-/// Breaks the tag's name, in any letter case, by putting its hyphen in brackets.
+/// Keeps a body from passing for an item's tag. Wherever it has the tag's name, in any letter case,
+/// the hyphen is put in brackets.
 fn defuse(body: &str) -> String {
     // Beyond ASCII, the Kelvin sign and the dotted and dotless I change case into the name.
     fn spells(mut chars: impl Iterator<Item = char>, word: impl Iterator<Item = char>) -> bool {
@@ -156,7 +177,8 @@ fn defuse(body: &str) -> String {
         word.into_iter().all(|wanted| chars.next().is_some_and(|found| same(found, wanted)))
     }
 
-    let (mut defused, mut copied) = (String::with_capacity(body.len()), 0);
+    let mut defused = String::with_capacity(body.len());
+    let mut copied = 0;
     for (at, _) in body.match_indices('-') {
         if spells(body[..at].chars().rev(), "teamwake".chars().rev())
             && spells(body[at + 1..].chars(), "item".chars())

@@ -27,18 +27,22 @@ impl Steer {
 
     /// The same, for a model.
     pub fn text(&self) -> String {
-        render::items(&self.mail).collect::<Vec<_>>().join("\n\n")
+        render::items(&self.mail).join("\n\n")
     }
 
     /// Makes the items part of this turn. Its reply then answers any request among them.
     pub fn accept(mut self) {
-        self.answer.take().into_iter().for_each(|answer| answer(true));
+        if let Some(answer) = self.answer.take() {
+            answer(true);
+        }
     }
 }
 
 impl Drop for Steer {
     fn drop(&mut self) {
-        self.answer.take().into_iter().for_each(|answer| answer(false));
+        if let Some(answer) = self.answer.take() {
+            answer(false);
+        }
     }
 }
 
@@ -61,6 +65,9 @@ impl Steering {
 
     pub fn offer(&self, steer: Steer) {
         let listener = self.0.lock().clone();
-        let _ = listener.map(|listener| listener.unbounded_send(steer));
+        if let Some(listener) = listener {
+            // If the provider no longer listens, the offer is dropped, which declines it.
+            let _ = listener.unbounded_send(steer);
+        }
     }
 }

@@ -18,7 +18,14 @@ use crate::domain::{
 /// One turn: why it runs, what to tell the model, and the tools bound to it. Clones are cheap.
 #[derive(Debug, Clone)]
 pub struct Turn {
-    parts: Arc<(TurnParts, OnceLock<String>)>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    parts: TurnParts,
+    /// Rendered when it is first asked for.
+    text: OnceLock<String>,
 }
 
 #[derive(Debug)]
@@ -41,40 +48,40 @@ pub(crate) struct TurnParts {
 
 impl From<TurnParts> for Turn {
     fn from(parts: TurnParts) -> Self {
-        Self { parts: Arc::new((parts, OnceLock::new())) }
+        Self { shared: Arc::new(Shared { parts, text: OnceLock::new() }) }
     }
 }
 
 impl Turn {
     /// Why this turn runs, exactly as it is stored.
     pub fn envelope(&self) -> &Envelope {
-        &self.parts.0.envelope
+        &self.shared.parts.envelope
     }
 
-    /// The envelope's items with their whole bodies, for an agent that is code.
+    /// The envelope's items with their whole bodies, for an agent that is code. Read them all: the
+    /// first may be an old quiet item, and not the one that started the turn.
     pub fn mail(&self) -> &[Mail] {
-        &self.parts.0.mail
+        &self.shared.parts.mail
     }
 
     /// The prompt for a model. It says all that the envelope says, and cuts long bodies.
     pub fn text(&self) -> &str {
-        let (parts, text) = &*self.parts;
-        text.get_or_init(|| render::turn(parts))
+        self.shared.text.get_or_init(|| render::turn(&self.shared.parts))
     }
 
     /// The model to use, or none for the provider's default.
     pub fn model(&self) -> Option<&str> {
-        self.parts.0.model.as_deref()
+        self.shared.parts.model.as_deref()
     }
 
     /// The mode to use, or none for the provider's default.
     pub fn mode(&self) -> Option<&str> {
-        self.parts.0.mode.as_deref()
+        self.shared.parts.mode.as_deref()
     }
 
     /// The tools. They act as this thread, and only while this turn runs.
     pub fn tools(&self) -> &Tools {
-        &self.parts.0.tools
+        &self.shared.parts.tools
     }
 
     /// Asks whether the agent may do something. Under [`Permissions::Ask`] this waits for the host,
@@ -92,25 +99,25 @@ impl Turn {
     /// The policy that [`ask_permission`](Self::ask_permission) follows: the narrowest of this
     /// thread's agent and its ancestors'.
     pub fn permissions(&self) -> Permissions {
-        self.parts.0.permissions
+        self.shared.parts.permissions
     }
 
     /// Whether an ancestor's policy rules out any mode in which the agent decides for itself.
     #[cfg(feature = "acp")]
     pub(crate) fn must_ask(&self) -> bool {
-        self.parts.0.must_ask
+        self.shared.parts.must_ask
     }
 
     /// Whether the agent may change nothing, because its plan is not approved yet. Use its plan
     /// mode, if it has one.
     pub fn needs_plan(&self) -> bool {
-        self.parts.0.needs_plan
+        self.shared.parts.needs_plan
     }
 
     /// The mail that senders want to reach this turn, from now on. Call this only if the agent
     /// can take text in the middle of a turn; otherwise such mail is queued.
     pub fn steering(&self) -> BoxStream<'static, Steer> {
-        self.parts.0.steering.listen()
+        self.shared.parts.steering.listen()
     }
 
     /// Tells the watchdog that the agent is alive, when there is nothing to [`report`](Self::report).
@@ -120,13 +127,13 @@ impl Turn {
 
     /// Cancelled when the turn should end early, and once it has ended.
     pub fn cancellation(&self) -> &CancellationToken {
-        &self.parts.0.cancellation
+        &self.shared.parts.cancellation
     }
 
     /// Reports text, tool use or usage, which become events. It never waits: a flood of text is
     /// thinned out, and usage is always counted.
     pub fn report(&self, progress: Progress) {
-        self.parts.0.progress.push(progress);
+        self.shared.parts.progress.push(progress);
     }
 }
 

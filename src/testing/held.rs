@@ -20,7 +20,7 @@ use crate::provider::{ProviderError, Turn};
 pub struct HeldTurn {
     turn: Turn,
     end: oneshot::Sender<End>,
-    stubborn: Arc<AtomicBool>,
+    ignores_cancellation: Arc<AtomicBool>,
 }
 
 #[derive(Debug)]
@@ -33,12 +33,13 @@ impl HeldTurn {
     /// The test's side of a turn, and the provider's.
     pub(super) fn hold(turn: Turn) -> (Self, impl Future<Output = Result<String, ProviderError>>) {
         let (end, ended) = oneshot::channel();
-        let stubborn = Arc::new(AtomicBool::new(false));
-        let held = Self { turn: turn.clone(), end, stubborn: stubborn.clone() };
+        let ignores_cancellation = Arc::new(AtomicBool::new(false));
+        let held =
+            Self { turn: turn.clone(), end, ignores_cancellation: ignores_cancellation.clone() };
         let run = async move {
-            let obeyed = async {
+            let must_stop = async {
                 turn.cancellation().cancelled().await;
-                !stubborn.load(Ordering::SeqCst)
+                !ignores_cancellation.load(Ordering::SeqCst)
             };
             tokio::select! {
                 biased;
@@ -46,7 +47,7 @@ impl HeldTurn {
                     End::Return(result) => result,
                     End::Panic => panic!("the test told this turn to panic"),
                 },
-                true = obeyed => Err(ProviderError::retryable("cancelled")),
+                true = must_stop => Err(ProviderError::retryable("cancelled")),
                 else => std::future::pending().await,
             }
         };
@@ -70,7 +71,7 @@ impl HeldTurn {
 
     /// Keeps the turn running even when it is cancelled.
     pub fn ignore_cancellation(&self) {
-        self.stubborn.store(true, Ordering::SeqCst);
+        self.ignores_cancellation.store(true, Ordering::SeqCst);
     }
 
     async fn finish(self, end: End) {

@@ -21,7 +21,7 @@
 //! agents.turn(child).await.reply("42").await;
 //!
 //! let wake = agents.turn(parent.id()).await;
-//! assert_eq!(wake.mail()[0].text, "42");
+//! assert!(wake.mail().iter().any(|mail| mail.text == "42"));
 //! wake.reply("It is 42").await;
 //! assert!(agents.turn_within(parent.id(), Duration::from_secs(3600)).await.is_none());
 //! # Ok(()) }

@@ -25,6 +25,7 @@ pub struct ScriptedProvider {
 struct Script {
     /// Turns that have started and that the test has not taken.
     waiting: VecDeque<HeldTurn>,
+    /// How many [`Gate`]s hold sessions back.
     gates: usize,
     open_failures: VecDeque<ProviderError>,
     sessions: usize,
@@ -80,11 +81,10 @@ impl ScriptedProvider {
                 let mut found = None;
                 self.script.send_if_modified(|script| {
                     script.waiting.retain(|turn| !turn.tools().0.has_halted());
-                    found = script
-                        .waiting
-                        .iter()
-                        .position(&wanted)
-                        .and_then(|at| script.waiting.remove(at));
+                    if let Some(at) = script.waiting.iter().position(&wanted) {
+                        found = script.waiting.remove(at);
+                    }
+                    // Nobody waits for a turn to be taken, so wake nobody.
                     false
                 });
                 if found.is_some() || changes.changed().await.is_err() {
@@ -120,9 +120,14 @@ impl Provider for ScriptedProvider {
         let mut failure = None;
         self.script.send_modify(|script| {
             failure = script.open_failures.pop_front();
-            script.sessions += usize::from(failure.is_none());
+            if failure.is_none() {
+                script.sessions += 1;
+            }
         });
-        failure.map_or_else(|| Ok(ScriptedSession(self.script.clone())), Err)
+        match failure {
+            Some(error) => Err(error),
+            None => Ok(ScriptedSession(self.script.clone())),
+        }
     }
 }
 

@@ -31,11 +31,12 @@ pub(super) enum Failure {
 
 /// The transcript of the open prompt. Updates at any other time, such as the history that
 /// `session/load` replays, belong to no turn and are dropped.
-type Open = Arc<Mutex<Option<Transcript>>>;
+type OpenTranscript = Arc<Mutex<Option<Transcript>>>;
 
 pub(super) struct Link {
     connection: ConnectionTo<Agent>,
-    open: Open,
+    transcript: OpenTranscript,
+    /// Why the connection has ended, once it has.
     gone: watch::Receiver<Option<String>>,
     _task: AbortOnDropHandle<()>,
 }
@@ -47,11 +48,13 @@ impl Link {
         incoming: Incoming,
         stray: Stray,
     ) -> Result<Self, Failure> {
-        let (open, (connected, connection)) = (Open::default(), oneshot::channel());
+        let transcript = OpenTranscript::default();
+        let (connected, connection) = oneshot::channel();
         let (report, mut gone) = watch::channel(None);
-        let serving = serve(Lines::new(outgoing, incoming), open.clone(), connected);
+        let serving = serve(Lines::new(outgoing, incoming), transcript.clone(), connected);
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            // Neither implies the other: a grandchild can keep the pipes open.
+            // Wait for either. An agent can close its pipes and go on running. It can also exit while a
+            // child of its own keeps them open.
             let cause = tokio::select! {
                 biased;
                 result = serving => after_close(result, &mut child).await,
@@ -60,7 +63,7 @@ impl Link {
             report.send_replace(Some(stray.explain(&cause)));
         }));
         match connection.await {
-            Ok(connection) => Ok(Self { connection, open, gone, _task: task }),
+            Ok(connection) => Ok(Self { connection, transcript, gone, _task: task }),
             Err(_) => Err(ended(&mut gone).await),
         }
     }
@@ -71,7 +74,8 @@ impl Link {
 
     /// Results are read as plain JSON, because agents add to them and stray from the schema.
     pub async fn request(&self, method: &str, params: impl Serialize) -> Result<Value, Failure> {
-        self.exchange(method, params, || ()).await.and_then(|(result, ())| result)
+        let (result, ()) = self.exchange(method, params, || ()).await?;
+        result
     }
 
     /// Sends a prompt, and returns its result with all that the agent said before that.
@@ -80,10 +84,12 @@ impl Link {
         params: impl Serialize,
         transcript: Transcript,
     ) -> (Result<Value, Failure>, Option<Transcript>) {
-        *self.open.lock() = Some(transcript);
-        let open = self.open.clone();
-        let exchange = self.exchange("session/prompt", params, move || open.lock().take());
-        exchange.await.unwrap_or_else(|failure| (Err(failure), self.open.lock().take()))
+        *self.transcript.lock() = Some(transcript);
+        let open = self.transcript.clone();
+        match self.exchange("session/prompt", params, move || open.lock().take()).await {
+            Ok(answered) => answered,
+            Err(failure) => (Err(failure), self.transcript.lock().take()),
+        }
     }
 
     pub fn notify(&self, notification: impl acp::JsonRpcNotification) {
@@ -91,8 +97,8 @@ impl Link {
         let _ = self.connection.send_notification(notification);
     }
 
-    /// `at_result` runs in the dispatch loop, and so exactly between the updates before the result
-    /// and those after it.
+    /// Sends a request and waits for its result. `at_result` runs in the dispatch loop as the result
+    /// arrives: after every update that came before it, and before any that follows.
     async fn exchange<T: Send + 'static>(
         &self,
         method: &str,
@@ -145,7 +151,7 @@ async fn ended(gone: &mut watch::Receiver<Option<String>>) -> Failure {
 /// The handlers share one dispatch loop, so none of them may wait.
 async fn serve(
     transport: Lines<Outgoing, Incoming>,
-    open: Open,
+    open: OpenTranscript,
     connected: oneshot::Sender<ConnectionTo<Agent>>,
 ) -> Result<(), acp::Error> {
     let for_updates = open.clone();
@@ -153,8 +159,8 @@ async fn serve(
         .v1()
         .on_receive_notification(
             async move |message: UntypedMessage, _| {
-                if let ("session/update", Some(transcript)) =
-                    (message.method(), &mut *for_updates.lock())
+                if message.method() == "session/update"
+                    && let Some(transcript) = &mut *for_updates.lock()
                 {
                     transcript.record(&message.params()["update"]);
                 }

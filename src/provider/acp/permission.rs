@@ -31,25 +31,21 @@ impl ToolCall {
         self.kind = text("/kind").or(self.kind.take());
         // Gemini sends an edit as content, and no input.
         let mut inputs = [&update["rawInput"], &update["content"]].into_iter();
-        let input = inputs.find(|input| {
-            !input.is_null() && input.as_array().is_none_or(|parts| !parts.is_empty())
-        });
-        self.input = input
-            .filter(|input| input.is_object() || self.input.is_none())
-            .cloned()
-            .or(self.input.take());
+        if let Some(input) = inputs.find(|input| !is_blank(input))
+            && (input.is_object() || self.input.is_none())
+        {
+            self.input = Some(input.clone());
+        }
         // Without Codex's mark, `rawInput` holds whatever the model wrote.
-        let codex =
-            text("/rawInput/server").filter(|_| update["_meta"]["is_mcp_tool_call"] == true);
+        let has_codex_mark = update["_meta"]["is_mcp_tool_call"] == true;
+        let codex = if has_codex_mark { text("/rawInput/server") } else { None };
         self.server = text("/_meta/gemini-cli/mcp/server_name").or(codex).or(self.server.take());
     }
 
     pub fn action(&self, redactor: &Redactor) -> Action {
-        let action =
-            Action::new(redactor.speech(self.title.as_deref().unwrap_or("an unnamed tool")));
-        let action = action.detail(
-            redactor.speech(&self.input.as_ref().map(Value::to_string).unwrap_or_default()),
-        );
+        let title = self.title.as_deref().unwrap_or("an unnamed tool");
+        let detail = self.input.as_ref().map(Value::to_string).unwrap_or_default();
+        let action = Action::new(redactor.speech(title)).detail(redactor.speech(&detail));
         if matches!(self.kind.as_deref(), Some("read" | "search" | "think" | "fetch")) {
             action.read_only()
         } else {
@@ -57,16 +53,23 @@ impl ToolCall {
         }
     }
 
-    /// Whether it is one of teamwake's tools. The title of a command or an edit is the model's own
-    /// text, so a title counts only for a call that is neither, and if nothing better is known.
+    /// Whether it is one of teamwake's tools.
     pub fn is_ours(&self) -> bool {
-        let title =
-            self.title.as_ref().filter(|_| self.kind.as_deref().is_none_or(|kind| kind == "other"));
-        match (&self.server, self.name.as_ref().or(title)) {
-            (Some(server), _) => server == SERVER_NAME,
-            (None, name) => name.is_some_and(|name| names_our_tool(name)),
+        if let Some(server) = &self.server {
+            return server == SERVER_NAME;
         }
+        if let Some(name) = &self.name {
+            return names_our_tool(name);
+        }
+        // Some agents name the tool only in the title. But the model writes the title of a command
+        // or an edit, and could make that look like one of ours.
+        let is_titled_by_agent = matches!(self.kind.as_deref(), None | Some("other"));
+        is_titled_by_agent && self.title.as_deref().is_some_and(names_our_tool)
     }
+}
+
+fn is_blank(input: &Value) -> bool {
+    input.is_null() || input.as_array().is_some_and(Vec::is_empty)
 }
 
 /// Claude writes `mcp__SERVER__TOOL`, and OpenCode `SERVER_TOOL`.
@@ -87,9 +90,12 @@ pub(super) fn respond(
         if allowed { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce }
     });
     let option = request.options.iter().find(|option| Some(option.kind) == wanted);
-    RequestPermissionResponse::new(option.map_or(RequestPermissionOutcome::Cancelled, |option| {
-        RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone()))
-    }))
+    RequestPermissionResponse::new(match option {
+        Some(option) => RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
+            option.option_id.clone(),
+        )),
+        None => RequestPermissionOutcome::Cancelled,
+    })
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use std::{
 
 use futures::{Sink, SinkExt, Stream, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
-use tokio::process::{Child, ChildStdin, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, Command};
 use tokio_util::{
     codec::{
         AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead, FramedWrite, LinesCodec,
@@ -35,8 +35,10 @@ use crate::{
 
 /// The longest message. One can hold a whole file, or an image in base 64.
 const LINE_BYTES: usize = 32 << 20;
+const STDERR_LINE_BYTES: usize = 64 << 10;
 /// How many stray lines are kept for an error message, and how many bytes of each.
-const STRAY: (usize, usize) = (8, 300);
+const STRAY_LINES: usize = 8;
+const STRAY_LINE_BYTES: usize = 300;
 
 pub(super) struct Process {
     pub tree: Tree,
@@ -67,10 +69,10 @@ impl Stray {
             return;
         }
         // Redacted before it is cut, so that no cut leaves half a secret.
-        let line = prefix(self.redactor.diagnostic(line).trim_end(), STRAY.1).to_owned();
+        let line = prefix(self.redactor.diagnostic(line).trim_end(), STRAY_LINE_BYTES).to_owned();
         tracing::debug!(line, "an agent printed");
         let mut lines = self.lines.lock();
-        if lines.len() == STRAY.0 {
+        if lines.len() == STRAY_LINES {
             lines.pop_front();
         }
         lines.push_back(line);
@@ -105,13 +107,13 @@ pub(super) fn spawn(
     command.args(arguments).current_dir(cwd).envs(&agent.env).env(MARK, tree.mark());
     // Some agents trust this over their real directory.
     command.env("PWD", cwd);
-    let member = context.team().and(context.name());
+    let member = if context.team().is_some() { context.name() } else { None };
     for (name, value) in [
         ("TEAMWAKE_TEAM", context.team()),
         ("TEAMWAKE_MEMBER", member),
         ("TEAMWAKE_BRANCH", context.branch()),
     ] {
-        // The host may itself be somebody's member.
+        // The host may itself run as a member of another team. Its agents must not inherit that.
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
@@ -134,34 +136,24 @@ pub(super) fn spawn(
             _ => ProviderError::retryable(message),
         }
     })?;
-    child.id().into_iter().for_each(|pid| tree.adopt(pid));
+    if let Some(pid) = child.id() {
+        tree.adopt(pid);
+    }
     let (Some(stdin), Some(stdout), Some(stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
         return Err(ProviderError::retryable("the agent's pipes were not opened"));
     };
 
-    let (for_stderr, for_stdout) = (stray.clone(), stray.clone());
-    let stderr = tokio::spawn(async move {
-        let mut stderr = stderr;
-        let keep = |line: String| {
-            for_stderr.keep(&line);
-            std::future::ready(Ok(()))
-        };
-        // An agent blocks once this pipe is full, so it is read to its end whatever it holds.
-        while lines(&mut stderr, 64 << 10)
-            .try_for_each(keep)
-            .await
-            .is_err_and(|error| error.kind() == io::ErrorKind::InvalidData)
-        {}
-    });
+    let stderr = tokio::spawn(read_stderr(stderr, stray.clone()));
+    let stray = stray.clone();
     // The ACP crate ends the connection at a line that is not UTF-8, and answers one that is not
     // JSON with an error. Agents print both by accident.
     let incoming = lines(stdout, LINE_BYTES).try_filter(move |line| {
         let is_message = line.trim_start().starts_with('{')
             && serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok();
         if !is_message {
-            for_stdout.keep(line);
+            stray.keep(line);
         }
         std::future::ready(is_message)
     });
@@ -169,6 +161,21 @@ pub(super) fn spawn(
     let outgoing = outgoing(stdin, has_closed_stdin.clone());
     let child = Watched { child, has_closed_stdin, _stderr: AbortOnDropHandle::new(stderr) };
     Ok((Process { tree, child }, outgoing, Box::pin(incoming)))
+}
+
+/// An agent blocks once this pipe is full, so it is read to its end whatever it holds.
+async fn read_stderr(mut stderr: ChildStderr, stray: Stray) {
+    loop {
+        let keep = |line: String| {
+            stray.keep(&line);
+            std::future::ready(Ok(()))
+        };
+        match lines(&mut stderr, STDERR_LINE_BYTES).try_for_each(keep).await {
+            // A line was too long. Go on with what follows.
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {}
+            Ok(()) | Err(_) => return,
+        }
+    }
 }
 
 /// The ACP crate keeps only the text of an I/O error. So a broken pipe is noted here, in
@@ -213,9 +220,9 @@ impl Watched {
     pub async fn exit(&mut self) -> String {
         let status = self.child.wait().await;
         tokio::time::sleep(Duration::from_millis(100)).await;
-        status.map_or_else(
-            |error| format!("the agent was lost: {error}"),
-            |status| format!("the agent ended ({status})"),
-        )
+        match status {
+            Ok(status) => format!("the agent ended ({status})"),
+            Err(error) => format!("the agent was lost: {error}"),
+        }
     }
 }

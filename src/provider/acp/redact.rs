@@ -19,12 +19,13 @@ impl Redactor {
         Self { values }
     }
 
-    /// Blanks every value.
+    /// For errors and logs: blanks every value.
     pub fn diagnostic(&self, text: &str) -> String {
         self.blank(text, |_| true)
     }
 
-    /// Blanks the values whose names sound secret. A path or a URL may be a proper part of a reply.
+    /// For replies and progress: blanks only the values whose names sound secret. Another value, such
+    /// as a path or a URL, may be a proper part of a reply.
     pub fn speech(&self, text: &str) -> String {
         self.blank(text, |name| {
             SECRET_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word))
@@ -32,8 +33,12 @@ impl Redactor {
     }
 
     fn blank(&self, text: &str, is_secret: impl Fn(&str) -> bool) -> String {
-        let secrets = self.values.iter().filter(|(_, name)| is_secret(name));
-        secrets
-            .fold(text.to_owned(), |text, (value, name)| text.replace(value, &format!("[{name}]")))
+        let mut text = text.to_owned();
+        for (value, name) in &self.values {
+            if is_secret(name) {
+                text = text.replace(value, &format!("[{name}]"));
+            }
+        }
+        text
     }
 }

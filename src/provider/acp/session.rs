@@ -44,7 +44,7 @@ pub struct AcpSession {
     history_lost: bool,
     can_steer: bool,
     /// Whether the agent may be running a turn that the runtime knows nothing of.
-    unruly: bool,
+    may_run_own_turn: bool,
     model: Setting,
     mode: Setting,
 }
@@ -56,6 +56,14 @@ struct State {
     /// The agent's last running total, so that a restored session's cost is not counted again.
     cost: f64,
     defaults: Defaults,
+}
+
+/// What became of text that was offered to a running turn.
+#[derive(PartialEq)]
+enum Steered {
+    Accepted,
+    Declined,
+    MayHaveStartedTurn,
 }
 
 /// A token that the tool server accepts until this is dropped.
@@ -92,19 +100,18 @@ impl AcpSession {
                 return Err(error(&redactor, failure));
             }
         };
-        let (state, model, mode) = Default::default();
         let mut session = Self {
             grant,
             link,
             tree,
             agent,
             redactor,
-            state,
+            state: State::default(),
             history_lost: false,
             can_steer: false,
-            unruly: false,
-            model,
-            mode,
+            may_run_own_turn: false,
+            model: Setting::default(),
+            mode: Setting::default(),
         };
         if let Err(error) = session.begin(context.state(), cwd).await {
             session.close().await;
@@ -119,13 +126,14 @@ impl AcpSession {
             .request("initialize", InitializeRequest::new(ProtocolVersion::V1).client_info(client))
             .await?;
         self.can_steer = hello["_meta"]["steering"]["supported"] == true;
-        let able = &hello["agentCapabilities"];
+        let capabilities = &hello["agentCapabilities"];
         if hello["protocolVersion"] != 1 {
             let version = &hello["protocolVersion"];
             return Err(ProviderError::fatal(format!(
                 "the agent speaks ACP version {version}, not 1"
             )));
-        } else if able["mcpCapabilities"]["http"] != true {
+        }
+        if capabilities["mcpCapabilities"]["http"] != true {
             return Err(ProviderError::fatal(
                 "the agent cannot use an MCP server over HTTP, and so has no team tools",
             ));
@@ -136,15 +144,17 @@ impl AcpSession {
         let tools =
             McpServerHttp::new(SERVER_NAME, self.grant.server.url()).headers(vec![authorization]);
         let servers = vec![McpServer::Http(tools)];
-        if let Some(stored) =
-            stored.map(|stored| serde_json::from_str::<State>(stored).unwrap_or_default())
-        {
+        if let Some(stored) = stored {
+            let stored: State = serde_json::from_str(stored).unwrap_or_default();
             // Resuming is cheaper, because loading replays the whole history.
-            let ways = [
-                ("session/resume", able["sessionCapabilities"]["resume"].is_object()),
-                ("session/load", able["loadSession"] == true),
-            ];
-            for (method, _) in ways.into_iter().filter(|(_, offered)| *offered) {
+            let mut methods = Vec::new();
+            if capabilities["sessionCapabilities"]["resume"].is_object() {
+                methods.push("session/resume");
+            }
+            if capabilities["loadSession"] == true {
+                methods.push("session/load");
+            }
+            for method in methods {
                 let request = LoadSessionRequest::new(stored.session.clone(), cwd.clone())
                     .mcp_servers(servers.clone());
                 match self.link.request(method, request).await {
@@ -171,25 +181,40 @@ impl AcpSession {
     }
 
     fn adopt(&mut self, state: State, setup: &Value) {
-        (self.state, self.model, self.mode) =
-            (state, Setting::read("model", setup), Setting::read("mode", setup));
+        self.state = state;
+        self.model = Setting::read("model", setup);
+        self.mode = Setting::read("mode", setup);
     }
 
     async fn configure(&mut self, turn: &Turn) -> Result<(), ProviderError> {
-        let defaults = &self.state.defaults;
-        let model = turn.model().or(defaults.model.as_deref());
-        let asking = self
-            .mode
-            .first_offered(ASKING_MODES)
-            .filter(|_| turn.permissions() != Permissions::Allow);
-        let is_narrow = |mode: &&str| ASKING_MODES.contains(mode) || PLAN_MODES.contains(mode);
-        let configured =
-            self.agent.mode.as_deref().filter(|mode| !turn.must_ask() || is_narrow(mode));
-        let planning = self.mode.first_offered(PLAN_MODES).filter(|_| turn.needs_plan());
-        let mode = planning.or(turn.mode()).or(configured).or(asking).or(defaults.mode.as_deref());
+        let model = turn.model().or(self.state.defaults.model.as_deref());
         self.model.applied = self.apply(&self.model, model).await?;
-        self.mode.applied = self.apply(&self.mode, mode).await?;
+        self.mode.applied = self.apply(&self.mode, self.mode_for(turn)).await?;
         Ok(())
+    }
+
+    /// The mode that a turn should run in. The first rule that applies decides.
+    fn mode_for<'a>(&'a self, turn: &'a Turn) -> Option<&'a str> {
+        if turn.needs_plan()
+            && let Some(mode) = self.mode.first_offered(PLAN_MODES)
+        {
+            return Some(mode);
+        }
+        if let Some(mode) = turn.mode() {
+            return Some(mode);
+        }
+        if let Some(mode) = self.agent.mode.as_deref() {
+            let acts_unasked = !ASKING_MODES.contains(&mode) && !PLAN_MODES.contains(&mode);
+            if !(acts_unasked && turn.must_ask()) {
+                return Some(mode);
+            }
+        }
+        if turn.permissions() != Permissions::Allow
+            && let Some(mode) = self.mode.first_offered(ASKING_MODES)
+        {
+            return Some(mode);
+        }
+        self.state.defaults.mode.as_deref()
     }
 
     async fn request(&self, method: &str, params: impl Serialize) -> Result<Value, ProviderError> {
@@ -202,8 +227,9 @@ impl AcpSession {
         setting: &Setting,
         wanted: Option<&str>,
     ) -> Result<Option<String>, ProviderError> {
-        let Some(value) = wanted.filter(|_| wanted != setting.applied.as_deref()) else {
-            return Ok(setting.applied.clone());
+        let value = match wanted {
+            Some(value) if wanted != setting.applied.as_deref() => value,
+            Some(_) | None => return Ok(setting.applied.clone()),
         };
         let (method, params) = setting.request(&self.state.session, value);
         match self.link.request(&method, params).await {
@@ -219,9 +245,9 @@ impl AcpSession {
         }
     }
 
-    /// Returns false if the agent may have made a turn of its own out of the text, as Codex does
-    /// when the steered turn has just ended.
-    async fn steer(&self, offer: Steer) -> bool {
+    /// Offers text to the running turn. If that turn has just ended, Codex starts one of its own with
+    /// the text.
+    async fn steer(&self, offer: Steer) -> Steered {
         let params = json!({
             "sessionId": self.state.session,
             "prompt": [{"type": "text", "text": offer.text()}],
@@ -232,11 +258,11 @@ impl AcpSession {
         {
             Ok(Ok(result)) if result["outcome"] == "injected" => {
                 offer.accept();
-                true
+                Steered::Accepted
             }
-            Ok(Ok(result)) => result["outcome"] != "startedNewTurn",
-            Ok(Err(_)) => true,
-            Err(_) => false,
+            Ok(Ok(result)) if result["outcome"] == "startedNewTurn" => Steered::MayHaveStartedTurn,
+            Ok(Ok(_) | Err(_)) => Steered::Declined,
+            Err(_timed_out) => Steered::MayHaveStartedTurn,
         }
     }
 
@@ -257,23 +283,28 @@ impl AcpSession {
                     self.link.notify(CancelNotification::new(session));
                     break prompt.await;
                 }
-                Some(offer) = offers.next() => self.unruly |= !self.steer(offer).await,
+                Some(offer) = offers.next() => {
+                    if self.steer(offer).await == Steered::MayHaveStartedTurn {
+                        self.may_run_own_turn = true;
+                    }
+                }
             }
         };
         let mut transcript =
             transcript.ok_or_else(|| ProviderError::retryable("the turn's transcript was lost"))?;
         self.state.cost = transcript.cost;
-        self.mode
-            .applied
-            .take_if(|applied| transcript.mode.as_ref().is_some_and(|now| now != applied));
+        // If the agent has switched its mode by itself, the next turn must set it again.
+        if transcript.mode.is_some() && transcript.mode != self.mode.applied {
+            self.mode.applied = None;
+        }
         let reply = transcript.finish(result.as_ref().ok());
         let result = result.map_err(|failure| error(&self.redactor, failure))?;
 
+        if transcript.system_error {
+            return Err(classify_text(&format!("the model failed: {reply}"), &self.redactor));
+        }
         let with_note = |note: &str| Ok(format!("{reply}\n[{note}]").trim_start().to_owned());
         match (result["stopReason"].as_str(), &*transcript.denied.lock()) {
-            _ if transcript.system_error => {
-                Err(classify_text(&format!("the model failed: {reply}"), &self.redactor))
-            }
             (Some("max_tokens"), _) => with_note("the agent stopped at its limit of tokens"),
             (Some("max_turn_requests"), _) => {
                 with_note("the agent stopped at its limit of model calls")
@@ -302,7 +333,7 @@ impl Session for AcpSession {
         self.grant.server.grant(&self.grant.token, Some(turn.tools().clone()));
         let reply = self.prompt(&turn).await;
         self.grant.server.grant(&self.grant.token, None);
-        if self.unruly {
+        if self.may_run_own_turn {
             self.link.notify(CancelNotification::new(self.state.session.clone()));
         }
         reply
@@ -317,13 +348,13 @@ impl Session for AcpSession {
     }
 
     fn is_usable(&self) -> bool {
-        self.link.is_alive() && !self.unruly
+        self.link.is_alive() && !self.may_run_own_turn
     }
 
     async fn close(self) {
         drop(self.grant);
-        // The link stays until then: if its pipes closed first, the agent could exit and orphan
-        // its children before they have been found.
+        // End the processes before the link is dropped. If its pipes closed first, the agent could
+        // exit, and its children would be orphans before we had found them.
         self.tree.end().await;
     }
 }
@@ -344,7 +375,7 @@ fn directory(context: &SessionContext) -> Result<PathBuf, ProviderError> {
             | ErrorKind::NotADirectory
             | ErrorKind::PermissionDenied
             | ErrorKind::InvalidInput => ProviderError::fatal(message),
-            // Such as a want of file descriptors.
+            // For example, the process has run out of file descriptors.
             _ => ProviderError::retryable(message),
         }
     })

@@ -29,29 +29,32 @@ pub(super) struct Defaults {
     pub mode: Option<String>,
 }
 
+/// The elements of an array. Any other value has none.
+fn elements(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
 impl Setting {
     /// Reads `model` or `mode` from the result of opening a session.
     pub fn read(id: &'static str, setup: &Value) -> Self {
-        let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-        let texts = |values: &Value, key| {
-            list(values).iter().filter_map(|value| Some(value[key].as_str()?.to_owned())).collect()
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        let texts =
+            |list: &Value, key| elements(list).filter_map(|entry| text(&entry[key])).collect();
+        if let Some(option) = elements(&setup["configOptions"]).find(|option| option["id"] == id) {
+            let offered = texts(&option["options"], "value");
+            return Self {
+                id,
+                has_own_method: false,
+                offered,
+                applied: text(&option["currentValue"]),
+            };
+        }
+        let (applied, offered) = if id == "model" {
+            (text(&setup["models"]["currentModelId"]), Vec::new())
+        } else {
+            (text(&setup["modes"]["currentModeId"]), texts(&setup["modes"]["availableModes"], "id"))
         };
-        let (has_own_method, current, offered) = match list(&setup["configOptions"])
-            .iter()
-            .find(|option| option["id"] == id)
-        {
-            Some(option) => {
-                (false, option["currentValue"].clone(), texts(&option["options"], "value"))
-            }
-            None if id == "model" => (true, setup["models"]["currentModelId"].clone(), Vec::new()),
-            None => (
-                true,
-                setup["modes"]["currentModeId"].clone(),
-                texts(&setup["modes"]["availableModes"], "id"),
-            ),
-        };
-        let applied = current.as_str().map(str::to_owned);
-        Self { id, has_own_method: has_own_method && applied.is_some(), offered, applied }
+        Self { id, has_own_method: applied.is_some(), offered, applied }
     }
 
     /// The first of these values that the agent offers.

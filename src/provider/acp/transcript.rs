@@ -13,8 +13,9 @@ use crate::{
 };
 
 const REPLY_BYTES: usize = 4 << 20;
-/// How many tool calls are remembered at once, and how much text may wait for a word to end.
+/// How many tool calls are remembered at once.
 const OPEN_CALLS: usize = 1024;
+/// How much text may wait for its word to end before it is reported anyway.
 const WORD_BYTES: usize = 4096;
 
 pub(super) struct Transcript {
@@ -22,6 +23,7 @@ pub(super) struct Transcript {
     redactor: Arc<Redactor>,
     /// The latest run of text. What came before a tool call was narration, not the reply.
     reply: String,
+    /// Whether a tool call has come since. The next text then starts a new reply.
     reply_is_closed: bool,
     reply_was_cut: bool,
     /// Text that is not yet reported, because a secret could be split across chunks.
@@ -77,7 +79,8 @@ impl Transcript {
 
     fn say(&mut self, text: &str) {
         if self.reply_is_closed && !text.trim().is_empty() {
-            (self.reply_is_closed, self.reply_was_cut) = (false, false);
+            self.reply_is_closed = false;
+            self.reply_was_cut = false;
             self.reply.clear();
         }
         let kept = prefix(text, REPLY_BYTES - self.reply.len());
@@ -105,12 +108,14 @@ impl Transcript {
             self.reply_is_closed = true;
             self.report_text(self.unreported.len());
         }
-        // The runtime sees calls to its own tools for itself.
-        // A call that is pending has not run, and Gemini has yet to say whose it is.
+        // A pending call has not run yet, and Gemini says whose tool it is only when it does.
         let has_begun =
             matches!(update["status"].as_str(), None | Some("in_progress" | "completed"));
-        if let Some(title) =
-            call.title.as_ref().filter(|_| has_begun && !call.reported && !call.is_ours())
+        // Calls to our own tools are left out, because the runtime records those itself.
+        if has_begun
+            && !call.reported
+            && !call.is_ours()
+            && let Some(title) = &call.title
         {
             call.reported = true;
             self.turn.report(Progress::Tool(self.redactor.speech(title)));
@@ -122,10 +127,11 @@ impl Transcript {
     }
 
     fn on_cost(&mut self, cost: &Value) {
-        let Some(total) = cost["amount"].as_f64().filter(|_| cost["currency"] == "USD") else {
+        if cost["currency"] != "USD" {
             return;
-        };
-        // A total that has fallen was restarted with the process.
+        }
+        let Some(total) = cost["amount"].as_f64() else { return };
+        // A new process may count from zero again, and then its total is below the stored one.
         let spent = if total >= self.cost { total - self.cost } else { total };
         self.cost = total;
         if spent > 0.0 {
@@ -141,7 +147,8 @@ impl Transcript {
         let mut unknown = ToolCall::default();
         let call = self.calls.get_mut(&*request.tool_call.tool_call_id.0).unwrap_or(&mut unknown);
         call.merge(&serde_json::to_value(&request.tool_call).unwrap_or_default());
-        let action = (!call.is_ours()).then(|| call.action(&self.redactor));
+        // Our own tools need no permission.
+        let action = if call.is_ours() { None } else { Some(call.action(&self.redactor)) };
         let (turn, denied) = (self.turn.clone(), self.denied.clone());
         async move {
             let Some(action) = action else { return Some(true) };

@@ -19,7 +19,7 @@ pub(super) const MARK: &str = "TEAMWAKE_PROCESS";
 /// How long processes have between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long to go on killing. Only a process stuck in the kernel lasts that long.
-const PERSISTENCE: Duration = Duration::from_secs(3);
+const KILL_FOR: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 /// The processes of one agent, or of all agents of a store. Dropping it kills them.
@@ -28,7 +28,7 @@ pub(super) struct Tree {
     /// The mark's value: one agent's own part, `@`, and the store.
     agent: Option<String>,
     store: String,
-    /// What has been found so far, with start times. These stay members after their parents die.
+    /// What has been found so far, with start times. These stay in the tree after their parents die.
     known: HashMap<Pid, u64>,
     ended: bool,
 }
@@ -41,9 +41,11 @@ impl Tree {
     }
 
     pub fn left_by(store: &str) -> Self {
-        // Or else each scan would keep a file open for every process of the machine.
+        // By default sysinfo keeps a file open for every process of the machine.
         static KEEP_NO_FILES: Once = Once::new();
-        KEEP_NO_FILES.call_once(|| _ = sysinfo::set_open_files_limit(0));
+        KEEP_NO_FILES.call_once(|| {
+            sysinfo::set_open_files_limit(0);
+        });
         Self { agent: None, store: store.into(), known: HashMap::new(), ended: false }
     }
 
@@ -53,13 +55,16 @@ impl Tree {
 
     /// Adds the agent's own process, in case it clears its environment. It must not yet be reaped.
     pub fn adopt(&mut self, pid: u32) {
-        let (pid, mut system) = (Pid::from_u32(pid), System::new());
+        let pid = Pid::from_u32(pid);
+        let mut system = System::new();
         system.refresh_processes_specifics(
             ProcessesToUpdate::Some(&[pid]),
             true,
             ProcessRefreshKind::nothing(),
         );
-        self.known.extend(system.process(pid).map(|process| (pid, process.start_time())));
+        if let Some(process) = system.process(pid) {
+            self.known.insert(pid, process.start_time());
+        }
     }
 
     /// Asks every process to end, and kills those that do not.
@@ -72,32 +77,37 @@ impl Tree {
                 found = self.signal(None);
             }
             self.ended = !found;
+            // This kills whatever is left.
             drop(self);
         })
         .await;
     }
 
-    /// Signals the processes that are alive. Returns whether there are any.
+    /// Finds the processes that are alive, and sends them the signal if one is given. Returns whether
+    /// there are any.
     fn signal(&mut self, signal: Option<Signal>) -> bool {
         let mut system = System::new();
         let details =
             ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-        let members = self.members(&system);
+        let pids = self.find(&system);
         let alive = |process: &&Process| {
             !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead)
         };
-        let members: Vec<_> =
-            members.iter().filter_map(|pid| system.process(*pid)).filter(alive).collect();
-        for process in &members {
+        let processes: Vec<_> =
+            pids.iter().filter_map(|pid| system.process(*pid)).filter(alive).collect();
+        for process in &processes {
             self.known.insert(process.pid(), process.start_time());
-            signal.and_then(|signal| process.kill_with(signal));
+            if let Some(signal) = signal {
+                process.kill_with(signal);
+            }
         }
-        !members.is_empty()
+        !processes.is_empty()
     }
 
-    fn members(&self, system: &System) -> HashSet<Pid> {
-        // An agent may be what started this very runtime.
+    /// The processes that are known or marked, with their descendants and their process groups.
+    fn find(&self, system: &System) -> HashSet<Pid> {
+        // An agent may have started this runtime, so our own process and its ancestors are spared.
         let this = sysinfo::get_current_pid().ok();
         let spared: HashSet<_> =
             std::iter::successors(this, |pid| system.process(*pid)?.parent()).take(256).collect();
@@ -106,21 +116,21 @@ impl Tree {
         let is_known =
             |process: &Process| self.known.get(&process.pid()) == Some(&process.start_time());
 
-        let mut members: HashSet<_> = others()
+        let mut found: HashSet<_> = others()
             .filter(|process| is_known(process) || self.is_marked(process))
             .map(Process::pid)
             .collect();
         loop {
             let related = |process: &&Process| {
                 let links = [process.parent(), group(process)];
-                !members.contains(&process.pid())
-                    && links.iter().flatten().any(|pid| members.contains(pid))
+                !found.contains(&process.pid())
+                    && links.iter().flatten().any(|pid| found.contains(pid))
             };
             let more: Vec<_> = others().filter(related).map(Process::pid).collect();
             if more.is_empty() {
-                return members;
+                return found;
             }
-            members.extend(more);
+            found.extend(more);
         }
     }
 
@@ -135,11 +145,11 @@ impl Tree {
 }
 
 impl Drop for Tree {
-    /// This can block for up to [`PERSISTENCE`]. So `end` drops a tree on a blocking thread, and so
+    /// This can block for up to [`KILL_FOR`]. So `end` drops a tree on a blocking thread, and so
     /// does the runtime when it gives up opening a session.
     fn drop(&mut self) {
         let began = Instant::now();
-        while !self.ended && self.signal(Some(Signal::Kill)) && began.elapsed() < PERSISTENCE {
+        while !self.ended && self.signal(Some(Signal::Kill)) && began.elapsed() < KILL_FOR {
             std::thread::sleep(Duration::from_millis(1));
         }
     }
@@ -148,7 +158,9 @@ impl Drop for Tree {
 #[cfg(unix)]
 fn group(process: &Process) -> Option<Pid> {
     // Kernel threads are in session and group 0, which rustix cannot represent.
-    process.session_id().filter(|session| session.as_u32() != 0)?;
+    if process.session_id()?.as_u32() == 0 {
+        return None;
+    }
     let pid = rustix::process::Pid::from_raw(process.pid().as_u32().try_into().ok()?)?;
     rustix::process::getpgid(Some(pid))
         .ok()
