@@ -4,9 +4,9 @@ use std::{
     collections::BTreeSet,
     ffi::OsStr,
     fs::{self, File},
-    io::Write,
+    io::{self, Write},
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::{Child, Command, Output, Stdio},
     sync::mpsc::{self, RecvTimeoutError},
     time::Duration,
 };
@@ -46,24 +46,17 @@ impl Git {
             .env("LC_ALL", "C")
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_LITERAL_PATHSPECS", "1");
-        FOREIGN.iter().for_each(|name| _ = command.env_remove(name));
-        command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
+        for name in FOREIGN {
+            command.env_remove(name);
+        }
+        if let Some(index) = &self.index {
+            command.env("GIT_INDEX_FILE", index);
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Ctrl-C at the host's terminal must not cut a merge in half.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let output = command.spawn().and_then(|mut child| {
-            let stdin = child.stdin.take();
-            let (pid, (running, ended)) = (child.id(), mpsc::channel::<()>());
-            std::thread::scope(|scope| {
-                scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-                scope.spawn(move || {
-                    (ended.recv_timeout(DEADLINE) == Err(RecvTimeoutError::Timeout))
-                        .then(|| kill_group(pid))
-                });
-                (child.wait_with_output(), drop(running)).0
-            })
-        });
+        let output = command.spawn().and_then(|child| feed_and_wait(child, input));
         output.map_err(|error| Error::Git(format!("cannot run git: {error}")))
     }
 
@@ -77,15 +70,16 @@ impl Git {
         Ok(line.strip_suffix('\n').unwrap_or(&line).to_owned())
     }
 
-    /// Runs a command that says "no" with exit code 1.
+    /// Runs a command that says "no" with exit code 1. Returns its answer and its output.
     pub fn test(
         &self,
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<(bool, Vec<u8>)> {
-        match self.output(args, &[])? {
-            output if output.status.code() == Some(1) => Ok((false, output.stdout)),
-            output => Ok((true, succeeded(output)?)),
+        let output = self.output(args, &[])?;
+        if output.status.code() == Some(1) {
+            return Ok((false, output.stdout));
         }
+        Ok((true, succeeded(output)?))
     }
 
     /// The commit that a name stands for, if it exists.
@@ -101,7 +95,8 @@ impl Git {
     }
 
     pub fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
-        Ok(self.test(["merge-base", "--is-ancestor", older, newer])?.0)
+        let (is_ancestor, _) = self.test(["merge-base", "--is-ancestor", older, newer])?;
+        Ok(is_ancestor)
     }
 
     /// The paths that differ between two trees.
@@ -150,14 +145,35 @@ impl Git {
     }
 }
 
+/// Writes `input` to a command and collects its output. At the [`DEADLINE`] it is killed.
+fn feed_and_wait(mut child: Child, input: &[u8]) -> io::Result<Output> {
+    let stdin = child.stdin.take();
+    let pid = child.id();
+    let (report_end, ended) = mpsc::channel();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            if let Some(mut stdin) = stdin {
+                // If git stops reading, its exit status says why.
+                let _ = stdin.write_all(input);
+            }
+        });
+        scope.spawn(move || {
+            if ended.recv_timeout(DEADLINE) == Err(RecvTimeoutError::Timeout) {
+                kill_group(pid);
+            }
+        });
+        let output = child.wait_with_output();
+        let _ = report_end.send(());
+        output
+    })
+}
+
 #[cfg(all(unix, feature = "git"))]
 fn kill_group(leader: u32) {
     use rustix::process::{Pid, Signal, kill_process_group};
-    let _ = leader
-        .try_into()
-        .ok()
-        .and_then(Pid::from_raw)
-        .map(|leader| kill_process_group(leader, Signal::KILL));
+    if let Some(leader) = leader.try_into().ok().and_then(Pid::from_raw) {
+        let _ = kill_process_group(leader, Signal::KILL);
+    }
 }
 
 #[cfg(not(all(unix, feature = "git")))]
@@ -170,6 +186,11 @@ pub(super) fn succeeded(output: Output) -> Result<Vec<u8>> {
     let said: String = String::from_utf8_lossy(&output.stderr).trim().chars().take(1000).collect();
     Err(Error::Git(if said.is_empty() { output.status.to_string() } else { said }))
 }
+
+/// The mode that git gives a nested repository, such as a submodule.
+pub(super) const NESTED_REPOSITORY: &str = "160000";
+/// The mode that a diff gives a path on the side where it does not exist.
+pub(super) const ABSENT: &str = "000000";
 
 /// The fields of output that was asked for with `-z`.
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = String> {

@@ -10,7 +10,7 @@ use crate::domain::{Changes, Result, Worktree};
 
 /// If git cannot tell, the result says so, and does not count as empty.
 pub(crate) fn unmerged(worktree: &Worktree, lead: &Path) -> Changes {
-    let path = Some(worktree.path.clone()).filter(|path| path.exists());
+    let path = worktree.path.exists().then(|| worktree.path.clone());
     match files(worktree, path.is_some(), lead) {
         Ok(files) => Changes::of(files, path),
         Err(error) => Changes { doubt: Some(error.to_string()), path, ..Changes::default() },
@@ -27,7 +27,8 @@ fn files(worktree: &Worktree, is_checked_out: bool, lead: &Path) -> Result<Vec<S
     let Some(work) = work else { return Ok(Vec::new()) };
     let mut files = repository.changes(&shared_start(worktree, &work, lead)?, &work)?;
     if let Some(merged) = repository.commit(&merged_ref(worktree))? {
-        files = &files & &repository.changes(&merged, &work)?;
+        let changed_since_merge = repository.changes(&merged, &work)?;
+        files.retain(|file| changed_since_merge.contains(file));
         if !is_checked_out && repository.is_ancestor(&work, &merged)? {
             files.clear();
         }

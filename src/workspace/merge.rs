@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     branch_ref, enter,
-    git::{Git, fields, succeeded},
+    git::{ABSENT, Git, NESTED_REPOSITORY, fields, succeeded},
     merged_ref,
 };
 use crate::domain::{Error, Result, Worktree};
@@ -22,57 +22,74 @@ const NAMED: usize = 30;
 pub(crate) fn merge(worktree: &Worktree, into: &Path) -> Result<Vec<String>> {
     let top = PathBuf::from(Git::at(into).line(["rev-parse", "--show-toplevel"])?);
     let lead = Git::at(&top);
-    let nested = || {
-        Error::Git(format!(
-            "{} changes a nested repository; merge it by hand",
-            worktree.path.display()
-        ))
-    };
-    let work = if worktree.path.exists() {
-        let git = enter(worktree)?;
-        // A snapshot does not see inside a submodule. The third word of a status says `S` for one.
-        let status = git.run([
-            "status",
-            "--porcelain=v2",
-            "-z",
-            "--no-renames",
-            "--ignore-submodules=none",
-        ])?;
-        if fields(&status).any(|entry| entry.starts_with("1 ") && entry.get(5..6) == Some("S")) {
-            return Err(nested());
-        }
-        Some(git.snapshot()?)
-    } else {
-        lead.commit(&branch_ref(worktree))?
-    };
-    // It never ran, or cleanup found nothing to keep.
-    let Some(work) = work else { return Ok(Vec::new()) };
-    let (mut head, mut local) = (lead.head()?, lead.snapshot()?);
+    let Some(work) = members_work(worktree, &lead)? else { return Ok(Vec::new()) };
+    let mut head = lead.head()?;
+    // The lead's files as they are, with its uncommitted changes.
+    let mut local = lead.snapshot()?;
     if !lead.is_ancestor(&worktree.base, &head)? {
-        // The lead has left the commit that the member started from, which is not the member's work.
+        // The lead has moved to a history without the member's starting commit. Put the lead's files on
+        // top of that commit, so that the merge brings in only what the member did since.
         head = lead.commit_tree(&format!("{head}^{{tree}}"), &worktree.base)?;
         local = lead.commit_tree(&format!("{local}^{{tree}}"), &head)?;
     }
 
     let merged = merge_trees(&lead, &head, &work)?;
-    let (theirs, ours) = (lead.changes(&head, &merged)?, lead.changes(&head, &local)?);
+    let changed_by_member = lead.changes(&head, &merged)?;
+    let uncommitted = lead.changes(&head, &local)?;
     // A file that already is what the merge would make it is no overlap, so a merge can be repeated.
     let differing = lead.changes(&local, &merged)?;
-    refuse_overlap(theirs.intersection(&ours).filter(|path| differing.contains(*path)))?;
+    refuse_overlap(
+        changed_by_member.intersection(&uncommitted).filter(|path| differing.contains(*path)),
+    )?;
 
     let result = merge_trees(&lead, &local, &work)?;
+    change_files(worktree, &top, &local, &result)?;
+    lead.run(["update-ref", &merged_ref(worktree), &work])?;
+    Ok(lead.changes(&local, &result)?.into_iter().collect())
+}
+
+/// A commit with all of the member's work. There is none if the member never ran, or if cleanup
+/// found nothing to keep.
+fn members_work(worktree: &Worktree, lead: &Git) -> Result<Option<String>> {
+    if !worktree.path.exists() {
+        return lead.commit(&branch_ref(worktree));
+    }
+    let git = enter(worktree)?;
+    // A snapshot does not see inside a submodule. The third word of a status says `S` for one.
+    let status =
+        git.run(["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none"])?;
+    if fields(&status).any(|entry| entry.starts_with("1 ") && entry.get(5..6) == Some("S")) {
+        return Err(changes_nested_repository(worktree));
+    }
+    git.snapshot().map(Some)
+}
+
+fn changes_nested_repository(worktree: &Worktree) -> Error {
+    Error::Git(format!("{} changes a nested repository; merge it by hand", worktree.path.display()))
+}
+
+/// Turns the files under `top`, which are as in `local`, into those of `result`. If that fails, they
+/// are put back.
+fn change_files(worktree: &Worktree, top: &Path, local: &str, result: &str) -> Result<()> {
+    let lead = Git::at(top);
     let entries: Vec<_> =
-        fields(&lead.run(["diff-tree", "-r", "-z", "--no-renames", &local, &result])?).collect();
-    let (mut added, mut existing) = (Vec::new(), BTreeSet::new());
-    for [modes, path] in entries.as_chunks().0 {
-        match modes.trim_start_matches(':').split(' ').take(2).collect::<Vec<_>>()[..] {
-            ["160000", _] | [_, "160000"] => return Err(nested()),
-            ["000000", _] => added.push(path),
-            _ => _ = existing.insert(path.as_str()),
+        fields(&lead.run(["diff-tree", "-r", "-z", "--no-renames", local, result])?).collect();
+    let mut added = Vec::new();
+    let mut existing = BTreeSet::new();
+    // Each change is two fields: ":OLD_MODE NEW_MODE ...", and the path.
+    for [change, path] in entries.as_chunks().0 {
+        let modes: Vec<_> = change.trim_start_matches(':').split(' ').take(2).collect();
+        if modes.contains(&NESTED_REPOSITORY) {
+            return Err(changes_nested_repository(worktree));
+        }
+        if modes.first() == Some(&ABSENT) {
+            added.push(path);
+        } else {
+            existing.insert(path.as_str());
         }
     }
     refuse_overlap(
-        added.iter().copied().filter(|path| is_obstructed(&top, Path::new(path), &existing)),
+        added.iter().copied().filter(|path| is_obstructed(top, Path::new(path), &existing)),
     )?;
 
     let patch = lead.run([
@@ -82,22 +99,24 @@ pub(crate) fn merge(worktree: &Worktree, into: &Path) -> Result<Vec<String>> {
         "--no-renames",
         "--no-ext-diff",
         "--no-textconv",
-        &local,
-        &result,
+        local,
+        result,
     ])?;
-    if !patch.is_empty()
-        && let Err(error) =
-            lead.output(["apply", "--whitespace=nowarn"], &patch).and_then(succeeded)
-    {
+    if patch.is_empty() {
+        return Ok(());
+    }
+    if let Err(error) = lead.output(["apply", "--whitespace=nowarn"], &patch).and_then(succeeded) {
         // git removes the old files before it writes the new ones, and may have failed in between.
-        added.iter().for_each(|path| _ = fs::remove_file(top.join(path)));
+        for path in added {
+            let _ = fs::remove_file(top.join(path));
+        }
         if !existing.is_empty() {
             let paths = Vec::from_iter(existing).join("\0");
             let restore = [
                 "restore",
                 "--worktree",
                 "--source",
-                &local,
+                local,
                 "--pathspec-from-file=-",
                 "--pathspec-file-nul",
             ];
@@ -105,8 +124,7 @@ pub(crate) fn merge(worktree: &Worktree, into: &Path) -> Result<Vec<String>> {
         }
         return Err(error);
     }
-    lead.run(["update-ref", &merged_ref(worktree), &work])?;
-    Ok(lead.changes(&local, &result)?.into_iter().collect())
+    Ok(())
 }
 
 fn refuse_overlap<'a>(paths: impl Iterator<Item = &'a String>) -> Result<()> {

@@ -72,16 +72,16 @@ fn is_half_made(worktree: &Worktree) -> bool {
 
 /// Makes the worktree if it is not there, and `cwd` inside it.
 pub(crate) fn ensure(worktree: &Worktree, cwd: &Path) -> Result<()> {
-    let (repository, path) = (Git::at(&worktree.git_dir), worktree.path.as_os_str());
+    let repository = Git::at(&worktree.git_dir);
+    let path = worktree.path.as_os_str();
     let failed = |error| Error::Git(format!("cannot make {}: {error}", worktree.path.display()));
     if !is_checked_out(worktree) {
         // This fails if git has never heard of the path, which is the usual case.
         let _ = repository.run(["worktree".as_ref(), "remove".as_ref(), "-ff".as_ref(), path]);
-        if let Some(all) = worktree.path.parent() {
-            // They may lie inside the lead's own checkout.
-            fs::create_dir_all(all)
-                .and_then(|()| fs::write(all.join(".gitignore"), "*\n"))
-                .map_err(failed)?;
+        if let Some(parent) = worktree.path.parent() {
+            // The worktrees may lie inside the lead's own checkout, which must ignore them.
+            fs::create_dir_all(parent).map_err(failed)?;
+            fs::write(parent.join(".gitignore"), "*\n").map_err(failed)?;
         }
         if repository.commit(&branch_ref(worktree))?.is_none() {
             repository.run(["update-ref", &branch_ref(worktree), &worktree.base, ""])?;
@@ -94,7 +94,7 @@ pub(crate) fn ensure(worktree: &Worktree, cwd: &Path) -> Result<()> {
             worktree.branch.as_ref(),
         ])?;
     }
-    // The lead's directory may have no tracked file.
+    // git does not make `cwd` if the lead's directory of that name has no tracked file.
     fs::create_dir_all(cwd).map_err(failed)
 }
 

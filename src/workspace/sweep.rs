@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{
     branch_ref, enter,
-    git::{Git, fields},
+    git::{Git, NESTED_REPOSITORY, fields},
     merged_ref,
 };
 use crate::domain::{Kept, Result, Worktree};
@@ -12,22 +12,26 @@ use crate::domain::{Kept, Result, Worktree};
 /// Removes the worktree and the branch, or says what is kept and why. With `discard`, uncommitted
 /// changes are no reason to keep a worktree. Unmerged commits are always kept.
 pub(crate) fn sweep(member: &str, worktree: &Worktree, lead: &Path, discard: bool) -> Option<Kept> {
-    let reason = remove(worktree, lead, discard)
-        .unwrap_or_else(|error| Some(format!("it could not be inspected or removed: {error}")))?;
-    let path = Some(worktree.path.clone()).filter(|path| path.exists());
+    let reason = match remove(worktree, lead, discard) {
+        Ok(None) => return None,
+        Ok(Some(reason)) => reason,
+        Err(error) => format!("it could not be inspected or removed: {error}"),
+    };
+    let path = worktree.path.exists().then(|| worktree.path.clone());
     Some(Kept { member: member.into(), branch: worktree.branch.clone(), path, reason })
 }
 
+/// Returns the reason why something is kept, or none if all is removed.
 fn remove(worktree: &Worktree, lead: &Path, discard: bool) -> Result<Option<String>> {
     let repository = Git::at(&worktree.git_dir);
-    let (tip, merged) =
-        (repository.commit(&branch_ref(worktree))?, repository.commit(&merged_ref(worktree))?);
-    let elsewhere = [Some(worktree.base.clone()), merged.clone(), Git::at(lead).head().ok()];
-    let is_safe = |commit: &str| {
-        elsewhere
+    let tip = repository.commit(&branch_ref(worktree))?;
+    let merged = repository.commit(&merged_ref(worktree))?;
+    let other_heads = [Some(worktree.base.clone()), merged.clone(), Git::at(lead).head().ok()];
+    let is_kept_elsewhere = |commit: &str| {
+        other_heads
             .iter()
             .flatten()
-            .any(|other| repository.is_ancestor(commit, other).unwrap_or(false))
+            .any(|head| repository.is_ancestor(commit, head).unwrap_or(false))
     };
     let remove_worktree = || {
         repository.run([
@@ -41,40 +45,11 @@ fn remove(worktree: &Worktree, lead: &Path, discard: bool) -> Result<Option<Stri
     if worktree.path.try_exists().unwrap_or(true) {
         let git = enter(worktree)?;
         let head = git.head()?;
-        if Some(&head) != tip.as_ref() && !is_safe(&head) {
+        if Some(&head) != tip.as_ref() && !is_kept_elsewhere(&head) {
             return Ok(Some("its worktree has commits that are not on its branch".into()));
         }
-        let snapshot = git.snapshot()?;
-        let tree = git.run(["ls-tree", "-r", "-z", &snapshot])?;
-        let links = fields(&tree)
-            .filter_map(|entry| Some(entry.strip_prefix("160000")?.split_once('\t')?.1.to_owned()));
-        if let Some(nested) =
-            links.into_iter().find(|path| worktree.path.join(path).join(".git").exists())
-        {
-            return Ok(Some(format!("its worktree has a repository of its own, in {nested}")));
-        }
-        let status = git.run([
-            "status",
-            "--porcelain",
-            "-z",
-            "--ignored=matching",
-            "--untracked-files=all",
-        ])?;
-        let mut ignored =
-            fields(&status).filter_map(|entry| entry.strip_prefix("!! ").map(str::to_owned));
-        if !discard && let Some(path) = ignored.find(|path| !is_cache(&worktree.path.join(path))) {
-            return Ok(Some(format!(
-                "its worktree has files that git ignores and cannot merge, such as {path}"
-            )));
-        }
-        let dirty = fields(&status).any(|entry| !entry.starts_with("!! "));
-        let all_merged = || {
-            merged
-                .as_ref()
-                .map_or(Ok(false), |merged| Ok(git.changes(merged, &snapshot)?.is_empty()))
-        };
-        if dirty && !discard && !all_merged()? {
-            return Ok(Some("its worktree has uncommitted changes that were not merged".into()));
+        if let Some(reason) = reason_to_keep_files(worktree, &git, merged.as_deref(), discard)? {
+            return Ok(Some(reason));
         }
         remove_worktree()?;
     } else {
@@ -82,15 +57,60 @@ fn remove(worktree: &Worktree, lead: &Path, discard: bool) -> Result<Option<Stri
         let _ = remove_worktree();
     }
 
-    match tip {
-        Some(tip) if !is_safe(&tip) => {
+    if let Some(tip) = tip {
+        if !is_kept_elsewhere(&tip) {
             return Ok(Some("its branch has commits that were not merged".into()));
         }
-        Some(_) => _ = repository.run(["branch", "--delete", "--force", "--", &worktree.branch])?,
-        None => {}
+        repository.run(["branch", "--delete", "--force", "--", &worktree.branch])?;
     }
     repository.run(["update-ref", "-d", &merged_ref(worktree)])?;
     Ok(None)
+}
+
+/// What of a worktree's files would be lost with it. `merged` is the commit that was last merged.
+fn reason_to_keep_files(
+    worktree: &Worktree,
+    git: &Git,
+    merged: Option<&str>,
+    discard: bool,
+) -> Result<Option<String>> {
+    let snapshot = git.snapshot()?;
+    // Each entry is "MODE TYPE ID", a tab, and the path.
+    for entry in fields(&git.run(["ls-tree", "-r", "-z", &snapshot])?) {
+        if entry.starts_with(NESTED_REPOSITORY)
+            && let Some((_, path)) = entry.split_once('\t')
+            && worktree.path.join(path).join(".git").exists()
+        {
+            return Ok(Some(format!("its worktree has a repository of its own, in {path}")));
+        }
+    }
+    let status =
+        git.run(["status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=all"])?;
+    if discard {
+        return Ok(None);
+    }
+
+    let mut has_uncommitted = false;
+    for entry in fields(&status) {
+        match entry.strip_prefix("!! ") {
+            Some(ignored) if is_cache(&worktree.path.join(ignored)) => {}
+            Some(ignored) => {
+                return Ok(Some(format!(
+                    "its worktree has files that git ignores and cannot merge, such as {ignored}"
+                )));
+            }
+            None => has_uncommitted = true,
+        }
+    }
+    if !has_uncommitted {
+        return Ok(None);
+    }
+    if let Some(merged) = merged
+        && git.changes(merged, &snapshot)?.is_empty()
+    {
+        return Ok(None);
+    }
+    Ok(Some("its worktree has uncommitted changes that were not merged".into()))
 }
 
 /// Whether an ignored path is one that tools make again.
