@@ -4,22 +4,34 @@ use anyhow::{Result, ensure};
 
 use super::values::CommandLine;
 
-/// Each agent's name, command and npm package, in the order of preference.
-const KNOWN: [(&str, &[&str], &str); 4] = [
-    ("opencode", &["opencode", "acp"], "opencode-ai"),
-    ("claude", &["claude-agent-acp"], "@agentclientprotocol/claude-agent-acp"),
-    ("codex", &["codex-acp"], "@agentclientprotocol/codex-acp"),
-    ("gemini", &["gemini", "--acp"], "@google/gemini-cli"),
+struct Known {
+    name: &'static str,
+    command: &'static [&'static str],
+    npm_package: &'static str,
+}
+
+/// In the order of preference.
+const KNOWN: [Known; 4] = [
+    Known { name: "opencode", command: &["opencode", "acp"], npm_package: "opencode-ai" },
+    Known {
+        name: "claude",
+        command: &["claude-agent-acp"],
+        npm_package: "@agentclientprotocol/claude-agent-acp",
+    },
+    Known { name: "codex", command: &["codex-acp"], npm_package: "@agentclientprotocol/codex-acp" },
+    Known { name: "gemini", command: &["gemini", "--acp"], npm_package: "@google/gemini-cli" },
 ];
 
-/// Those that are on PATH. It is an error if none is.
+/// The known agents that are on PATH. It is an error if none is.
 pub fn installed() -> Result<Vec<(&'static str, CommandLine)>> {
-    let found = KNOWN.iter().filter(|(_, command, _)| which::which(command[0]).is_ok());
-    let found: Vec<_> = found
-        .map(|(name, command, _)| (*name, CommandLine(command.iter().map(Into::into).collect())))
+    let found: Vec<_> = KNOWN
+        .iter()
+        .filter(|agent| which::which(agent.command[0]).is_ok())
+        .map(|agent| (agent.name, CommandLine(agent.command.iter().map(Into::into).collect())))
         .collect();
-    let ways =
-        KNOWN.map(|(name, _, package)| format!("  {name:<9} npm install -g {package}\n")).concat();
+    let ways = KNOWN
+        .map(|agent| format!("  {:<9} npm install -g {}\n", agent.name, agent.npm_package))
+        .concat();
     ensure!(
         !found.is_empty(),
         "no coding agent is on PATH, and no config file names one. Install one of these:\n\n{ways}\n\
@@ -30,11 +42,10 @@ pub fn installed() -> Result<Vec<(&'static str, CommandLine)>> {
 
 /// How to get the agent of this name, if it is a known one.
 pub fn hint(name: &str) -> String {
-    let known = KNOWN.iter().find(|(known, _, _)| *known == name);
-    let hint = |(_, _, package): &(_, _, &str)| {
-        format!(
-            ". Install it with `npm install -g {package}`, and name it in the config file if you have one"
-        )
-    };
-    known.map(hint).unwrap_or_default()
+    match KNOWN.iter().find(|agent| agent.name == name) {
+        Some(Known { npm_package, .. }) => format!(
+            ". Install it with `npm install -g {npm_package}`, and name it in the config file if you have one"
+        ),
+        None => String::new(),
+    }
 }

@@ -83,7 +83,9 @@ impl Config {
             }
         };
         let dir = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
-        config.agents.values_mut().for_each(|agent| agent.command.resolve(&dir));
+        for agent in config.agents.values_mut() {
+            agent.command.resolve(&dir);
+        }
         if config.agents.is_empty() {
             config.use_installed_agents()?;
         }
@@ -99,8 +101,11 @@ impl Config {
     }
 
     pub fn default_agent(&self) -> Option<&str> {
-        let only = self.agents.keys().next().filter(|_| self.agents.len() == 1);
-        self.default_agent.as_ref().map(Spanned::get_ref).or(only).map(String::as_str)
+        match &self.default_agent {
+            Some(name) => Some(name.get_ref()),
+            None if self.agents.len() == 1 => self.agents.keys().next().map(String::as_str),
+            None => None,
+        }
     }
 
     /// The agent of this name, or else the default one.
@@ -118,17 +123,20 @@ impl Config {
     }
 
     pub fn set_permissions(&mut self, permissions: Permissions) {
-        self.agents.values_mut().for_each(|agent| agent.permissions = Some(permissions));
+        for agent in self.agents.values_mut() {
+            agent.permissions = Some(permissions);
+        }
     }
 
     /// A builder with every setting, and every agent passed through `wrap`.
     pub fn builder<P: Provider>(&self, tools: &McpServer, wrap: impl Fn(AcpAgent) -> P) -> Builder {
-        let builder = self
-            .limits
-            .iter()
-            .fold(Runtime::builder(), |builder, (limit, max)| builder.limit(*limit, *max));
-        let mut builder =
-            self.default_model.iter().fold(builder.budget(self.budget), Builder::default_model);
+        let mut builder = Runtime::builder().budget(self.budget);
+        for (limit, max) in &self.limits {
+            builder = builder.limit(*limit, *max);
+        }
+        if let Some(model) = &self.default_model {
+            builder = builder.default_model(model);
+        }
         macro_rules! set {
             ($($setting:ident),+) => {$(
                 if let Some(value) = self.$setting {
@@ -138,21 +146,25 @@ impl Config {
         }
         set!(batch_window, shutdown_deadline, idle_timeout, start_timeout, max_attempts, recovery);
         set!(store_timeout, stall_after, turn_timeout, approval_expiry, retention);
-        self.agents.iter().fold(builder, |builder, (name, agent)| {
-            let builder =
-                builder.agent(name, wrap(agent.provider(tools))).models(name, &agent.model.0);
-            agent
-                .permissions
-                .into_iter()
-                .fold(builder, |builder, permissions| builder.permissions(name, permissions))
-        })
+        for (name, agent) in &self.agents {
+            builder = builder.agent(name, wrap(agent.provider(tools))).models(name, &agent.model.0);
+            if let Some(permissions) = agent.permissions {
+                builder = builder.permissions(name, permissions);
+            }
+        }
+        builder
     }
 }
 
 impl Agent {
     fn provider(&self, tools: &McpServer) -> AcpAgent {
-        let agent = AcpAgent::new(&self.command.0, tools.clone());
-        let agent = self.env.0.iter().fold(agent, |agent, (name, value)| agent.env(name, value));
-        self.mode.iter().fold(agent, AcpAgent::mode)
+        let mut agent = AcpAgent::new(&self.command.0, tools.clone());
+        for (name, value) in &self.env.0 {
+            agent = agent.env(name, value);
+        }
+        if let Some(mode) = &self.mode {
+            agent = agent.mode(mode);
+        }
+        agent
     }
 }

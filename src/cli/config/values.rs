@@ -78,17 +78,17 @@ pub struct Environment(pub BTreeMap<String, String>);
 
 impl<'de> Deserialize<'de> for Environment {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let variable = |(name, value): (String, Value)| {
-            let is_name = !name.is_empty() && !name.contains(['=', '\0']);
-            Some((name, text(value).filter(|value| is_name && !value.contains('\0'))?))
-        };
-        let variables = match Value::deserialize(deserializer)? {
-            Value::Table(table) => table.into_iter().map(variable).collect(),
-            _ => None,
-        };
-        variables
-            .map(Self)
-            .ok_or_else(|| D::Error::custom(r#"write the variables as env = { NAME = "value" }"#))
+        let invalid = || D::Error::custom(r#"write the variables as env = { NAME = "value" }"#);
+        let Value::Table(table) = Value::deserialize(deserializer)? else { return Err(invalid()) };
+        let mut variables = BTreeMap::new();
+        for (name, value) in table {
+            let value = text(value).ok_or_else(invalid)?;
+            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+                return Err(invalid());
+            }
+            variables.insert(name, value);
+        }
+        Ok(Self(variables))
     }
 }
 
