@@ -51,9 +51,9 @@ async fn run_jobs(runtime: &Runtime) -> Result<()> {
         let team = lead.create_team("release").key("release").await?;
         let mut requests = Vec::new();
         for stage in ["staging", "production"] {
-            requests.push(
-                team.spawn(stage, format!("deploy {service} to {stage}")).key(stage).await?.1,
-            );
+            let job = format!("deploy {service} to {stage}");
+            let (_, request) = team.spawn(stage, job).key(stage).await?;
+            requests.push(request);
         }
         for request in requests {
             println!("{}: {}", request.id(), request.outcome().await?.text);
@@ -79,9 +79,10 @@ async fn answer_approvals(runtime: &Runtime) -> Result<()> {
 }
 
 async fn answer(runtime: &Runtime, approval: &Approval) -> teamwake::Result<()> {
-    let answered = match approval.action.title.ends_with("to staging") {
-        true => runtime.approve(approval.id).await,
-        false => runtime.deny(approval.id).await,
+    let answered = if approval.action.title.ends_with("to staging") {
+        runtime.approve(approval.id).await
+    } else {
+        runtime.deny(approval.id).await
     };
     match answered {
         // It was seen twice, answered on the dashboard, or withdrawn.
@@ -92,9 +93,14 @@ async fn answer(runtime: &Runtime, approval: &Approval) -> teamwake::Result<()> 
 
 /// Stands in for a model. A real one would get `turn.text()` and `turn.tools()`.
 async fn engineer(turn: Turn) -> Result<String, ProviderError> {
-    let job = &turn.mail()[0].text;
-    turn.report(Progress::Text(format!("Preparing to {job}.")));
-    tokio::time::sleep(Duration::from_secs(2)).await;
-    let verdict = if turn.ask_permission(Action::new(job)).await? { "done" } else { "not allowed" };
-    Ok(format!("{job}: {verdict}"))
+    let mut report = Vec::new();
+    for mail in turn.mail() {
+        let job = &mail.text;
+        turn.report(Progress::Text(format!("Preparing to {job}.")));
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        let is_allowed = turn.ask_permission(Action::new(job)).await?;
+        let verdict = if is_allowed { "done" } else { "not allowed" };
+        report.push(format!("{job}: {verdict}"));
+    }
+    Ok(report.join("\n"))
 }

@@ -21,8 +21,12 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     drop(runtime);
 
     let answers = |turn: Turn| async move {
-        let (attempt, item) = (turn.envelope().attempt, &turn.envelope().items[0]);
-        Ok(format!("attempt {attempt} has {}, redelivered: {}", item.id, item.redelivered))
+        let envelope = turn.envelope();
+        let mut reply = format!("attempt {}", envelope.attempt);
+        for item in &envelope.items {
+            reply += &format!(" has {}, redelivered: {}", item.id, item.redelivered);
+        }
+        Ok(reply)
     };
     let runtime = Runtime::builder().data_dir(state.path()).agent("agent", answers).start().await?;
     // The host simply repeats its calls. Their keys find what the first run made.

@@ -8,12 +8,13 @@ use rusqlite::Connection;
 
 use crate::{
     crew::body,
-    measure::{micros_since, per_second},
+    measure::{Rates, micros_since, per_second},
 };
 
 /// The time of each append and `fdatasync`, in microseconds.
 pub fn fsync(dir: &Path, count: usize) -> Result<Vec<f64>> {
-    let (mut file, body) = (File::create(dir.join("appended"))?, body());
+    let mut file = File::create(dir.join("appended"))?;
+    let body = body();
     let append = |_| {
         let start = Instant::now();
         file.write_all(body.as_bytes())?;
@@ -23,8 +24,8 @@ pub fn fsync(dir: &Path, count: usize) -> Result<Vec<f64>> {
     (0..count).map(append).collect()
 }
 
-/// Messages a second: with one commit to send, and with another to mark it delivered.
-pub fn sqlite(dir: &Path, count: usize) -> Result<(f64, f64)> {
+/// It takes one commit to send a message, and another to mark it delivered.
+pub fn sqlite(dir: &Path, count: usize) -> Result<Rates> {
     let db = Connection::open(dir.join("messages.db"))?;
     db.execute_batch(
         "PRAGMA journal_mode = WAL;
@@ -50,5 +51,5 @@ pub fn sqlite(dir: &Path, count: usize) -> Result<(f64, f64)> {
     };
     // SQLite is slower while its log first grows, and that would flatter teamwake.
     run(1000, false)?;
-    Ok((run(count, false)?, run(count / 2, true)?))
+    Ok(Rates { sent: run(count, false)?, delivered: run(count / 2, true)? })
 }

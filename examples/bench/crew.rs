@@ -79,9 +79,10 @@ impl Crew {
     pub async fn delivered(&self, items: Vec<ItemId>) -> Result<()> {
         let wait = async |item| {
             while !matches!(self.runtime.item(item).await?.state, ItemState::Delivered { .. }) {}
-            Ok(())
+            anyhow::Ok(())
         };
-        try_join_all(items.into_iter().map(wait)).await.map(drop)
+        try_join_all(items.into_iter().map(wait)).await?;
+        Ok(())
     }
 
     pub async fn stop(self) -> Result<()> {

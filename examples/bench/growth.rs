@@ -121,7 +121,8 @@ async fn lead_with_past(crew: &Crew, teams: usize) -> Result<Thread> {
 /// A team that is made, has a member answer a request, and is cleaned up.
 async fn whole_team(lead: &Thread, number: usize) -> Result<Team> {
     let team = lead.create_team(format!("crew-{number}")).await?;
-    team.spawn("member", crew::body()).await?.1.outcome().await?;
+    let (_, request) = team.spawn("member", crew::body()).await?;
+    request.outcome().await?;
     team.cleanup().force().await?;
     Ok(team)
 }
@@ -135,7 +136,8 @@ async fn deliveries(crew: &Crew, members: &[Tools], each: usize) -> Result<f64> 
 
 /// A message, sent to a paused lead that has `count` pending by the end and then works them off.
 async fn backlog(crew: &Crew, count: usize) -> Result<f64> {
-    let (lead, start) = (crew.teams[0].lead(), Instant::now());
+    let lead = crew.teams[0].lead();
+    let start = Instant::now();
     lead.pause(Scope::Thread).await?;
     let last = crew.send(count / MEMBERS).await?;
     lead.resume(Scope::Thread).await?;

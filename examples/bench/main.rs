@@ -32,8 +32,9 @@ async fn main() -> Result<()> {
 async fn run() -> Result<()> {
     let program = std::env::current_exe()?;
     let mut dir = program.parent().context("the program has no directory")?.to_owned();
-    let (mut json, mut parts, mut arguments) =
-        (false, Vec::new(), Vec::from_iter(std::env::args().skip(1)).into_iter());
+    let mut arguments = Vec::from_iter(std::env::args().skip(1)).into_iter();
+    let mut json = false;
+    let mut parts = Vec::new();
     let mut child = None;
     while let Some(argument) = arguments.next() {
         match argument.as_str() {
@@ -62,10 +63,11 @@ async fn run() -> Result<()> {
             eprintln!("This is a debug build, so its figures mean nothing. Pass --release.");
         }
         // A process each, so that no part inherits another's heap.
-        for part in PARTS.iter().filter(|part| parts.is_empty() || parts.iter().any(|p| p == *part))
-        {
-            eprintln!("measuring {part}");
-            report.include_child(part, &dir)?;
+        for part in PARTS {
+            if parts.is_empty() || parts.iter().any(|chosen| chosen == part) {
+                eprintln!("measuring {part}");
+                report.include_child(part, &dir)?;
+            }
         }
     }
     report.print(json);

@@ -56,7 +56,8 @@ impl Report {
 
     pub fn print(mut self, json: bool) {
         if json {
-            return println!("{}", Value::Object(self.0));
+            println!("{}", Value::Object(self.0));
+            return;
         }
         for (key, least, most) in TARGETS {
             let Some(figure) = self.0.remove(key).and_then(|figure| figure.as_f64()) else {
@@ -68,7 +69,9 @@ impl Report {
             println!("{key:<28} {figure:<10} {verdict} {target}");
         }
         println!();
-        self.0.iter().for_each(|(key, figure)| println!("{key:<28} {figure}"));
+        for (key, figure) in &self.0 {
+            println!("{key:<28} {figure}");
+        }
     }
 }
 
@@ -108,13 +111,31 @@ pub fn per_second(count: usize, start: Instant) -> f64 {
     count as f64 / start.elapsed().as_secs_f64()
 }
 
-/// This process's resident memory in MiB, and the CPU time that it has used.
-pub fn own_usage() -> Result<(f64, Duration)> {
-    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(std::process::id()));
+/// Messages a second.
+pub struct Rates {
+    /// Until the last is acknowledged.
+    pub sent: f64,
+    /// Until the last is delivered.
+    pub delivered: f64,
+}
+
+/// What this process uses.
+pub struct Usage {
+    pub resident_mib: f64,
+    /// Since it started.
+    pub cpu_time: Duration,
+}
+
+pub fn own_usage() -> Result<Usage> {
+    let pid = sysinfo::Pid::from_u32(std::process::id());
+    let mut system = System::new();
     let wanted = ProcessRefreshKind::nothing().with_memory().with_cpu();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
     let process = system.process(pid).context("this system does not report a process's usage")?;
-    Ok((process.memory() as f64 / MIB, Duration::from_millis(process.accumulated_cpu_time())))
+    Ok(Usage {
+        resident_mib: process.memory() as f64 / MIB,
+        cpu_time: Duration::from_millis(process.accumulated_cpu_time()),
+    })
 }
 
 /// The length of all files under a directory, in MiB. One that vanishes meanwhile counts as empty.

@@ -56,7 +56,7 @@ pub async fn reopen(dir: &Path, report: &mut Report) -> Result<()> {
     for id in serde_json::from_slice::<Vec<ThreadId>>(&std::fs::read(dir.join("sample"))?)? {
         converse(runtime.thread(id).await?).await?;
     }
-    report.set("rss_mib_100k_threads", own_usage()?.0);
+    report.set("rss_mib_100k_threads", own_usage()?.resident_mib);
     Ok(runtime.shutdown(Duration::ZERO).await?)
 }
 
@@ -73,8 +73,10 @@ async fn endless(dir: &Path) -> Result<(Runtime, mpsc::UnboundedReceiver<bool>)>
 /// In a new process: gets threads into the middle of a turn, and waits to be killed.
 pub async fn strand(dir: &Path) -> Result<()> {
     let (runtime, mut begun) = endless(dir).await?;
-    let prompt =
-        async |_| runtime.create_thread("agent").await?.prompt(crew::body()).await.map(drop);
+    let prompt = async |_| {
+        runtime.create_thread("agent").await?.prompt(crew::body()).await?;
+        anyhow::Ok(())
+    };
     stream::iter(0..STRANDED_THREADS).map(Ok).try_for_each_concurrent(IN_FLIGHT, prompt).await?;
     for _ in 0..STRANDED_THREADS {
         begun.recv().await;
@@ -107,8 +109,9 @@ async fn idle(scratch: &Scratch, report: &mut Report) -> Result<()> {
     let crew = Crew::start(crew::builder(dir.path()), 100, 8).await?;
     crew.delivered(crew.send(1).await?).await?;
     tokio::time::sleep(Duration::from_secs(2)).await;
-    let before = own_usage()?.1;
+    let before = own_usage()?.cpu_time;
     tokio::time::sleep(IDLE_FOR).await;
-    report.set("idle_cpu_percent", 100.0 * (own_usage()?.1 - before).div_duration_f64(IDLE_FOR));
+    let used = own_usage()?.cpu_time - before;
+    report.set("idle_cpu_percent", 100.0 * used.div_duration_f64(IDLE_FOR));
     crew.stop().await
 }

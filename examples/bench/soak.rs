@@ -17,10 +17,11 @@ const EACH: usize = 125;
 pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
     let dir = scratch.dir()?;
     let crew = Crew::start(crew::builder(dir.path()).retention(RETENTION), 100, 8).await?;
-    let (mut memory, mut disk, start) = (Vec::new(), Vec::new(), Instant::now());
+    let (mut memory, mut disk) = (Vec::new(), Vec::new());
+    let start = Instant::now();
     for _ in 0..STAGES {
         crew.send(EACH).await?;
-        memory.push(own_usage()?.0);
+        memory.push(own_usage()?.resident_mib);
         disk.push(disk_mib(dir.path()));
     }
     let messages = STAGES * EACH * crew.members.len();

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::{
     baseline,
     crew::{self, Crew},
-    measure::{Report, Scratch, median, micros_since, per_second, quantile},
+    measure::{Rates, Report, Scratch, median, micros_since, per_second, quantile},
 };
 
 const ROUNDS: usize = 5;
@@ -24,17 +24,18 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
         hot.push(throughput(scratch, 1, 64, 800).await?);
     }
 
-    let medians = |rounds: Vec<(f64, f64)>| {
-        let (sent, delivered): (Vec<_>, Vec<_>) = rounds.into_iter().unzip();
-        (median(&sent), median(&delivered))
+    let medians = |rounds: Vec<Rates>| {
+        let sent: Vec<_> = rounds.iter().map(|round| round.sent).collect();
+        let delivered: Vec<_> = rounds.iter().map(|round| round.delivered).collect();
+        Rates { sent: median(&sent), delivered: median(&delivered) }
     };
     let (sqlite, teams, hot) = (medians(sqlite), medians(teams), medians(hot));
-    report.set("sqlite_send_per_s", sqlite.0);
-    report.set("sqlite_deliver_per_s", sqlite.1);
+    report.set("sqlite_send_per_s", sqlite.sent);
+    report.set("sqlite_deliver_per_s", sqlite.delivered);
     for (name, own, baseline) in [
-        ("send", teams.0, sqlite.0),
-        ("deliver", teams.1, sqlite.1),
-        ("hot_inbox", hot.0, sqlite.0),
+        ("send", teams.sent, sqlite.sent),
+        ("deliver", teams.delivered, sqlite.delivered),
+        ("hot_inbox", hot.sent, sqlite.sent),
     ] {
         report.set(&format!("{name}_per_s"), own);
         report.set(&format!("{name}_vs_sqlite"), own / baseline);
@@ -48,22 +49,17 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// Messages a second: until the last is acknowledged, and until the last is delivered.
-async fn throughput(
-    scratch: &Scratch,
-    teams: usize,
-    size: usize,
-    each: usize,
-) -> Result<(f64, f64)> {
+async fn throughput(scratch: &Scratch, teams: usize, size: usize, each: usize) -> Result<Rates> {
     let dir = scratch.dir()?;
     let crew = Crew::start(crew::builder(dir.path()), teams, size).await?;
-    let (count, start) = (teams * size * each, Instant::now());
+    let count = teams * size * each;
+    let start = Instant::now();
     let last = crew.send(each).await?;
     let sent = per_second(count, start);
     crew.delivered(last).await?;
     let delivered = per_second(count, start);
     crew.stop().await?;
-    Ok((sent, delivered))
+    Ok(Rates { sent, delivered })
 }
 
 async fn latencies(scratch: &Scratch, send: &mut Vec<f64>, wake: &mut Vec<f64>) -> Result<()> {
