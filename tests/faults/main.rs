@@ -46,7 +46,9 @@ impl Victim {
             (BufReader::new(child.stdout.take().unwrap()), Arc::<Mutex<Vec<_>>>::default());
         let shared = lines.clone();
         let reader = thread::spawn(move || {
-            output.lines().for_each(|line| shared.lock().unwrap().push(line.unwrap()))
+            for line in output.lines() {
+                shared.lock().unwrap().push(line.unwrap());
+            }
         });
         Self { child, lines, reader }
     }

@@ -93,12 +93,16 @@ async fn an_old_turns_error_does_not_touch_the_new_turn() {
 async fn a_session_that_will_not_open_fails_the_request_with_the_cause() {
     let rig = Rig::new().await;
     let thread = rig.runtime.create_thread("test").await.unwrap();
-    (0..5).for_each(|_| rig.agents.fail_next_open(ProviderError::retryable("no such program")));
+    for _ in 0..5 {
+        rig.agents.fail_next_open(ProviderError::retryable("no such program"));
+    }
     let outcome = thread.prompt("begin").await.unwrap().outcome().await.unwrap();
     assert_eq!((outcome.provenance.status, outcome.provenance.turn), (OutcomeStatus::Failed, None));
     assert_eq!(outcome.text, "no such program");
 
-    (0..3).for_each(|_| rig.agents.fail_next_open(down()));
+    for _ in 0..3 {
+        rig.agents.fail_next_open(down());
+    }
     assert_eq!(rig.prompt(thread.id(), "again").await.texts(), ["again"]);
 }
 

@@ -16,7 +16,8 @@ async fn a_suspended_tree_ends_no_request_and_spends_no_attempt() {
         crew.goes_on().await;
 
         crew.rig.thread(crew.lead).await.resume(Scope::Tree).await.unwrap();
-        (lead, work) = (crew.rig.turn(crew.lead).await, crew.rig.turn(crew.alpha).await);
+        lead = crew.rig.turn(crew.lead).await;
+        work = crew.rig.turn(crew.alpha).await;
         assert_eq!((lead.first(), lead.envelope().attempt), (crew.job, 1));
         assert_eq!((work.kinds(), work.envelope().attempt), (vec![ItemKind::TaskReady], 1));
     }

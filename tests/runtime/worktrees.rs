@@ -234,7 +234,9 @@ async fn an_ignored_directory_in_the_way_refuses_the_merge_before_any_file_chang
     fs::create_dir(crew.dir.join("vendor")).unwrap();
     fs::write(crew.dir.join("vendor/library"), "installed").unwrap();
     crew.member("beta", |dir| {
-        ["vendor", "shared"].iter().for_each(|file| fs::write(dir.join(file), "theirs").unwrap())
+        for file in ["vendor", "shared"] {
+            fs::write(dir.join(file), "theirs").unwrap();
+        }
     })
     .await;
     assert!(

@@ -132,8 +132,12 @@ async fn must_wait(turn: &Turn, task: &Task) -> Result<bool> {
     }
     let peer = MEMBERS.into_iter().find(|name| task.assignee.as_deref() != Some(name)).unwrap();
     match &task.content[..1] {
-        "2" => _ = turn.tools().call(TeamMessage::new(peer, "may I?").ask(true)).await?,
-        "5" => _ = turn.tools().call(ThreadSpawn::new("may I?")).await?,
+        "2" => {
+            turn.tools().call(TeamMessage::new(peer, "may I?").ask(true)).await?;
+        }
+        "5" => {
+            turn.tools().call(ThreadSpawn::new("may I?")).await?;
+        }
         _ => return Ok(false),
     }
     Ok(true)
