@@ -144,7 +144,7 @@ async fn after_a_failed_commit_nothing_is_accepted_and_no_turn_starts() {
 fn large_bodies_stay_out_of_sleds_unsynced_blobs() {
     // LZ4 looks back 64 KiB, so it cannot shorten bodies that repeat a longer text.
     let noise = "[a-zA-Z0-9]{70000}".no_shrink();
-    let longest = vec(Just(1_usize << 20), 0..=5);
+    let longest = vec(Just(1_usize << 20), 0..=8);
     let several_pieces = vec(19_000..21_000_usize, 0..=80);
     let about_one_piece = vec(3_800..4_200_usize, 0..=80);
     let lengths = (longest, several_pieces, about_one_piece)

@@ -44,9 +44,9 @@ fn fill() -> impl Strategy<Value = Fill> {
 }
 
 /// Some commits mostly set rows, which splits runs. Others mostly delete, which empties them.
-fn edits() -> impl Strategy<Value = Edits> {
+fn edits(most: usize) -> impl Strategy<Value = Edits> {
     let shares_of_sets = [0.99, 0.75, 0.5, 0.25, 0.01];
-    Union::new(shares_of_sets.map(|share| vec((key(), option::weighted(share, fill())), 1..400)))
+    Union::new(shares_of_sets.map(|share| vec((key(), option::weighted(share, fill())), 1..=most)))
 }
 
 fn range() -> impl Strategy<Value = Range> {
@@ -119,8 +119,12 @@ fn kill(mut open: Open) {
 
 #[test]
 fn every_scan_agrees_with_a_map_through_checkpoints_kills_and_closes() {
-    let round = (edits(), interruption(), vec(range(), 0..=20));
-    proptest!(config(3), |(rounds in vec(round, 1..=200))| scans_agree_with_a_map(rounds));
+    // Short histories come first, because a failure in a long one is slow to shrink.
+    for (cases, most_rounds, most_edits) in [(10, 5, 10), (4, 250, 400)] {
+        let round = (edits(most_edits), interruption(), vec(range(), 0..=20));
+        let history = vec(round, 1..=most_rounds);
+        proptest!(config(cases), |(rounds in history)| scans_agree_with_a_map(rounds));
+    }
 }
 
 fn scans_agree_with_a_map(rounds: Vec<(Edits, Interruption, Vec<Range>)>) {
@@ -162,8 +166,11 @@ fn scans_agree_with_a_map(rounds: Vec<(Edits, Interruption, Vec<Range>)>) {
 fn each_view_stays_as_it_was_through_commits_and_checkpoints() {
     let takes_view = proptest::bool::weighted(0.2);
     let starts_checkpoint = any::<bool>();
-    let round = (takes_view, edits(), starts_checkpoint);
-    proptest!(config(3), |(rounds in vec(round, 1..=40))| views_stay_as_they_were(rounds));
+    for (cases, most_rounds, most_edits) in [(30, 8, 30), (3, 40, 400)] {
+        let round = (takes_view, edits(most_edits), starts_checkpoint);
+        let history = vec(round, 1..=most_rounds);
+        proptest!(config(cases), |(rounds in history)| views_stay_as_they_were(rounds));
+    }
 }
 
 fn views_stay_as_they_were(rounds: Vec<(bool, Edits, bool)>) {
