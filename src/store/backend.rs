@@ -1,4 +1,4 @@
-//! What the store needs of a database: atomic batches, ordered scans, and a view that commits do not change.
+//! What the store needs of a database: atomic batches, ordered scans, and an unchanging view.
 
 use std::ops::Bound;
 

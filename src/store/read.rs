@@ -118,7 +118,7 @@ impl Store {
         };
         match stored(request).await? {
             None => {
-                // The request is open if its item is still there. Otherwise it has expired or been purged.
+                // The request is open, unless its item has expired or been purged.
                 self.item_record(request).await?;
                 Ok(None)
             }

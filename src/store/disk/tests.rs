@@ -61,15 +61,17 @@ fn range() -> impl Strategy<Value = Range> {
 #[derive(Debug, Clone, Copy)]
 enum Interruption {
     Nothing,
-    Checkpoint,
+    WholeCheckpoint,
+    /// It goes on during the scans and the next commits.
+    RunningCheckpoint,
     Close,
     Kill,
 }
 
-fn interruption() -> impl Strategy<Value = Interruption> {
+fn interruption(checkpoint: Interruption) -> impl Strategy<Value = Interruption> {
     prop_oneof![
         6 => Just(Interruption::Nothing),
-        4 => Just(Interruption::Checkpoint),
+        4 => Just(checkpoint),
         1 => Just(Interruption::Close),
         1 => Just(Interruption::Kill),
     ]
@@ -119,9 +121,11 @@ fn kill(mut open: Open) {
 
 #[test]
 fn every_scan_agrees_with_a_map_through_checkpoints_kills_and_closes() {
-    // Short histories come first, because a failure in a long one is slow to shrink.
-    for (cases, most_rounds, most_edits) in [(10, 5, 10), (4, 250, 400)] {
-        let round = (edits(most_edits), interruption(), vec(range(), 0..=20));
+    // Short histories with no race come first, because only their failures shrink quickly and fully.
+    for (cases, most_rounds, most_edits, checkpoint) in
+        [(10, 5, 10, Interruption::WholeCheckpoint), (4, 250, 400, Interruption::RunningCheckpoint)]
+    {
+        let round = (edits(most_edits), interruption(checkpoint), vec(range(), 0..=20));
         let history = vec(round, 1..=most_rounds);
         proptest!(config(cases), |(rounds in history)| scans_agree_with_a_map(rounds));
     }
@@ -131,11 +135,18 @@ fn scans_agree_with_a_map(rounds: Vec<(Edits, Interruption, Vec<Range>)>) {
     let dir = tempfile::tempdir().unwrap();
     let mut open = open_in(&dir).unwrap();
     let mut model = Model::new();
+    // A real store always has its counter of ids. One with no row at all is refused as damaged.
+    let counter = (b"#".to_vec(), Some(Fill { byte: 0, length: 1 }));
+    commit_to_both(&mut open, &mut model, vec![counter]);
     for (edits, interruption, ranges) in rounds {
         commit_to_both(&mut open, &mut model, edits);
         match interruption {
             Interruption::Nothing => {}
-            Interruption::Checkpoint => next_checkpoint(&mut open),
+            Interruption::WholeCheckpoint => {
+                next_checkpoint(&mut open);
+                open.finish_checkpoint().unwrap();
+            }
+            Interruption::RunningCheckpoint => next_checkpoint(&mut open),
             Interruption::Close => {
                 open.close().unwrap();
                 open = open_in(&dir).unwrap();
