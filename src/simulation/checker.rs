@@ -190,7 +190,7 @@ impl Checker {
                 }
             }
             EventKind::ThreadCreated { thread, parent, .. } => {
-                _ = self.roots.insert(thread, parent.map_or(thread, |parent| self.roots[&parent]))
+                self.roots.insert(thread, parent.map_or(thread, |parent| self.roots[&parent]));
             }
             EventKind::ItemAdmitted { item, kind, .. } => {
                 assert!(self.unsettled.insert(item), "{item} was admitted twice");
@@ -200,9 +200,9 @@ impl Checker {
                 self.open.extend(kind.is_request().then_some(item));
             }
             EventKind::ItemsSettled { items, state } => {
-                items.iter().for_each(|item| {
+                for item in &items {
                     assert!(self.unsettled.remove(item), "{item} was settled twice")
-                });
+                }
                 if let ItemState::Delivered { turn } | ItemState::Covered { turn } = state {
                     assert!(
                         self.ended.contains_key(&turn),

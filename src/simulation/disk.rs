@@ -37,26 +37,56 @@ pub struct Disk {
 impl Disk {
     pub fn apply(&mut self, write: Write) {
         match write {
-            Write::Profile(profile) => _ = self.profiles.insert(profile.id, (*profile).clone()),
-            Write::Thread(id, record) => _ = self.threads.insert(id, *record),
-            Write::Busy(id, true) => _ = self.busy.insert(id),
-            Write::Busy(id, false) => _ = self.busy.remove(&id),
-            Write::Item(record) => _ = self.items.insert(record.item.id, (*record).clone()),
-            Write::Body(id, text) => _ = self.bodies.insert(id, text),
-            Write::OpenTask(team, task, true) => _ = self.open_tasks.insert((team, task)),
-            Write::OpenTask(team, task, false) => _ = self.open_tasks.remove(&(team, task)),
-            Write::Team(record) => _ = self.teams.insert(record.id, *record),
-            Write::Member(team, record) => {
-                _ = self.members.insert((team, record.name.clone()), record)
+            Write::Profile(profile) => {
+                self.profiles.insert(profile.id, (*profile).clone());
             }
-            Write::Task(team, record) => _ = self.tasks.insert((team, record.id), record),
-            Write::Approval(id, Some(_)) => _ = self.approvals.insert(id),
-            Write::Approval(id, None) => _ = self.approvals.remove(&id),
-            Write::Agent(record) => _ = self.agents.insert(record.name.clone(), record),
-            Write::Signal(number, Some(signal)) => _ = self.signals.insert(number, *signal),
-            Write::Signal(number, None) => _ = self.signals.remove(&number),
+            Write::Thread(id, record) => {
+                self.threads.insert(id, *record);
+            }
+            Write::Busy(id, true) => {
+                self.busy.insert(id);
+            }
+            Write::Busy(id, false) => {
+                self.busy.remove(&id);
+            }
+            Write::Item(record) => {
+                self.items.insert(record.item.id, (*record).clone());
+            }
+            Write::Body(id, text) => {
+                self.bodies.insert(id, text);
+            }
+            Write::OpenTask(team, task, true) => {
+                self.open_tasks.insert((team, task));
+            }
+            Write::OpenTask(team, task, false) => {
+                self.open_tasks.remove(&(team, task));
+            }
+            Write::Team(record) => {
+                self.teams.insert(record.id, *record);
+            }
+            Write::Member(team, record) => {
+                self.members.insert((team, record.name.clone()), record);
+            }
+            Write::Task(team, record) => {
+                self.tasks.insert((team, record.id), record);
+            }
+            Write::Approval(id, Some(_)) => {
+                self.approvals.insert(id);
+            }
+            Write::Approval(id, None) => {
+                self.approvals.remove(&id);
+            }
+            Write::Agent(record) => {
+                self.agents.insert(record.name.clone(), record);
+            }
+            Write::Signal(number, Some(signal)) => {
+                self.signals.insert(number, *signal);
+            }
+            Write::Signal(number, None) => {
+                self.signals.remove(&number);
+            }
             Write::Outcome(id, OutcomeRecord { outcome: StoredOutcome::Is(outcome), .. }) => {
-                _ = self.replies.insert(id, outcome.text)
+                self.replies.insert(id, outcome.text);
             }
             // No machine reads these back.
             Write::Outcome(..)

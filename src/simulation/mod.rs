@@ -50,7 +50,9 @@ fn no_seed_breaks_a_guarantee() {
         let policy = workload::policy(&mut rng);
         let mut world = World::new(rng, policy);
         explained(seed, &mut world, |world| {
-            (0..MOVES).for_each(|_| world.disturb());
+            for _ in 0..MOVES {
+                world.disturb();
+            }
             world.heal();
             world.checker.finish(&world.durable);
         });
@@ -68,7 +70,9 @@ fn no_seed_strands_a_job() {
         let ending = explained(seed, &mut world, |world| {
             // One job in eight meets no fault at all.
             let moves = if seed % 8 == 0 { 0 } else { world.rng.usize(..MOST_JOB_MOVES) };
-            (0..moves).for_each(|_| world.disturb());
+            for _ in 0..moves {
+                world.disturb();
+            }
             Job::finish(world)
         });
         *endings.entry(ending).or_default() += 1;

@@ -25,6 +25,7 @@ use crate::{
 
 static FAULTY: AtomicBool = AtomicBool::new(false);
 
+/// Whether a fault strikes now.
 fn sometimes(one_in: u32) -> bool {
     FAULTY.load(Ordering::SeqCst) && fastrand::u32(..one_in) == 0
 }
@@ -108,9 +109,9 @@ async fn disturb(runtime: &Runtime) {
 async fn heal(runtime: &Runtime) -> Disk {
     loop {
         let mut disk = Disk::default();
-        writes_of_backup(&runtime.export().await.unwrap())
-            .into_iter()
-            .for_each(|write| disk.apply(write));
+        for write in writes_of_backup(&runtime.export().await.unwrap()) {
+            disk.apply(write);
+        }
         let restless: Vec<_> = disk
             .threads
             .iter()

@@ -89,13 +89,19 @@ impl World {
 
     pub fn disturb(&mut self) {
         match self.rng.u32(0..1000) {
-            0..450 => _ = self.deliver(),
+            0..450 => {
+                self.deliver();
+            }
             450..560 => {
                 let steps = self.rng.usize(0..=self.unsynced.len());
                 self.sync(steps.max(self.unsynced.len() / 2));
             }
-            560..740 => _ = self.provide(true),
-            740..940 if self.job.is_some() => _ = self.provide(true),
+            560..740 => {
+                self.provide(true);
+            }
+            740..940 if self.job.is_some() => {
+                self.provide(true);
+            }
             940..950 if self.job.is_some() => Job::host_acts(self),
             740..890 => workload::agent_acts(self),
             890..950 => workload::host_acts(self),
@@ -263,19 +269,23 @@ impl World {
             });
             self.mailboxes.entry(letter.address()).or_default().push_back((letter, number));
         }
-        step.writes.iter().for_each(|write| self.ahead.apply(write.clone()));
+        for write in &step.writes {
+            self.ahead.apply(write.clone());
+        }
         for effect in &step.effects {
             let Some(Address::Thread(thread)) = address else {
                 unreachable!("only threads have effects")
             };
             match (effect, self.attempts.get(&thread)) {
                 (Effect::Start { ticket, .. }, _) => {
-                    _ = self.attempts.insert(thread, Stage::Queued(*ticket))
+                    self.attempts.insert(thread, Stage::Queued(*ticket));
                 }
                 (Effect::OpenSession, Some(&Stage::HasSlot(ticket))) => {
-                    _ = self.attempts.insert(thread, Stage::Granted(ticket))
+                    self.attempts.insert(thread, Stage::Granted(ticket));
                 }
-                (Effect::Release, _) => _ = self.attempts.remove(&thread),
+                (Effect::Release, _) => {
+                    self.attempts.remove(&thread);
+                }
                 // These wait for the disk. A cancelled provider here is one that ends when it likes.
                 _ => {}
             }
@@ -285,8 +295,12 @@ impl World {
 
     fn sync(&mut self, steps: usize) -> bool {
         for step in self.unsynced.drain(..steps) {
-            step.writes.into_iter().for_each(|write| self.durable.apply(write));
-            step.events.iter().for_each(|event| self.checker.event(event.clone()));
+            for write in step.writes {
+                self.durable.apply(write);
+            }
+            for event in &step.events {
+                self.checker.event(event.clone());
+            }
             if let Some(job) = &mut self.job {
                 job.checker.step(&step.events, &self.durable);
             }
@@ -313,8 +327,8 @@ impl World {
                             .running
                             .as_ref()
                             .is_some_and(|running| running.id == turn);
-                        if let Some(stage @ Stage::Opened) =
-                            self.attempts.get_mut(&turn.thread).filter(|_| still_wanted)
+                        if still_wanted
+                            && let Some(stage @ Stage::Opened) = self.attempts.get_mut(&turn.thread)
                         {
                             *stage = Stage::Dispatched(turn);
                         }
@@ -433,8 +447,11 @@ impl World {
 
     fn crash(&mut self) {
         self.checker.note(format!("a crash loses {} steps", self.unsynced.len()));
-        (self.unsynced, self.mailboxes, self.machines, self.attempts, self.offers) =
-            Default::default();
+        self.unsynced.clear();
+        self.mailboxes.clear();
+        self.machines.clear();
+        self.attempts.clear();
+        self.offers.clear();
         self.ahead = self.durable.clone();
         self.agents = Agents::load(self.durable.agents.values().cloned().collect());
         self.boot += 1;

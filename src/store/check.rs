@@ -52,9 +52,10 @@ pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
         }
         Table::Agents => Write::Agent(decode(row)?),
         Table::Erased => Write::Erased(number(key, 0)?),
-        Table::Keys => {
-            Write::Key(crate::machine::message::Key(String::from_utf8_lossy(&key[1..]).into()), decode(row)?)
-        }
+        Table::Keys => Write::Key(
+            crate::machine::message::Key(String::from_utf8_lossy(&key[1..]).into()),
+            decode(row)?,
+        ),
         Table::Signals => Write::Signal(number(key, 0)?, Some(decode(row)?)),
     }))
 }
@@ -337,10 +338,9 @@ impl Targets {
                 let floor = self.threads.get(&item.thread).map(|thread| thread.floor);
                 floor.is_some_and(|floor| *is_settled || item.seq >= floor)
             }
-            Need::AwaitedByThread(id) => self
-                .threads
-                .get(&id.thread)
-                .is_some_and(|thread| thread.approvals.open.iter().any(|approval| approval.id == *id)),
+            Need::AwaitedByThread(id) => self.threads.get(&id.thread).is_some_and(|thread| {
+                thread.approvals.open.iter().any(|approval| approval.id == *id)
+            }),
             Need::Fact(holds) => *holds,
         }
     }
@@ -348,6 +348,7 @@ impl Targets {
 
 /// The items of a thread's running turn, and the requests that it owes.
 fn worked_on(id: ThreadId, record: &ThreadRecord) -> impl Iterator<Item = ItemId> {
-    let running = record.turns.running.iter().flat_map(|turn| &turn.items).map(move |seq| id.item(*seq));
+    let running =
+        record.turns.running.iter().flat_map(|turn| &turn.items).map(move |seq| id.item(*seq));
     running.chain(record.requests.owed.iter().map(|owed| owed.request))
 }

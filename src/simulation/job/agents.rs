@@ -183,8 +183,12 @@ async fn get_going(turn: &Turn, tasks: &[Task], members: &[Member]) -> Result<()
                     Err(error) => return Err(error),
                 }
             }
-            (Some(holder), _) => _ = send(turn, &holder.name, "go on", false).await?,
-            (None, _) => _ = send(turn, &members[0].name, "go on", false).await?,
+            (Some(holder), _) => {
+                send(turn, &holder.name, "go on", false).await?;
+            }
+            (None, _) => {
+                send(turn, &members[0].name, "go on", false).await?;
+            }
         }
     }
     Ok(())

@@ -153,7 +153,9 @@ impl JobChecker {
                     self.owe_a_retry.insert(turn.thread);
                 }
             }
-            EventKind::TurnStarted { turn, .. } => _ = self.owe_a_retry.remove(&turn.thread),
+            EventKind::TurnStarted { turn, .. } => {
+                self.owe_a_retry.remove(&turn.thread);
+            }
             EventKind::StatusChanged { thread, status: Status::Stopped }
             | EventKind::ItemAdmitted {
                 kind: ItemKind::ChildFailed | ItemKind::ChildInterrupted,
@@ -184,7 +186,9 @@ impl JobChecker {
         let (mut tasks, mut unmerged) = (BTreeSet::new(), BTreeSet::new());
         for left in &outcome.left {
             match &left.kind {
-                LeftKind::Task { task, .. } => _ = tasks.insert(*task),
+                LeftKind::Task { task, .. } => {
+                    tasks.insert(*task);
+                }
                 LeftKind::Unmerged { thread, changes, .. } => {
                     assert!(
                         changes.doubt.is_some()

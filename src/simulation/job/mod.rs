@@ -94,18 +94,23 @@ impl Job {
         let lead = Self::of(world).lead;
         let approval = world.rng.choice(&world.durable.approvals).copied();
         match (world.rng.u32(0..10), approval) {
-            (0, _) => world.call(lead, ApplyControl(Control::Suspend, Scope::Tree)),
-            (1..5, _) => world.call(lead, ApplyControl(Control::Resume, Scope::Tree)),
+            (0, _) => {
+                world.call(lead, ApplyControl(Control::Suspend, Scope::Tree));
+            }
+            (1..5, _) => {
+                world.call(lead, ApplyControl(Control::Resume, Scope::Tree));
+            }
             (5, _) => {
                 world.checker.lift_holds();
-                world.call(lead, SetBudget(Budget::unlimited()))
+                world.call(lead, SetBudget(Budget::unlimited()));
             }
-            (_, Some(id)) => world.call(id.thread, AnswerApproval { id, allow: true }),
+            (_, Some(id)) => {
+                world.call(id.thread, AnswerApproval { id, allow: true });
+            }
             (_, None) => {
                 Self::ask_again(world);
-                return;
             }
-        };
+        }
     }
 
     /// Repeats a prompt that has failed, or that a crash took back. Returns whether it did.
