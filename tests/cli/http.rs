@@ -5,7 +5,14 @@ use std::{
     os::unix::fs::PermissionsExt,
 };
 
-use crate::rig::*;
+use proptest::{
+    collection::vec,
+    option,
+    prelude::any,
+    sample::{Index, select},
+};
+
+use crate::{property::for_all, rig::*};
 
 #[test]
 fn only_the_host_gets_in() {
@@ -185,14 +192,13 @@ fn any_body_on_any_route_gets_a_result_or_a_refusal() {
     project.post("/v1/threads", json!({}));
     project.post("/v1/threads/th_1/teams", json!({"name": "crew"}));
     let document = project.get("/openapi.json");
-    let mut rng = fastrand::Rng::with_seed(1);
     let routes: Vec<_> = document["paths"]
         .as_object()
         .unwrap()
         .iter()
         .filter(|(_, methods)| methods["post"].is_object())
         .collect();
-    let values = [
+    let values = vec![
         json!("lead"),
         json!("th_1"),
         json!("it_1_1"),
@@ -204,19 +210,21 @@ fn any_body_on_any_route_gets_a_result_or_a_refusal() {
         json!([{}]),
         json!({"turns": 1e99}),
     ];
-    for _ in 0..600 {
-        let (path, methods) = rng.choice(&routes).unwrap();
+    // A value or none for each field of the body, and sometimes a character in front of it all.
+    let most_fields = 16;
+    let fields = vec(option::of(select(values)), most_fields);
+    let calls = (any::<Index>(), fields, option::weighted(0.1, any::<char>()));
+    for_all(600, calls, |(route, values, garbage)| {
+        let (path, methods) = route.get(&routes);
         let schema =
             text(&methods["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]);
-        let names =
-            document.pointer(&schema[1..]).unwrap()["properties"].as_object().into_iter().flatten();
-        // Half of the fields get an index past the end, and so are left out.
-        let fields = names.filter_map(|(name, _)| {
-            Some((name.clone(), values.get(rng.usize(..2 * values.len()))?.clone()))
-        });
+        let names = document.pointer(&schema[1..]).unwrap()["properties"].as_object();
+        let names: Vec<_> = names.into_iter().flat_map(|fields| fields.keys().cloned()).collect();
+        assert!(names.len() <= most_fields);
+        let fields = names.into_iter().zip(values).filter_map(|(name, value)| Some((name, value?)));
         let mut body = Value::Object(fields.collect()).to_string();
-        if rng.u32(..10) == 0 {
-            body.insert(0, rng.char(..));
+        if let Some(garbage) = garbage {
+            body.insert(0, garbage);
         }
         let path = path
             .replace("threads/{id}", "threads/th_1")
@@ -228,7 +236,7 @@ fn any_body_on_any_route_gets_a_result_or_a_refusal() {
             status == 200 || status < 500 && answer["error"]["message"].is_string(),
             "{path} {body}: {status} {answer}"
         );
-    }
+    });
     assert_eq!(
         (project.events("actor-restarted"), &project.get("/v1/check")["problems"]),
         (vec![], &json!([]))

@@ -19,6 +19,8 @@ mod openapi;
 #[cfg(target_os = "linux")]
 mod pressure;
 mod processes;
+#[path = "../property/mod.rs"]
+mod property;
 mod real;
 mod rig;
 mod run;
