@@ -80,6 +80,8 @@ pub use domain::{
     ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, TurnStatus, Usage, Verdict,
     Worktree,
 };
+/// The version of the crate whose registry [`Runtime::register_metrics`] takes.
+pub use prometheus_client;
 pub use runtime::{Builder, Purged, Receipt, Request, Runtime, Team, Thread, calls};
 
 /// The tools that agents call, as typed values with JSON Schemas.
