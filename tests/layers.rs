@@ -43,7 +43,7 @@ fn root() -> &'static Path {
 }
 
 fn sources(dir: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
     let files = paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] });
     files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
 }
@@ -143,4 +143,49 @@ fn every_test_that_the_guarantees_cite_exists() {
     for name in cited {
         assert!(tests.contains(&format!("fn {name}(")), "there is no test {name}");
     }
+}
+
+/// The words of a source file, comments and strings aside.
+fn words_in(file: &str) -> BTreeSet<String> {
+    let mut names = Names::default();
+    names.collect(fs::read_to_string(root().join(file)).unwrap().parse().unwrap(), usize::MAX);
+    names.words
+}
+
+#[test]
+fn machines_and_roles_meet_only_through_messages_and_rules() {
+    let roles = [("root", "Root"), ("parent", "Parent"), ("lead", "Lead"), ("member", "Member")];
+    for (file, own) in roles {
+        let words = words_in(&format!("src/machine/roles/{file}.rs"));
+        for (_, other) in roles.iter().filter(|(_, role)| *role != own) {
+            assert!(!words.contains(*other), "the role {own} names the role {other}");
+        }
+    }
+    for dir in ["thread", "roles", "message"] {
+        for file in sources(&root().join("src/machine").join(dir)) {
+            let source = fs::read_to_string(&file).unwrap().replace("to_team::", "");
+            assert!(!source.contains("team::"), "{} uses the team's machine", file.display());
+        }
+    }
+}
+
+/// The map names code as `path` or as `path`: `function`.
+#[test]
+fn every_file_and_function_that_the_architecture_names_exists() {
+    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let spans: Vec<_> = page.split('`').collect();
+    let mut functions = 0;
+    for (at, path) in spans.iter().enumerate() {
+        if !(path.starts_with("src/") || path.starts_with("actors/")) {
+            continue;
+        }
+        assert!(root().join(path).exists(), "there is no {path}");
+        if spans[at + 1] == ": " {
+            let source = fs::read_to_string(root().join(path)).unwrap();
+            let function = spans[at + 2];
+            assert!(source.contains(&format!("fn {function}(")), "{path} has no {function}");
+            functions += 1;
+        }
+    }
+    assert!(functions >= 10);
 }
