@@ -23,3 +23,12 @@ pub(super) use member::Member;
 pub(super) use parent::Parent;
 pub(super) use root::Root;
 pub(super) use waits::{Wait, Waits};
+
+/// Lowers a count that earlier signals have raised by at least as much.
+///
+/// One thing can break that: a thread that is told to stop gives up a signal on which its actor keeps
+/// failing. It must still be able to stop, so only a debug build asserts.
+fn count_down(count: &mut usize, by: usize) {
+    debug_assert!(*count >= by, "a count of {count} cannot fall by {by}");
+    *count = count.saturating_sub(by);
+}

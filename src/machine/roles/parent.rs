@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::count_down;
 use crate::{
     domain::{LeftKind, OutcomeStatus, Provenance, Sender, ThreadId},
     machine::{
@@ -69,7 +70,7 @@ impl Parent {
         let from = notice.provenance.thread;
         let mut group = None;
         if let Some(child) = self.children.edit().get_mut(&from) {
-            child.open = child.open.checked_sub(notice.asked).expect("a request ends only once");
+            count_down(&mut child.open, notice.asked);
             group = child.group.clone();
         }
         let wake = wake_for(&notice, group.is_some());

@@ -3,6 +3,7 @@
 //! It grants each turn once that turn has a slot: late enough to know what has been spent, and
 //! before any provider is called.
 
+use super::count_down;
 use crate::{
     domain::{Budget, BudgetBound, Error, Limit, Result, Usage},
     machine::{Policy, record::RootRecord, tracked::Tracked},
@@ -42,8 +43,7 @@ impl Root {
     }
 
     pub fn remove_descendant(&mut self) {
-        let descendants = &mut self.record.edit().descendants;
-        *descendants = descendants.checked_sub(1).expect("a thread is counted before it stops");
+        count_down(&mut self.record.edit().descendants, 1);
     }
 
     /// Keeps room for a member until its team has accepted or refused it.
@@ -143,8 +143,8 @@ mod tests {
     }
 
     #[test]
-    #[should_panic = "a thread is counted before it stops"]
+    #[should_panic = "only a turn that was granted is refunded"]
     fn a_miscount_is_not_smoothed_over() {
-        Root::load(RootRecord::default()).remove_descendant();
+        Root::load(RootRecord::default()).refund_turn();
     }
 }
