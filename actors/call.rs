@@ -19,7 +19,7 @@ use crate::{
     support::{Lock, Locks},
 };
 
-/// The most calls in flight. Mailboxes are unbounded, so this is what bounds them.
+/// The most calls in flight. Further ones wait here, and not in a mailbox, which has no bound.
 const IN_FLIGHT: usize = 1 << 14;
 
 pub(super) struct Calls {
@@ -42,8 +42,8 @@ impl Calls {
     }
 }
 
-/// What a call with a reply of type `T` holds on to until it is answered.
-pub(crate) enum Hold<T> {
+/// What a call with a reply of type `T` keeps until it is answered.
+pub(crate) enum CallGuard<T> {
     Nothing,
     /// If a call with this key has been made before, this one returns what that returned.
     Key(KeyFor<T>),
@@ -51,7 +51,7 @@ pub(crate) enum Hold<T> {
     Turn(TaskTrackerToken),
 }
 
-impl<T: Remembered> Hold<T> {
+impl<T: Remembered> CallGuard<T> {
     pub fn key(key: Key) -> Self {
         Self::Key(KeyFor::new(key))
     }
@@ -91,7 +91,7 @@ impl Undoable<'_> {
         to: R,
         call: C,
     ) -> Result<C::Reply> {
-        self.system.send(self.id, to, call, Hold::Nothing).await
+        self.system.send(self.id, to, call, CallGuard::Nothing).await
     }
 
     pub fn hand_over(mut self) {
@@ -114,16 +114,16 @@ impl System {
         to: R,
         call: C,
     ) -> impl Future<Output = Result<C::Reply>> {
-        self.call_with(to, call, Hold::Nothing)
+        self.call_with(to, call, CallGuard::Nothing)
     }
 
     pub fn call_with<R: Recipient, C: Call<Any = R::Call>>(
         &self,
         to: R,
         call: C,
-        hold: Hold<C::Reply>,
+        guard: CallGuard<C::Reply>,
     ) -> impl Future<Output = Result<C::Reply>> {
-        self.send(self.calls.new_id(), to, call, hold)
+        self.send(self.calls.new_id(), to, call, guard)
     }
 
     pub fn undoable(&self, thread: ThreadId) -> Undoable<'_> {
@@ -133,14 +133,14 @@ impl System {
     /// Commits a decision that no actor owns.
     pub async fn call_without_actor<T: Send + 'static>(
         self: &Arc<Self>,
-        hold: Hold<T>,
+        guard: CallGuard<T>,
         decide: impl Fn(&mut Cx<'_>) -> Result<T>,
     ) -> Result<T> {
         let send = |caller: Caller<T>| {
             let step = self.decide(&mut fastrand::Rng::new(), |cx| caller.reply(decide(cx), cx));
             self.commit(step, None, Vec::new());
         };
-        self.await_reply(self.calls.new_id(), hold, send).await
+        self.await_reply(self.calls.new_id(), guard, send).await
     }
 
     fn send<R: Recipient, C: Call<Any = R::Call>>(
@@ -148,25 +148,25 @@ impl System {
         id: CallId,
         to: R,
         call: C,
-        hold: Hold<C::Reply>,
+        guard: CallGuard<C::Reply>,
     ) -> impl Future<Output = Result<C::Reply>> {
         let post = move |caller| self.mailboxes.post(to.letter(call.clone().with(caller)));
-        self.await_reply(id, hold, post)
+        self.await_reply(id, guard, post)
     }
 
     async fn await_reply<T: Send + 'static>(
         &self,
         id: CallId,
-        hold: Hold<T>,
+        guard: CallGuard<T>,
         send: impl Fn(Caller<T>),
     ) -> Result<T> {
         if self.settings.read_only {
             return Err(Error::ReadOnly);
         }
-        let (key, turn) = match hold {
-            Hold::Nothing => (None, None),
-            Hold::Key(key) => (Some(key), None),
-            Hold::Turn(turn) => (None, Some(turn)),
+        let (key, turn) = match guard {
+            CallGuard::Nothing => (None, None),
+            CallGuard::Key(key) => (Some(key), None),
+            CallGuard::Turn(turn) => (None, Some(turn)),
         };
         let mut lock = None;
         if let Some(key) = &key {

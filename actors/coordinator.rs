@@ -11,7 +11,7 @@ use crate::{
     machine::{
         message::{
             ThreadInput,
-            attempt::{self, Dispatch, Inspection, Report},
+            attempt::{BriefingSpec, Dispatch, Inspection, Report},
         },
         record::{Leading, Profile, TeamRef},
     },
@@ -48,8 +48,8 @@ impl Coordinator for System {
 }
 
 impl System {
-    async fn brief(&self, briefing: &attempt::Briefing, needs_plan: bool) -> Result<Briefing> {
-        let attempt::Briefing { profile, teams, history_lost } = briefing;
+    async fn brief(&self, briefing: &BriefingSpec, needs_plan: bool) -> Result<Briefing> {
+        let BriefingSpec { profile, teams, history_lost } = briefing;
         let (leads, archived) = match &teams.led {
             Some((team, Leading::Active)) => (Some(team), None),
             Some((team, Leading::Closing | Leading::Retired)) => (None, Some(team.name.clone())),

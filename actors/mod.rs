@@ -1,4 +1,4 @@
-//! The actors that drive the machines. Only this layer knows ractor, and it holds no policy.
+//! The actors that drive the machines. Only this layer knows ractor, and it decides only restarts.
 //!
 //! ```text
 //!                   Supervisor                  starts, restarts
@@ -25,5 +25,5 @@ mod system;
 mod team;
 mod thread;
 
-pub(crate) use call::Hold;
+pub(crate) use call::CallGuard;
 pub(crate) use system::{Settings, System};

@@ -20,9 +20,9 @@ impl System {
     }
 
     async fn close(&self, deadline: Timestamp) -> Result<()> {
-        // A turn that only waits may yet get what it waits for, from a turn that still works. So ask
-        // again until no thread had a working turn. After that only a person could move a turn on.
-        while self.wind_down(deadline).await == WoundDown::AfterWaiting {}
+        // A working turn may unblock one that waits for it. So repeat until a round finds none
+        // working. After that only a person could move a turn on.
+        while self.wind_down(deadline).await == WoundDown::TurnWasWorking {}
         // Cut off the turns that are left.
         self.wind_down(self.clock.now()).await;
         let synced = self.store.sync().await;
@@ -41,10 +41,10 @@ impl System {
         let ask = |id| self.call(id, WindDown { deadline });
         let answers =
             futures::future::join_all(self.mailboxes.threads().into_iter().map(ask)).await;
-        if answers.contains(&Ok(WoundDown::AfterWaiting)) {
-            WoundDown::AfterWaiting
+        if answers.contains(&Ok(WoundDown::TurnWasWorking)) {
+            WoundDown::TurnWasWorking
         } else {
-            WoundDown::AtOnce
+            WoundDown::NothingWasWorking
         }
     }
 }

@@ -35,7 +35,7 @@ const POLICY: RestartPolicy = RestartPolicy {
 
 /// `fault` is why the address's previous actor ran out of restarts, if it did.
 #[derive(Debug)]
-pub(super) enum Order {
+pub(super) enum SupervisorMessage {
     /// A mailbox needs an actor. Which kind it needs is known once its machine is loaded.
     Load { address: Address, fault: Option<ActorFault> },
     /// The end of that load: the machine, none if nothing is stored there, or why it failed.
@@ -43,7 +43,7 @@ pub(super) enum Order {
 }
 
 #[cfg(feature = "ractor-cluster")]
-impl ractor::Message for Order {}
+impl ractor::Message for SupervisorMessage {}
 
 struct Supervisor {
     system: Arc<System>,
@@ -81,24 +81,28 @@ pub(super) async fn start(system: &Arc<System>, backlog: Backlog) -> Result<()> 
     Ok(())
 }
 
-#[ractor::actor(message = Order, state = Children)]
+#[ractor::actor(message = SupervisorMessage, state = Children)]
 impl Supervisor {
-    async fn pre_start(&self, _: ActorRef<Order>, (): ()) -> Result<Children, ActorProcessingErr> {
+    async fn pre_start(
+        &self,
+        _: ActorRef<SupervisorMessage>,
+        (): (),
+    ) -> Result<Children, ActorProcessingErr> {
         Ok(Children::default())
     }
 
     async fn handle(
         &self,
-        myself: ActorRef<Order>,
-        order: Order,
+        myself: ActorRef<SupervisorMessage>,
+        message: SupervisorMessage,
         children: &mut Children,
     ) -> Result<(), ActorProcessingErr> {
         if self.system.store.halt.check().is_err() {
             return Ok(());
         }
-        match order {
-            Order::Load { address, fault } => self.load(myself, address, fault),
-            Order::Start { address, fault, loaded: Ok(Some(machine)) } => {
+        match message {
+            SupervisorMessage::Load { address, fault } => self.load(myself, address, fault),
+            SupervisorMessage::Start { address, fault, loaded: Ok(Some(machine)) } => {
                 let actor = self.spawn_actor(&myself, address, machine).await?;
                 children.running.insert(actor.get_id(), address);
                 if !self.system.mailboxes.attach(address, actor.clone(), fault) {
@@ -106,10 +110,10 @@ impl Supervisor {
                     actor.stop(None);
                 }
             }
-            Order::Start { address, loaded: Ok(None), .. } => {
+            SupervisorMessage::Start { address, loaded: Ok(None), .. } => {
                 children.failures.remove(&address);
             }
-            Order::Start { address, loaded: Err(cause), .. } => {
+            SupervisorMessage::Start { address, loaded: Err(cause), .. } => {
                 self.restart(myself, address, cause, children);
             }
         }
@@ -119,7 +123,7 @@ impl Supervisor {
     // ractor's default would stop the supervisor, and with it every sibling.
     async fn handle_supervisor_evt(
         &self,
-        myself: ActorRef<Order>,
+        myself: ActorRef<SupervisorMessage>,
         event: SupervisionEvent,
         children: &mut Children,
     ) -> Result<(), ActorProcessingErr> {
@@ -142,14 +146,19 @@ impl Supervisor {
 
 impl Supervisor {
     /// In a task, so that the supervisor never waits for the store.
-    fn load(&self, myself: ActorRef<Order>, address: Address, fault: Option<ActorFault>) {
+    fn load(
+        &self,
+        myself: ActorRef<SupervisorMessage>,
+        address: Address,
+        fault: Option<ActorFault>,
+    ) {
         let system = self.system.clone();
         let load = async move {
             let loaded = match catch_panic(driver::load(&system, address)).await {
                 Ok(result) => result.map_err(|error| error.to_string()),
                 Err(panic) => Err(panic),
             };
-            let _ = myself.cast(Order::Start { address, fault, loaded });
+            let _ = myself.cast(SupervisorMessage::Start { address, fault, loaded });
         };
         self.system
             .tasks
@@ -158,7 +167,7 @@ impl Supervisor {
 
     async fn spawn_actor(
         &self,
-        myself: &ActorRef<Order>,
+        myself: &ActorRef<SupervisorMessage>,
         address: Address,
         machine: Machine,
     ) -> Result<ActorRef<ActorMessage>, SpawnErr> {
@@ -183,7 +192,7 @@ impl Supervisor {
 
     fn restart(
         &self,
-        myself: ActorRef<Order>,
+        myself: ActorRef<SupervisorMessage>,
         address: Address,
         cause: String,
         children: &mut Children,
@@ -201,7 +210,7 @@ impl Supervisor {
         let mut fault = None;
         if failures > POLICY.restarts {
             let again = failures > POLICY.restarts + 1;
-            fault = self.give_up(address, &cause, again, &mut step);
+            fault = self.on_restarts_exhausted(address, &cause, again, &mut step);
             if fault.is_none() {
                 tracing::error!(%address, cause, "an actor cannot be loaded, and is left down");
                 children.failures.remove(&address);
@@ -218,13 +227,13 @@ impl Supervisor {
         let halted = system.store.halt.token.clone();
         system.tasks.spawn(async move {
             halted.run_until_cancelled(tokio::time::sleep(pause)).await;
-            let _ = myself.cast(Order::Load { address, fault });
+            let _ = myself.cast(SupervisorMessage::Load { address, fault });
         });
     }
 
     /// Deals with an actor that has run out of restarts. Returns the fault to tell its successor,
     /// or none if it is to have no successor.
-    fn give_up(
+    fn on_restarts_exhausted(
         &self,
         address: Address,
         cause: &str,
@@ -232,7 +241,7 @@ impl Supervisor {
         step: &mut Step,
     ) -> Option<ActorFault> {
         let refusal = Error::ActorFailed(format!("{address}: {cause}"));
-        let (remedy, write) = self.system.mailboxes.give_up(address, refusal, again);
+        let (remedy, write) = self.system.mailboxes.on_restarts_exhausted(address, refusal, again);
         step.writes.extend(write);
         let set_aside = matches!(remedy, Remedy::SetAside | Remedy::LeftDown { set_aside: true });
         if set_aside {

@@ -227,9 +227,9 @@ impl System {
     pub(super) fn change_agents(&self, change: impl FnOnce(&mut Cx<'_>)) {
         let Step { writes, events, .. } = self.decide(&mut fastrand::Rng::new(), change);
         self.store.commit(Commit { writes, events, at: self.clock.now(), then: None });
-        // A thread that waits out a backoff is loaded, and has set its alarm for the end of it.
+        // A thread that waits out a backoff is loaded, and has set its timer for the end of it.
         for thread in self.mailboxes.threads() {
-            self.post(thread, ThreadInput::BackoffLifted);
+            self.post(thread, ThreadInput::RecheckBackoff);
         }
     }
 }

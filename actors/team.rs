@@ -3,12 +3,11 @@
 //! Cleanup ends here, in this order:
 //!
 //! 1. The machine stores `Archived`, once the members have stopped and the lead has dropped the
-//!    team's wakes (`src/machine/roles/lead.rs`).
+//!    team's wakes (`retire_team` in `src/machine/roles/lead.rs`).
 //! 2. This actor drains its mailbox. Each letter that is left is handled like any other, so its
-//!    caller gets a reply: an archived team refuses new work, and still answers reads.
-//! 3. It removes the empty mailbox and stops. Only then does `cleanup` return to its caller.
-//!
-//! The order matters. If the mailbox were drained first, a message in it could still wake the lead.
+//!    caller gets a reply. None can wake the lead: an archived team answers reads and refuses the rest.
+//! 3. It removes the empty mailbox and stops. A call to `cleanup` returns only then, because
+//!    `finish_cleanup` in `src/runtime/team.rs` waits for it.
 
 use ractor::{ActorProcessingErr, ActorRef};
 
@@ -45,13 +44,15 @@ impl TeamActor {
             let step = driver.decide(|cx| team.recover(fault.as_ref(), cx));
             driver.commit(step, Vec::new());
         }
-        drain_mailbox(team, driver).await?;
+        handle_letters(team, driver).await?;
         driver.note_handled(&message);
 
         match team.phase() {
             Phase::Active if !team.has_cleanup_callers() => driver.stop_when_idle(myself),
             // Cleanup is under way, and its callers wait in memory. Only a letter moves it on.
             Phase::Active | Phase::Closing | Phase::Retiring => {}
+            // The letters above were the drain. If another has come since, the actor handles that
+            // first, and then tries again.
             Phase::Archived { .. } => driver.stop_if_drained(&myself),
         }
         Ok(())
@@ -59,12 +60,12 @@ impl TeamActor {
 }
 
 /// Handles every letter that waits, one step each.
-async fn drain_mailbox(team: &mut Team, driver: &mut Driver) -> Result<()> {
+async fn handle_letters(team: &mut Team, driver: &mut Driver) -> Result<()> {
     while let Some(letter) = driver.next_letter() {
         let Letter::Team(_, input) = letter else { unreachable!("it is a team's mailbox") };
         if let Some(lookup) = team.lookup(&input) {
             // Boxed, because ractor moves the handler's future for every message.
-            team.lend(Box::pin(driver.store().look_up(lookup)).await?);
+            team.preload(Box::pin(driver.store().look_up(lookup)).await?);
         }
         let step = driver.decide(|cx| team.handle(input, cx));
         driver.commit(step, Vec::new());

@@ -27,7 +27,7 @@ impl ThreadActor {
         message: ActorMessage,
         thread: &mut ThreadDriver,
     ) -> Result<(), ActorProcessingErr> {
-        thread.handle_mail(message).await;
+        thread.handle_letters(message).await;
         if thread.life() == Life::Stopped {
             thread.stop_if_drained(&myself);
         } else {

@@ -1,7 +1,7 @@
 //! Passes a thread machine's effects on to the executor, each at the right moment.
 //!
 //! What the agent could notice waits until its step is on disk, since a crash could otherwise take
-//! back a turn that has already run. Waiting for a slot and giving an attempt up need not wait.
+//! back a turn that has already run. Waiting for a slot and releasing an attempt need not wait.
 
 use std::sync::Arc;
 
@@ -18,7 +18,6 @@ use crate::{
         },
         record::ItemRecord,
     },
-    provider::Steer,
 };
 
 pub(super) struct Effects {
@@ -98,13 +97,12 @@ impl Offer {
         }
         let mail = self.read(&system).await;
         let Self { turn, item, attempt, .. } = self;
-        let report = move |accepted| {
-            system
-                .post(turn.thread(), ThreadInput::Report(Report::Steered { turn, item, accepted }));
-        };
         match (mail, attempt) {
-            (Ok(mail), Some(attempt)) => attempt.steer(Steer::new(mail, report)),
-            (Err(_), _) | (_, None) => report(false),
+            (Ok(mail), Some(attempt)) => attempt.steer(turn, item, mail),
+            (Err(_), _) | (_, None) => {
+                let declined = Report::Steered { turn, item, accepted: false };
+                system.post(turn.thread(), ThreadInput::Report(declined));
+            }
         }
     }
 

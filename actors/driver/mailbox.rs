@@ -18,7 +18,7 @@ use tokio::sync::oneshot;
 
 use super::ActorMessage;
 use crate::{
-    actors::supervisor::Order,
+    actors::supervisor::SupervisorMessage,
     domain::{Address, Error, ThreadId},
     machine::{ActorFault, message::Letter, record::Write},
     store::{Backlog, Commit, Store},
@@ -31,7 +31,7 @@ pub(in crate::actors) struct Mailboxes(Mutex<Option<Open>>);
 #[derive(Debug)]
 struct Open {
     boxes: HashMap<Address, Mailbox>,
-    supervisor: ActorRef<Order>,
+    supervisor: ActorRef<SupervisorMessage>,
     last_signal: u64,
 }
 
@@ -79,7 +79,7 @@ impl Open {
     /// A new mailbox gets an actor.
     fn mailbox(&mut self, address: Address) -> &mut Mailbox {
         self.boxes.entry(address).or_insert_with(|| {
-            let _ = self.supervisor.cast(Order::Load { address, fault: None });
+            let _ = self.supervisor.cast(SupervisorMessage::Load { address, fault: None });
             Mailbox::default()
         })
     }
@@ -96,10 +96,10 @@ impl Open {
             Some(_) | None => mailbox.queue.push_back(Queued { letter, signal }),
         }
         if !mailbox.will_look {
-            mailbox.tell_actor(ActorMessage::CheckMail);
+            mailbox.tell_actor(ActorMessage::CheckLetters);
         }
         if needs_actor {
-            let _ = self.supervisor.cast(Order::Load { address, fault: None });
+            let _ = self.supervisor.cast(SupervisorMessage::Load { address, fault: None });
         }
     }
 }
@@ -135,7 +135,7 @@ impl Mailboxes {
     }
 
     /// Begins service with the signals of the last run, ahead of every new letter.
-    pub fn open(&self, supervisor: ActorRef<Order>, backlog: Backlog) {
+    pub fn open(&self, supervisor: ActorRef<SupervisorMessage>, backlog: Backlog) {
         let mut lock = self.0.lock();
         let last_signal = backlog.signals.last().map_or(0, |(number, _)| *number);
         let open = lock.insert(Open { boxes: HashMap::new(), supervisor, last_signal });
@@ -276,7 +276,7 @@ impl Mailboxes {
 
     /// Deals with the mailbox of an actor that has run out of restarts, and not for the first
     /// time if `again`. Returns also the write that deletes a signal, if one was given up.
-    pub fn give_up(
+    pub fn on_restarts_exhausted(
         &self,
         address: Address,
         refusal: Error,

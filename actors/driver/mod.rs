@@ -29,7 +29,7 @@ use crate::{
 pub(super) enum ActorMessage {
     /// Always the first. It has the fault if the previous actor ran out of restarts.
     Recover(Option<ActorFault>),
-    CheckMail,
+    CheckLetters,
     CheckDeadline,
 }
 
@@ -45,13 +45,13 @@ pub(super) struct Driver {
     has_letter: bool,
     timer: Option<(Instant, AbortOnDropHandle<()>)>,
     /// In [running time](Reading::running).
-    last_mail: Timestamp,
+    last_letter: Timestamp,
 }
 
 impl Driver {
     pub fn new(system: Arc<System>, address: Address) -> Self {
         Self {
-            last_mail: system.clock.read().running(),
+            last_letter: system.clock.read().running(),
             system,
             address,
             rng: fastrand::Rng::new(),
@@ -85,8 +85,8 @@ impl Driver {
 
     pub fn note_handled(&mut self, message: &ActorMessage) {
         match message {
-            ActorMessage::Recover(_) | ActorMessage::CheckMail => {
-                self.last_mail = self.system.clock.read().running();
+            ActorMessage::Recover(_) | ActorMessage::CheckLetters => {
+                self.last_letter = self.system.clock.read().running();
             }
             ActorMessage::CheckDeadline => self.timer = None,
         }
@@ -109,7 +109,7 @@ impl Driver {
     /// Stops the actor once it has had no mail for the idle timeout.
     pub fn stop_when_idle(&mut self, myself: ActorRef<ActorMessage>) {
         let Reading { now, skipped } = self.system.clock.read();
-        let idle_at = self.last_mail.shifted(skipped) + self.system.settings.idle_timeout;
+        let idle_at = self.last_letter.shifted(skipped) + self.system.settings.idle_timeout;
         if idle_at > now {
             self.set_timer(myself, idle_at);
         } else {
@@ -118,7 +118,7 @@ impl Driver {
     }
 
     /// Removes the mailbox and stops the actor, unless a letter is there. Either that has just come,
-    /// and `CheckMail` is on its way, or the mailbox is set aside.
+    /// and `CheckLetters` is on its way, or the mailbox is set aside.
     pub fn stop_if_drained(&self, myself: &ActorRef<ActorMessage>) {
         if self.system.mailboxes.remove_if_empty(self.address) {
             myself.stop(None);

@@ -35,7 +35,7 @@ impl ThreadDriver {
     }
 
     /// Handles every letter that waits, one step each.
-    pub async fn handle_mail(&mut self, message: ActorMessage) {
+    pub async fn handle_letters(&mut self, message: ActorMessage) {
         if let ActorMessage::Recover(fault) = &message {
             self.step(|thread, cx| thread.recover(fault.as_ref(), cx));
         }
@@ -65,14 +65,14 @@ impl ThreadDriver {
 
     /// Stays while the thread is busy, and after that for the idle timeout.
     pub fn stay_until_idle(&mut self, myself: ActorRef<ActorMessage>) {
-        if self.thread.is_busy() {
-            self.stay_for_deadline(myself);
+        if self.thread.needs_actor() {
+            self.stay_until_deadline(myself);
         } else {
             self.driver.stop_when_idle(myself);
         }
     }
 
-    pub fn stay_for_deadline(&mut self, myself: ActorRef<ActorMessage>) {
+    pub fn stay_until_deadline(&mut self, myself: ActorRef<ActorMessage>) {
         if let Some(deadline) = self.thread.deadline() {
             self.driver.set_timer(myself, deadline);
         }

@@ -2,16 +2,17 @@
 //!
 //! ```text
 //!  actors                                      executor
-//!    | -- Executor, Runner, Attempt, Workspaces --> |   orders
+//!    | -- Executor, Runner, Attempt, Workspaces --> |   a machine's effects, and git
 //!    | <-------------- Coordinator ---------------- |   reports, and what a turn needs
-//!    | ---------------- RunningTurn --------------> |   from a turn's tools
+//!    | ---------------- TurnControl --------------> |   from a turn's tools
 //! ```
 //!
-//! These traits are all that either side knows of the other. The executor never reads the store and
-//! decides nothing, and only plain data crosses. So an executor on another machine can serve the
-//! same traits by messages. [`LocalExecutor`] runs turns in this process.
+//! These traits are all that either side knows of the other, and the executor never reads the store.
+//! Every argument and result is data, apart from a turn's tools and its [`TurnScope`], whose own calls
+//! take data. So an executor on another machine can be a proxy that turns each call into a message.
+//! The one here, [`LocalExecutor`], runs turns in this process.
 //!
-//! [`attempt`](crate::machine::message::attempt) has the order of an attempt's orders and reports.
+//! [`attempt`](crate::machine::message::attempt) has the order of an attempt's effects and reports.
 
 mod local;
 mod scope;
@@ -21,16 +22,16 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 pub(crate) use local::LocalExecutor;
-pub(crate) use scope::{RunningTurn, TurnScope};
-pub(crate) use workspaces::{Swept, Workspaces, ensure_worktree};
+pub(crate) use scope::{TurnControl, TurnScope};
+pub(crate) use workspaces::{Located, Merge, Swept, Workspaces, ensure_worktree};
 
 use crate::{
-    domain::{Mail, Result, ThreadId, TurnId},
+    domain::{ItemId, Mail, Result, ThreadId, TurnId},
     machine::{
         message::attempt::{Dispatch, Inspection, Report, SessionSpec},
         record::Profile,
     },
-    provider::{Briefing, Steer, Tools},
+    provider::{Briefing, Tools},
 };
 
 pub(crate) trait Executor: Send + Sync {
@@ -62,12 +63,13 @@ pub(crate) trait Attempt: Send + Sync {
 
     fn run(&self, turn: Box<Dispatch>);
 
-    fn steer(&self, offer: Steer);
+    /// Offers mail to the running turn, and reports `Steered` under the name of `item`.
+    fn steer(&self, turn: TurnId, item: ItemId, mail: Vec<Mail>);
 
     /// Asks the provider to end the turn.
     fn cancel(&self);
 
-    /// Gives the attempt up, whatever stage it is in.
+    /// Ends the attempt, whatever stage it is in.
     fn release(&self);
 }
 

@@ -9,7 +9,7 @@ use crate::domain::{Error, Result};
 /// How long [`TurnScope::lend_slot_if_slow`] keeps the slot.
 const SLOW: Duration = Duration::from_secs(2);
 
-pub(crate) trait RunningTurn: Send + Sync {
+pub(crate) trait TurnControl: Send + Sync {
     /// One of the turn's calls has begun to wait, so another turn may have its slot.
     fn lend_slot(&self);
 
@@ -24,13 +24,13 @@ pub(crate) trait RunningTurn: Send + Sync {
 /// What a turn's tools share with its attempt.
 #[derive(Clone)]
 pub(crate) struct TurnScope {
-    turn: Arc<dyn RunningTurn>,
+    turn: Arc<dyn TurnControl>,
     /// Its calls that have not been answered. It is closed when the provider has returned.
     calls: TaskTracker,
 }
 
 impl TurnScope {
-    pub fn new(turn: Arc<dyn RunningTurn>) -> Self {
+    pub fn new(turn: Arc<dyn TurnControl>) -> Self {
         Self { turn, calls: TaskTracker::new() }
     }
 
@@ -68,7 +68,7 @@ impl TurnScope {
     }
 }
 
-pub(crate) struct LentSlot<'a>(&'a dyn RunningTurn);
+pub(crate) struct LentSlot<'a>(&'a dyn TurnControl);
 
 impl Drop for LentSlot<'_> {
     fn drop(&mut self) {

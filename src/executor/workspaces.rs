@@ -12,8 +12,7 @@ use crate::{
 
 /// A git command that has begun runs to its end, even if its caller stops waiting.
 pub(crate) trait Workspaces: Send + Sync {
-    /// The repository that a directory is in, or why no worktree can be made from it.
-    fn locate(&self, dir: PathBuf) -> BoxFuture<'_, Result<Result<Origin, String>>>;
+    fn locate(&self, dir: PathBuf) -> BoxFuture<'_, Result<Located>>;
 
     /// Whether the worktree exists, with the member's directory in it.
     fn is_ready(&self, worktree: Worktree, cwd: PathBuf) -> BoxFuture<'_, Result<bool>>;
@@ -23,8 +22,8 @@ pub(crate) trait Workspaces: Send + Sync {
     /// What the worktree has that has not reached the lead's directory.
     fn unmerged(&self, worktree: Worktree, lead_dir: PathBuf) -> BoxFuture<'_, Result<Changes>>;
 
-    /// Brings that into the lead's directory, and returns the files.
-    fn merge(&self, worktree: Worktree, lead_dir: PathBuf) -> BoxFuture<'_, Result<Vec<String>>>;
+    /// Brings that into the lead's directory.
+    fn merge(&self, worktree: Worktree, lead_dir: PathBuf) -> BoxFuture<'_, Result<Merge>>;
 
     /// Removes a member's worktree and branch, as far as they hold no work. With `discard`,
     /// uncommitted changes do not count as work.
@@ -35,6 +34,18 @@ pub(crate) trait Workspaces: Send + Sync {
         lead_dir: PathBuf,
         discard: bool,
     ) -> BoxFuture<'_, Result<Swept>>;
+}
+
+/// Whether a worktree can be made from a directory.
+pub(crate) enum Located {
+    Repository(Origin),
+    Unusable { cause: String },
+}
+
+pub(crate) struct Merge {
+    pub files: Vec<String>,
+    /// The worktree, unless only its branch was left.
+    pub path: Option<PathBuf>,
 }
 
 pub(crate) struct Swept {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::{
     Agents, Policy,
     message::{
-        Answer, Call, Caller, Letter, Recipient, Reply, TeamInput, TeamSignal, ThreadInput,
+        Call, Caller, Letter, Recipient, Replied, Reply, TeamInput, TeamSignal, ThreadInput,
         ThreadSignal, attempt::Effect,
     },
     record::Write,
@@ -89,8 +89,8 @@ impl Cx<'_> {
         to: R,
         call: C,
         caller: &Caller<C::Reply>,
-    ) -> Answer<C::Reply> {
+    ) -> Replied<C::Reply> {
         self.post(to.letter(call.with(caller.clone())));
-        Answer::Later
+        Replied::Later
     }
 }

@@ -99,22 +99,22 @@ pub(crate) fn team_mail(kind: ItemKind, from: ThreadId) -> Draft {
 }
 
 /// Where a test finds the reply to its call.
-pub(crate) struct Replied<T>(Mutex<Option<Result<T>>>);
+pub(crate) struct ReplySlot<T>(Mutex<Option<Result<T>>>);
 
-impl<T> Replied<T> {
+impl<T> ReplySlot<T> {
     /// None while the caller still waits.
     pub fn take(&self) -> Option<Result<T>> {
         self.0.lock().take()
     }
 }
 
-impl<T: Send> Port<T> for Replied<T> {
+impl<T: Send> Port<T> for ReplySlot<T> {
     fn send(&self, reply: Result<T>) {
         *self.0.lock() = Some(reply);
     }
 }
 
-pub(crate) fn caller<T: Send + 'static>() -> (Caller<T>, Arc<Replied<T>>) {
-    let replied = Arc::new(Replied(Mutex::new(None)));
+pub(crate) fn caller<T: Send + 'static>() -> (Caller<T>, Arc<ReplySlot<T>>) {
+    let replied = Arc::new(ReplySlot(Mutex::new(None)));
     (Caller { id: CallId(1), key: None, port: replied.clone() }, replied)
 }

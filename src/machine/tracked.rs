@@ -17,6 +17,10 @@ impl<T> Tracked<T> {
         &mut self.value
     }
 
+    pub fn mark_changed(&mut self) {
+        self.changed = true;
+    }
+
     /// For a change that is not worth a write of its own, and goes out with the next one.
     pub fn edit_lazily(&mut self) -> &mut T {
         &mut self.value

@@ -10,7 +10,7 @@ use futures::{FutureExt, future::BoxFuture};
 
 use super::{Purged, Receipt, Request, Team, Thread, family, sending, team::finish_cleanup};
 use crate::{
-    actors::{Hold, System},
+    actors::{CallGuard, System},
     domain::{
         Address, Budget, Error, ItemId, ItemKind, NewTask, Result, Sender, Task, TaskId, TeamId,
         Text, ThreadId,
@@ -33,11 +33,11 @@ fn scoped<T: Remembered>(
     key: Option<String>,
     operation: Operation,
     target: Option<Address>,
-) -> Result<Hold<T>> {
+) -> Result<CallGuard<T>> {
     match key {
-        None => Ok(Hold::Nothing),
+        None => Ok(CallGuard::Nothing),
         Some(key) if (1..=KEY_BYTES).contains(&key.len()) => {
-            Ok(Hold::key(Key::new(operation, target, &key)))
+            Ok(CallGuard::key(Key::new(operation, target, &key)))
         }
         Some(_) => Err(Error::InvalidArgument(format!(
             "an idempotency key must have 1 to {KEY_BYTES} bytes"
@@ -248,7 +248,7 @@ call! {
         let key = scoped(key, Operation::MESSAGE, Some(Address::Team(team)))?;
         let admitted = system.call_with(team, call, key).await?;
         let request = admitted.is_request.then(|| Request::new(&system, admitted.item));
-        Ok(Receipt { item: admitted.item, request, delivery: sending::deliver(&system, admitted, steer).await? })
+        Ok(Receipt { item: admitted.item, request, delivery: sending::steer_if_asked(&system, admitted, steer).await? })
     }
 }
 

@@ -2,8 +2,9 @@
 
 use super::worktrees;
 use crate::{
-    actors::{Hold, System},
+    actors::{CallGuard, System},
     domain::{Delivery, Error, ItemId, Mail, OutcomeStatus, Result, ThreadId, tools::Spawned},
+    executor::Located,
     machine::message::{Acting, Admitted, Draft, SpawnAs, act::Spawn, to_thread::Steer},
 };
 
@@ -11,21 +12,25 @@ use crate::{
 pub(super) async fn spawn(
     system: &System,
     parent: Acting,
-    hold: Hold<ThreadId>,
+    guard: CallGuard<ThreadId>,
     mut spawn: Spawn,
     worktree: bool,
 ) -> Result<Spawned> {
     let is_member = matches!(spawn.role, SpawnAs::Member { .. });
     let wants_worktree = is_member && worktree && spawn.options.cwd.is_none();
     let origin = worktrees::origin(system, parent.thread, wants_worktree).await?;
-    spawn.options.origin = origin.clone().ok();
-    let thread = system.call_with(parent, spawn, hold).await?;
+    if let Located::Repository(origin) = &origin {
+        spawn.options.origin = Some(origin.clone());
+    }
+    let thread = system.call_with(parent, spawn, guard).await?;
     let (worktree, note) = match origin {
-        Ok(_) => {
+        Located::Repository(_) => {
             let note = "It works in a checkout of your last commit, and does not see your uncommitted changes.";
             (system.store.thread(thread).await?.0.worktree, note.to_owned())
         }
-        Err(cause) => (None, format!("It shares your directory, because {cause}.")),
+        Located::Unusable { cause } => {
+            (None, format!("It shares your directory, because {cause}."))
+        }
     };
     Ok(Spawned {
         thread,
@@ -53,7 +58,11 @@ pub(super) async fn repeat(system: &System, request: ItemId) -> Result<Draft> {
 }
 
 /// Steers an item that was just admitted, if its sender asked for that.
-pub(super) async fn deliver(system: &System, admitted: Admitted, steer: bool) -> Result<Delivery> {
+pub(super) async fn steer_if_asked(
+    system: &System,
+    admitted: Admitted,
+    steer: bool,
+) -> Result<Delivery> {
     if !steer {
         return Ok(admitted.delivery);
     }

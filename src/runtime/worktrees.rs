@@ -4,8 +4,8 @@ use std::{path::PathBuf, sync::Arc};
 
 use crate::{
     actors::System,
-    domain::{Changes, Error, Kept, Origin, Result, ThreadId, Worktree, tools::Merged},
-    executor::{Swept, ensure_worktree},
+    domain::{Changes, Error, Kept, Result, ThreadId, Worktree, tools::Merged},
+    executor::{Located, Merge, Swept, ensure_worktree},
     machine::{
         message::to_thread::{CatchUp, NoteWorktree, WorktreeEvent},
         record::{Life, Profile, TeamRecord},
@@ -14,19 +14,16 @@ use crate::{
 
 /// Makes sure that a parent's directory exists, since its child will work there or start from it.
 /// Returns the repository for a member's worktree, or why the member will share the directory.
-pub(super) async fn origin(
-    system: &System,
-    parent: ThreadId,
-    wanted: bool,
-) -> Result<Result<Origin, String>> {
+pub(super) async fn origin(system: &System, parent: ThreadId, wanted: bool) -> Result<Located> {
     let (profile, record) = system.store.thread(parent).await?;
     if record.life != Life::Stopped {
         ensure_worktree(&profile, system.executor.workspaces(), system).await?;
     }
+    let unusable = |cause: &str| Located::Unusable { cause: cause.into() };
     Ok(match (profile.cwd, &system.settings.policy.worktree_dir) {
-        _ if !wanted => Err("no worktree was asked for".into()),
-        (None, _) => Err("the lead has no directory of its own".into()),
-        (_, None) => Err("the runtime has no directory for worktrees".into()),
+        _ if !wanted => unusable("no worktree was asked for"),
+        (None, _) => unusable("the lead has no directory of its own"),
+        (_, None) => unusable("the runtime has no directory for worktrees"),
         (Some(cwd), Some(_)) => system.executor.workspaces().locate(cwd).await?,
     })
 }
@@ -59,10 +56,11 @@ async fn merge_and_record(
     worktree: Worktree,
     lead_dir: PathBuf,
 ) -> Result<Vec<String>> {
-    let path = worktree.path.exists().then(|| worktree.path.clone());
     let merged = system.executor.workspaces().merge(worktree, lead_dir).await;
     let event = match &merged {
-        Ok(files) => WorktreeEvent::Merged(Changes::of(files.clone(), path)),
+        Ok(Merge { files, path }) => {
+            WorktreeEvent::Merged(Changes::of(files.clone(), path.clone()))
+        }
         Err(refusal) => WorktreeEvent::MergeRefused(refusal.to_string()),
     };
     let above = ancestors(&system, member).await?;
@@ -76,7 +74,7 @@ async fn merge_and_record(
     for profile in above {
         let _ = system.call(profile.id, CatchUp).await;
     }
-    merged
+    Ok(merged?.files)
 }
 
 /// From the parent up to the root.

@@ -204,7 +204,7 @@ impl World {
             }
             (Machine::Team(team), Letter::Team(_, input)) => {
                 if let Some(lookup) = team.lookup(&input) {
-                    team.lend(self.ahead.look_up(lookup));
+                    team.preload(self.ahead.look_up(lookup));
                 }
                 self.decide(Some(address), number, |cx| team.handle(input, cx));
             }
@@ -432,7 +432,7 @@ impl World {
             Machine::Thread(thread) => {
                 self.attempts.remove(&thread.id());
                 self.ahead.assert_stored(&thread);
-                thread.is_busy()
+                thread.needs_actor()
             }
             Machine::Team(team) => match team.phase() {
                 Phase::Active => team.has_cleanup_callers(),

@@ -5,15 +5,29 @@ use std::{collections::HashMap, hash::Hash, sync::Arc};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+/// Something that happens once, and that any number of tasks can wait for.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Latch(CancellationToken);
+
+impl Latch {
+    fn set(&self) {
+        self.0.cancel();
+    }
+
+    pub async fn wait(&self) {
+        self.0.cancelled().await;
+    }
+}
+
 type Table<K, V> = Arc<Mutex<HashMap<K, V>>>;
 
 #[derive(Debug)]
-pub(crate) struct Locks<K>(Table<K, CancellationToken>);
+pub(crate) struct Locks<K>(Table<K, Latch>);
 
 #[derive(Debug)]
 pub(crate) struct Lock<K: Eq + Hash> {
     key: K,
-    table: Table<K, CancellationToken>,
+    table: Table<K, Latch>,
 }
 
 impl<K> Default for Locks<K> {
@@ -27,18 +41,18 @@ impl<K: Eq + Hash + Clone> Locks<K> {
         loop {
             match self.try_lock(key.clone()) {
                 Ok(lock) => return lock,
-                Err(released) => released.cancelled().await,
+                Err(released) => released.wait().await,
             }
         }
     }
 
-    /// If the key is taken, returns what is cancelled when its present holder lets go.
-    pub fn try_lock(&self, key: K) -> Result<Lock<K>, CancellationToken> {
+    /// If the key is taken, returns a latch that is set when its present holder lets go.
+    pub fn try_lock(&self, key: K) -> Result<Lock<K>, Latch> {
         let mut table = self.0.lock();
         if let Some(held) = table.get(&key) {
             return Err(held.clone());
         }
-        table.insert(key.clone(), CancellationToken::new());
+        table.insert(key.clone(), Latch::default());
         Ok(Lock { key, table: self.0.clone() })
     }
 }
@@ -46,18 +60,18 @@ impl<K: Eq + Hash + Clone> Locks<K> {
 impl<K: Eq + Hash> Drop for Lock<K> {
     fn drop(&mut self) {
         if let Some(released) = self.table.lock().remove(&self.key) {
-            released.cancel();
+            released.set();
         }
     }
 }
 
 /// Notifications of things that happen once.
 #[derive(Debug)]
-pub(crate) struct Watchers<K>(Mutex<HashMap<K, (CancellationToken, usize)>>);
+pub(crate) struct Watchers<K>(Mutex<HashMap<K, (Latch, usize)>>);
 
 pub(crate) struct Watch<'a, K: Eq + Hash> {
     key: K,
-    happened: CancellationToken,
+    happened: Latch,
     watchers: &'a Watchers<K>,
 }
 
@@ -77,14 +91,14 @@ impl<K: Eq + Hash + Clone> Watchers<K> {
 
     pub fn notify(&self, key: &K) {
         if let Some((happened, _)) = self.0.lock().get(key) {
-            happened.cancel();
+            happened.set();
         }
     }
 }
 
 impl<K: Eq + Hash> Watch<'_, K> {
     pub async fn notified(&self) {
-        self.happened.cancelled().await;
+        self.happened.wait().await;
     }
 }
 

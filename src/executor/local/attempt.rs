@@ -16,40 +16,45 @@ use super::{
     slots::Slot,
 };
 use crate::{
-    domain::{Error, ProviderError, ThreadId, excerpt},
+    domain::{Error, ItemId, Mail, ProviderError, ThreadId, TurnId, excerpt},
     executor::{Attempt, Coordinator, ensure_worktree},
     machine::message::attempt::{Dispatch, Report, SessionSpec},
     provider::{SessionContext, Steer, Steering},
     support::catch_panic,
 };
 
-/// How the actor's orders reach the task.
-pub(super) struct Orders {
+/// The actor's end of an attempt's task.
+pub(super) struct AttemptHandle {
+    coordinator: Arc<dyn Coordinator>,
     may_open: Notify,
     dispatch: Mutex<Option<oneshot::Sender<Box<Dispatch>>>>,
     pub steering: Arc<Steering>,
     /// The provider is to end the turn.
     pub cancelled: CancellationToken,
-    /// The actor has given the attempt up, has died, or the runtime has halted.
+    /// The actor has released the attempt, has died, or the runtime has halted.
     pub released: CancellationToken,
 }
 
-impl Orders {
-    pub fn new(halted: &CancellationToken) -> (Arc<Self>, oneshot::Receiver<Box<Dispatch>>) {
+impl AttemptHandle {
+    pub fn new(
+        coordinator: Arc<dyn Coordinator>,
+        halted: &CancellationToken,
+    ) -> (Arc<Self>, oneshot::Receiver<Box<Dispatch>>) {
         let (dispatch, dispatched) = oneshot::channel();
         let released = halted.child_token();
-        let orders = Self {
+        let handle = Self {
+            coordinator,
             may_open: Notify::new(),
             dispatch: Mutex::new(Some(dispatch)),
             steering: Arc::default(),
             cancelled: released.child_token(),
             released,
         };
-        (Arc::new(orders), dispatched)
+        (Arc::new(handle), dispatched)
     }
 }
 
-impl Attempt for Orders {
+impl Attempt for AttemptHandle {
     fn open_session(&self) {
         self.may_open.notify_one();
     }
@@ -61,8 +66,12 @@ impl Attempt for Orders {
         }
     }
 
-    fn steer(&self, offer: Steer) {
-        self.steering.offer(offer);
+    fn steer(&self, turn: TurnId, item: ItemId, mail: Vec<Mail>) {
+        let coordinator = self.coordinator.clone();
+        let report = move |accepted| {
+            coordinator.report(turn.thread(), Report::Steered { turn, item, accepted });
+        };
+        self.steering.offer(Steer::new(mail, report));
     }
 
     fn cancel(&self) {
@@ -81,7 +90,7 @@ pub(super) struct AttemptTask {
     pub owner: Owner,
     pub ticket: u64,
     pub spec: Box<SessionSpec>,
-    pub orders: Arc<Orders>,
+    pub handle: Arc<AttemptHandle>,
 }
 
 /// Whether the thread's next attempt may use the session.
@@ -105,7 +114,7 @@ impl AttemptTask {
         let sessions = &self.executor.sessions;
         let mut session = sessions.take(self.owner);
         let fate = self.use_slot(&slot, &mut session, dispatch).await;
-        self.orders.cancel();
+        self.handle.cancel();
 
         let to_close = match (session, fate) {
             (Some(session), SessionFate::Keep) => sessions.keep(self.owner, session),
@@ -120,7 +129,7 @@ impl AttemptTask {
 
     /// None if the attempt is released first.
     pub async fn unless_released<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        self.orders.released.run_until_cancelled(work).await
+        self.handle.released.run_until_cancelled(work).await
     }
 
     pub fn report(&self, report: Report) {
@@ -145,7 +154,7 @@ impl AttemptTask {
     ) -> SessionFate {
         self.report(Report::GotSlot { ticket: self.ticket });
         let opening = catch_provider_panic(async {
-            self.orders.may_open.notified().await;
+            self.handle.may_open.notified().await;
             self.open(session).await
         });
         match self.unless_released(opening).await {

@@ -6,8 +6,8 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use futures::{FutureExt, future::BoxFuture};
 
 use crate::{
-    domain::{Changes, Error, Origin, Result, Worktree},
-    executor::{Swept, Workspaces},
+    domain::{Changes, Error, Result, Worktree},
+    executor::{Located, Merge, Swept, Workspaces},
     support::{Clock, Lock, Locks, Tasks},
     workspace,
 };
@@ -52,7 +52,7 @@ impl LocalGit {
                 Ok(lock) => return Ok(lock),
                 Err(released) => released,
             };
-            if self.clock.timeout(self.patience, released.cancelled()).await.is_none() {
+            if self.clock.timeout(self.patience, released.wait()).await.is_none() {
                 return Err(Error::Git(format!(
                     "another command has kept {} busy for {:?}; a hook may be hanging",
                     repository.display(),
@@ -64,8 +64,12 @@ impl LocalGit {
 }
 
 impl Workspaces for LocalGit {
-    fn locate(&self, dir: PathBuf) -> BoxFuture<'_, Result<Result<Origin, String>>> {
-        self.run(move || workspace::locate(&dir)).boxed()
+    fn locate(&self, dir: PathBuf) -> BoxFuture<'_, Result<Located>> {
+        let locate = move || match workspace::locate(&dir) {
+            Ok(origin) => Located::Repository(origin),
+            Err(cause) => Located::Unusable { cause },
+        };
+        self.run(locate).boxed()
     }
 
     fn is_ready(&self, worktree: Worktree, cwd: PathBuf) -> BoxFuture<'_, Result<bool>> {
@@ -80,9 +84,13 @@ impl Workspaces for LocalGit {
         self.run(move || workspace::unmerged(&worktree, &lead_dir)).boxed()
     }
 
-    fn merge(&self, worktree: Worktree, lead_dir: PathBuf) -> BoxFuture<'_, Result<Vec<String>>> {
-        self.change(worktree.git_dir.clone(), move || workspace::merge(&worktree, &lead_dir))
-            .boxed()
+    fn merge(&self, worktree: Worktree, lead_dir: PathBuf) -> BoxFuture<'_, Result<Merge>> {
+        let repository = worktree.git_dir.clone();
+        let merge = move || {
+            let path = worktree.path.exists().then(|| worktree.path.clone());
+            Ok(Merge { files: workspace::merge(&worktree, &lead_dir)?, path })
+        };
+        self.change(repository, merge).boxed()
     }
 
     fn sweep(

@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
 use self::{
-    attempt::{AttemptTask, Orders},
+    attempt::{AttemptHandle, AttemptTask},
     git::LocalGit,
     sessions::{Owner, Sessions},
     slots::Slots,
@@ -104,7 +104,8 @@ struct LocalRunner {
 
 impl Runner for LocalRunner {
     fn start(&mut self, ticket: u64, session: Box<SessionSpec>) -> Arc<dyn Attempt> {
-        let (orders, dispatch) = Orders::new(&self.executor.halted);
+        let (handle, dispatch) =
+            AttemptHandle::new(self.coordinator.clone(), &self.executor.halted);
         let task = AttemptTask {
             executor: self.executor.clone(),
             coordinator: self.coordinator.clone(),
@@ -112,11 +113,11 @@ impl Runner for LocalRunner {
             owner: self.owner,
             ticket,
             spec: session,
-            orders: orders.clone(),
+            handle: handle.clone(),
         };
         let previous = self.last_attempt.take();
         self.last_attempt = Some(self.executor.tasks.spawn(task.run(previous, dispatch)));
-        orders
+        handle
     }
 }
 

@@ -96,7 +96,8 @@ impl Sessions {
 
     /// Waits until the thread has no session.
     pub async fn closed(&self, thread: ThreadId) {
-        self.threads.lock(thread).await;
+        // A session has this lock for as long as it lives.
+        drop(self.threads.lock(thread).await);
     }
 
     /// The owner's idle session, unless it has had to make room.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     domain::{ProviderError, Result, TurnId},
-    executor::{Coordinator, RunningTurn, TurnScope, TurnTexts},
+    executor::{Coordinator, TurnControl, TurnScope, TurnTexts},
     machine::message::attempt::{Dispatch, Report},
     provider::{AnySession, ProgressBuffer, Turn, TurnParts},
 };
@@ -25,7 +25,7 @@ struct LocalTurn {
     coordinator: Arc<dyn Coordinator>,
 }
 
-impl RunningTurn for LocalTurn {
+impl TurnControl for LocalTurn {
     fn lend_slot(&self) {
         self.slot.lend();
     }
@@ -78,10 +78,10 @@ impl AttemptTask {
             None => return SessionFate::Close,
         };
         span.record("ok", result.is_ok());
-        let saw_cancel = self.orders.cancelled.is_cancelled();
+        let saw_cancel = self.handle.cancelled.is_cancelled();
 
         scope.flush_progress();
-        if self.unless_released(self.settle(id, &scope)).await.is_none() {
+        if self.unless_released(self.finish_calls_and_inspect(id, &scope)).await.is_none() {
             return SessionFate::Close;
         }
         self.report(Report::Ended { turn: id, result, saw_cancel, session: state });
@@ -106,10 +106,10 @@ impl AttemptTask {
             must_ask,
             needs_plan,
             team_rests,
-            steering: self.orders.steering.clone(),
+            steering: self.handle.steering.clone(),
             model: start.model,
             mode: start.mode,
-            cancellation: self.orders.cancelled.clone(),
+            cancellation: self.handle.cancelled.clone(),
             progress,
         }))
     }
@@ -121,7 +121,7 @@ impl AttemptTask {
         progress: &ProgressBuffer,
     ) -> Result<String, ProviderError> {
         let id = turn.envelope().turn;
-        if self.orders.cancelled.is_cancelled() {
+        if self.handle.cancelled.is_cancelled() {
             return Err(ProviderError::retryable("cancelled before it began"));
         }
         // Polled once first, so that `Began` is reported only when the provider's code has run.
@@ -145,7 +145,7 @@ impl AttemptTask {
 
     /// Lets the machine learn all that the turn did before it learns of its end: what its tool calls
     /// set going, and which files it changed.
-    async fn settle(&self, turn: TurnId, scope: &TurnScope) {
+    async fn finish_calls_and_inspect(&self, turn: TurnId, scope: &TurnScope) {
         scope.end_calls().await;
         // If this fails, the machine sees a turn that was not inspected, and doubts its changes.
         if let Ok(Some(found)) = self.coordinator.inspect(&self.spec.profile).await {

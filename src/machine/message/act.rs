@@ -24,6 +24,7 @@ calls! {
         AskPermission -> Permission,
         AwaitApproval -> bool,
         GetTeams -> Teams,
+        CheckTurn -> (),
     }
 }
 
@@ -124,6 +125,9 @@ pub(crate) enum Permission {
 #[derive(Debug, Clone)]
 pub(crate) struct AwaitApproval(pub ApprovalId);
 
-/// A tool that reads the store also calls this first, to prove that its turn is running.
 #[derive(Debug, Clone)]
 pub(crate) struct GetTeams;
+
+/// Does nothing but fail if the turn is over. It is for a tool that then reads the store.
+#[derive(Debug, Clone)]
+pub(crate) struct CheckTurn;

@@ -1,6 +1,7 @@
 //! What passes between a thread's machine and whatever runs its turns.
 //!
-//! An *attempt* is one try at running a turn. It goes like this:
+//! An *attempt* is one try at running a turn. One that is released before its turn starts does not
+//! count towards `max_attempts`. It goes like this:
 //!
 //! ```text
 //! machine                 executor
@@ -87,7 +88,7 @@ pub(crate) struct SessionSpec {
 pub(crate) struct Dispatch {
     pub start: Arc<TurnStart>,
     pub items: Vec<Arc<ItemRecord>>,
-    pub briefing: Option<Briefing>,
+    pub briefing: Option<BriefingSpec>,
     pub permissions: Permissions,
     pub must_ask: bool,
     pub needs_plan: bool,
@@ -97,7 +98,7 @@ pub(crate) struct Dispatch {
 
 /// What the agent must be told about itself, because it may not remember.
 #[derive(Debug, Clone)]
-pub(crate) struct Briefing {
+pub(crate) struct BriefingSpec {
     pub profile: Arc<Profile>,
     pub teams: Teams,
     pub history_lost: bool,

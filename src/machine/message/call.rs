@@ -71,7 +71,7 @@ pub(crate) struct Caller<T> {
 
 /// What a machine does about a call that it accepts, if it cannot always reply at once.
 #[derive(Debug)]
-pub(crate) enum Answer<T> {
+pub(crate) enum Replied<T> {
     Now(T),
     /// It has kept the caller, or passed it on.
     Later,
@@ -97,10 +97,10 @@ impl<T: Send + 'static> Caller<T> {
     }
 
     /// Replies, unless that is to happen later.
-    pub fn answer(&self, answer: Result<Answer<T>>, cx: &mut Cx<'_>) {
-        match answer {
-            Ok(Answer::Now(value)) => self.reply(Ok(value), cx),
-            Ok(Answer::Later) => {}
+    pub fn reply_or_defer(&self, replied: Result<Replied<T>>, cx: &mut Cx<'_>) {
+        match replied {
+            Ok(Replied::Now(value)) => self.reply(Ok(value), cx),
+            Ok(Replied::Later) => {}
             Err(refusal) => self.reply(Err(refusal), cx),
         }
     }

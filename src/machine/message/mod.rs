@@ -20,7 +20,7 @@ mod signal;
 pub(crate) mod to_team;
 pub(crate) mod to_thread;
 
-pub(crate) use call::{Answer, Call, CallId, Caller, Port, Reply};
+pub(crate) use call::{Call, CallId, Caller, Port, Replied, Reply};
 pub(crate) use draft::{Admitted, Draft, NewThread, NewsKind, Options, OutcomeNotice, SpawnAs};
 pub(crate) use key::{Key, KeyFor, Made, Operation, Remembered};
 pub(crate) use letter::{

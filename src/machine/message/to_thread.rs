@@ -113,9 +113,9 @@ pub(crate) struct WindDown {
     pub deadline: Timestamp,
 }
 
-/// Whether a wind-down had to wait for a turn.
+/// What a wind-down found: whether it had to wait for a turn that was working.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum WoundDown {
-    AtOnce,
-    AfterWaiting,
+    NothingWasWorking,
+    TurnWasWorking,
 }

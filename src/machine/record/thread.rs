@@ -130,7 +130,8 @@ pub(crate) enum Life {
     Stopping {
         deadline: Timestamp,
         /// Whether its parent forced it, and so needs no wake to learn of it.
-        by_parent: bool,
+        #[serde(rename = "by_parent")]
+        forced_by_parent: bool,
     },
     Stopped,
 }
@@ -150,13 +151,13 @@ pub(crate) struct Presence {
 }
 
 /// Whether a member has parked after failures. One that is out of budget is still at work.
-pub(crate) fn has_given_up(status: Status, at_work: bool) -> bool {
+pub(crate) fn is_parked_by_failures(status: Status, at_work: bool) -> bool {
     status == Status::Parked && !at_work
 }
 
 impl Presence {
-    pub fn has_given_up(self) -> bool {
-        has_given_up(self.status, self.at_work)
+    pub fn is_parked_by_failures(self) -> bool {
+        is_parked_by_failures(self.status, self.at_work)
     }
 
     /// Whether start-up has to load the thread.

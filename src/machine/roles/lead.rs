@@ -1,12 +1,13 @@
 //! A lead follows its team's work, and takes the team's items out of its inbox at cleanup.
 //!
-//! This is where cleanup drops wakes. It takes two signals from the team:
+//! This is where cleanup drops wakes, in three steps:
 //!
-//! 1. [`Lead::on_team_closing`] fences the team's items, those still to come included. From then on
-//!    none of them is a reason for a turn.
-//! 2. [`Lead::retire_team`] comes once every member has stopped, and removes them for good.
-//!
-//! An item that comes later still finds that [`Lead::live_team`] is none, and is dropped on arrival.
+//! 1. [`Lead::on_team_closing`] *fences* the team's items, those still to come included: they stay
+//!    in the inbox, but no turn can start with them. It runs when cleanup begins or the lead stops.
+//! 2. [`Lead::retire_team`] runs once every member has stopped. It takes them out of the inbox, and
+//!    decides whether they are covered by the turn that called cleanup, or dropped.
+//! 3. From then on [`Lead::has_retired`] is true of the team. An item of it that arrives late, or
+//!    that a failed turn would return, is never pending again.
 
 use std::collections::BTreeSet;
 
@@ -33,7 +34,7 @@ pub(crate) struct Lead {
 pub(crate) enum Retired {
     /// The turn that called cleanup gets them as its result, and so covers them.
     Covered { items: Vec<Entry>, turn: TurnId, call: CallId },
-    /// No turn waits for them.
+    /// No turn waits for them, so they are dropped as `team-archived`.
     Dropped(Vec<Entry>),
 }
 
@@ -129,6 +130,11 @@ impl Lead {
         }
     }
 
+    /// Whether a team that this thread has led is retired, and so can never wake it again.
+    pub fn has_retired(&self, team: TeamId) -> bool {
+        self.live_team() != Some(team)
+    }
+
     /// Tells the team that its items are retired, unless it has been told. It is then archived.
     pub fn confirm_retirement(&mut self, inbox: &Inbox, cx: &mut Cx<'_>) {
         if self.record.retired.is_some()
@@ -165,8 +171,8 @@ impl Lead {
 
     pub fn on_unseen(&mut self, unseen: Unseen) {
         let team = &mut self.record.edit().team;
-        // If the team is at rest already and that was no news, then this change is the host's
-        // doing. It must not turn the earlier rest into news.
+        // The last rest had nothing for the lead to see. Forget it, so that a later change, which
+        // only the host can make to a team at rest, does not wake the lead for it.
         if team.unseen == Unseen::Nothing {
             team.rested = false;
         }

@@ -72,8 +72,7 @@ impl Member {
         let is_more_than_question = |entry: &Entry| entry.wake == Wake::Now && !entry.item.asks;
         let mut duty = match self.state.duty {
             Duty::Reported => Duty::Report,
-            // While it answered, it set something going. That has come back, and is work like any
-            // other.
+            // It started other work while it answered a question. The lead must be told how that ends.
             Duty::Answer if items.iter().any(is_more_than_question) => Duty::Report,
             duty => duty,
         };

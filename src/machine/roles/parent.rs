@@ -53,7 +53,7 @@ impl Parent {
 
     /// `asked` is whether the child's first request is the parent's own, and not the host's.
     pub fn adopt(&mut self, child: ThreadId, group: Option<String>, asked: bool) {
-        self.children.edit().insert(child, ChildRecord { open: asked.into(), group });
+        self.children.edit().insert(child, ChildRecord { open: usize::from(asked), group });
     }
 
     pub fn on_request_admitted(&mut self, child: ThreadId) {
@@ -87,10 +87,10 @@ impl Parent {
         }
     }
 
-    /// Lets held items wake the thread: the successes of each group that has no open request and,
+    /// Lets deferred items wake the thread: the successes of each group that has no open request and,
     /// if its team is at rest, its members' replies.
-    pub fn release_held(&self, inbox: &mut Inbox, team_rests: bool, cx: &mut Cx<'_>) {
-        let released = inbox.remove_held(|record| match (record.wake, &record.topic) {
+    pub fn wake_deferred(&self, inbox: &mut Inbox, team_rests: bool, cx: &mut Cx<'_>) {
+        let released = inbox.remove_deferred(|record| match (record.wake, &record.topic) {
             (Wake::WithGroup, Some(Topic::Group(name))) => !self.group_owes(name),
             _ => team_rests,
         });
@@ -190,7 +190,7 @@ mod tests {
             let draft = parent.on_outcome(success(child, "done"));
             rig.run(|cx| {
                 inbox.admit(draft, cx);
-                parent.release_held(&mut inbox, true, cx);
+                parent.wake_deferred(&mut inbox, true, cx);
             });
             assert_eq!(inbox.waking_len(), waking);
         }

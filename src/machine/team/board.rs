@@ -22,7 +22,7 @@ use crate::{
 pub(super) struct Board {
     team: TeamId,
     lead: ThreadId,
-    /// The open tasks and, until the end of a step, those that it has ended or has been lent.
+    /// The open tasks and, until the end of a step, those that it has ended or that were preloaded.
     tasks: BTreeMap<TaskId, TaskRecord>,
     /// The ended ones among those.
     ended: Vec<TaskId>,
@@ -67,7 +67,7 @@ impl Board {
         board
     }
 
-    pub fn lend(&mut self, Found { records, contents }: Found) {
+    pub fn preload(&mut self, Found { records, contents }: Found) {
         for record in records.into_iter().filter(|record| record.status.has_ended()) {
             self.insert(record);
         }

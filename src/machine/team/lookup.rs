@@ -1,7 +1,7 @@
-//! What a team must be lent before it can handle an input.
+//! What must be read from the store for a team before it can handle an input.
 //!
 //! A board keeps only its open tasks in memory, and of those no long content. A machine cannot read,
-//! so its driver asks it what it lacks, reads that, and lends it for one step.
+//! so its driver asks it what it lacks, reads that, and preloads it for one step.
 
 use std::collections::BTreeSet;
 
@@ -89,8 +89,8 @@ impl Team {
     }
 
     /// It is forgotten once the next input is handled.
-    pub fn lend(&mut self, found: Found) {
-        self.board.lend(found);
+    pub fn preload(&mut self, found: Found) {
+        self.board.preload(found);
     }
 }
 

@@ -6,7 +6,7 @@ use crate::{
     machine::{
         Cx,
         message::{
-            Admitted, Answer, CalledBy, Caller, Draft, ThreadSignal,
+            Admitted, CalledBy, Caller, Draft, Replied, ThreadSignal,
             to_team::{Content, Message},
             to_thread::Admit,
         },
@@ -22,7 +22,7 @@ impl Team {
         message: Message,
         caller: &Caller<Admitted>,
         cx: &mut Cx<'_>,
-    ) -> Result<Answer<Admitted>> {
+    ) -> Result<Replied<Admitted>> {
         let Message { to, content, asks, approves } = message;
         if approves.is_some() && !self.has_lead_rights(by) {
             return Err(Error::NotLead);

@@ -14,12 +14,13 @@ use std::collections::BTreeMap;
 
 use board::Board;
 pub(crate) use lookup::{Found, Lookup};
+use rest::Probe;
 use roster::Roster;
 
 use super::{
     ActorFault, Cx,
     message::{
-        Answer, CalledBy, Caller, Draft, Letter, NewThread, TeamInput, TeamSignal, ThreadInput,
+        CalledBy, Caller, Draft, Letter, NewThread, Replied, TeamInput, TeamSignal, ThreadInput,
         ThreadSignal,
         to_team::{
             AddMember, AddTasks, Broadcast, FindMember, GetTask, ListTasks, Shutdown, TeamCall,
@@ -38,9 +39,8 @@ pub(crate) struct Team {
     roster: Roster,
     board: Board,
     cleanup_callers: Vec<Caller<Unread>>,
-    /// The members that were passed work since the team last made sure of their presence. Each has
-    /// the number of the probe that was sent after that work, if one has been. See `rest.rs`.
-    unconfirmed: BTreeMap<ThreadId, Option<u64>>,
+    /// The members that were passed work since the team last made sure of their presence.
+    unconfirmed: BTreeMap<ThreadId, Probe>,
     /// Whether the lead has yet to be told who is at work.
     at_work_changed: bool,
 }
@@ -61,7 +61,7 @@ impl Team {
     pub fn recover(&mut self, fault: Option<&ActorFault>, cx: &mut Cx<'_>) {
         // What the previous actor passed on is not stored, so any member may have work on its way.
         for member in self.roster.live().map(|member| member.thread).collect::<Vec<_>>() {
-            self.unconfirmed.insert(member, None);
+            self.unconfirmed.insert(member, Probe::NotSent);
             self.review(member, cx);
         }
         self.tell_lead_of_work(cx);
@@ -70,7 +70,7 @@ impl Team {
         }
     }
 
-    /// The driver must first [lend](Self::lend) it what [`lookup`](Self::lookup) asks for.
+    /// The driver must first [`preload`](Self::preload) what [`lookup`](Self::lookup) asks for.
     pub fn handle(&mut self, input: TeamInput, cx: &mut Cx<'_>) {
         if self.record.set_aside.take().is_some() {
             self.store(cx);
@@ -128,14 +128,17 @@ impl Team {
             }
             TeamCall::ViewMember(ViewMember(name), caller) => {
                 let member = self.roster.find(&name);
-                caller.answer(member.map(|member| cx.forward(member, GetActivity, &caller)), cx);
+                caller.reply_or_defer(
+                    member.map(|member| cx.forward(member, GetActivity, &caller)),
+                    cx,
+                );
             }
             TeamCall::Shutdown(call, caller) => {
-                caller.answer(self.shut_down(by, call, &caller, cx), cx)
+                caller.reply_or_defer(self.shut_down(by, call, &caller, cx), cx)
             }
 
             TeamCall::Message(message, caller) => {
-                caller.answer(self.message(by, message, &caller, cx), cx)
+                caller.reply_or_defer(self.message(by, message, &caller, cx), cx)
             }
             TeamCall::Broadcast(Broadcast(content), caller) => {
                 caller.reply(self.broadcast(by, &content, cx), cx);
@@ -225,7 +228,7 @@ impl Team {
         Shutdown { member, force }: Shutdown,
         caller: &Caller<Status>,
         cx: &mut Cx<'_>,
-    ) -> Result<Answer<Status>> {
+    ) -> Result<Replied<Status>> {
         if let Phase::Archived { .. } = self.record.phase {
             return Err(Error::TeamArchived(self.record.id));
         }

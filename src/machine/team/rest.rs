@@ -17,6 +17,13 @@ use crate::{
     },
 };
 
+/// Whether a probe has been sent to a member since it was last passed work, and its number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Probe {
+    NotSent,
+    Sent(u64),
+}
+
 /// The item that a letter carries, with its recipient.
 fn item_in(letter: &Letter) -> Option<(ThreadId, &Draft)> {
     match letter {
@@ -34,14 +41,16 @@ impl Team {
     pub(super) fn note_work_on_its_way(&mut self, cx: &mut Cx<'_>) {
         let mut woken = Vec::new();
         for (to, draft) in cx.step.letters.iter().filter_map(item_in) {
-            let can_wake =
-                self.roster.presence_of(to).is_some_and(|presence| !presence.has_given_up());
+            let can_wake = self
+                .roster
+                .presence_of(to)
+                .is_some_and(|presence| !presence.is_parked_by_failures());
             if draft.wake == Wake::Now && can_wake {
                 woken.push((to, draft.kind != ItemKind::Prompt && !draft.for_host));
             }
         }
         for (member, is_team_work) in woken {
-            self.unconfirmed.insert(member, None);
+            self.unconfirmed.insert(member, Probe::NotSent);
             if is_team_work {
                 self.set_at_work(member, true);
             }
@@ -50,7 +59,7 @@ impl Team {
     }
 
     pub(super) fn on_probe_answered(&mut self, member: ThreadId, probe: u64, cx: &mut Cx<'_>) {
-        if self.unconfirmed.get(&member) == Some(&Some(probe)) {
+        if self.unconfirmed.get(&member) == Some(&Probe::Sent(probe)) {
             self.unconfirmed.remove(&member);
             self.review(member, cx);
         }
@@ -59,7 +68,7 @@ impl Team {
     /// Decides whether a member is at work or, if that is not certain, probes it.
     pub(super) fn review(&mut self, member: ThreadId, cx: &mut Cx<'_>) {
         let presence = self.roster.presence_of(member);
-        if presence.is_none_or(Presence::has_given_up) {
+        if presence.is_none_or(Presence::is_parked_by_failures) {
             // No work can reach it, and it may be in no state to answer.
             self.unconfirmed.remove(&member);
         }
@@ -74,10 +83,10 @@ impl Team {
 
     /// Sends a probe to an unconfirmed member, unless one has gone since its last work.
     pub(super) fn probe(&mut self, member: ThreadId, cx: &mut Cx<'_>) {
-        if self.unconfirmed.get(&member) == Some(&None) {
+        if self.unconfirmed.get(&member) == Some(&Probe::NotSent) {
             // Random, so that no answer from before an actor's restart can match it.
             let number = cx.rng.u64(..);
-            self.unconfirmed.insert(member, Some(number));
+            self.unconfirmed.insert(member, Probe::Sent(number));
             cx.signal(member, ThreadSignal::Probe(number));
         }
     }

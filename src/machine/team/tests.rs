@@ -12,7 +12,7 @@ use crate::{
             to_team::{AddTasks, Broadcast, Claim, Cleanup, Content, GetTask, TeamCall},
         },
         record::{ItemRange, MemberRecord, Phase, Presence, TeamRecord},
-        test_rig::{ALICE, BOB, LEAD, Replied, Rig, TEAM, caller},
+        test_rig::{ALICE, BOB, LEAD, ReplySlot, Rig, TEAM, caller},
     },
 };
 
@@ -49,7 +49,7 @@ impl Crew {
         &mut self,
         by: ThreadId,
         call: C,
-    ) -> (Arc<Replied<C::Reply>>, Step) {
+    ) -> (Arc<ReplySlot<C::Reply>>, Step) {
         let (caller, replied) = caller();
         let input = TeamInput::Call(CalledBy::Thread(by), call.with(caller));
         (replied, self.rig.step(|cx| self.team.handle(input, cx)).1)

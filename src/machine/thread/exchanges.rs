@@ -31,8 +31,8 @@ impl Exchanges {
         self.0.next(peer)
     }
 
-    /// The sender of a message, and the length of the exchange with it. The sender's count holds
-    /// only if this side, too, has done nothing but send messages.
+    /// The sender of a message, and the length of the exchange with it. The sender's count is used
+    /// only if this thread, too, has only sent messages. Otherwise the count starts again at 1.
     pub fn count_of(&self, draft: &Draft) -> Option<(ThreadId, usize)> {
         match (draft.from, draft.exchange_count) {
             (Sender::Thread(peer), Some(count)) if self.0.talking => Some((peer, count)),

@@ -55,7 +55,7 @@ impl Holds {
     }
 
     /// Whether it has parked after failures, which its parent has been told.
-    pub fn has_given_up(&self) -> bool {
+    pub fn is_parked_by_failures(&self) -> bool {
         self.0.park_reason() == Some(ParkReason::Failures)
     }
 }

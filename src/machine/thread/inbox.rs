@@ -35,11 +35,11 @@ pub(crate) struct Inbox {
     waking: BTreeSet<u64>,
     quiet: BTreeSet<u64>,
     /// The items that wait for a group or a team.
-    held: BTreeSet<u64>,
+    deferred: BTreeSet<u64>,
     outcomes: BTreeSet<(ThreadId, u64)>,
     topics: BTreeSet<(Topic, u64)>,
-    /// See `has_waking_news`, `has_waking_results` and `has_team_work`.
-    news: BTreeSet<u64>,
+    /// See `has_waking_non_request`, `has_waking_results` and `has_team_work`.
+    non_requests: BTreeSet<u64>,
     results: BTreeSet<u64>,
     team_work: BTreeSet<u64>,
     prompts: BTreeSet<u64>,
@@ -62,10 +62,10 @@ impl Inbox {
             fence,
             waking: BTreeSet::new(),
             quiet: BTreeSet::new(),
-            held: BTreeSet::new(),
+            deferred: BTreeSet::new(),
             outcomes: BTreeSet::new(),
             topics: BTreeSet::new(),
-            news: BTreeSet::new(),
+            non_requests: BTreeSet::new(),
             results: BTreeSet::new(),
             team_work: BTreeSet::new(),
             prompts: BTreeSet::new(),
@@ -115,9 +115,9 @@ impl Inbox {
         self.next_batch().any(|entry| entry.wake == Wake::Now && entry.item.kind.is_request())
     }
 
-    /// The oldest waking items, then held and quiet ones as far as there is room.
+    /// The oldest waking items, then deferred and quiet ones as far as there is room.
     fn next_batch(&self) -> impl Iterator<Item = &Entry> {
-        let in_order = self.waking.iter().chain(&self.held).chain(&self.quiet);
+        let in_order = self.waking.iter().chain(&self.deferred).chain(&self.quiet);
         let mut bytes = 0;
         in_order.take(BATCH).map(|seq| &self.pending[seq]).take_while(move |entry| {
             let has_room = bytes < BATCH_BYTES;
@@ -128,8 +128,8 @@ impl Inbox {
 
     /// Whether a waking item is pending that is not a request or a question, each of which gets a
     /// reply of its own.
-    pub fn has_waking_news(&self) -> bool {
-        !self.news.is_empty()
+    pub fn has_waking_non_request(&self) -> bool {
+        !self.non_requests.is_empty()
     }
 
     /// Whether a waking item is pending that the thread has waited for: an outcome, an answer, or
@@ -286,9 +286,9 @@ impl Inbox {
         self.remove_all(seqs)
     }
 
-    pub fn remove_held(&mut self, matches: impl Fn(&ItemRecord) -> bool) -> Vec<Entry> {
-        let held = self.held.iter().map(|seq| &self.pending[seq]);
-        self.remove_all(seqs(held.filter(|entry| matches(entry))))
+    pub fn remove_deferred(&mut self, matches: impl Fn(&ItemRecord) -> bool) -> Vec<Entry> {
+        let deferred = self.deferred.iter().map(|seq| &self.pending[seq]);
+        self.remove_all(seqs(deferred.filter(|entry| matches(entry))))
     }
 
     /// Removes the oldest quiet items, as far as there are more than `most`.
@@ -363,8 +363,8 @@ impl Inbox {
         for (index, belongs) in [
             (&mut self.waking, wakes),
             (&mut self.quiet, record.wake == Wake::Never),
-            (&mut self.held, matches!(record.wake, Wake::WithGroup | Wake::WithTeam)),
-            (&mut self.news, wakes && !item.kind.is_request() && !item.asks),
+            (&mut self.deferred, matches!(record.wake, Wake::WithGroup | Wake::WithTeam)),
+            (&mut self.non_requests, wakes && !item.kind.is_request() && !item.asks),
             (&mut self.results, wakes && is_result),
             (&mut self.team_work, is_team_work),
             (&mut self.prompts, item.kind == ItemKind::Prompt),

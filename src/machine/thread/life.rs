@@ -7,7 +7,8 @@
 //! ```
 //!
 //! This is where a thread or a member becomes terminal: no move leads out of `Stopping` but the one
-//! to `Stopped`, and none leads out of that. `rules/stop.rs` has what a stop does to its work.
+//! to `Stopped`, and none leads out of that. `advance_stop` in `rules/stop.rs` makes that last move,
+//! once it has ended the thread's requests and dropped its items.
 
 use crate::{
     domain::{Error, Result, Status, ThreadId, Timestamp},
@@ -19,7 +20,7 @@ pub(super) enum Move {
     /// Its parent has learnt of it.
     Adopt,
     /// It is told to stop. A turn that still runs at the deadline is cancelled.
-    Stop { deadline: Timestamp, by_parent: bool },
+    Stop { deadline: Timestamp, forced_by_parent: bool },
     /// It has no turn, and has ended its work.
     Finish,
 }
@@ -37,8 +38,8 @@ fn next(stage: Life, change: Move) -> Option<Life> {
         (Stopping { deadline: set, .. }, Move::Stop { deadline, .. }) if set <= deadline => {
             Some(stage)
         }
-        (Spawned | Live | Stopping { .. }, Move::Stop { deadline, by_parent }) => {
-            Some(Stopping { deadline, by_parent })
+        (Spawned | Live | Stopping { .. }, Move::Stop { deadline, forced_by_parent }) => {
+            Some(Stopping { deadline, forced_by_parent })
         }
         (Stopped, Move::Stop { .. }) => Some(Stopped),
 
@@ -116,7 +117,7 @@ impl LifeCycle {
     }
 
     pub fn is_forced_by_parent(&self) -> bool {
-        matches!(self.stage(), Life::Stopping { by_parent: true, .. })
+        matches!(self.stage(), Life::Stopping { forced_by_parent: true, .. })
     }
 
     pub fn shift(&mut self, millis: i64) {
@@ -132,11 +133,11 @@ mod tests {
     use crate::machine::test_rig::{ALICE, Rig};
 
     fn stop(at: u64) -> Move {
-        Move::Stop { deadline: Timestamp(at), by_parent: false }
+        Move::Stop { deadline: Timestamp(at), forced_by_parent: false }
     }
 
     fn stopping(at: u64) -> Life {
-        Life::Stopping { deadline: Timestamp(at), by_parent: false }
+        Life::Stopping { deadline: Timestamp(at), forced_by_parent: false }
     }
 
     #[test]

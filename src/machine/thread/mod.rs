@@ -4,14 +4,15 @@
 //! plays. Each keeps its state private. What concerns several of them at once is in [`rules`].
 //!
 //! ```text
-//! input --> rules/input.rs --> changes facts in the parts and roles
+//! input --> rules/input.rs --> does its direct work in the parts and roles
 //!                                        |
-//!  time ------------------------------> advance: draws every conclusion, in one fixed order
+//!  time ------------------------------> advance: does all that follows from that, in one order
 //!                                        |
 //!                                       publish: status, presence, and the record if it changed
 //! ```
 //!
-//! Since an input only changes facts, none can forget to end a request, start a turn or tell the team.
+//! `advance` runs after every input. So none can forget to finish the work, to try for the next turn,
+//! or to tell the team.
 
 mod approvals;
 mod covers;
@@ -83,7 +84,7 @@ impl Thread {
         self.end_turn(turns::End::Crashed, cx);
         if let Some(fault) = fault
             && self.life.takes_work()
-            && !self.holds.has_given_up()
+            && !self.holds.is_parked_by_failures()
         {
             self.park_without_turn(&format!("its actor kept failing: {}", fault.cause), cx);
         }
@@ -171,8 +172,8 @@ impl Thread {
 
     /// Whether it has a turn, or something else that no letter will come to remind it of. If not,
     /// all that it knows is stored, and it can be unloaded.
-    pub fn is_busy(&self) -> bool {
-        self.published.is_busy()
+    pub fn needs_actor(&self) -> bool {
+        self.published.needs_actor()
     }
 
     /// How many items wait for a turn.

@@ -25,12 +25,12 @@ pub(super) struct Published {
     /// See [`ThreadRecord::floor`].
     floor: u64,
     /// Whether start-up has to load the thread.
-    is_busy: bool,
+    needs_actor: bool,
 }
 
 impl Published {
-    pub fn is_busy(&self) -> bool {
-        self.is_busy
+    pub fn needs_actor(&self) -> bool {
+        self.needs_actor
     }
 
     pub fn presence(&self) -> Presence {
@@ -46,7 +46,7 @@ impl Thread {
         let published = Published {
             presence: Tracked::new(record.presence),
             floor: record.floor,
-            is_busy: record.needs_actor(),
+            needs_actor: record.needs_actor(),
         };
         let member = profile.team_id().map(|team| Member::load(team, &record));
         let lead = Lead::load(record.lead);
@@ -156,7 +156,7 @@ impl Thread {
 
     /// Writes the record of a thread that has none yet.
     pub(super) fn publish_first(&mut self, cx: &mut Cx<'_>) {
-        self.published.presence.edit();
+        self.published.presence.mark_changed();
         self.publish(cx);
     }
 
@@ -165,10 +165,10 @@ impl Thread {
         self.publish_presence(cx);
 
         let presence = self.published.presence();
-        let is_busy = presence.needs_actor(self.turns.record(), self.approvals.record());
-        if is_busy != self.published.is_busy {
-            self.published.is_busy = is_busy;
-            cx.write(Write::Busy(self.id(), is_busy));
+        let needs_actor = presence.needs_actor(self.turns.record(), self.approvals.record());
+        if needs_actor != self.published.needs_actor {
+            self.published.needs_actor = needs_actor;
+            cx.write(Write::Busy(self.id(), needs_actor));
         }
         if self.take_changed() || self.inbox.floor() > self.published.floor {
             self.published.floor = self.inbox.floor();

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use super::watchdog::{StallNews, Watchdog};
+use super::watchdog::{StallChange, Watchdog};
 use crate::{
     domain::{
         Error, ProviderError, Recovery, Result, Text, ThreadId, Timestamp, TurnId, TurnStatus,
@@ -230,7 +230,7 @@ impl Turns {
 
     /// Cancels a turn that has run for too long, and says if it has fallen silent or spoken again.
     /// Neither clock runs while the turn `only_waits`.
-    pub fn watch(&mut self, only_waits: bool, cx: &mut Cx<'_>) -> Option<(TurnId, StallNews)> {
+    pub fn watch(&mut self, only_waits: bool, cx: &mut Cx<'_>) -> Option<(TurnId, StallChange)> {
         let turn = self.active();
         let watchdog = &mut self.live.as_mut()?.watchdog;
         let Ok(turn) = turn else {

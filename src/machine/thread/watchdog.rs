@@ -26,7 +26,7 @@ enum Stall {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum StallNews {
+pub(super) enum StallChange {
     SilentFor(Duration),
     ActiveAgain,
 }
@@ -48,7 +48,7 @@ impl Watchdog {
         last_active: Option<Timestamp>,
         policy: &Policy,
         now: Timestamp,
-    ) -> Option<StallNews> {
+    ) -> Option<StallChange> {
         let last_active = last_active.unwrap_or(self.began);
         let has_spoken = last_active != self.last_active;
         if has_spoken {
@@ -58,11 +58,11 @@ impl Watchdog {
         match self.stall {
             Stall::NotYet if self.silent_since + policy.stall_after <= now => {
                 self.stall = Stall::Reported;
-                Some(StallNews::SilentFor(now.since(self.silent_since)))
+                Some(StallChange::SilentFor(now.since(self.silent_since)))
             }
             Stall::Reported if has_spoken => {
                 self.stall = Stall::Over;
-                Some(StallNews::ActiveAgain)
+                Some(StallChange::ActiveAgain)
             }
             Stall::NotYet | Stall::Reported | Stall::Over => None,
         }

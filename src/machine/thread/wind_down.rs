@@ -31,7 +31,7 @@ impl WindDown {
 
     pub fn reply_to_all(&mut self, cx: &mut Cx<'_>) {
         for caller in self.callers.drain(..) {
-            caller.reply(Ok(WoundDown::AfterWaiting), cx);
+            caller.reply(Ok(WoundDown::TurnWasWorking), cx);
         }
     }
 

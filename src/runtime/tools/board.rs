@@ -5,7 +5,7 @@ use crate::{
     domain::{Error, LEAD, Member, Result, Status, Task, TaskId, TaskStatus, prefix, tools::*},
     machine::{
         message::to_team::{AddTasks, AssignTask, EndTask, GetRoster, GetTask, ListTasks},
-        record::has_given_up,
+        record::is_parked_by_failures,
     },
 };
 
@@ -59,8 +59,11 @@ impl TurnTools {
         let is_assignee = |member: &&Member| {
             tasks.iter().any(|task| task.assignee.as_ref() == Some(&member.name))
         };
-        let has_given_up = |member: &&Member| has_given_up(member.status, member.at_work);
-        if let Some(Member { name, .. }) = members.iter().filter(has_given_up).find(is_assignee) {
+        let is_parked_by_failures =
+            |member: &&Member| is_parked_by_failures(member.status, member.at_work);
+        if let Some(Member { name, .. }) =
+            members.iter().filter(is_parked_by_failures).find(is_assignee)
+        {
             return Some(format!(
                 "{name} is parked after failing, and takes no task until {LEAD} sends it a message."
             ));

@@ -1,4 +1,4 @@
-//! The tools, carried out. Every call goes through the caller's own actor first, which refuses it
+//! The tools, carried out. Every call is checked by the caller's own actor, which refuses it
 //! unless it comes from the running turn.
 
 mod board;
@@ -11,7 +11,7 @@ use tracing::Instrument;
 
 use super::{sending, worktrees};
 use crate::{
-    actors::{Hold, System},
+    actors::{CallGuard, System},
     domain::{
         Action, Error, LEAD, Result, TaskStatus, Text, ThreadId, TurnId,
         tools::{list::ToolCall, *},
@@ -120,7 +120,7 @@ impl TurnTools {
             ToolCall::ThreadSend(ThreadSend { thread, text, steer }) => {
                 let admitted = self.act(act::Request { child: thread, text: text.into() }).await?;
                 let delivery =
-                    sending::deliver(&self.system, admitted, steer.unwrap_or(false)).await?;
+                    sending::steer_if_asked(&self.system, admitted, steer.unwrap_or(false)).await?;
                 Box::new(Requested { request: admitted.item, delivery })
             }
             ToolCall::ThreadWait(wait) => Box::new(self.wait(wait).await?),
@@ -144,12 +144,12 @@ impl TurnTools {
         OwnTeam { turn: self.turn, name }
     }
 
-    fn hold_turn<T>(&self) -> Result<Hold<T>> {
-        self.scope.begin_call().map(Hold::Turn)
+    fn guard_turn<T>(&self) -> Result<CallGuard<T>> {
+        self.scope.begin_call().map(CallGuard::Turn)
     }
 
     async fn act<C: Call<Any = Act>>(&self, act: C) -> Result<C::Reply> {
-        self.system.call_with(self.acting(), act, self.hold_turn()?).await
+        self.system.call_with(self.acting(), act, self.guard_turn()?).await
     }
 
     async fn team<C: Call<Any = TeamCall>>(
@@ -157,7 +157,7 @@ impl TurnTools {
         name: Option<String>,
         call: C,
     ) -> Result<C::Reply> {
-        self.system.call_with(self.own_team(name), call, self.hold_turn()?).await
+        self.system.call_with(self.own_team(name), call, self.guard_turn()?).await
     }
 
     /// A member of the team that the caller leads or, by its id, any below it with unmerged work.
@@ -196,7 +196,7 @@ impl TurnTools {
         worktree: bool,
     ) -> Result<Spawned> {
         let spawn = act::Spawn { options: Box::new(options), prompt: prompt.into(), role };
-        sending::spawn(&self.system, self.acting(), self.hold_turn()?, spawn, worktree).await
+        sending::spawn(&self.system, self.acting(), self.guard_turn()?, spawn, worktree).await
     }
 
     async fn ask_permission(&self, action: Action) -> Result<bool> {
@@ -240,7 +240,8 @@ impl TurnTools {
             let content = Content::new(text, wake);
             self.team(team, to_team::Message { to, content, asks, approves }).await?
         };
-        let delivery = sending::deliver(&self.system, admitted, steer.unwrap_or(false)).await?;
+        let delivery =
+            sending::steer_if_asked(&self.system, admitted, steer.unwrap_or(false)).await?;
         Ok(Sent { item: admitted.item, delivery })
     }
 

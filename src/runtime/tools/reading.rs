@@ -8,7 +8,7 @@ use crate::{
     machine::{
         message::{
             BATCH,
-            act::{GetTeams, MailFilter, MailPage, TakeMail, Wait, WaitEnd, WaitResult},
+            act::{CheckTurn, GetTeams, MailFilter, MailPage, TakeMail, Wait, WaitEnd, WaitResult},
             to_team::Cleanup,
         },
         record::{ItemRecord, Leading, Phase, Teams},
@@ -168,8 +168,7 @@ impl TurnTools {
 
     pub(super) async fn read(&self, read: ItemRead) -> Result<Page> {
         let ItemRead { id, offset } = read;
-        // Only to be refused if the turn is over.
-        self.act(GetTeams).await?;
+        self.act(CheckTurn).await?;
         if id.thread() != self.thread() {
             return Err(Error::NotRecipient(id));
         }

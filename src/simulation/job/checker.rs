@@ -169,10 +169,11 @@ impl JobChecker {
     }
 
     fn follow_parking(&mut self, events: &[EventKind], disk: &Disk) {
-        let has_given_up = |id: &ThreadId| {
+        let is_parked_by_failures = |id: &ThreadId| {
             disk.threads[id].holds.parked.is_some() && !disk.threads[id].holds.out_of_budget
         };
-        let given_up: BTreeSet<_> = disk.threads.keys().copied().filter(has_given_up).collect();
+        let given_up: BTreeSet<_> =
+            disk.threads.keys().copied().filter(is_parked_by_failures).collect();
         let was_asked = events.iter().any(
             |event| matches!(event, EventKind::ItemAdmitted { kind, .. } if kind.is_request()),
         );

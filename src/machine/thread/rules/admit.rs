@@ -91,7 +91,10 @@ impl Thread {
 
     /// Whether an item of this team may never again be pending here.
     pub(super) fn is_retired(&self, team: Option<TeamId>) -> bool {
-        team.is_some() && team != self.profile.team_id() && team != self.lead.live_team()
+        match team {
+            Some(team) if Some(team) != self.profile.team_id() => self.lead.has_retired(team),
+            Some(_) | None => false,
+        }
     }
 
     /// Drops the pending items on a topic. Those that the running turn has will not return.

@@ -7,7 +7,7 @@ use crate::{
     machine::{
         Cx,
         message::{
-            Answer, BATCH, CallId, Caller,
+            BATCH, CallId, Caller, Replied,
             act::{self, MailFilter, MailPage, WaitEnd, WaitResult},
             to_thread::Cover,
         },
@@ -23,26 +23,27 @@ impl Thread {
         call: act::Wait,
         caller: &Caller<WaitResult>,
         cx: &Cx<'_>,
-    ) -> Result<Answer<WaitResult>> {
+    ) -> Result<Replied<WaitResult>> {
         let wait = Wait::new(call, caller.clone(), cx.now);
-        wait.check_not_mutual(self.busy_children(), &self.inbox)?;
+        wait.check_not_mutual(self.awaited_children(), &self.inbox)?;
         self.waits.add(wait);
-        Ok(Answer::Later)
+        Ok(Replied::Later)
     }
 
     pub(in crate::machine::thread) fn advance_waits(&mut self, cx: &mut Cx<'_>) {
         for wait in self.waits.take_all() {
             match self.try_to_end(&wait, cx) {
-                Ok(Answer::Later) => self.waits.add(wait),
-                answer => wait.caller.answer(answer, cx),
+                Ok(Replied::Later) => self.waits.add(wait),
+                answer => wait.caller.reply_or_defer(answer, cx),
             }
         }
     }
 
-    fn try_to_end(&mut self, wait: &Wait, cx: &mut Cx<'_>) -> Result<Answer<WaitResult>> {
+    fn try_to_end(&mut self, wait: &Wait, cx: &mut Cx<'_>) -> Result<Replied<WaitResult>> {
         let turn = self.turns.active()?;
-        let Some(end) = self.waits.end_of(wait, self.busy_children(), &self.inbox, cx.now)? else {
-            return Ok(Answer::Later);
+        let Some(end) = self.waits.end_of(wait, self.awaited_children(), &self.inbox, cx.now)?
+        else {
+            return Ok(Replied::Later);
         };
         self.lead.mark_seen();
         let waited_for_team = || self.lead.members_at_work().iter().any(|id| wait.is_for(*id));
@@ -52,7 +53,7 @@ impl Thread {
         }
         let (outcomes, end) = self.waits.take_outcomes(wait, end, &mut self.inbox);
         self.cover(outcomes.clone(), turn, wait.caller.id, cx);
-        Ok(Answer::Now(WaitResult { outcomes, end, left: self.loose_ends.left_by_others() }))
+        Ok(Replied::Now(WaitResult { outcomes, end, left: self.loose_ends.left_by_others() }))
     }
 
     pub(super) fn take_mail(
@@ -128,6 +129,6 @@ impl Thread {
         for entry in unread {
             self.inbox.put_back(entry, |record| record.item.redelivered |= maybe_seen, cx);
         }
-        self.release_held(cx);
+        self.wake_deferred(cx);
     }
 }

@@ -62,10 +62,10 @@ impl Thread {
             Consequence::Postponed(_) if can_run_again => self.run_again(id, None, cx),
             Consequence::Failed(error) if can_run_again => self.run_again(id, Some(error), cx),
             Consequence::Failed(_) | Consequence::TimedOut => {
-                self.give_up(&turn, OutcomeStatus::Failed, &cause, cx);
+                self.end_without_retry(&turn, OutcomeStatus::Failed, &cause, cx);
             }
             Consequence::Postponed(_) | Consequence::Interrupted(_) => {
-                self.give_up(&turn, OutcomeStatus::Interrupted, &cause, cx);
+                self.end_without_retry(&turn, OutcomeStatus::Interrupted, &cause, cx);
             }
         }
     }
@@ -120,7 +120,13 @@ impl Thread {
 
     /// Ends the turn's requests and questions. Its other items return, but are no reason for
     /// another turn.
-    fn give_up(&mut self, turn: &RunningTurn, status: OutcomeStatus, cause: &str, cx: &mut Cx<'_>) {
+    fn end_without_retry(
+        &mut self,
+        turn: &RunningTurn,
+        status: OutcomeStatus,
+        cause: &str,
+        cx: &mut Cx<'_>,
+    ) {
         let (asked, others): (Vec<_>, _) =
             self.inbox.untake_all().into_iter().partition(|entry| entry.awaits_reply());
         self.requests.owe(&asked);
@@ -179,7 +185,7 @@ impl Thread {
             self.inbox.put_back(entry, mark, cx);
         }
         // What these items waited for may have happened while the turn had them.
-        self.release_held(cx);
+        self.wake_deferred(cx);
     }
 }
 

@@ -60,7 +60,7 @@ impl Thread {
             ThreadInput::Report(report) => self.on_report(report, cx),
             ThreadInput::CallerGone(call) => self.on_caller_gone(call, cx),
             // `advance` looks at the backoff again.
-            ThreadInput::BackoffLifted => {}
+            ThreadInput::RecheckBackoff => {}
             ThreadInput::MemberRefused => self.as_root().end_reservation(),
         }
     }
@@ -89,19 +89,21 @@ impl Thread {
         match call {
             ThreadCall::Admit(Admit(draft), caller) => caller.reply(self.admit(*draft, cx), cx),
             ThreadCall::CreateDescendant(CreateDescendant(new), caller) => {
-                caller.answer(self.create_descendant(new, &caller, cx), cx);
+                caller.reply_or_defer(self.create_descendant(new, &caller, cx), cx);
             }
             ThreadCall::Stop(stop, caller) => {
-                caller.answer(self.on_stop_call(stop, &caller, cx), cx)
+                caller.reply_or_defer(self.on_stop_call(stop, &caller, cx), cx)
             }
-            ThreadCall::AwaitStop(_, caller) => caller.answer(self.await_stop(&caller, cx), cx),
+            ThreadCall::AwaitStop(_, caller) => {
+                caller.reply_or_defer(self.await_stop(&caller, cx), cx)
+            }
             ThreadCall::ApplyControl(ApplyControl(control, scope), caller) => {
                 self.control(control, scope, false, cx);
                 caller.reply(Ok(self.parent.children()), cx);
             }
             ThreadCall::Cover(cover, caller) => caller.reply(self.cover_for_host(cover, cx), cx),
             ThreadCall::Steer(Steer(item), caller) => {
-                caller.answer(Ok(self.steer(item, &caller, cx)), cx);
+                caller.reply_or_defer(Ok(self.steer(item, &caller, cx)), cx);
             }
             ThreadCall::SetModel(SetModel(model), caller) => {
                 caller.reply(self.change_session(|session| session.set_model(model), cx), cx);
@@ -123,7 +125,7 @@ impl Thread {
             ThreadCall::GetActivity(_, caller) => caller.reply(Ok(self.activity()), cx),
             ThreadCall::CatchUp(_, caller) => caller.reply(Ok(()), cx),
             ThreadCall::WindDown(call, caller) => {
-                caller.answer(Ok(self.wind_down(call.deadline, &caller, cx)), cx);
+                caller.reply_or_defer(Ok(self.wind_down(call.deadline, &caller, cx)), cx);
             }
         }
     }
@@ -151,15 +153,19 @@ impl Thread {
         use act::{AskPermission, AwaitApproval, ReportEarly, StopChild, TakeMail};
         match act {
             Act::CreateTeam(team, caller) => caller.reply(self.create_team(team, cx), cx),
-            Act::Spawn(spawn, caller) => caller.answer(self.spawn(by, spawn, &caller, cx), cx),
-            Act::Request(request, caller) => caller.answer(self.request(request, &caller, cx), cx),
+            Act::Spawn(spawn, caller) => {
+                caller.reply_or_defer(self.spawn(by, spawn, &caller, cx), cx)
+            }
+            Act::Request(request, caller) => {
+                caller.reply_or_defer(self.request(request, &caller, cx), cx)
+            }
             Act::StopChild(StopChild { child, force }, caller) => {
                 cx.forward(child, to_thread::Stop { force, by: by.into() }, &caller);
             }
             Act::ReportEarly(ReportEarly(text), caller) => {
-                caller.answer(self.report_early(text, &caller, cx), cx);
+                caller.reply_or_defer(self.report_early(text, &caller, cx), cx);
             }
-            Act::Wait(wait, caller) => caller.answer(self.wait(wait, &caller, cx), cx),
+            Act::Wait(wait, caller) => caller.reply_or_defer(self.wait(wait, &caller, cx), cx),
             Act::TakeMail(TakeMail(filter), caller) => {
                 caller.reply(self.take_mail(&filter, caller.id, cx), cx);
             }
@@ -169,6 +175,7 @@ impl Thread {
             Act::AwaitApproval(AwaitApproval(id), caller) => {
                 self.approvals.reply_when_answered(id, caller);
             }
+            Act::CheckTurn(_, caller) => caller.reply(Ok(()), cx),
             Act::GetTeams(_, caller) => caller.reply(Ok(self.teams()), cx),
         }
     }
@@ -270,7 +277,7 @@ impl Thread {
             ThreadSignal::BoardListed => self.lead.mark_seen(),
             ThreadSignal::TeamRests => {}
             ThreadSignal::TeamClosing => self.lead.on_team_closing(&mut self.inbox),
-            ThreadSignal::RetireTeam => self.retire_team(cx),
+            ThreadSignal::RetireTeam => self.on_retire_team(cx),
         }
     }
 }

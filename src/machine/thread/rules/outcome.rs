@@ -16,7 +16,7 @@ use crate::{
     machine::{
         Cx,
         message::{
-            Admitted, Answer, Call, Caller, Letter, NewsKind, OutcomeNotice, ThreadInput,
+            Admitted, Call, Caller, Letter, NewsKind, OutcomeNotice, Replied, ThreadInput,
             ThreadSignal,
             to_team::{Content, Message},
         },
@@ -89,9 +89,9 @@ impl Thread {
         let RequestsRecord { owed, last_reply } = self.requests.take();
         let (turn, text) = last_reply.unzip();
         let text = text.unwrap_or_default();
-        let has_news = !text.trim().is_empty() || self.loose_ends.has_denials();
-        if has_news || !owed.is_empty() {
-            let news = if has_news { self.news_of_success(&owed) } else { NewsKind::Ordinary };
+        let has_content = !text.trim().is_empty() || self.loose_ends.has_denials();
+        if has_content || !owed.is_empty() {
+            let news = if has_content { self.news_of_success(&owed) } else { NewsKind::Ordinary };
             let end = RequestEnd { turn, status: OutcomeStatus::Completed, text, news };
             self.end_requests(&owed, end, None, cx);
         }
@@ -103,7 +103,7 @@ impl Thread {
         text: Text,
         caller: &Caller<Admitted>,
         cx: &mut Cx<'_>,
-    ) -> Result<Answer<Admitted>> {
+    ) -> Result<Replied<Admitted>> {
         if !self.is_member() {
             let advice = "`report` is for members; your final reply is your report";
             return Err(Error::InvalidArgument(advice.into()));
@@ -127,7 +127,7 @@ impl Thread {
             let end = RequestEnd { turn: Some(turn), status: OutcomeStatus::Completed, text, news };
             self.end_requests(&owed, end, Some(caller.clone()), cx);
         }
-        Ok(Answer::Later)
+        Ok(Replied::Later)
     }
 
     /// Ends the work without success. The parent hears of it, if it was a request or a duty.
@@ -276,13 +276,13 @@ impl Thread {
             ends_own_request || draft.wake == Wake::WithTeam && self.lead.nobody_is_at_work();
         let item = self.deliver(draft, cx);
         if may_release {
-            self.release_held(cx);
+            self.wake_deferred(cx);
         }
         item
     }
 
-    pub(super) fn release_held(&mut self, cx: &mut Cx<'_>) {
-        self.parent.release_held(&mut self.inbox, self.lead.nobody_is_at_work(), cx);
+    pub(super) fn wake_deferred(&mut self, cx: &mut Cx<'_>) {
+        self.parent.wake_deferred(&mut self.inbox, self.lead.nobody_is_at_work(), cx);
     }
 }
 

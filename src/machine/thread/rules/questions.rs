@@ -58,7 +58,7 @@ impl Thread {
     ) -> ItemId {
         let question = self.deliver(draft, cx);
         cx.signal(asker, ThreadSignal::QuestionAdmitted(question));
-        if self.holds.has_given_up() {
+        if self.holds.is_parked_by_failures() {
             let entries = self.inbox.remove_all(vec![question.seq]);
             self.drop_items(entries, DropReason::ThreadParked, cx);
         }

@@ -5,14 +5,14 @@ use crate::{
     machine::{
         Cx,
         message::{
-            Answer, CallId, Caller, ThreadSignal,
+            CallId, Caller, Replied, ThreadSignal,
             act::Permission,
             attempt::{Effect, Report},
             to_thread::WoundDown,
         },
         record::{CancelReason, Topic, Wake},
         roles::child,
-        thread::{Thread, turns::End, watchdog::StallNews},
+        thread::{Thread, turns::End, watchdog::StallChange},
     },
 };
 
@@ -141,7 +141,7 @@ impl Thread {
 
     pub(in crate::machine::thread) fn advance_watchdog(&mut self, cx: &mut Cx<'_>) {
         match self.turns.watch(self.turn_only_waits(), cx) {
-            Some((turn, StallNews::SilentFor(silence))) => {
+            Some((turn, StallChange::SilentFor(silence))) => {
                 let text = format!(
                     "It has shown no sign of life for {} seconds. You may wait, or stop it with force.",
                     silence.as_secs()
@@ -150,7 +150,7 @@ impl Thread {
                 child::alert_parent(&self.profile, Topic::Stall(turn), text, wake, cx);
                 cx.emit(EventKind::TurnStalled { turn });
             }
-            Some((turn, StallNews::ActiveAgain)) => {
+            Some((turn, StallChange::ActiveAgain)) => {
                 child::withdraw_alert(&self.profile, Topic::Stall(turn), cx);
             }
             None => {}
@@ -162,13 +162,13 @@ impl Thread {
         deadline: Timestamp,
         caller: &Caller<WoundDown>,
         cx: &Cx<'_>,
-    ) -> Answer<WoundDown> {
+    ) -> Replied<WoundDown> {
         self.wind_down.set_deadline(deadline);
         if self.is_wound_down(cx.now) {
-            return Answer::Now(WoundDown::AtOnce);
+            return Replied::Now(WoundDown::NothingWasWorking);
         }
         self.wind_down.reply_later(caller.clone());
-        Answer::Later
+        Replied::Later
     }
 
     pub(in crate::machine::thread) fn advance_wind_down(&mut self, cx: &mut Cx<'_>) {

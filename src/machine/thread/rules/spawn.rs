@@ -17,7 +17,7 @@ use crate::{
     machine::{
         Cx,
         message::{
-            ActedBy, Admitted, Answer, Caller, Draft, NewThread, Options, SpawnAs, ThreadSignal,
+            ActedBy, Admitted, Caller, Draft, NewThread, Options, Replied, SpawnAs, ThreadSignal,
             act::{Request, Spawn},
             to_team::AddMember,
             to_thread::{Admit, CreateDescendant},
@@ -89,7 +89,7 @@ impl Thread {
         spawn: Spawn,
         caller: &Caller<ThreadId>,
         cx: &mut Cx<'_>,
-    ) -> Result<Answer<ThreadId>> {
+    ) -> Result<Replied<ThreadId>> {
         let Spawn { options, prompt, role } = spawn;
         let (team, claim) = match role {
             SpawnAs::Child => (None, None),
@@ -176,7 +176,7 @@ impl Thread {
         new: Box<NewThread>,
         caller: &Caller<ThreadId>,
         cx: &mut Cx<'_>,
-    ) -> Result<Answer<ThreadId>> {
+    ) -> Result<Replied<ThreadId>> {
         let root = self.as_root();
         root.check_room(cx.policy)?;
         if let Some(team) = new.profile.team_id() {
@@ -184,7 +184,7 @@ impl Thread {
             return Ok(cx.forward(team, AddMember(new), caller));
         }
         root.add_descendant();
-        Ok(Answer::Now(create_spawned(*new, cx)))
+        Ok(Replied::Now(create_spawned(*new, cx)))
     }
 
     pub(super) fn adopt(
@@ -218,7 +218,7 @@ impl Thread {
         Request { child, text }: Request,
         caller: &Caller<Admitted>,
         cx: &mut Cx<'_>,
-    ) -> Result<Answer<Admitted>> {
+    ) -> Result<Replied<Admitted>> {
         cx.policy.limits.check_body(&text)?;
         let draft = Draft {
             exchange_count: Some(self.exchanges.send_to(child)),

@@ -8,7 +8,7 @@ use crate::{
         Cx,
         message::{
             ThreadSignal,
-            attempt::{Briefing, Dispatch, Effect, SessionSpec},
+            attempt::{BriefingSpec, Dispatch, Effect, SessionSpec},
         },
         record::{Life, TurnStart, Write},
         roles::Waits,
@@ -96,7 +96,7 @@ impl Thread {
             self.session.on_history_lost();
             cx.emit(EventKind::SessionLost { thread: self.id() });
         }
-        // If there is no longer a reason for the turn, `advance_launch` gives the attempt up.
+        // If there is no longer a reason for the turn, `advance_launch` releases the attempt.
         if self.due(cx).is_some() && !self.is_rate_limited(cx) {
             self.launch = Launch::None;
             self.start_turn(cx);
@@ -153,11 +153,11 @@ impl Thread {
     }
 
     /// None if the agent can be trusted to remember who it is, and what it may do.
-    fn briefing(&self, cx: &Cx<'_>) -> Option<Briefing> {
+    fn briefing(&self, cx: &Cx<'_>) -> Option<BriefingSpec> {
         let is_needed = !self.session.is_briefed(cx.boot)
             || self.retries.scheduled().is_some()
             || self.approvals.needs_plan();
-        is_needed.then(|| Briefing {
+        is_needed.then(|| BriefingSpec {
             profile: self.profile.clone(),
             teams: self.teams(),
             history_lost: self.session.has_lost_history(),

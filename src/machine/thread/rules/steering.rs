@@ -6,7 +6,7 @@ use crate::{
     domain::{Delivery, EventKind, ItemId, Route, TurnId},
     machine::{
         Cx,
-        message::{Answer, BATCH, Caller, attempt::Effect},
+        message::{BATCH, Caller, Replied, attempt::Effect},
         record::ItemRecord,
         thread::{Thread, covers::Offer, inbox},
     },
@@ -18,24 +18,24 @@ impl Thread {
         item: ItemId,
         caller: &Caller<Delivery>,
         cx: &mut Cx<'_>,
-    ) -> Answer<Delivery> {
+    ) -> Replied<Delivery> {
         let (Ok(turn), Some(wanted)) = (self.turns.active(), self.inbox.get(item.seq)) else {
             let is_steered = self.inbox.taken().any(|entry| entry.item.id == item && entry.steered);
             let route = if is_steered { Route::Steered } else { Route::Queued };
-            return Answer::Now(self.delivery(route, cx));
+            return Replied::Now(self.delivery(route, cx));
         };
         // What the sender said earlier goes along, so that a correction never overtakes its subject.
         let up_to_item = self.inbox.pending_after(0).take_while(|entry| entry.item.id <= item);
         let from_sender = up_to_item.filter(|entry| entry.item.from == wanted.item.from);
         let seqs = inbox::seqs(from_sender.take(BATCH + 1));
         if seqs.len() > BATCH {
-            return Answer::Now(self.delivery(Route::Queued, cx));
+            return Replied::Now(self.delivery(Route::Queued, cx));
         }
         let entries = self.inbox.remove_all(seqs.clone());
         cx.effect(Effect::Steer { turn, item, items: entries.clone() });
         self.give_to_turn(entries, turn, cx);
         self.covers.add_offer(Offer { item, seqs, caller: caller.clone() });
-        Answer::Later
+        Replied::Later
     }
 
     pub(super) fn on_steered(

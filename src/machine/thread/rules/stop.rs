@@ -4,7 +4,7 @@ use crate::{
     domain::{DropReason, Error, OutcomeStatus, Result, Sender, Status, ThreadId, Timestamp},
     machine::{
         Cx,
-        message::{Answer, Caller, TeamSignal, ThreadSignal, to_thread::Stop},
+        message::{Caller, Replied, TeamSignal, ThreadSignal, to_thread::Stop},
         roles::child,
         thread::{Thread, life::Move, turns::STOPPED},
     },
@@ -16,7 +16,7 @@ impl Thread {
         Stop { force, by }: Stop,
         caller: &Caller<Status>,
         cx: &mut Cx<'_>,
-    ) -> Result<Answer<Status>> {
+    ) -> Result<Replied<Status>> {
         let by_parent = self.is_parent(by);
         if by != Sender::Host && !by_parent {
             return Err(Error::NotParent(self.id()));
@@ -25,12 +25,12 @@ impl Thread {
         self.stop(deadline, force && by_parent, cx);
         if !self.turns.is_running() {
             // `advance_stop` finishes it in this same step.
-            Ok(Answer::Now(Status::Stopped))
+            Ok(Replied::Now(Status::Stopped))
         } else if force {
             self.life.reply_when_stopped(caller.clone());
-            Ok(Answer::Later)
+            Ok(Replied::Later)
         } else {
-            Ok(Answer::Now(Status::Stopping))
+            Ok(Replied::Now(Status::Stopping))
         }
     }
 
@@ -38,20 +38,20 @@ impl Thread {
         &mut self,
         caller: &Caller<Status>,
         cx: &Cx<'_>,
-    ) -> Result<Answer<Status>> {
+    ) -> Result<Replied<Status>> {
         if self.life.has_stopped() {
-            Ok(Answer::Now(Status::Stopped))
+            Ok(Replied::Now(Status::Stopped))
         } else if self.life.stop_deadline().is_some_and(|deadline| deadline <= cx.now) {
             self.life.reply_when_stopped(caller.clone());
-            Ok(Answer::Later)
+            Ok(Replied::Later)
         } else {
             Err(Error::NotStopped(self.id()))
         }
     }
 
     /// Begins to stop, or brings the deadline forward, and passes that on to the children.
-    pub(super) fn stop(&mut self, deadline: Timestamp, by_parent: bool, cx: &mut Cx<'_>) {
-        let has_moved = self.life.apply(Move::Stop { deadline, by_parent }, cx);
+    pub(super) fn stop(&mut self, deadline: Timestamp, forced_by_parent: bool, cx: &mut Cx<'_>) {
+        let has_moved = self.life.apply(Move::Stop { deadline, forced_by_parent }, cx);
         // A stopped thread's descendants may still be finishing their turns.
         if has_moved || self.life.has_stopped() {
             self.parent.signal_children(&ThreadSignal::Stop { deadline }, cx);
@@ -63,7 +63,7 @@ impl Thread {
         if self.life.stop_deadline().is_none() || self.turns.is_running() {
             return;
         }
-        if self.busy_children().next().is_some() {
+        if self.awaited_children().next().is_some() {
             let cause = "threads that it started were still working there";
             self.loose_ends.doubt_own_changes(cause, self.turns.count(), cx);
         }

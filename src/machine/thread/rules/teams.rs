@@ -117,10 +117,10 @@ impl Thread {
         if !self.lead.nobody_is_at_work() {
             self.withdraw(&Topic::Rest, cx);
         }
-        self.release_held(cx);
+        self.wake_deferred(cx);
     }
 
-    pub(super) fn retire_team(&mut self, cx: &mut Cx<'_>) {
+    pub(super) fn on_retire_team(&mut self, cx: &mut Cx<'_>) {
         match self.lead.retire_team(&mut self.inbox, self.turns.active().ok()) {
             Retired::Covered { items, turn, call } => self.cover(items, turn, call, cx),
             Retired::Dropped(items) => self.drop_items(items, DropReason::TeamArchived, cx),

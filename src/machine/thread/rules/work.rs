@@ -1,7 +1,8 @@
 //! When a thread's work is over. This is the one place that decides it.
 //!
-//! Work is over when none of it can still move: no turn runs or is to run again, no news waits for
-//! a turn, and the thread waits for no child, team or answer. Its requests end then, and not before.
+//! Work is over when none of it can still move: no turn runs or is to run again, no waking item is
+//! pending but new requests and questions, and the thread waits for no child, team or answer. Its
+//! requests end then, and not before.
 
 use crate::{
     domain::ThreadId,
@@ -27,7 +28,7 @@ impl Thread {
         if runs_again || self.waits_for_others() || self.inbox.has_waking_results() {
             return;
         }
-        if !self.inbox.has_waking_news() {
+        if !self.inbox.has_waking_non_request() {
             self.finish_work(cx);
         } else if !self.requests.owes_any() {
             // The next task gets a reply of its own, which must not replace this one.
@@ -84,11 +85,11 @@ impl Thread {
     }
 
     pub(in crate::machine::thread) fn waits_for_others(&self) -> bool {
-        !self.questions.is_empty() || self.busy_children().next().is_some()
+        !self.questions.is_empty() || self.awaited_children().next().is_some()
     }
 
     /// The members that are at work, and the children that owe it a result.
-    pub(super) fn busy_children(&self) -> impl Iterator<Item = ThreadId> + Clone {
+    pub(super) fn awaited_children(&self) -> impl Iterator<Item = ThreadId> + Clone {
         self.lead.members_at_work().iter().copied().chain(self.parent.owing())
     }
 
@@ -100,7 +101,7 @@ impl Thread {
     /// Whether it is a member that keeps its lead's requests open.
     pub(in crate::machine::thread) fn is_at_work(&self) -> bool {
         let has_work = self.duty() != Duty::None || self.inbox.has_team_work();
-        has_work && !self.holds.has_given_up()
+        has_work && !self.holds.is_parked_by_failures()
     }
 
     /// Whether it is a member with no work but the host's, which must not wake its lead.
