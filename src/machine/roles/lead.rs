@@ -80,10 +80,14 @@ impl Lead {
         stages.contains(stage).then_some(team.id)
     }
 
-    /// A thread leads one team at a time.
+    /// A thread leads one team at a time. It keeps the last until it has confirmed its retirement,
+    /// since there is room for only one such confirmation.
     pub fn check_can_lead(&self) -> Result<()> {
         match self.led() {
             Some((team, Leading::Active | Leading::Closing)) => {
+                Err(Error::AlreadyLeads(team.name.clone()))
+            }
+            Some((team, Leading::Retired)) if self.record.retired.is_some() => {
                 Err(Error::AlreadyLeads(team.name.clone()))
             }
             Some((_, Leading::Retired)) | None => Ok(()),
@@ -250,7 +254,8 @@ mod tests {
 
         let retired = lead.retire_team(&mut inbox, None);
         assert!(matches!(retired, Retired::Dropped(items) if items.len() == 2));
-        assert_eq!((lead.live_team(), lead.check_can_lead()), (None, Ok(())));
+        assert!(lead.has_retired(TEAM));
+        assert_eq!(lead.check_can_lead(), Err(Error::AlreadyLeads("crew".into())));
 
         let ((), step) = rig.step(|cx| {
             lead.confirm_retirement(&inbox, cx);
@@ -258,6 +263,7 @@ mod tests {
         });
         let [TeamSignal::Retired { unread, .. }] = step.signals_to_team()[..] else { panic!() };
         assert_eq!(unread, &[LEAD.item(1), LEAD.item(2)]);
+        assert_eq!(lead.check_can_lead(), Ok(()));
     }
 
     #[test]
