@@ -8,7 +8,7 @@ use crate::{
     machine::{
         Step,
         message::{
-            Call, Draft, NewThread, ThreadInput, ThreadSignal,
+            Call, Control, Draft, NewThread, ThreadInput, ThreadSignal,
             attempt::{Effect, Report},
             to_thread::{Admit, Stop, ThreadCall},
         },
@@ -146,4 +146,22 @@ fn a_member_that_is_told_to_stop_finishes_its_turn_and_never_takes_work_again() 
         Some(&EventKind::ItemsSettled { items: vec![ALICE.item(2)], state })
     );
     assert!(alice.thread.status() == Status::Stopped && step.effects.is_empty());
+}
+
+#[test]
+fn a_session_that_lost_its_history_is_briefed_even_if_its_attempt_was_released() {
+    let mut alice = Alice::new();
+    let ticket = alice.ticket;
+    alice.signal(ThreadSignal::TurnGranted { ticket });
+    alice.signal(ThreadSignal::Control(Control::Suspend));
+    let opened = Report::Opened { ticket, session: None, history_lost: true };
+    let step = alice.handle(ThreadInput::Report(opened));
+    assert_eq!(step.events, [EventKind::SessionLost { thread: ALICE }]);
+
+    let step = alice.signal(ThreadSignal::Control(Control::Resume));
+    let [Effect::Start { ticket, .. }] = step.effects[..] else { panic!("{step:?}") };
+    alice.ticket = ticket;
+    let step = alice.start_turn();
+    let [Effect::Run(dispatch)] = &step.effects[..] else { panic!("{step:?}") };
+    assert!(dispatch.briefing.as_ref().unwrap().history_lost);
 }

@@ -18,6 +18,12 @@ use crate::{
 
 impl Thread {
     pub(super) fn on_report(&mut self, report: Report, cx: &mut Cx<'_>) {
+        // Also from an attempt that was released: the executor keeps the new session for the next
+        // one, and does not say this again.
+        if let Report::Opened { history_lost: true, .. } = report {
+            self.session.on_history_lost();
+            cx.emit(EventKind::SessionLost { thread: self.id() });
+        }
         if !self.is_current(&report) {
             return;
         }
@@ -26,9 +32,7 @@ impl Thread {
                 let wanted = ThreadSignal::TurnWanted { thread: self.id(), ticket };
                 self.signal(self.profile.root, wanted, cx);
             }
-            Report::Opened { session, history_lost, .. } => {
-                self.on_opened(session, history_lost, cx)
-            }
+            Report::Opened { session, .. } => self.on_opened(session, cx),
             Report::OpenFailed { error, .. } => self.on_open_failed(&error, cx),
             Report::Began(_) => self.turns.on_began(),
             Report::Steered { turn, item, accepted } => self.on_steered(turn, item, accepted, cx),

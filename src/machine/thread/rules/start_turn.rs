@@ -90,12 +90,8 @@ impl Thread {
         }
     }
 
-    pub(super) fn on_opened(&mut self, state: Option<String>, history_lost: bool, cx: &mut Cx<'_>) {
+    pub(super) fn on_opened(&mut self, state: Option<String>, cx: &mut Cx<'_>) {
         self.session.set_state(state);
-        if history_lost {
-            self.session.on_history_lost();
-            cx.emit(EventKind::SessionLost { thread: self.id() });
-        }
         // If there is no longer a reason for the turn, `advance_launch` releases the attempt.
         if self.due(cx).is_some() && !self.is_rate_limited(cx) {
             self.launch = Launch::None;
