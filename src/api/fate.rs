@@ -29,6 +29,10 @@ impl Fate {
             ItemState::Covered { turn } => {
                 format!("It started no turn, because the turn {turn} had already read it.")
             }
+            ItemState::Dropped { reason } if item.mail.item.redelivered => format!(
+                "A turn that did not complete may have seen it. It was then dropped, because {}.",
+                why_dropped(reason)
+            ),
             ItemState::Dropped { reason } => {
                 format!("It was dropped and started no turn, because {}.", why_dropped(reason))
             }

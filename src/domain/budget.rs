@@ -80,7 +80,8 @@ impl Budget {
 
 /// The part of a [`Budget`] that has run out, with the most that it allowed.
 ///
-/// Its text is `200 turns`, `50000 tokens` or `$2.5`, and parses back to the same value.
+/// In JSON it is an object such as `{"turns": 200}`. In Rust it displays as `200 turns`,
+/// `50000 tokens` or `$2.5`, and parses back from that.
 ///
 /// ```
 /// use teamwake::{BudgetBound, Error};

@@ -84,7 +84,7 @@ pub enum EventKind {
     #[non_exhaustive]
     PermissionDenied { turn: TurnId, title: String, cause: String },
     /// A thread has parked because its tree's budget is used up. `bound` is the part that ran out,
-    /// and is missing only from events that the first release stored.
+    /// and has no value only in events that the first release stored.
     #[non_exhaustive]
     BudgetExhausted { root: ThreadId, thread: ThreadId, cause: String, bound: Option<BudgetBound> },
     /// No turn of this agent starts until the given time.

@@ -141,3 +141,41 @@ fn an_unknown_item_has_no_fate() {
     let (status, answer) = Project::serving("", "").call("/v1/items/it_7_7/fate", None);
     assert_eq!((status, &answer["error"]["code"]), (404, &json!("unknown_item")));
 }
+
+#[test]
+fn an_item_that_a_turn_had_is_not_said_to_have_started_none() {
+    let project = Project::serving("", "");
+    let team = new_team(&project);
+    let message = tell_lead(&project, &team);
+    let prompt = project.prompt("th_1", "read your mail");
+    let _turn = project.agents.turn("th_1");
+    project.post("/v1/threads/th_1/interrupt", json!({}));
+    project.outcome(&prompt);
+    project.post(&format!("/v1/teams/{team}/cleanup"), json!({}));
+    let explanation = "A turn that did not complete may have seen it. \
+        It was then dropped, because its team was cleaned up.";
+    assert_fate(&project, &message, "dropped", explanation);
+}
+
+#[test]
+fn a_quiet_message_is_not_given_as_the_cause_of_a_turn() {
+    let project = Project::serving("", "");
+    let parent = project.root();
+    let team = text(&parent.call("team_create", json!({"name": "crew"}))["team"]);
+    let child = text(&parent.call("thread_spawn", json!({"prompt": "work"}))["thread"]);
+    tell_lead(&project, &team);
+    parent.finish("waiting");
+    project.agents.turn(&child).finish("the result");
+    let _turn = project.agents.turn("th_1");
+    let why = project.output(&["why", "tn_1_2"]);
+    assert!(why.contains("because there was news for it:"), "{why}");
+}
+
+#[test]
+fn a_thread_that_the_budget_parked_is_said_to_need_a_resume() {
+    let project = Project::serving("[budget]\nturns = 0", "");
+    project.begin(json!({}));
+    eventually("it parks", || project.events("budget-exhausted").pop());
+    let why = project.output(&["why", "th_1"]);
+    assert!(why.contains("once that is raised, it waits for `teamwake resume th_1`"), "{why}");
+}

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde::Serialize;
 use teamwake::{
-    Initiator, ItemId, ItemInfo, ItemState, Outcome, Provenance, Sender, Status, ThreadId,
-    ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, Usage,
+    Initiator, ItemId, ItemInfo, ItemKind, ItemState, Outcome, ParkReason, Provenance, Sender,
+    Status, ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, Usage,
     api::{Fate, RequestState},
 };
 
@@ -87,6 +87,12 @@ fn present_state(thread: &ThreadInfo) -> Option<String> {
             obstacles.push("it waits for an answer; see `teamwake approvals`".into());
         }
         Status::Paused => obstacles.push(format!("it waits for `teamwake resume {}`", thread.id)),
+        Status::Parked if thread.park_reason == Some(ParkReason::Budget) => {
+            obstacles.push(format!(
+                "once that is raised, it waits for `teamwake resume {}`",
+                thread.root
+            ));
+        }
         _ => {}
     }
     if obstacles.is_empty() {
@@ -132,9 +138,17 @@ fn request_lines(outcome: Option<&Outcome>) -> Vec<String> {
 async fn explain_turn(client: &Client, id: TurnId) -> Result<Explained> {
     let turn: TurnInfo = client.get(&format!("/v1/turns/{id}")).await?;
     let thread = client.thread(id.thread()).await?;
+    let mut items: Vec<ItemInfo> = Vec::new();
+    for item in &turn.envelope.items {
+        items.push(client.get(&format!("/v1/items/{}", item.id)).await?);
+    }
+    // The initiator also counts a quiet message, which did not start the turn.
+    let was_written_to = items.iter().any(|info| {
+        info.wakes && matches!(info.mail.item.kind, ItemKind::Request | ItemKind::Message)
+    });
     let cause = match turn.envelope.initiator {
         Initiator::Host => "the host prompted it",
-        Initiator::Agent => "it was sent a request or a message",
+        Initiator::Agent if was_written_to => "it was sent a request or a message",
         _ => "there was news for it",
     };
     let mut lines = vec![format!(
@@ -143,11 +157,10 @@ async fn explain_turn(client: &Client, id: TurnId) -> Result<Explained> {
         time(turn.started_at),
         turn.envelope.attempt,
     )];
-    for item in &turn.envelope.items {
-        let info: ItemInfo = client.get(&format!("/v1/items/{}", item.id)).await?;
+    for (item, info) in turn.envelope.items.iter().zip(&items) {
         let quiet = if info.wakes { "" } else { " (rode along)" };
         let redelivered = if item.redelivered { " (redelivered)" } else { "" };
-        lines.push(format!("  {}{quiet}{redelivered}", summary(&info)));
+        lines.push(format!("  {}{quiet}{redelivered}", summary(info)));
     }
     if let Some(end) = &turn.end {
         for item in &end.steered {

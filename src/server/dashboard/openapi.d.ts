@@ -1019,7 +1019,8 @@ export interface components {
         /**
          * @description The part of a [`Budget`] that has run out, with the most that it allowed.
          *
-         *     Its text is `200 turns`, `50000 tokens` or `$2.5`, and parses back to the same value.
+         *     In JSON it is an object such as `{"turns": 200}`. In Rust it displays as `200 turns`,
+         *     `50000 tokens` or `$2.5`, and parses back from that.
          */
         BudgetBound: {
             /**
@@ -1040,7 +1041,7 @@ export interface components {
         };
         /**
          * @description A thread has parked because its tree's budget is used up. `bound` is the part that ran out,
-         *     and is missing only from events that the first release stored.
+         *     and has no value only in events that the first release stored.
          */
         BudgetExhaustedEvent: {
             /** @description When it happened. */
