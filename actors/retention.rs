@@ -21,10 +21,10 @@ pub(super) fn start(system: &Arc<System>) {
 
 async fn keep_expiring(system: Arc<System>) {
     let retention = system.settings.retention;
+    let kept_millis = u64::try_from(retention.as_millis()).unwrap_or(u64::MAX);
     let pause = (retention / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
     tokio::time::sleep(pause.min(LONGEST_FIRST_PAUSE)).await;
     loop {
-        let kept_millis = u64::try_from(retention.as_millis()).unwrap_or(u64::MAX);
         let cutoff = Timestamp(system.clock.now().as_millis().saturating_sub(kept_millis));
         if let Err(error) = system.store.expire(cutoff).await
             && system.store.halt.check().is_ok()

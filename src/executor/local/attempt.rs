@@ -25,7 +25,7 @@ use crate::{
 
 /// The actor's end of an attempt's task.
 pub(super) struct AttemptHandle {
-    coordinator: Arc<dyn Coordinator>,
+    pub coordinator: Arc<dyn Coordinator>,
     may_open: Notify,
     dispatch: Mutex<Option<oneshot::Sender<Box<Dispatch>>>>,
     pub steering: Arc<Steering>,
@@ -85,7 +85,6 @@ impl Attempt for AttemptHandle {
 
 pub(super) struct AttemptTask {
     pub executor: Arc<LocalExecutor>,
-    pub coordinator: Arc<dyn Coordinator>,
     pub thread: ThreadId,
     pub owner: Owner,
     pub ticket: u64,
@@ -133,12 +132,13 @@ impl AttemptTask {
     }
 
     pub fn report(&self, report: Report) {
-        self.coordinator.report(self.thread, report);
+        self.handle.coordinator.report(self.thread, report);
     }
 
     /// The worktree comes first, so that no slot waits for a repository.
     async fn take_slot(&self) -> Option<Arc<Slot>> {
-        let made = ensure_worktree(&self.spec.profile, &self.executor.git, &*self.coordinator);
+        let made =
+            ensure_worktree(&self.spec.profile, &self.executor.git, &*self.handle.coordinator);
         if let Err(error) = made.await {
             self.report(Report::OpenFailed { ticket: self.ticket, error: error.into() });
             return None;
@@ -183,7 +183,7 @@ impl AttemptTask {
             Some(open) => (open, false),
             None => {
                 // No agent starts for an item that a crash could still take back.
-                self.coordinator.sync().await?;
+                self.handle.coordinator.sync().await?;
                 let open = self.open_new_session().await?;
                 let history_lost = open.session.history_lost();
                 (held.insert(open), history_lost)

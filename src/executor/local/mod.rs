@@ -108,7 +108,6 @@ impl Runner for LocalRunner {
             AttemptHandle::new(self.coordinator.clone(), &self.executor.halted);
         let task = AttemptTask {
             executor: self.executor.clone(),
-            coordinator: self.coordinator.clone(),
             thread: self.thread,
             owner: self.owner,
             ticket,

@@ -64,7 +64,7 @@ impl AttemptTask {
             id,
             slot: slot.clone(),
             progress: progress.clone(),
-            coordinator: self.coordinator.clone(),
+            coordinator: self.handle.coordinator.clone(),
         }));
         let work = catch_provider_panic(async {
             let turn = self.prepare(dispatch, scope.clone(), progress.clone()).await?;
@@ -94,11 +94,11 @@ impl AttemptTask {
         scope: TurnScope,
         progress: Arc<ProgressBuffer>,
     ) -> Result<Turn> {
-        let TurnTexts { mail, briefing } = self.coordinator.read_turn(&dispatch).await?;
+        let TurnTexts { mail, briefing } = self.handle.coordinator.read_turn(&dispatch).await?;
         let Dispatch { start, permissions, must_ask, needs_plan, team_rests, .. } = dispatch;
         let start = Arc::unwrap_or_clone(start);
         Ok(Turn::from(TurnParts {
-            tools: self.coordinator.clone().tools(start.envelope.turn, scope),
+            tools: self.handle.coordinator.clone().tools(start.envelope.turn, scope),
             envelope: start.envelope,
             mail,
             briefing,
@@ -148,7 +148,7 @@ impl AttemptTask {
     async fn finish_calls_and_inspect(&self, turn: TurnId, scope: &TurnScope) {
         scope.end_calls().await;
         // If this fails, the machine sees a turn that was not inspected, and doubts its changes.
-        if let Ok(Some(found)) = self.coordinator.inspect(&self.spec.profile).await {
+        if let Ok(Some(found)) = self.handle.coordinator.inspect(&self.spec.profile).await {
             self.report(Report::Inspected(turn, found));
         }
     }

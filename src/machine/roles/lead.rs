@@ -80,17 +80,13 @@ impl Lead {
         stages.contains(stage).then_some(team.id)
     }
 
-    /// A thread leads one team at a time. It keeps the last until it has confirmed its retirement,
-    /// since there is room for only one such confirmation.
+    /// A thread leads one team at a time. A retired team still counts until it has been told so,
+    /// because the record has room for only one team that is yet to be told.
     pub fn check_can_lead(&self) -> Result<()> {
+        let is_leading = self.live_team().is_some() || self.record.retired.is_some();
         match self.led() {
-            Some((team, Leading::Active | Leading::Closing)) => {
-                Err(Error::AlreadyLeads(team.name.clone()))
-            }
-            Some((team, Leading::Retired)) if self.record.retired.is_some() => {
-                Err(Error::AlreadyLeads(team.name.clone()))
-            }
-            Some((_, Leading::Retired)) | None => Ok(()),
+            Some((team, _)) if is_leading => Err(Error::AlreadyLeads(team.name.clone())),
+            Some(_) | None => Ok(()),
         }
     }
 
