@@ -35,8 +35,15 @@ const INSTRUCTIONS: &str = "These tools let you hand work to other agents and ta
     Other agents work in the background. When you have nothing to do but wait for them, end your \
     turn: you are woken with their results. Never poll.";
 
-/// Each token, with the tools of its session's running turn.
-type Grants = Arc<Mutex<HashMap<String, Option<Tools>>>>;
+/// By token.
+type Grants = Arc<Mutex<HashMap<String, Grant>>>;
+
+#[derive(Default)]
+struct Grant {
+    /// The tools of the session's running turn.
+    tools: Option<Tools>,
+    was_used: bool,
+}
 
 /// The MCP server through which [ACP agents](crate::provider::acp) reach their tools.
 ///
@@ -82,11 +89,15 @@ impl ToolServer for McpServer {
     }
 
     fn grant(&self, token: &str, tools: Option<Tools>) {
-        self.grants.lock().insert(token.into(), tools);
+        self.grants.lock().entry(token.into()).or_default().tools = tools;
     }
 
     fn revoke(&self, token: &str) {
         self.grants.lock().remove(token);
+    }
+
+    fn was_used(&self, token: &str) -> bool {
+        self.grants.lock().get(token).is_some_and(|grant| grant.was_used)
     }
 }
 
@@ -105,8 +116,13 @@ struct Caller {
 }
 
 async fn identify(State(grants): State<Grants>, mut request: Request, next: Next) -> Response {
-    let Some(tools) = bearer(request.headers()).and_then(|token| grants.lock().get(token).cloned())
-    else {
+    let tools = bearer(request.headers()).and_then(|token| {
+        let mut grants = grants.lock();
+        let grant = grants.get_mut(token)?;
+        grant.was_used = true;
+        Some(grant.tools.clone())
+    });
+    let Some(tools) = tools else {
         return (StatusCode::UNAUTHORIZED, "this token is unknown or has been revoked")
             .into_response();
     };

@@ -25,6 +25,7 @@ mod process;
 mod redact;
 mod session;
 mod settings;
+mod tools;
 mod transcript;
 mod tree;
 
@@ -48,6 +49,13 @@ pub trait ToolServer: Send + Sync + 'static {
 
     /// Stops accepting a token.
     fn revoke(&self, token: &str);
+
+    /// Whether any request has come with this token. The host is warned of an agent that has sent
+    /// none, so a server that does not keep track says yes.
+    fn was_used(&self, token: &str) -> bool {
+        let _ = token;
+        true
+    }
 }
 
 /// A provider that runs any ACP agent.

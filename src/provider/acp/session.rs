@@ -5,8 +5,8 @@ use std::{fmt, io::ErrorKind, path::PathBuf, sync::Arc, time::Duration};
 use agent_client_protocol::{
     schema::ProtocolVersion,
     v1::schema::{
-        CancelNotification, HttpHeader, Implementation, InitializeRequest, LoadSessionRequest,
-        McpServer, McpServerHttp, NewSessionRequest, PromptRequest,
+        CancelNotification, Implementation, InitializeRequest, LoadSessionRequest,
+        NewSessionRequest, PromptRequest,
     },
 };
 use futures::StreamExt;
@@ -14,12 +14,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    AcpAgent, SERVER_NAME, ToolServer,
+    AcpAgent, SERVER_NAME,
     classify::{classify, classify_text, describe},
     link::{Failure, Link},
     process::{self, Process, Stray},
     redact::Redactor,
     settings::{ASKING_MODES, Defaults, PLAN_MODES, Setting},
+    tools::Grant,
     transcript::Transcript,
     tree::Tree,
 };
@@ -66,29 +67,15 @@ enum Steered {
     MayHaveStartedTurn,
 }
 
-/// A token that the tool server accepts until this is dropped.
-struct Grant {
-    server: Arc<dyn ToolServer>,
-    token: String,
-}
-
-impl Drop for Grant {
-    fn drop(&mut self) {
-        self.server.revoke(&self.token);
-    }
-}
-
 impl AcpSession {
     pub(super) async fn open(
         agent: AcpAgent,
         context: &SessionContext,
     ) -> Result<Self, ProviderError> {
         let cwd = directory(context)?;
-        let grant =
-            Grant { server: agent.tools.clone(), token: uuid::Uuid::new_v4().simple().to_string() };
-        grant.server.grant(&grant.token, None);
+        let grant = Grant::new(&agent);
         let variables = agent.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let redactor = Arc::new(Redactor::new(variables.chain([("TOKEN", grant.token.as_str())])));
+        let redactor = Arc::new(Redactor::new(variables.chain([("TOKEN", grant.token())])));
 
         let stray = Stray::new(redactor.clone());
         let (Process { tree, child }, outgoing, incoming) =
@@ -133,17 +120,8 @@ impl AcpSession {
                 "the agent speaks ACP version {version}, not 1"
             )));
         }
-        if capabilities["mcpCapabilities"]["http"] != true {
-            return Err(ProviderError::fatal(
-                "the agent cannot use an MCP server over HTTP, and so has no team tools",
-            ));
-        }
 
-        let authorization =
-            HttpHeader::new("Authorization", format!("Bearer {}", self.grant.token));
-        let tools =
-            McpServerHttp::new(SERVER_NAME, self.grant.server.url()).headers(vec![authorization]);
-        let servers = vec![McpServer::Http(tools)];
+        let servers = self.grant.servers(capabilities)?;
         if let Some(stored) = stored {
             let stored: State = serde_json::from_str(stored).unwrap_or_default();
             // Resuming is cheaper, because loading replays the whole history.
@@ -330,9 +308,9 @@ impl AcpSession {
 impl Session for AcpSession {
     async fn run(&mut self, turn: Turn) -> Result<String, ProviderError> {
         self.configure(&turn).await?;
-        self.grant.server.grant(&self.grant.token, Some(turn.tools().clone()));
+        self.grant.begin_turn(turn.tools().clone());
         let reply = self.prompt(&turn).await;
-        self.grant.server.grant(&self.grant.token, None);
+        self.grant.end_turn();
         if self.may_run_own_turn {
             self.link.notify(CancelNotification::new(self.state.session.clone()));
         }
