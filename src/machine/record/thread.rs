@@ -27,6 +27,9 @@ pub(crate) struct Profile {
     pub ancestors: Vec<String>,
     pub cwd: Option<PathBuf>,
     pub worktree: Option<Worktree>,
+    /// The user's directory that `cwd` stands for, if that is in its own worktree or an ancestor's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<PathBuf>,
     pub metadata: BTreeMap<String, String>,
     pub created_at: Timestamp,
 }
@@ -45,6 +48,7 @@ impl Profile {
             ancestors: Vec::new(),
             cwd: None,
             worktree: None,
+            project: None,
             metadata: BTreeMap::new(),
             created_at,
         }

@@ -157,6 +157,7 @@ impl Thread {
             ancestors: parent.ancestors.iter().chain([&parent.agent]).cloned().collect(),
             cwd: options.cwd.clone().or_else(|| parent.cwd.clone()),
             worktree: None,
+            project: if options.cwd.is_none() { parent.project.clone() } else { None },
             metadata: options.metadata.clone(),
             created_at: cx.now,
         };
@@ -165,6 +166,7 @@ impl Thread {
         {
             let (worktree, cwd) = plan_worktree(origin.clone(), dir, &team.name, name, cx.rng);
             child.worktree = Some(worktree);
+            child.project = parent.project.clone().or_else(|| parent.cwd.clone());
             child.cwd = Some(cwd);
         }
         child
