@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
 
-use super::System;
+use super::{System, recap};
 use crate::{
     domain::{Changes, Error, Result, ThreadId, TurnId},
     executor::{Coordinator, TurnScope, TurnTexts},
@@ -65,7 +65,11 @@ impl System {
             needs_plan,
             branch: profile.worktree.as_ref().map(|worktree| worktree.branch.clone()),
             agents: self.settings.policy.agents(),
-            history_lost: *history_lost,
+            recap: if *history_lost {
+                Some(recap::read(&self.store, profile).await?)
+            } else {
+                None
+            },
         })
     }
 

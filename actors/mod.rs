@@ -18,6 +18,7 @@ mod coordinator;
 mod driver;
 mod heartbeat;
 mod member;
+mod recap;
 mod retention;
 mod shutdown;
 mod supervisor;

@@ -23,6 +23,7 @@ impl System {
         // A working turn may unblock one that waits for it. So repeat until a round finds none
         // working. After that only a person could move a turn on.
         while self.wind_down(deadline).await == WoundDown::TurnWasWorking {}
+        self.executor.flush_sessions();
         // Cut off the turns that are left.
         self.wind_down(self.clock.now()).await;
         let synced = self.store.sync().await;

@@ -20,11 +20,16 @@ pub struct Args {
     log_json: bool,
 }
 
-pub fn start(args: &Args) {
+/// `has_timeline` is whether the command prints events on stderr.
+pub fn start(args: &Args, has_timeline: bool) {
     let logs =
         fmt::layer().with_writer(io::stderr).with_ansi(false).with_span_events(FmtSpan::CLOSE);
     let logs = if args.log_json { logs.json().boxed() } else { logs.boxed() };
     // Only our own logs: those of the protocol crates can quote tokens and prompts.
-    let own = Targets::new().with_target("teamwake", args.log);
+    let mut own = Targets::new().with_target("teamwake", args.log);
+    if has_timeline && !args.log_json {
+        // Each warning of a session is an event too, and would be printed twice.
+        own = own.with_target("teamwake::session", LevelFilter::OFF);
+    }
     tracing_subscriber::registry().with(logs.with_filter(own)).init();
 }

@@ -54,7 +54,7 @@ enum Command {
 #[tokio::main]
 async fn main() -> ExitCode {
     let cli = Cli::parse();
-    logs::start(&cli.logs);
+    logs::start(&cli.logs, matches!(cli.command, Command::Run(_)));
     #[cfg(unix)]
     host::raise_descriptor_limit();
 

@@ -103,6 +103,12 @@ impl Timeline {
             EventKind::SessionLost { thread, .. } => {
                 (*thread, "lost its session and begins a new one".into())
             }
+            EventKind::SessionWarning { thread, cause, .. } => {
+                (*thread, format!("warning: {}", brief(cause, 500)))
+            }
+            EventKind::SaidAfterTurn { thread, text, .. } => {
+                (*thread, format!("says after its turn: {}", brief(text, 2000)))
+            }
             EventKind::ApprovalRequested { approval, .. } => (
                 approval.thread(),
                 format!(

@@ -78,7 +78,10 @@ pub enum Error {
     #[error("only its claimant or the lead may end {0}; claim it first with team_claim")]
     NotClaimant(TaskId),
     /// The call comes from outside the caller's running turn.
-    #[error("your turn is over; tools work only while it runs")]
+    #[error(
+        "your turn is over, and tools work only while it runs; if you have more to report, say it \
+         in plain text, which is passed on"
+    )]
     TurnOver,
 
     /// A member that has not stopped has this name.

@@ -105,7 +105,7 @@ pub enum EventKind {
     /// A provider could not open a thread's session.
     #[non_exhaustive]
     SessionFailed { thread: ThreadId, cause: String },
-    /// A provider could not restore a thread's session and began a new one.
+    /// A thread's session could not be restored, or was full. It goes on in a new one.
     #[non_exhaustive]
     SessionLost { thread: ThreadId },
     /// A team was created.
@@ -147,6 +147,13 @@ pub enum EventKind {
     /// Cleanup threw these changes of a member away, as it was told to.
     #[non_exhaustive]
     WorkDiscarded { thread: ThreadId, changes: Changes },
+    /// A thread's session runs, but not as the host may expect. For example, its agent has no mode
+    /// in which the policy binds it, or has never reached the tools.
+    #[non_exhaustive]
+    SessionWarning { thread: ThreadId, cause: String },
+    /// A thread's agent said this while it had no turn. Its parent, if it has one, gets a message.
+    #[non_exhaustive]
+    SaidAfterTurn { thread: ThreadId, text: String },
 }
 
 impl EventKind {

@@ -142,6 +142,8 @@ pub enum ProviderErrorKind {
     },
     /// See [`ProviderError::fatal`].
     Fatal,
+    /// See [`ProviderError::context_full`].
+    ContextFull,
 }
 
 impl ProviderError {
@@ -161,7 +163,14 @@ impl ProviderError {
         Self { kind: ProviderErrorKind::Fatal, message: message.to_string() }
     }
 
-    /// Whether it is retryable, a rate limit or fatal.
+    /// The conversation no longer fits the model. The session is closed and its state forgotten, and
+    /// the turn runs again in a new one, whose prompt says how far the work has got. That spends an
+    /// attempt only if the new session fills up too, before it has completed a turn.
+    pub fn context_full(message: impl ToString) -> Self {
+        Self { kind: ProviderErrorKind::ContextFull, message: message.to_string() }
+    }
+
+    /// What the runtime does about it.
     pub fn kind(&self) -> ProviderErrorKind {
         self.kind
     }

@@ -48,6 +48,9 @@ pub(crate) trait Executor: Send + Sync {
     /// Waits until the thread has no session, so that its agent can no longer be acting.
     fn session_closed(&self, thread: ThreadId) -> BoxFuture<'_, ()>;
 
+    /// Reports at once what agents have said since their turns, and is still being gathered.
+    fn flush_sessions(&self);
+
     fn workspaces(&self) -> &dyn Workspaces;
 }
 

@@ -1,5 +1,6 @@
 //! The role text that opens a turn whose agent may not know who it is.
 
+use super::Recap;
 use crate::domain::{Member, Status, ThreadId};
 
 #[derive(Debug)]
@@ -11,7 +12,8 @@ pub(crate) struct Briefing {
     pub leads: Option<TeamSnapshot>,
     /// The name of the team that it last led, if that is archived.
     pub archived: Option<String>,
-    pub history_lost: bool,
+    /// How far its work has got, if it has lost its conversation.
+    pub recap: Option<Recap>,
     pub needs_plan: bool,
     /// The branch of its worktree.
     pub branch: Option<String>,
@@ -93,13 +95,7 @@ impl Briefing {
         if self.agents.len() > 1 {
             lines.push(format!("The agents that you can spawn: {}.", self.agents.join(", ")));
         }
-        if self.history_lost {
-            lines.push(
-                "Your earlier conversation could not be restored. Work that you did in it may \
-                 already be on disk, so look before you repeat anything."
-                    .into(),
-            );
-        }
+        lines.extend(self.recap.as_ref().map(Recap::render));
         lines.join("\n")
     }
 }

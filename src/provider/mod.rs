@@ -18,7 +18,9 @@ mod briefing;
 mod closure;
 mod erased;
 mod progress;
+mod recap;
 pub(crate) mod render;
+mod reporter;
 mod steer;
 mod turn;
 
@@ -31,6 +33,8 @@ use std::{
 pub(crate) use briefing::{Briefing, TeamSnapshot};
 pub(crate) use erased::{AnyProvider, AnySession};
 pub(crate) use progress::ProgressBuffer;
+pub(crate) use recap::{ChildSummary, Recap};
+pub use reporter::Reporter;
 pub use steer::Steer;
 pub(crate) use steer::Steering;
 pub use tokio_util::sync::CancellationToken;
@@ -136,6 +140,7 @@ pub struct SessionContext {
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) metadata: BTreeMap<String, String>,
     pub(crate) state: Option<String>,
+    pub(crate) reporter: Reporter,
 }
 
 impl SessionContext {
@@ -178,5 +183,10 @@ impl SessionContext {
     /// The last [`Session::state`] that was stored for it.
     pub fn state(&self) -> Option<&str> {
         self.state.as_deref()
+    }
+
+    /// Where the session says what belongs to no one turn. Keep a clone.
+    pub fn reporter(&self) -> &Reporter {
+        &self.reporter
     }
 }

@@ -107,7 +107,7 @@ pub(crate) fn cut(id: ItemId, text: &str, bytes: usize) -> Cow<'_, str> {
 }
 
 /// Attribute values are ids, kinds and checked names, so none needs escaping.
-fn wrap(item: &Item, body: &str) -> String {
+pub(super) fn wrap(item: &Item, body: &str) -> String {
     let mut tag = format!(r#"<{TAG} id="{}" kind="{}" from="{}""#, item.id, item.kind, item.from);
     let mut attribute = |name: &str, value: &dyn ToString| {
         tag.push_str(&format!(r#" {name}="{}""#, value.to_string()));
@@ -167,7 +167,7 @@ fn covered(covered: &[Covered]) -> String {
 
 /// Keeps a body from passing for an item's tag. Wherever it has the tag's name, in any letter case,
 /// the hyphen is put in brackets.
-fn defuse(body: &str) -> String {
+pub(super) fn defuse(body: &str) -> String {
     // Beyond ASCII, the Kelvin sign and the dotted and dotless I change case into the name.
     fn spells(mut chars: impl Iterator<Item = char>, word: impl Iterator<Item = char>) -> bool {
         let same = |found: char, wanted: char| {

@@ -18,7 +18,7 @@ use crate::{
         Agents, Cx, Ids, Machine, Policy, Step,
         message::{
             Call, CallId, Control, Letter, Options, Recipient, ThreadInput,
-            attempt::{Effect, Report},
+            attempt::{Effect, Report, SessionOrigin},
             to_thread::{ApplyControl, SetBudget},
         },
         record::{Phase, Wake, Write},
@@ -378,7 +378,8 @@ impl World {
                 (None, Report::OpenFailed { ticket, error })
             }
             (Stage::Granted(ticket), _) => {
-                (Some(Stage::Opened), Report::Opened { ticket, session: None, history_lost: false })
+                let origin = SessionOrigin::Kept;
+                (Some(Stage::Opened), Report::Opened { ticket, session: None, origin })
             }
             (Stage::Dispatched(turn), _) => (Some(Stage::Running(turn)), Report::Began(turn)),
             (Stage::Running(turn), error) => {

@@ -12,14 +12,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     LocalExecutor,
+    relay::Relay,
     sessions::{OpenSession, Owner},
     slots::Slot,
 };
 use crate::{
     domain::{Error, ItemId, Mail, ProviderError, ThreadId, TurnId, excerpt},
     executor::{Attempt, Coordinator, ensure_worktree},
-    machine::message::attempt::{Dispatch, Report, SessionSpec},
-    provider::{SessionContext, Steer, Steering},
+    machine::message::attempt::{Dispatch, Report, SessionOrigin, SessionSpec},
+    provider::{Reporter, SessionContext, Steer, Steering},
     support::catch_panic,
 };
 
@@ -96,7 +97,7 @@ pub(super) struct AttemptTask {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum SessionFate {
     Keep,
-    /// It failed to open, or its provider did not end the turn itself and may still be acting.
+    /// It failed to open or is full, or its provider did not end the turn itself and may still be acting.
     Close,
 }
 
@@ -166,9 +167,7 @@ impl AttemptTask {
             None => return SessionFate::Keep,
         }
         match (self.unless_released(dispatch).await, session) {
-            (Some(Ok(dispatch)), Some(open)) => {
-                self.run_turn(&mut *open.session, *dispatch, slot).await
-            }
+            (Some(Ok(dispatch)), Some(open)) => self.run_turn(open, *dispatch, slot).await,
             (_, _) => SessionFate::Keep,
         }
     }
@@ -179,17 +178,21 @@ impl AttemptTask {
             // A task of its own, so that it finishes even if this attempt is released.
             self.executor.tasks.spawn(dead.close());
         }
-        let (open, history_lost) = match held {
-            Some(open) => (open, false),
+        let (open, origin) = match held {
+            Some(open) => (open, SessionOrigin::Kept),
             None => {
                 // No agent starts for an item that a crash could still take back.
                 self.handle.coordinator.sync().await?;
                 let open = self.open_new_session().await?;
-                let history_lost = open.session.history_lost();
-                (held.insert(open), history_lost)
+                let origin = match &self.spec.state {
+                    _ if open.session.history_lost() => SessionOrigin::Lost,
+                    Some(_) => SessionOrigin::Restored,
+                    None => SessionOrigin::New,
+                };
+                (held.insert(open), origin)
             }
         };
-        Ok(Report::Opened { ticket: self.ticket, session: open.session.state(), history_lost })
+        Ok(Report::Opened { ticket: self.ticket, session: open.session.state(), origin })
     }
 
     async fn open_new_session(&self) -> Result<OpenSession, ProviderError> {
@@ -209,9 +212,11 @@ impl AttemptTask {
             cwd: profile.cwd.clone(),
             metadata: profile.metadata.clone(),
             state: self.spec.state.clone(),
+            reporter: Reporter::default(),
         };
+        let relay = Relay::start(self.thread, context.reporter.clone(), &self.handle.coordinator);
         let open = async move { provider.open(context).await };
-        self.executor.sessions.open(self.thread, open.boxed()).await
+        self.executor.sessions.open(self.thread, open.boxed(), relay).await
     }
 }
 

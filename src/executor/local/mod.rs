@@ -2,6 +2,7 @@
 
 mod attempt;
 mod git;
+mod relay;
 mod sessions;
 mod slots;
 mod turn;
@@ -84,6 +85,10 @@ impl Executor for LocalExecutor {
 
     fn session_closed(&self, thread: ThreadId) -> BoxFuture<'_, ()> {
         self.sessions.closed(thread).boxed()
+    }
+
+    fn flush_sessions(&self) {
+        self.sessions.flush_idle();
     }
 
     fn workspaces(&self) -> &dyn Workspaces {

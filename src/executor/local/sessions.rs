@@ -16,6 +16,7 @@ use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::relay::Relay;
 use crate::{
     domain::{ProviderError, ThreadId},
     provider::AnySession,
@@ -54,6 +55,7 @@ pub(super) struct Owner(u64);
 
 pub(super) struct OpenSession {
     pub session: Box<dyn AnySession>,
+    pub relay: Relay,
     place: Place,
     exclusive: Lock<ThreadId>,
 }
@@ -116,11 +118,18 @@ impl Sessions {
         if state.places - state.closing > self.most { state.take_longest_idle() } else { None }
     }
 
+    pub fn flush_idle(&self) {
+        for (_, idle) in self.state.lock().idle.values() {
+            idle.relay.flush();
+        }
+    }
+
     /// Waits for the thread's last session to close and for a place, and then opens one.
     pub async fn open(
         self: &Arc<Self>,
         thread: ThreadId,
         open: Open,
+        relay: Relay,
     ) -> Result<OpenSession, ProviderError> {
         let exclusive = self.threads.lock(thread).await;
         let place = self.take_place().await;
@@ -132,7 +141,7 @@ impl Sessions {
             return Err(ProviderError::retryable(cause));
         };
         let (_, place, exclusive) = opening.parts.take().expect("only a drop takes the parts");
-        Ok(OpenSession { session: opened?, place, exclusive })
+        Ok(OpenSession { session: opened?, relay, place, exclusive })
     }
 
     async fn take_place(self: &Arc<Self>) -> Place {
@@ -191,11 +200,13 @@ impl OpenSession {
 
     /// Closes it, and hands its place to the caller.
     async fn close_for_place(self) -> Place {
-        let Self { session, place, exclusive } = self;
+        let Self { session, relay, place, exclusive } = self;
         let closing = catch_panic(async { session.close().await });
         if !matches!(tokio::time::timeout(CLOSE_WITHIN, closing).await, Ok(Ok(()))) {
             tracing::warn!("a session did not close cleanly");
         }
+        // Before the lock, so that this session's last news comes ahead of the next one's first.
+        drop(relay);
         drop(exclusive);
         place
     }

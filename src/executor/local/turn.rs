@@ -6,10 +6,11 @@ use tracing::Instrument;
 
 use super::{
     attempt::{AttemptTask, SessionFate, catch_provider_panic},
+    sessions::OpenSession,
     slots::Slot,
 };
 use crate::{
-    domain::{ProviderError, Result, TurnId},
+    domain::{ProviderError, ProviderErrorKind, Result, TurnId},
     executor::{Coordinator, TurnControl, TurnScope, TurnTexts},
     machine::message::attempt::{Dispatch, Report},
     provider::{AnySession, ProgressBuffer, Turn, TurnParts},
@@ -45,10 +46,12 @@ impl TurnControl for LocalTurn {
 impl AttemptTask {
     pub async fn run_turn(
         &self,
-        session: &mut dyn AnySession,
+        open: &mut OpenSession,
         dispatch: Dispatch,
         slot: &Arc<Slot>,
     ) -> SessionFate {
+        open.relay.flush();
+        let session = &mut *open.session;
         let id = dispatch.start.envelope.turn;
         let span = tracing::info_span!(
             "turn",
@@ -79,13 +82,16 @@ impl AttemptTask {
         };
         span.record("ok", result.is_ok());
         let saw_cancel = self.handle.cancelled.is_cancelled();
+        let is_full =
+            result.as_ref().is_err_and(|error| error.kind == ProviderErrorKind::ContextFull);
 
         scope.flush_progress();
+        open.relay.flush_reports();
         if self.unless_released(self.finish_calls_and_inspect(id, &scope)).await.is_none() {
             return SessionFate::Close;
         }
         self.report(Report::Ended { turn: id, result, saw_cancel, session: state });
-        fate
+        if is_full { SessionFate::Close } else { fate }
     }
 
     async fn prepare(

@@ -15,6 +15,7 @@
 //! ```
 //!
 //! Until the turn has an id, a random `ticket` tells the reports of one attempt from the next's.
+//! A session outlives its attempts, and can send [`SessionNews`] at any time.
 
 use std::sync::Arc;
 
@@ -54,7 +55,7 @@ pub(crate) enum Report {
     Opened {
         ticket: u64,
         session: Option<String>,
-        history_lost: bool,
+        origin: SessionOrigin,
     },
     OpenFailed {
         ticket: u64,
@@ -74,6 +75,30 @@ pub(crate) enum Report {
         /// The state to store, or none if the provider was in no condition to give it.
         session: Option<Option<String>>,
     },
+    Session(SessionNews),
+}
+
+/// Where an attempt's session comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SessionOrigin {
+    /// An earlier attempt left it open.
+    Kept,
+    /// It was opened from the stored state.
+    Restored,
+    /// There was no stored state.
+    New,
+    /// The stored state was of no use, so it is new.
+    Lost,
+}
+
+/// What a session says that belongs to no one turn.
+#[derive(Debug, Clone)]
+pub(crate) enum SessionNews {
+    /// What the agent said after its turn.
+    Said(String),
+    /// What the session has cost so far, as its agent counts.
+    TotalCost(f64),
+    Warning(String),
 }
 
 /// What a provider needs to open a session.

@@ -214,6 +214,20 @@ pub(crate) struct SessionRecord {
     pub briefed_in: Option<u64>,
     /// Whether the session was lost, and the agent has yet to complete a turn that says so.
     pub history_lost: bool,
+    /// None until the thread has had a cost, and in format 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<CostRecord>,
+    /// How many of its wakes the agent has used by speaking after its last turn.
+    #[serde(skip_serializing_if = "is_default")]
+    pub late_wakes: u8,
+}
+
+/// How much of a session's running total of cost has been counted.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct CostRecord {
+    pub total: f64,
+    /// The total that the agent went on from when it last started.
+    pub base: f64,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

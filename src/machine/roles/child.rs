@@ -34,6 +34,17 @@ pub(crate) fn alert_parent(
     tell_parent(child, ThreadSignal::Deliver(Box::new(alert)), cx);
 }
 
+/// Puts a message from the child in the parent's inbox.
+pub(crate) fn message_parent(child: &Profile, text: String, wake: Wake, cx: &mut Cx<'_>) {
+    let message = Draft {
+        from_name: child.name.clone(),
+        team: child.team_id(),
+        wake,
+        ..Draft::new(ItemKind::Message, Sender::Thread(child.id), text.into())
+    };
+    tell_parent(child, ThreadSignal::Deliver(Box::new(message)), cx);
+}
+
 /// Takes an alert back, if the parent has not read it yet.
 pub(crate) fn withdraw_alert(child: &Profile, topic: Topic, cx: &mut Cx<'_>) {
     tell_parent(child, ThreadSignal::Withdraw(topic), cx);

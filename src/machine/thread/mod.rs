@@ -15,6 +15,7 @@
 //! or to tell the team.
 
 mod approvals;
+mod cost;
 mod covers;
 mod exchanges;
 mod holds;

@@ -67,6 +67,8 @@ impl Retries {
                 cx.rate_limited(agent, retry_after);
                 Retry { failures: self.failures(), at: cx.now }
             }
+            // Nor does this, since the retry has a new session.
+            ProviderErrorKind::ContextFull => Retry { failures: self.failures(), at: cx.now },
             ProviderErrorKind::Retryable | ProviderErrorKind::Fatal => return false,
         };
         self.0.edit().scheduled = Some(retry);

@@ -1,12 +1,17 @@
-//! What a thread knows of its agent's session: its settings, and how much it remembers.
+//! What a thread knows of its agent's session: its settings, how much it remembers, and its cost.
 
 use crate::{
     domain::{Error, Result},
-    machine::{record::SessionRecord, tracked::Tracked},
+    machine::{
+        record::{CostRecord, SessionRecord},
+        tracked::Tracked,
+    },
 };
 
 /// The most bytes in a setting, and in the metadata of one thread or team.
 const SETTING_BYTES: usize = 16 << 10;
+/// How often an agent can wake its parent by speaking between two turns.
+const LATE_WAKES: u8 = 8;
 
 pub(super) fn check_setting(what: &str, bytes: usize) -> Result<()> {
     if bytes > SETTING_BYTES {
@@ -18,66 +23,104 @@ pub(super) fn check_setting(what: &str, bytes: usize) -> Result<()> {
 }
 
 #[derive(Debug)]
-pub(super) struct Session(Tracked<SessionRecord>);
+pub(super) struct Session {
+    record: Tracked<SessionRecord>,
+    /// Whether the agent has been started or has crashed since it last gave its total cost.
+    has_restarted: bool,
+}
 
 impl Session {
     pub fn load(record: SessionRecord) -> Self {
-        Self(Tracked::new(record))
+        Self { record: Tracked::new(record), has_restarted: false }
     }
 
     pub fn record(&self) -> SessionRecord {
-        self.0.clone()
+        self.record.clone()
     }
 
     pub fn take_changed(&mut self) -> bool {
-        self.0.take_changed()
+        self.record.take_changed()
     }
 
     pub fn model(&self) -> Option<String> {
-        self.0.model.clone()
+        self.record.model.clone()
     }
 
     pub fn set_model(&mut self, model: Option<String>) -> Result<()> {
         check_setting("the model", model.as_ref().map_or(0, String::len))?;
-        self.0.edit().model = model;
+        self.record.edit().model = model;
         Ok(())
     }
 
     pub fn mode(&self) -> Option<String> {
-        self.0.mode.clone()
+        self.record.mode.clone()
     }
 
     pub fn set_mode(&mut self, mode: Option<String>) -> Result<()> {
         check_setting("the mode", mode.as_ref().map_or(0, String::len))?;
-        self.0.edit().mode = mode;
+        self.record.edit().mode = mode;
         Ok(())
     }
 
     /// What the provider needs to restore the session.
     pub fn state(&self) -> Option<String> {
-        self.0.state.clone()
+        self.record.state.clone()
     }
 
     pub fn set_state(&mut self, state: Option<String>) {
-        self.0.edit().state = state;
+        self.record.edit().state = state;
     }
 
     pub fn on_history_lost(&mut self) {
-        self.0.edit().history_lost = true;
+        self.record.edit().history_lost = true;
     }
 
     pub fn has_lost_history(&self) -> bool {
-        self.0.history_lost
+        self.record.history_lost
     }
 
     /// Whether the agent has completed a turn since the runtime started, and remembers it.
     pub fn is_briefed(&self, boot: u64) -> bool {
-        self.0.briefed_in == Some(boot) && !self.0.history_lost
+        self.record.briefed_in == Some(boot) && !self.record.history_lost
     }
 
     pub fn on_turn_completed(&mut self, boot: u64) {
-        let record = self.0.edit();
+        let record = self.record.edit();
         record.briefed_in = Some(boot);
         record.history_lost = false;
+    }
+
+    /// `has_had_cost` is whether any earlier session of the thread has had a cost.
+    pub fn on_begun(&mut self, has_had_cost: bool) {
+        self.record.edit().cost = has_had_cost.then(CostRecord::default);
+    }
+
+    pub fn on_restored(&mut self) {
+        self.has_restarted = true;
+    }
+
+    /// Returns what the agent's running total adds to `counted`, the cost of the thread so far.
+    pub fn count_cost(&mut self, total: f64, counted: f64) -> f64 {
+        // An agent that has crashed may say zero, and then go on from where it was.
+        if total <= 0.0 {
+            self.has_restarted = true;
+            return 0.0;
+        }
+        let cost = self.record.edit().cost.get_or_insert(CostRecord { total: counted, base: 0.0 });
+        cost.count(total, std::mem::take(&mut self.has_restarted))
+    }
+
+    /// Decides whether what the agent says from now until its next turn ends can wake the parent.
+    pub fn allow_late_wakes(&mut self, allowed: bool) {
+        self.record.edit().late_wakes = if allowed { 0 } else { LATE_WAKES };
+    }
+
+    /// Returns false if there is none left.
+    pub fn take_late_wake(&mut self) -> bool {
+        let has_one = self.record.late_wakes < LATE_WAKES;
+        if has_one {
+            self.record.edit().late_wakes += 1;
+        }
+        has_one
     }
 }

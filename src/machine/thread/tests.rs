@@ -9,7 +9,7 @@ use crate::{
         Step,
         message::{
             Call, Control, Draft, NewThread, ThreadInput, ThreadSignal,
-            attempt::{Effect, Report},
+            attempt::{Effect, Report, SessionOrigin},
             to_thread::{Admit, Stop, ThreadCall},
         },
         record::Write,
@@ -74,7 +74,7 @@ impl Alice {
         self.handle(ThreadInput::Report(Report::Opened {
             ticket,
             session: None,
-            history_lost: false,
+            origin: SessionOrigin::Kept,
         }))
     }
 
@@ -154,7 +154,7 @@ fn a_session_that_lost_its_history_is_briefed_even_if_its_attempt_was_released()
     let ticket = alice.ticket;
     alice.signal(ThreadSignal::TurnGranted { ticket });
     alice.signal(ThreadSignal::Control(Control::Suspend));
-    let opened = Report::Opened { ticket, session: None, history_lost: true };
+    let opened = Report::Opened { ticket, session: None, origin: SessionOrigin::Lost };
     let step = alice.handle(ThreadInput::Report(opened));
     assert_eq!(step.events, [EventKind::SessionLost { thread: ALICE }]);
 

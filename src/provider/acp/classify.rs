@@ -1,26 +1,22 @@
-//! Telling from an agent's error whether to retry, to wait or to give up.
+//! Telling from an agent's error whether to retry, to wait, to begin a new session or to give up.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use agent_client_protocol as acp;
+use jiff::{Timestamp, tz::TimeZone};
 use serde_json::Value;
 
-use super::redact::Redactor;
+use super::{
+    cause::{self, Cause},
+    link::Failure,
+    redact::Redactor,
+    wait,
+};
 use crate::{domain::prefix, provider::ProviderError};
 
+/// How much of an error is kept, and how much of it is read.
 const MESSAGE_BYTES: usize = 2000;
-const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
-
-/// Why a retry right away would not help.
-///
-/// Where an error has signs of both, the greater one counts: an empty account is reported with
-/// status 429 too.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cause {
-    RateLimit,
-    /// A login, an account or a conversation that a person must repair.
-    Fatal,
-}
+const WORDING_BYTES: usize = 16 << 10;
 
 /// An error's message and its data, on one line.
 pub(super) fn describe(error: &acp::Error) -> String {
@@ -31,156 +27,135 @@ pub(super) fn describe(error: &acp::Error) -> String {
     }
 }
 
-/// Classifies an error that the agent answered a request with.
-pub(super) fn classify(error: &acp::Error, redactor: &Redactor) -> ProviderError {
-    let from_data = error.data.as_ref().and_then(cause_from_data);
-    let stated = cause_from_code(error.code).max(from_data);
-    provider_error(stated, &redactor.diagnostic(&describe(error)))
+fn cause_of(error: &acp::Error) -> Option<Cause> {
+    let data = error.data.as_ref().unwrap_or(&Value::Null);
+    cause::find(Some(error.code.value().into()), data, prefix(&describe(error), WORDING_BYTES))
 }
 
-/// Classifies a failure of which the agent gave only a text.
-pub(super) fn classify_text(text: &str, redactor: &Redactor) -> ProviderError {
-    provider_error(None, &redactor.diagnostic(text))
+/// Agents do not agree on a code for "no such session". So every refusal to restore one is taken to
+/// mean that, unless a new session would fare no better.
+pub(super) fn means_no_such_session(refusal: &acp::Error) -> bool {
+    !matches!(cause_of(refusal), Some(Cause::Limit | Cause::Fatal))
 }
 
-fn provider_error(stated: Option<Cause>, redacted: &str) -> ProviderError {
-    let message = prefix(redacted, MESSAGE_BYTES);
-    match stated.max(cause_from_wording(message)) {
-        Some(Cause::Fatal) => ProviderError::fatal(message),
-        Some(Cause::RateLimit) => ProviderError::rate_limited(message, wait_from_wording(message)),
-        None => ProviderError::retryable(message),
-    }
+/// What an agent's updates have said of failures during one prompt.
+#[derive(Debug, Default)]
+pub(super) struct Signs {
+    /// When a limit that Claude has hit ends, in seconds since 1970.
+    limit_ends: Option<f64>,
+    /// Codex ends a turn as a success even when its model failed, and says so only in an update.
+    has_failed: bool,
+    /// Codex's last error, with its fields, unless the model has answered since.
+    error: Value,
+    /// The last piece of text, if Codex itself wrote it. That is how it gives the cause.
+    notice: Option<String>,
 }
 
-/// Besides ACP's own codes, an agent may pass on the HTTP status of its model.
-fn cause_from_code(code: acp::ErrorCode) -> Option<Cause> {
-    match code.value() {
-        _ if code == acp::ErrorCode::AUTH_REQUIRED => Some(Cause::Fatal),
-        401 | 403 => Some(Cause::Fatal),
-        429 => Some(Cause::RateLimit),
-        _ => None,
-    }
-}
-
-/// Claude names the cause in `errorKind`, OpenCode 2 in `type`, and OpenCode 1 in `errorName`.
-fn cause_from_data(data: &Value) -> Option<Cause> {
-    let names = ["errorKind", "type", "errorName"].map(|field| data[field].as_str());
-    let causes = names.into_iter().flatten().filter_map(|name| match name {
-        "authentication_failed" | "billing_error" | "ProviderAuthError" => Some(Cause::Fatal),
-        "rate_limit" | "provider.rate-limit" => Some(Cause::RateLimit),
-        _ => None,
-    });
-    causes.max()
-}
-
-/// This reads wording, because ACP has no code for these causes. For most of them OpenCode 1 and
-/// Codex only pass on what the model's server said.
-fn cause_from_wording(message: &str) -> Option<Cause> {
-    const FATAL: [&str; 9] = [
-        "authentication_failed",
-        "authentication required",
-        "billing_error",
-        "insufficient_quota",
-        "providerautherror",
-        "invalid api key",
-        "invalid x-api-key",
-        "401 unauthorized",
-        "context_length_exceeded",
-    ];
-    const RATE_LIMIT: [&str; 8] = [
-        "rate_limit",
-        "rate-limit",
-        "rate limit",
-        "too many requests",
-        "resource_exhausted",
-        "status: 429",
-        "status 429",
-        "error: 429",
-    ];
-    let message = message.to_lowercase();
-    if FATAL.iter().any(|phrase| message.contains(phrase)) {
-        Some(Cause::Fatal)
-    } else if RATE_LIMIT.iter().any(|phrase| message.contains(phrase)) {
-        Some(Cause::RateLimit)
-    } else {
-        None
-    }
-}
-
-/// Reads "retry after 20s", "try again in 1.5 minutes" and the like. ACP has no field for the wait.
-fn wait_from_wording(message: &str) -> Option<Duration> {
-    let message = message.to_lowercase();
-    let phrases = ["retry after", "retry-after", "retryafter", "retry in", "try again in"];
-    let (_, rest) = phrases.iter().find_map(|phrase| message.split_once(phrase))?;
-    let rest = rest.trim_start_matches([' ', ':', '"', '=']);
-    let unit = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let number: f64 = rest.strip_suffix(unit)?.trim_end_matches('.').parse().ok()?;
-    let seconds_per_unit = match unit.trim_start().as_bytes() {
-        [b'm', b's', ..] | [b'm', b'i', b'l', ..] => 0.001,
-        [b'm', ..] => 60.0,
-        [b'h', ..] => 3600.0,
-        _ => 1.0,
-    };
-    let wait = Duration::try_from_secs_f64(number * seconds_per_unit).ok()?;
-    Some(wait.min(LONGEST_WAIT))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::domain::ProviderErrorKind;
-
-    #[test]
-    fn each_agents_errors_are_classified() {
-        let limited = |seconds: Option<f64>| ProviderErrorKind::RateLimited {
-            retry_after: seconds.map(Duration::from_secs_f64),
-        };
-        for (code, text, fault) in [
-            (Some(-32603), r#"Internal error {"errorKind":"rate_limit"}"#, limited(None)),
-            (Some(-32603), r#"Internal error {"type":"provider.rate-limit"}"#, limited(None)),
-            (Some(429), "Quota exceeded. Please retry in 12.5s.", limited(Some(12.5))),
-            (
-                None,
-                "last status: 429 Too Many Requests; try again in 2 minutes",
-                limited(Some(120.0)),
-            ),
-            (None, "Rate limit reached. Try again in 250ms", limited(Some(0.25))),
-            (
-                Some(-32603),
-                r#"Internal error {"errorName":"APIError"} at line 429"#,
-                ProviderErrorKind::Retryable,
-            ),
-            (Some(-32000), "Log in first", ProviderErrorKind::Fatal),
-            (
-                Some(-32603),
-                r#"Internal error {"errorKind":"authentication_failed"}"#,
-                ProviderErrorKind::Fatal,
-            ),
-            (Some(429), "insufficient_quota", ProviderErrorKind::Fatal),
-        ] {
-            let redactor = Redactor::default();
-            let error = match code {
-                Some(code) => classify(&acp::Error::new(code, text), &redactor),
-                None => classify_text(text, &redactor),
-            };
-            assert_eq!(error.kind, fault, "{text}");
+impl Signs {
+    pub fn record(&mut self, update: &Value) {
+        let meta = &update["_meta"];
+        if let Some(limit) = meta.get("_claude/rateLimit") {
+            let is_hit = limit["status"] == "rejected" && limit["isUsingOverage"] != true;
+            self.limit_ends = limit["resetsAt"].as_f64().filter(|_| is_hit);
+        }
+        self.has_failed |= meta["codex"]["threadStatus"]["type"] == "systemError";
+        if meta["codex"]["error"].is_object() {
+            self.error = meta["codex"]["error"].clone();
+        }
+        match update["sessionUpdate"].as_str() {
+            Some("agent_message_chunk") => self.on_text(update),
+            Some("tool_call") => self.on_model_output(),
+            _ => {}
         }
     }
 
-    #[test]
-    fn a_cause_in_the_data_counts_however_long_the_message_is() {
-        let limited = ProviderErrorKind::RateLimited { retry_after: None };
-        for (data, kind) in [
-            (json!({"errorKind": "rate_limit"}), limited),
-            (json!({"type": "provider.rate-limit"}), limited),
-            (json!({"errorKind": "billing_error"}), ProviderErrorKind::Fatal),
-            (json!({"errorName": "ProviderAuthError"}), ProviderErrorKind::Fatal),
-            (json!({"errorName": "APIError"}), ProviderErrorKind::Retryable),
-        ] {
-            let error = acp::Error::new(-32603, "x".repeat(MESSAGE_BYTES)).data(data);
-            assert_eq!(classify(&error, &Redactor::default()).kind, kind, "{:?}", error.data);
+    /// The model's own text has a `messageId`, and comes before the failure.
+    fn on_text(&mut self, update: &Value) {
+        const OPENINGS: [&str; 4] = [
+            "exceeded retry limit",
+            "unexpected status",
+            "Codex ran out of room",
+            "You've hit your usage limit",
+        ];
+        let text = update["content"]["text"].as_str().unwrap_or_default().trim();
+        let is_codex = self.has_failed || OPENINGS.iter().any(|opening| text.starts_with(opening));
+        if text.is_empty() {
+            // It says nothing either way.
+        } else if is_codex && update["messageId"].is_null() {
+            self.notice = Some(text.to_owned());
+        } else if !self.has_failed {
+            self.on_model_output();
+        }
+    }
+
+    fn on_model_output(&mut self) {
+        self.notice = None;
+        if self.error["willRetry"] == true {
+            self.error = Value::Null;
+        }
+    }
+}
+
+/// Turns one agent's failures into errors.
+#[derive(Clone)]
+pub(super) struct Classifier {
+    redactor: Arc<Redactor>,
+    /// The zone of the times that the agent names.
+    zone: TimeZone,
+}
+
+impl Classifier {
+    /// `zone` is the agent's own `TZ`, if it has one.
+    pub fn new(redactor: Arc<Redactor>, zone: Option<&str>) -> Self {
+        let zone =
+            zone.and_then(|name| TimeZone::get(name).or_else(|_| TimeZone::posix(name)).ok());
+        Self { redactor, zone: zone.unwrap_or_else(TimeZone::system) }
+    }
+
+    pub fn of_request(&self, failure: Failure) -> ProviderError {
+        self.of_prompt(failure, &Signs::default())
+    }
+
+    pub fn of_prompt(&self, failure: Failure, signs: &Signs) -> ProviderError {
+        match failure {
+            Failure::Refused(error) => self.error(cause_of(&error), &describe(&error), signs),
+            Failure::Gone(cause) => ProviderError::retryable(cause),
+        }
+    }
+
+    /// The failure of a prompt whose result claims success, if there was one.
+    pub fn of_success(&self, signs: &Signs) -> Option<ProviderError> {
+        if !signs.has_failed {
+            return None;
+        }
+        let message = signs.error["message"].as_str();
+        let from_error =
+            || cause::find(None, &signs.error, prefix(message.unwrap_or_default(), WORDING_BYTES));
+        let from_notice =
+            || cause::find(None, &Value::Null, prefix(signs.notice.as_ref()?, WORDING_BYTES));
+        // An error that was to be retried may not be the one that ended the turn.
+        let (cause, wording) = if signs.error["willRetry"] == true {
+            (from_notice().or_else(from_error), signs.notice.as_deref().or(message))
+        } else {
+            (from_error().or_else(from_notice), message.or(signs.notice.as_deref()))
+        };
+        let wording = format!("the model failed: {}", wording.unwrap_or("no cause was given"));
+        Some(self.error(cause, &wording, signs))
+    }
+
+    fn error(&self, cause: Option<Cause>, wording: &str, signs: &Signs) -> ProviderError {
+        let redacted = self.redactor.diagnostic(wording);
+        let message = prefix(&redacted, MESSAGE_BYTES);
+        let now = Timestamp::now().to_zoned_datetime(self.zone.clone());
+        let limit = signs.limit_ends.and_then(|end| wait::until_epoch(end, &now));
+        match cause.or(limit.map(|_| Cause::Limit)) {
+            Some(Cause::Limit) => {
+                let stated = || wait::stated_in(prefix(wording, WORDING_BYTES), &now);
+                ProviderError::rate_limited(message, limit.or_else(stated))
+            }
+            Some(Cause::ContextFull) => ProviderError::context_full(message),
+            Some(Cause::Fatal | Cause::BadRequest) => ProviderError::fatal(message),
+            Some(Cause::Outage) | None => ProviderError::retryable(message),
         }
     }
 }

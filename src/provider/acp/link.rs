@@ -2,12 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use agent_client_protocol::{
-    self as acp, Agent, Client, Lines, UntypedMessage,
-    v1::{ConnectionTo, schema::RequestPermissionRequest},
-};
-use futures::future::OptionFuture;
-use parking_lot::Mutex;
+use agent_client_protocol::{self as acp, Agent, Client, Lines, UntypedMessage, v1::ConnectionTo};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{oneshot, watch};
@@ -15,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     classify::describe,
-    permission,
+    listener::Listener,
     process::{Incoming, Outgoing, Stray, Watched},
     transcript::Transcript,
 };
@@ -29,13 +24,9 @@ pub(super) enum Failure {
     Gone(String),
 }
 
-/// The transcript of the open prompt. Updates at any other time, such as the history that
-/// `session/load` replays, belong to no turn and are dropped.
-type OpenTranscript = Arc<Mutex<Option<Transcript>>>;
-
 pub(super) struct Link {
     connection: ConnectionTo<Agent>,
-    transcript: OpenTranscript,
+    listener: Arc<Listener>,
     /// Why the connection has ended, once it has.
     gone: watch::Receiver<Option<String>>,
     _task: AbortOnDropHandle<()>,
@@ -47,11 +38,11 @@ impl Link {
         outgoing: Outgoing,
         incoming: Incoming,
         stray: Stray,
+        listener: Arc<Listener>,
     ) -> Result<Self, Failure> {
-        let transcript = OpenTranscript::default();
         let (connected, connection) = oneshot::channel();
         let (report, mut gone) = watch::channel(None);
-        let serving = serve(Lines::new(outgoing, incoming), transcript.clone(), connected);
+        let serving = serve(Lines::new(outgoing, incoming), listener.clone(), connected);
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             // Wait for either. An agent can close its pipes and go on running. It can also exit while a
             // child of its own keeps them open.
@@ -63,7 +54,7 @@ impl Link {
             report.send_replace(Some(stray.explain(&cause)));
         }));
         match connection.await {
-            Ok(connection) => Ok(Self { connection, transcript, gone, _task: task }),
+            Ok(connection) => Ok(Self { connection, listener, gone, _task: task }),
             Err(_) => Err(ended(&mut gone).await),
         }
     }
@@ -78,17 +69,16 @@ impl Link {
         result
     }
 
-    /// Sends a prompt, and returns its result with all that the agent said before that.
+    /// Sends the prompt that the listener has begun, and returns its result with all that the agent
+    /// said before that.
     pub async fn prompt(
         &self,
         params: impl Serialize,
-        transcript: Transcript,
     ) -> (Result<Value, Failure>, Option<Transcript>) {
-        *self.transcript.lock() = Some(transcript);
-        let open = self.transcript.clone();
-        match self.exchange("session/prompt", params, move || open.lock().take()).await {
+        let listener = self.listener.clone();
+        match self.exchange("session/prompt", params, move || listener.end_prompt()).await {
             Ok(answered) => answered,
-            Err(failure) => (Err(failure), self.transcript.lock().take()),
+            Err(failure) => (Err(failure), self.listener.end_prompt()),
         }
     }
 
@@ -151,38 +141,31 @@ async fn ended(gone: &mut watch::Receiver<Option<String>>) -> Failure {
 /// The handlers share one dispatch loop, so none of them may wait.
 async fn serve(
     transport: Lines<Outgoing, Incoming>,
-    open: OpenTranscript,
+    listener: Arc<Listener>,
     connected: oneshot::Sender<ConnectionTo<Agent>>,
 ) -> Result<(), acp::Error> {
-    let for_updates = open.clone();
+    let for_updates = listener.clone();
     Client
         .v1()
         .on_receive_notification(
             async move |message: UntypedMessage, _| {
-                if message.method() == "session/update"
-                    && let Some(transcript) = &mut *for_updates.lock()
-                {
-                    transcript.record(&message.params()["update"]);
+                if message.method() == "session/update" {
+                    for_updates.on_update(message.params());
                 }
                 Ok(())
             },
             acp::on_receive_notification!(),
         )
+        // Untyped, so that a request which strays from the schema still gets a safe answer.
         .on_receive_request(
-            async move |request: RequestPermissionRequest,
-                        responder,
+            async move |request: UntypedMessage,
+                        responder: acp::v1::Responder,
                         connection: ConnectionTo<Agent>| {
-                let decision = open.lock().as_mut().map(|transcript| transcript.decide(&request));
-                connection.spawn(async move {
-                    let allowed = OptionFuture::from(decision).await.flatten();
-                    responder.respond(permission::respond(&request, allowed))
-                })
-            },
-            acp::on_receive_request!(),
-        )
-        .on_receive_request(
-            async |_: UntypedMessage, responder: acp::v1::Responder, _| {
-                responder.respond_with_error(acp::Error::method_not_found())
+                if request.method() != "session/request_permission" {
+                    return responder.respond_with_error(acp::Error::method_not_found());
+                }
+                let answer = listener.on_permission(request.params());
+                connection.spawn(async move { responder.respond(answer.await) })
             },
             acp::on_receive_request!(),
         )

@@ -18,16 +18,22 @@
 //! thread's token, between the sessions of a process. An agent's [models](crate::Builder::models) and
 //! [permissions](crate::Builder::permissions) are set on the builder, as for any provider.
 
+mod cause;
 mod classify;
 mod link;
+mod listener;
+mod mode;
 mod permission;
 mod process;
 mod redact;
+mod reply;
 mod session;
 mod settings;
+mod tokens;
 mod tools;
 mod transcript;
 mod tree;
+mod wait;
 
 use std::{collections::BTreeMap, ffi::OsString, fmt, sync::Arc};
 

@@ -1,12 +1,8 @@
-//! Answering an agent's requests for permission.
+//! An agent's tool calls, and the answers to its requests for permission to make them.
 
-use agent_client_protocol::v1::schema::{
-    PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
-    RequestPermissionResponse, SelectedPermissionOutcome,
-};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{SERVER_NAME, redact::Redactor};
+use super::{SERVER_NAME, redact::Redactor, reply::text_of};
 use crate::domain::{Action, tools::definitions};
 
 /// What an agent has said about one tool call. Some leave out of a request what they have already
@@ -17,10 +13,14 @@ pub(super) struct ToolCall {
     pub title: Option<String>,
     kind: Option<String>,
     input: Option<Value>,
+    /// What its plan is, if it turns out to be a switch of mode.
+    plan: Option<String>,
     /// The MCP server that it goes to, where the agent itself says so.
     server: Option<String>,
     /// Whether it has been reported as progress.
-    pub reported: bool,
+    pub is_reported: bool,
+    /// Whether the agent has asked for it, and has not been allowed it.
+    pub lacks_permission: bool,
 }
 
 impl ToolCall {
@@ -36,6 +36,11 @@ impl ToolCall {
         {
             self.input = Some(input.clone());
         }
+        // The content of a call that has ended is its result.
+        let is_pending = matches!(update["status"].as_str(), None | Some("pending"));
+        let shown = (is_pending && self.switches_mode()).then(|| text_of(&update["content"]));
+        let plans = [text("/rawInput/plan"), self.plan.take(), shown];
+        self.plan = plans.into_iter().flatten().find(|plan| !plan.trim().is_empty());
         // Without Codex's mark, `rawInput` holds whatever the model wrote.
         let has_codex_mark = update["_meta"]["is_mcp_tool_call"] == true;
         let codex = if has_codex_mark { text("/rawInput/server") } else { None };
@@ -51,6 +56,29 @@ impl ToolCall {
         } else {
             action
         }
+    }
+
+    pub fn switches_mode(&self) -> bool {
+        self.kind.as_deref() == Some("switch_mode") || self.name.as_deref() == Some("ExitPlanMode")
+    }
+
+    /// The plan with which Claude or Codex asks to leave its plan mode.
+    pub fn plan(&self) -> Option<String> {
+        self.switches_mode().then(|| self.plan.clone())?
+    }
+
+    /// Whether it is bookkeeping, which a model does after it has written its report. A wrong yes
+    /// only keeps a remark in the reply, so unlike [`is_ours`](Self::is_ours) this is generous.
+    pub fn is_closing(&self) -> bool {
+        // OpenCode 2 calls our tools from a script.
+        let script = self.input.as_ref().and_then(|input| input["code"].as_str());
+        let is_named_so = |name: &str| {
+            let name = name.to_lowercase();
+            ["todo", "update_plan"].iter().any(|word| name.contains(word))
+                || definitions().iter().any(|ours| name.contains(ours.name))
+        };
+        let mut names = [self.name.as_deref(), self.title.as_deref(), script].into_iter().flatten();
+        self.is_ours() || self.switches_mode() || names.any(is_named_so)
     }
 
     /// Whether it is one of teamwake's tools.
@@ -80,28 +108,36 @@ fn names_our_tool(name: &str) -> bool {
     tool.is_some_and(|tool| definitions().iter().any(|ours| ours.name == tool))
 }
 
-/// Option ids differ between agents, so the choice goes by kind. An answer never outlasts its
-/// request: "always" would be stored by the agent, beyond the host's reach.
-pub(super) fn respond(
-    request: &RequestPermissionRequest,
-    allowed: Option<bool>,
-) -> RequestPermissionResponse {
-    let wanted = allowed.map(|allowed| {
-        if allowed { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce }
-    });
-    let option = request.options.iter().find(|option| Some(option.kind) == wanted);
-    RequestPermissionResponse::new(match option {
-        Some(option) => RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
-            option.option_id.clone(),
-        )),
-        None => RequestPermissionOutcome::Cancelled,
-    })
+/// The choices in a request. Their ids differ between agents, so the choice goes by kind.
+///
+/// The agent stores an "always", beyond the host's reach. So that is chosen only if there is no
+/// "once", and the policy would give the same answer every time.
+pub(super) struct Options<'a>(pub &'a Value);
+
+impl Options<'_> {
+    /// None if no option will do.
+    pub fn allow(&self, may_last: bool) -> Option<Value> {
+        self.select("allow_once").or_else(|| self.select("allow_always").filter(|_| may_last))
+    }
+
+    pub fn reject(&self, may_last: bool) -> Value {
+        let always = || self.select("reject_always").filter(|_| may_last);
+        self.select("reject_once").or_else(always).unwrap_or_else(Self::cancel)
+    }
+
+    /// The answer that chooses nothing.
+    pub fn cancel() -> Value {
+        json!({"outcome": {"outcome": "cancelled"}})
+    }
+
+    fn select(&self, kind: &str) -> Option<Value> {
+        let option = self.0.as_array()?.iter().find(|option| option["kind"] == kind)?;
+        Some(json!({"outcome": {"outcome": "selected", "optionId": option.get("optionId")?}}))
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -1,6 +1,6 @@
 //! One thread's ACP session: the handshake, restoring it, its settings and its prompts.
 
-use std::{fmt, io::ErrorKind, path::PathBuf, sync::Arc, time::Duration};
+use std::{fmt, io::ErrorKind, path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
 use agent_client_protocol::{
     schema::ProtocolVersion,
@@ -9,28 +9,28 @@ use agent_client_protocol::{
         NewSessionRequest, PromptRequest,
     },
 };
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
     AcpAgent, SERVER_NAME,
-    classify::{classify, classify_text, describe},
+    classify::{Classifier, describe, means_no_such_session},
     link::{Failure, Link},
+    listener::Listener,
+    mode,
     process::{self, Process, Stray},
     redact::Redactor,
-    settings::{ASKING_MODES, Defaults, PLAN_MODES, Setting},
+    settings::{Defaults, Setting},
     tools::Grant,
-    transcript::Transcript,
     tree::Tree,
 };
-use crate::{
-    domain::{Permissions, ProviderErrorKind},
-    provider::{ProviderError, Session, SessionContext, Steer, Turn},
-};
+use crate::provider::{ProviderError, Reporter, Session, SessionContext, Steer, Turn};
 
 /// Less than the time that a cancelled turn has to end.
 const STEER_WITHIN: Duration = Duration::from_secs(4);
+/// How far into a turn an agent must have reached the tools. Each known one does so as it starts.
+const TOOLS_WITHIN: Duration = Duration::from_secs(30);
 
 /// The session of an [`AcpAgent`]. Dropping it revokes its token and kills its processes, which
 /// blocks; closing it does not.
@@ -41,9 +41,14 @@ pub struct AcpSession {
     link: Link,
     agent: AcpAgent,
     redactor: Arc<Redactor>,
+    classifier: Classifier,
+    listener: Arc<Listener>,
+    reporter: Reporter,
     state: State,
     history_lost: bool,
     can_steer: bool,
+    /// Gemini stops with `max_tokens` only when its context is full.
+    is_gemini: bool,
     /// Whether the agent may be running a turn that the runtime knows nothing of.
     may_run_own_turn: bool,
     model: Setting,
@@ -54,9 +59,10 @@ pub struct AcpSession {
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct State {
     session: String,
-    /// The agent's last running total, so that a restored session's cost is not counted again.
-    cost: f64,
     defaults: Defaults,
+    /// Whether one of its turns has needed a plan.
+    #[serde(default)]
+    has_planned: bool,
 }
 
 /// What became of text that was offered to a running turn.
@@ -76,15 +82,18 @@ impl AcpSession {
         let grant = Grant::new(&agent);
         let variables = agent.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let redactor = Arc::new(Redactor::new(variables.chain([("TOKEN", grant.token())])));
+        let classifier = Classifier::new(redactor.clone(), agent.env.get("TZ").map(String::as_str));
+        let reporter = context.reporter().clone();
+        let listener = Listener::new(reporter.clone(), redactor.clone());
 
         let stray = Stray::new(redactor.clone());
         let (Process { tree, child }, outgoing, incoming) =
             process::spawn(&agent, context, &cwd, &stray)?;
-        let link = match Link::connect(child, outgoing, incoming, stray).await {
+        let link = match Link::connect(child, outgoing, incoming, stray, listener.clone()).await {
             Ok(link) => link,
             Err(failure) => {
                 tree.end().await;
-                return Err(error(&redactor, failure));
+                return Err(classifier.of_request(failure));
             }
         };
         let mut session = Self {
@@ -93,9 +102,13 @@ impl AcpSession {
             tree,
             agent,
             redactor,
+            classifier,
+            listener,
+            reporter,
             state: State::default(),
             history_lost: false,
             can_steer: false,
+            is_gemini: false,
             may_run_own_turn: false,
             model: Setting::default(),
             mode: Setting::default(),
@@ -113,6 +126,7 @@ impl AcpSession {
             .request("initialize", InitializeRequest::new(ProtocolVersion::V1).client_info(client))
             .await?;
         self.can_steer = hello["_meta"]["steering"]["supported"] == true;
+        self.is_gemini = hello["agentInfo"]["name"] == "gemini-cli";
         let capabilities = &hello["agentCapabilities"];
         if hello["protocolVersion"] != 1 {
             let version = &hello["protocolVersion"];
@@ -141,7 +155,7 @@ impl AcpSession {
                         return Ok(());
                     }
                     Err(Failure::Refused(refusal)) if means_no_such_session(&refusal) => {}
-                    Err(failure) => return Err(error(&self.redactor, failure)),
+                    Err(failure) => return Err(self.classifier.of_request(failure)),
                 }
             }
             self.history_lost = true;
@@ -160,43 +174,40 @@ impl AcpSession {
 
     fn adopt(&mut self, state: State, setup: &Value) {
         self.state = state;
-        self.model = Setting::read("model", setup);
-        self.mode = Setting::read("mode", setup);
+        self.model = Setting::candidates("model", setup).swap_remove(0);
+        self.mode = mode::read(setup);
     }
 
     async fn configure(&mut self, turn: &Turn) -> Result<(), ProviderError> {
         let model = turn.model().or(self.state.defaults.model.as_deref());
         self.model.applied = self.apply(&self.model, model).await?;
-        self.mode.applied = self.apply(&self.mode, self.mode_for(turn)).await?;
+
+        if let Some(news) = self.listener.take_mode_news() {
+            self.mode.on_news(&news);
+        }
+        let (configured, default) = (&self.agent.mode, &self.state.defaults.mode);
+        let mode = mode::choose(&self.mode, turn, configured.as_deref(), default.as_deref());
+        self.mode.applied = self.apply(&self.mode, mode).await?;
+        if let Some(warning) = mode::warning(&self.mode, turn) {
+            self.reporter.warn(&warning);
+        }
         Ok(())
     }
 
-    /// The mode that a turn should run in. The first rule that applies decides.
-    fn mode_for<'a>(&'a self, turn: &'a Turn) -> Option<&'a str> {
-        if turn.needs_plan()
-            && let Some(mode) = self.mode.first_offered(PLAN_MODES)
-        {
-            return Some(mode);
+    fn warn_if_without_tools(&self) {
+        if !self.grant.was_used() {
+            self.reporter.warn(
+                "the agent has never reached the teamwake tools, so it cannot work with other \
+                 agents; see that it trusts its directory and may start MCP servers",
+            );
         }
-        if let Some(mode) = turn.mode() {
-            return Some(mode);
-        }
-        if let Some(mode) = self.agent.mode.as_deref() {
-            let acts_unasked = !ASKING_MODES.contains(&mode) && !PLAN_MODES.contains(&mode);
-            if !(acts_unasked && turn.must_ask()) {
-                return Some(mode);
-            }
-        }
-        if turn.permissions() != Permissions::Allow
-            && let Some(mode) = self.mode.first_offered(ASKING_MODES)
-        {
-            return Some(mode);
-        }
-        self.state.defaults.mode.as_deref()
     }
 
     async fn request(&self, method: &str, params: impl Serialize) -> Result<Value, ProviderError> {
-        self.link.request(method, params).await.map_err(|failure| error(&self.redactor, failure))
+        self.link
+            .request(method, params)
+            .await
+            .map_err(|failure| self.classifier.of_request(failure))
     }
 
     /// Returns the value that is now in force.
@@ -216,10 +227,10 @@ impl AcpSession {
                 let cause = self.redactor.diagnostic(&describe(&refusal));
                 Err(ProviderError::fatal(format!(
                     "the agent refused the {} {value:?}: {cause}",
-                    setting.id
+                    setting.name
                 )))
             }
-            Err(failure) => Err(error(&self.redactor, failure)),
+            Err(failure) => Err(self.classifier.of_request(failure)),
         }
     }
 
@@ -248,9 +259,11 @@ impl AcpSession {
         let session = self.state.session.clone();
         let meta = serde_json::Map::from_iter([(SERVER_NAME.to_owned(), json!(turn.envelope()))]);
         let request = PromptRequest::new(session.clone(), vec![turn.text().into()]).meta(meta);
-        let transcript = Transcript::new(turn.clone(), self.redactor.clone(), self.state.cost);
+        self.state.has_planned |= turn.needs_plan();
+        self.listener.begin_prompt(&session, turn, self.state.has_planned && !turn.needs_plan());
 
-        let mut prompt = std::pin::pin!(self.link.prompt(request, transcript));
+        let mut prompt = pin!(self.link.prompt(request));
+        let mut tools_are_due = pin!(tokio::time::sleep(TOOLS_WITHIN).fuse());
         let mut offers =
             if self.can_steer { turn.steering() } else { futures::stream::pending().boxed() };
         let (result, transcript) = loop {
@@ -261,6 +274,7 @@ impl AcpSession {
                     self.link.notify(CancelNotification::new(session));
                     break prompt.await;
                 }
+                () = &mut tools_are_due => self.warn_if_without_tools(),
                 Some(offer) = offers.next() => {
                     if self.steer(offer).await == Steered::MayHaveStartedTurn {
                         self.may_run_own_turn = true;
@@ -268,40 +282,12 @@ impl AcpSession {
                 }
             }
         };
-        let mut transcript =
+        if result.is_ok() && !turn.cancellation().is_cancelled() {
+            self.warn_if_without_tools();
+        }
+        let transcript =
             transcript.ok_or_else(|| ProviderError::retryable("the turn's transcript was lost"))?;
-        self.state.cost = transcript.cost;
-        // If the agent has switched its mode by itself, the next turn must set it again.
-        if transcript.mode.is_some() && transcript.mode != self.mode.applied {
-            self.mode.applied = None;
-        }
-        let reply = transcript.finish(result.as_ref().ok());
-        let result = result.map_err(|failure| error(&self.redactor, failure))?;
-
-        if transcript.system_error {
-            return Err(classify_text(&format!("the model failed: {reply}"), &self.redactor));
-        }
-        let with_note = |note: &str| Ok(format!("{reply}\n[{note}]").trim_start().to_owned());
-        match (result["stopReason"].as_str(), &*transcript.denied.lock()) {
-            (Some("max_tokens"), _) => with_note("the agent stopped at its limit of tokens"),
-            (Some("max_turn_requests"), _) => {
-                with_note("the agent stopped at its limit of model calls")
-            }
-            (Some("refusal"), _) => {
-                Err(ProviderError::fatal(format!("the model refused to go on. {reply}").trim_end()))
-            }
-            // Some agents end the turn this way after a refusal. A retry would be refused again.
-            (Some("cancelled"), Some(title)) => {
-                with_note(&format!("the agent stopped because it was denied: {title}"))
-            }
-            (Some("cancelled"), None) => {
-                Err(ProviderError::retryable("the agent cancelled its turn"))
-            }
-            (Some(_), _) => Ok(reply),
-            (None, _) => {
-                Err(ProviderError::retryable("the agent ended its turn without a stop reason"))
-            }
-        }
+        transcript.finish(result, &self.classifier, self.is_gemini)
     }
 }
 
@@ -357,17 +343,4 @@ fn directory(context: &SessionContext) -> Result<PathBuf, ProviderError> {
             _ => ProviderError::retryable(message),
         }
     })
-}
-
-/// Agents do not agree on a code for "no such session". So every refusal to restore one is taken to
-/// mean that, unless it has another known cause, such as a rate limit or a missing login.
-fn means_no_such_session(refusal: &agent_client_protocol::Error) -> bool {
-    classify(refusal, &Redactor::default()).kind == ProviderErrorKind::Retryable
-}
-
-fn error(redactor: &Redactor, failure: Failure) -> ProviderError {
-    match failure {
-        Failure::Refused(refusal) => classify(&refusal, redactor),
-        Failure::Gone(cause) => ProviderError::retryable(cause),
-    }
 }

@@ -1,22 +1,15 @@
-//! A session's model and mode.
+//! A session's model and mode, as the agent describes them.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// The modes in which Claude, Gemini and Codex ask before they act. By default Claude and Codex
-/// decide for themselves, which would put them beyond the host's policy.
-pub(super) const ASKING_MODES: [&str; 2] = ["default", "read-only"];
-
-/// The modes in which they change nothing.
-pub(super) const PLAN_MODES: [&str; 2] = ["plan", "read-only"];
-
-/// One setting, as the agent describes it.
 #[derive(Debug, Default)]
 pub(super) struct Setting {
-    pub id: &'static str,
-    /// Whether the agent has a method of its own for it, in place of a config option.
-    has_own_method: bool,
-    offered: Vec<String>,
+    /// `model` or `mode`.
+    pub name: &'static str,
+    /// The id of its config option, or none if the agent has a method of its own for it.
+    option: Option<String>,
+    pub offered: Vec<String>,
     /// What is in force, as far as we know.
     pub applied: Option<String>,
 }
@@ -34,44 +27,91 @@ fn elements(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
+fn text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
 impl Setting {
-    /// Reads `model` or `mode` from the result of opening a session.
-    pub fn read(id: &'static str, setup: &Value) -> Self {
-        let text = |value: &Value| value.as_str().map(str::to_owned);
-        let texts =
-            |list: &Value, key| elements(list).filter_map(|entry| text(&entry[key])).collect();
-        if let Some(option) = elements(&setup["configOptions"]).find(|option| option["id"] == id) {
-            let offered = texts(&option["options"], "value");
-            return Self {
-                id,
-                has_own_method: false,
-                offered,
-                applied: text(&option["currentValue"]),
-            };
+    /// Each thing in the result of opening a session that could be the `model` or the `mode`, the
+    /// likeliest first.
+    pub fn candidates(name: &'static str, setup: &Value) -> Vec<Self> {
+        let options = || elements(&setup["configOptions"]);
+        let by_id = options().filter(|option| option["id"] == name);
+        let by_category = options().filter(|option| option["category"] == name);
+        let mut found: Vec<_> =
+            by_id.chain(by_category).map(|option| Self::of_option(name, option)).collect();
+
+        let own = &setup[format!("{name}s")];
+        if own.is_object() {
+            let applied = text(&own["currentModelId"]).or(text(&own["currentModeId"]));
+            let offered = elements(&own["availableModes"]).filter_map(|mode| text(&mode["id"]));
+            found.push(Self { name, option: None, offered: offered.collect(), applied });
         }
-        let (applied, offered) = if id == "model" {
-            (text(&setup["models"]["currentModelId"]), Vec::new())
-        } else {
-            (text(&setup["modes"]["currentModeId"]), texts(&setup["modes"]["availableModes"], "id"))
-        };
-        Self { id, has_own_method: applied.is_some(), offered, applied }
+        // An agent may take a setting that it does not list.
+        found.push(Self { name, option: Some(name.into()), ..Self::default() });
+        found
     }
 
-    /// The first of these values that the agent offers.
-    pub fn first_offered(&self, values: [&'static str; 2]) -> Option<&'static str> {
-        values.into_iter().find(|value| self.offered.iter().any(|offered| offered == value))
+    fn of_option(name: &'static str, option: &Value) -> Self {
+        // An entry is a choice, or a group of them.
+        let choices = elements(&option["options"])
+            .flat_map(|entry| std::iter::once(entry).chain(elements(&entry["options"])));
+        Self {
+            name,
+            option: Some(text(&option["id"]).unwrap_or(name.into())),
+            offered: choices.filter_map(|choice| text(&choice["value"])).collect(),
+            applied: text(&option["currentValue"]),
+        }
     }
 
     /// The method and parameters that set it.
     pub fn request(&self, session: &str, value: &str) -> (String, Value) {
-        let id = self.id;
-        if self.has_own_method {
-            (format!("session/set_{id}"), json!({"sessionId": session, format!("{id}Id"): value}))
-        } else {
-            (
+        let name = self.name;
+        match &self.option {
+            Some(id) => (
                 "session/set_config_option".into(),
                 json!({"sessionId": session, "configId": id, "value": value}),
-            )
+            ),
+            None => (
+                format!("session/set_{name}"),
+                json!({"sessionId": session, format!("{name}Id"): value}),
+            ),
+        }
+    }
+
+    /// If the agent has switched its mode by itself, the next turn must set it again.
+    pub fn on_news(&mut self, news: &ModeNews) {
+        let current = match news {
+            ModeNews::Mode(mode) => Some(mode.as_str()),
+            ModeNews::Options(options) => elements(options)
+                .find(|option| option["id"].as_str() == self.option.as_deref())
+                .and_then(|option| option["currentValue"].as_str()),
+        };
+        if current.is_some() && current != self.applied.as_deref() {
+            self.applied = None;
+        }
+    }
+}
+
+/// An update that may say that the agent's mode has changed.
+#[derive(Debug)]
+pub(super) enum ModeNews {
+    Mode(String),
+    /// All its config options, with their values.
+    Options(Value),
+}
+
+impl ModeNews {
+    pub fn read(update: &Value) -> Option<Self> {
+        match update["sessionUpdate"].as_str()? {
+            "current_mode_update" => text(&update["currentModeId"]).map(Self::Mode),
+            "config_option_update" => Some(Self::Options(update["configOptions"].clone())),
+            // Gemini says it as if its model had.
+            "agent_message_chunk" => {
+                let mode = update["content"]["text"].as_str()?.strip_prefix("[MODE_UPDATE] ")?;
+                (!mode.contains(char::is_whitespace)).then(|| Self::Mode(mode.to_owned()))
+            }
+            _ => None,
         }
     }
 }

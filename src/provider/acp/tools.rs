@@ -47,7 +47,6 @@ impl Grant {
     }
 
     /// Whether the agent has ever sent the tool server a request, even one that called no tool.
-    #[expect(dead_code)]
     pub fn was_used(&self) -> bool {
         self.server.was_used(&self.token)
     }

@@ -1,92 +1,122 @@
-//! What an agent says during one prompt: its reply, its progress and its usage.
+//! What an agent says during one prompt: its reply and its progress, and how the turn then ends.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
-use agent_client_protocol::v1::schema::RequestPermissionRequest;
-use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{permission::ToolCall, redact::Redactor};
+use super::{
+    classify::{Classifier, Signs},
+    link::Failure,
+    permission::ToolCall,
+    redact::Redactor,
+    reply::{Reply, text_of},
+    tokens,
+};
 use crate::{
-    domain::{Progress, Usage, prefix},
-    provider::Turn,
+    domain::{Progress, excerpt},
+    provider::{ProviderError, Turn},
 };
 
-const REPLY_BYTES: usize = 4 << 20;
-/// How many tool calls are remembered at once.
-const OPEN_CALLS: usize = 1024;
 /// How much text may wait for its word to end before it is reported anyway.
 const WORD_BYTES: usize = 4096;
+/// An agent that has used this many tools since a refusal has gone on past it.
+const TOOLS_PAST_DENIAL: usize = 8;
 
 pub(super) struct Transcript {
-    turn: Turn,
+    pub turn: Turn,
     redactor: Arc<Redactor>,
-    /// The latest run of text. What came before a tool call was narration, not the reply.
-    reply: String,
-    /// Whether a tool call has come since. The next text then starts a new reply.
-    reply_is_closed: bool,
-    reply_was_cut: bool,
+    reply: Reply,
+    /// The `messageId` of the latest text.
+    message: Option<String>,
     /// Text that is not yet reported, because a secret could be split across chunks.
     unreported: String,
-    calls: HashMap<String, ToolCall>,
-    /// The session's cost so far. Agents report a running total.
-    pub cost: f64,
-    /// The mode that the agent has switched to by itself.
-    pub mode: Option<String>,
-    /// The title of the last request that was refused.
-    pub denied: Arc<Mutex<Option<String>>>,
-    /// Codex ends a turn as a success even when its model failed, and says so only in an update.
-    pub system_error: bool,
+    /// The plan that the agent has submitted, unless it was told to carry it out.
+    plan: Option<String>,
+    /// Its latest to-do list, which is the plan of an agent that gives no other.
+    todo_list: Option<String>,
+    denials: Denials,
+    signs: Signs,
+    /// Whether the model has said, thought or called anything.
+    has_answered: bool,
+    /// Whether the agent's last word on its context was that it is all but used up.
+    is_nearly_full: bool,
+}
+
+/// What the turn was refused.
+#[derive(Default)]
+struct Denials {
+    /// How many requests wait for their answer.
+    asking: usize,
+    /// The title of the last one that was refused.
+    last: Option<String>,
+    /// Whether the model has yet to go on since then.
+    is_fresh: bool,
+    /// The titles of the tools that have run meanwhile. The model may have called them together with
+    /// the refused one, and to report them would tell the runtime that it has gone on.
+    held_tools: Vec<String>,
 }
 
 impl Transcript {
-    pub fn new(turn: Turn, redactor: Arc<Redactor>, cost: f64) -> Self {
+    pub fn new(turn: Turn, redactor: Arc<Redactor>) -> Self {
         Self {
             turn,
             redactor,
-            reply: String::new(),
-            reply_is_closed: false,
-            reply_was_cut: false,
+            reply: Reply::default(),
+            message: None,
             unreported: String::new(),
-            calls: HashMap::new(),
-            cost,
-            mode: None,
-            denied: Arc::default(),
-            system_error: false,
+            plan: None,
+            todo_list: None,
+            denials: Denials::default(),
+            signs: Signs::default(),
+            has_answered: false,
+            is_nearly_full: false,
         }
     }
 
+    /// Takes any update of the session's own. Its tool calls go to `on_tool` as well.
     pub fn record(&mut self, update: &Value) {
-        self.turn.heartbeat();
+        self.signs.record(update);
+        // Gemini starts its text again when the model's stream has broken.
+        if update["_meta"]["reset"] == true || update["content"]["_meta"]["reset"] == true {
+            self.restart_passage();
+        }
         match update["sessionUpdate"].as_str() {
-            Some("agent_message_chunk") => {
-                self.say(update["content"]["text"].as_str().unwrap_or_default())
+            Some("agent_message_chunk") => self.on_text(update),
+            Some("agent_thought_chunk") if update["_meta"]["retry"] == true => {
+                self.restart_passage();
             }
-            Some(kind @ ("tool_call" | "tool_call_update")) => {
-                self.on_tool(update, kind == "tool_call")
+            Some("agent_thought_chunk") => self.on_model_goes_on(),
+            Some("tool_call") => {
+                self.has_answered = true;
+                self.end_passage();
             }
-            Some("current_mode_update") => {
-                self.mode = update["currentModeId"].as_str().map(str::to_owned)
-            }
-            Some("usage_update") => self.on_cost(&update["cost"]),
-            Some("session_info_update") => {
-                self.system_error |=
-                    update["_meta"]["codex"]["threadStatus"]["type"] == "systemError";
+            Some("plan") => self.on_todo_list(&update["entries"]),
+            Some("usage_update") => {
+                if let (Some(used), Some(size)) = (update["used"].as_f64(), update["size"].as_f64())
+                {
+                    self.is_nearly_full = size > 0.0 && used >= 0.95 * size;
+                }
             }
             _ => {}
         }
     }
 
-    fn say(&mut self, text: &str) {
-        if self.reply_is_closed && !text.trim().is_empty() {
-            self.reply_is_closed = false;
-            self.reply_was_cut = false;
-            self.reply.clear();
+    fn on_text(&mut self, update: &Value) {
+        let text = text_of(&update["content"]);
+        if let Some(id) = update["messageId"].as_str()
+            && self.message.replace(id.to_owned()).is_some_and(|last| last != id)
+        {
+            self.end_passage();
         }
-        let kept = prefix(text, REPLY_BYTES - self.reply.len());
-        self.reply_was_cut |= kept.len() < text.len();
-        self.reply.push_str(kept);
+        if !text.trim().is_empty() {
+            self.on_model_goes_on();
+        }
+        self.reply.say(&text);
+        self.show(&text);
+    }
 
+    /// Reports text as progress, without making it part of the reply.
+    pub fn show(&mut self, text: &str) {
         self.unreported.push_str(text);
         let whole_words = self.unreported.trim_end_matches(|c: char| !c.is_whitespace()).len();
         let all = self.unreported.len();
@@ -100,81 +130,151 @@ impl Transcript {
         }
     }
 
-    fn on_tool(&mut self, update: &Value, is_new: bool) {
-        let id = update["toolCallId"].as_str().unwrap_or_default();
-        let mut call = self.calls.remove(id).unwrap_or_default();
-        call.merge(update);
-        if is_new {
-            self.reply_is_closed = true;
-            self.report_text(self.unreported.len());
-        }
-        // A pending call has not run yet, and Gemini says whose tool it is only when it does.
-        let has_begun =
-            matches!(update["status"].as_str(), None | Some("in_progress" | "completed"));
-        // Calls to our own tools are left out, because the runtime records those itself.
-        if has_begun
-            && !call.reported
-            && !call.is_ours()
-            && let Some(title) = &call.title
-        {
-            call.reported = true;
-            self.turn.report(Progress::Tool(self.redactor.speech(title)));
-        }
-        let is_over = matches!(update["status"].as_str(), Some("completed" | "failed"));
-        if !is_over && self.calls.len() < OPEN_CALLS {
-            self.calls.insert(id.to_owned(), call);
-        }
+    fn end_passage(&mut self) {
+        self.reply.end_passage();
+        self.report_text(self.unreported.len());
     }
 
-    fn on_cost(&mut self, cost: &Value) {
-        if cost["currency"] != "USD" {
+    fn restart_passage(&mut self) {
+        self.reply.restart_passage();
+        // It may end in half a secret.
+        self.unreported.clear();
+    }
+
+    fn on_todo_list(&mut self, entries: &Value) {
+        self.end_passage();
+        self.reply.on_closing_call();
+        let steps = entries.as_array().into_iter().flatten();
+        let steps = steps.filter_map(|step| Some(format!("- {}", step["content"].as_str()?)));
+        self.todo_list = Some(steps.collect::<Vec<_>>().join("\n"));
+    }
+
+    /// `has_begun` is false for a call that is only announced, or that has failed.
+    pub fn on_tool(&mut self, call: &mut ToolCall, has_begun: bool) {
+        if call.is_closing() {
+            self.reply.on_closing_call();
+        }
+        if self.turn.needs_plan()
+            && let Some(plan) = call.plan()
+        {
+            self.plan = Some(plan);
+        }
+        if !has_begun || call.is_reported || call.lacks_permission {
             return;
         }
-        let Some(total) = cost["amount"].as_f64() else { return };
-        // A new process may count from zero again, and then its total is below the stored one.
-        let spent = if total >= self.cost { total - self.cost } else { total };
-        self.cost = total;
-        if spent > 0.0 {
-            self.turn.report(Progress::Usage(Usage::new(0, 0, spent)));
-        }
-    }
-
-    /// Whether to allow a request, or none if the turn is being cancelled.
-    pub fn decide(
-        &mut self,
-        request: &RequestPermissionRequest,
-    ) -> impl Future<Output = Option<bool>> + use<> {
-        let mut unknown = ToolCall::default();
-        let call = self.calls.get_mut(&*request.tool_call.tool_call_id.0).unwrap_or(&mut unknown);
-        call.merge(&serde_json::to_value(&request.tool_call).unwrap_or_default());
-        // Our own tools need no permission.
-        let action = if call.is_ours() { None } else { Some(call.action(&self.redactor)) };
-        let (turn, denied) = (self.turn.clone(), self.denied.clone());
-        async move {
-            let Some(action) = action else { return Some(true) };
-            let title = action.title.clone();
-            let allowed = turn.ask_permission(action).await.ok()?;
-            if !allowed {
-                *denied.lock() = Some(title);
+        if call.is_ours() {
+            // The runtime records those calls itself.
+            call.is_reported = true;
+            self.on_model_goes_on();
+        } else if let Some(title) = &call.title {
+            call.is_reported = true;
+            self.denials.held_tools.push(self.redactor.speech(title));
+            if self.denials.held_tools.len() >= TOOLS_PAST_DENIAL {
+                self.on_model_goes_on();
+            } else if self.denials.asking == 0 && !self.denials.is_fresh {
+                self.report_tools();
             }
-            Some(allowed)
         }
     }
 
-    /// Reports what is left, with the tokens in the prompt's result, and returns the reply.
-    pub fn finish(&mut self, result: Option<&Value>) -> String {
+    fn on_model_goes_on(&mut self) {
+        self.has_answered = true;
+        self.denials.is_fresh = false;
+        self.report_tools();
+    }
+
+    fn report_tools(&mut self) {
+        for title in self.denials.held_tools.drain(..) {
+            self.turn.report(Progress::Tool(title));
+        }
+    }
+
+    /// The agent has asked to leave its plan mode with this plan.
+    pub fn on_plan(&mut self, plan: Option<String>) {
+        self.plan = Some(plan.or(self.plan.take()).unwrap_or_default());
+    }
+
+    pub fn on_asked(&mut self) {
+        self.denials.asking += 1;
+    }
+
+    pub fn on_allowed(&mut self, is_plan: bool) {
+        self.denials.asking -= 1;
+        if is_plan {
+            self.plan = None;
+        }
+        self.on_model_goes_on();
+    }
+
+    pub fn on_denied(&mut self, title: String) {
+        self.denials.asking -= 1;
+        self.denials.last = Some(title);
+        self.denials.is_fresh = true;
+    }
+
+    /// Reports what is left, with the tokens in the prompt's result, and says how the turn ended.
+    /// `max_tokens_means_full` is whether this agent stops with that reason only for its context.
+    pub fn finish(
+        mut self,
+        result: Result<Value, Failure>,
+        classifier: &Classifier,
+        max_tokens_means_full: bool,
+    ) -> Result<String, ProviderError> {
         self.report_text(self.unreported.len());
-        if let Some(usage) = result.and_then(|result| result.get("usage")) {
-            let sum = |names: &[&str]| {
-                names.iter().filter_map(|name| usage[name].as_u64()).fold(0, u64::saturating_add)
-            };
-            let input = sum(&["inputTokens", "cachedReadTokens", "cachedWriteTokens"]);
-            self.turn.report(Progress::Usage(Usage::new(input, sum(&["outputTokens"]), 0.0)));
+        let result = result.map_err(|failure| classifier.of_prompt(failure, &self.signs))?;
+        if let Some(usage) = result.get("usage") {
+            self.turn.report(Progress::Usage(tokens::count(usage)));
         }
-        let mut reply = self.redactor.speech(self.reply.trim());
-        if self.reply_was_cut {
-            reply.push_str(&format!("\n[the reply was cut at {} MiB]", REPLY_BYTES >> 20));
+        if let Some(error) = classifier.of_success(&self.signs) {
+            return Err(error);
         }
-        reply
+        let Some(reason) = result["stopReason"].as_str() else {
+            let result = excerpt(&self.redactor.diagnostic(&result.to_string()));
+            let cause = format!("the agent ended its turn without a stop reason: {result}");
+            return Err(ProviderError::retryable(cause));
+        };
+
+        let reply = self.take_reply();
+        let with_note = |note: &str| Ok(format!("{reply}\n[{note}]").trim_start().to_owned());
+        let denied = self.denials.last.as_ref();
+        let denied =
+            denied.map(|title| format!("the agent stopped because it was denied: {title}"));
+        let is_full = max_tokens_means_full || self.is_nearly_full || !self.has_answered;
+        match (reason, denied) {
+            // OpenCode ends the turn this way after a refusal, and others as below. A retry would
+            // be refused again.
+            ("end_turn", Some(note)) if self.denials.is_fresh => with_note(&note),
+            ("end_turn", _) => Ok(reply),
+            ("cancelled", Some(note)) if self.denials.is_fresh || self.plan.is_none() => {
+                with_note(&note)
+            }
+            // Claude ends it this way when it is told to stay in its plan mode.
+            ("cancelled", _) if self.plan.is_some() => Ok(reply),
+            ("cancelled", _) => Err(ProviderError::retryable("the agent cancelled its turn")),
+            ("max_tokens", _) if is_full => {
+                Err(ProviderError::context_full("the agent stopped because its context is full"))
+            }
+            ("max_tokens", _) => with_note("the agent stopped at its limit of tokens"),
+            ("max_turn_requests", _) => with_note("the agent stopped at its limit of model calls"),
+            ("refusal", _) => {
+                Err(ProviderError::fatal(format!("the model refused to go on. {reply}").trim_end()))
+            }
+            (unknown, _) => {
+                let unknown = excerpt(&self.redactor.diagnostic(unknown));
+                let cause = format!("the agent gave the unknown stop reason {unknown:?}. {reply}");
+                Err(ProviderError::retryable(cause.trim_end()))
+            }
+        }
+    }
+
+    fn take_reply(&mut self) -> String {
+        let mut reply = std::mem::take(&mut self.reply).finish();
+        let todo_list = self.todo_list.as_ref().filter(|_| self.turn.needs_plan());
+        if let Some(plan) = self.plan.as_ref().filter(|plan| !plan.is_empty()).or(todo_list)
+            && !reply.contains(plan.trim())
+        {
+            reply = format!("{reply}\n\n{plan}");
+        }
+        self.redactor.speech(reply.trim())
     }
 }

@@ -94,6 +94,10 @@ export function apply(event) {
     }
     case "session-failed":
       return addOutput(event.thread, { at, turn: "", kind: "error", text: event.cause });
+    case "session-warning":
+      return addOutput(event.thread, { at, turn: "", kind: "warning", text: event.cause });
+    case "said-after-turn":
+      return addOutput(event.thread, { at, turn: "", kind: "text", text: `${event.text.slice(0, KEPT.lineLength - 2)}\n` });
     case "rate-limited":
       model.rateLimitedUntil.set(event.agent, event.until);
       return;

@@ -42,7 +42,7 @@ type Item = {
 type Turn = { id: string; thread: string; start: number; end?: number; status: Schemas["TurnStatus"] | "running" };
 
 /** A piece of what an agent said or did. */
-type Line = { at: number; turn: string; kind: "text" | "tool" | "error"; text: string };
+type Line = { at: number; turn: string; kind: "text" | "tool" | "warning" | "error"; text: string };
 
 /** A line of the tree, and so a lane of the timeline. */
 type Row = { id: string; depth: number; folds: boolean; thread?: Thread; team?: Team };

@@ -39,6 +39,8 @@ impl Thread {
         if !(was_cut_off && is_repeated) {
             self.approvals.withdraw_all(cx);
         }
+        // What an agent says as it is cut off, or about the host's own work, is no news.
+        self.session.allow_late_wakes(status == TurnStatus::Completed && self.works_for_parent());
 
         let text = match &consequence {
             Consequence::Done(reply) => reply.to_string(),

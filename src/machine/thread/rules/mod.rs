@@ -13,7 +13,8 @@
 //! | [`outcome`] | What the requests then end with. Every request ends there |
 //!
 //! What a turn can do on the way is in [`spawn`], [`teams`], [`questions`], [`covering`] and
-//! [`steering`]. What can hold it up or end it is in [`budget`], [`control`] and [`stop`].
+//! [`steering`]. What can hold it up or end it is in [`budget`], [`control`] and [`stop`]. What
+//! its agent does between turns is in [`session`].
 
 mod admit;
 mod budget;
@@ -24,6 +25,7 @@ mod input;
 mod outcome;
 mod questions;
 mod running_turn;
+mod session;
 mod spawn;
 mod start_turn;
 mod steering;

@@ -20,9 +20,8 @@ impl Thread {
     pub(super) fn on_report(&mut self, report: Report, cx: &mut Cx<'_>) {
         // Also from an attempt that was released: the executor keeps the new session for the next
         // one, and does not say this again.
-        if let Report::Opened { history_lost: true, .. } = report {
-            self.session.on_history_lost();
-            cx.emit(EventKind::SessionLost { thread: self.id() });
+        if let Report::Opened { origin, .. } = report {
+            self.note_origin(origin, cx);
         }
         if !self.is_current(&report) {
             return;
@@ -33,7 +32,10 @@ impl Thread {
                 self.signal(self.profile.root, wanted, cx);
             }
             Report::Opened { session, .. } => self.on_opened(session, cx),
-            Report::OpenFailed { error, .. } => self.on_open_failed(&error, cx),
+            Report::OpenFailed { error, .. } => {
+                let error = self.replace_if_full(error, cx);
+                self.on_open_failed(&error, cx);
+            }
             Report::Began(_) => self.turns.on_began(),
             Report::Steered { turn, item, accepted } => self.on_steered(turn, item, accepted, cx),
             Report::Progress(turn, all) => {
@@ -50,8 +52,10 @@ impl Thread {
                 if let Some(state) = session {
                     self.session.set_state(state);
                 }
+                let result = result.map_err(|error| self.replace_if_full(error, cx));
                 self.end_turn(End::Returned { result, saw_cancel }, cx);
             }
+            Report::Session(news) => self.on_session_news(news, cx),
         }
     }
 
@@ -66,10 +70,11 @@ impl Thread {
             | Report::Progress(turn, _)
             | Report::Inspected(turn, _)
             | Report::Ended { turn, .. } => self.turns.running() == Some(*turn),
+            Report::Session(_) => true,
         }
     }
 
-    fn on_progress(&mut self, turn: TurnId, progress: Progress, cx: &mut Cx<'_>) {
+    pub(super) fn on_progress(&mut self, turn: TurnId, progress: Progress, cx: &mut Cx<'_>) {
         match &progress {
             Progress::Text(text) => self.turns.remember(text),
             Progress::Tool(title) => {
