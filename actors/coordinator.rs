@@ -7,7 +7,7 @@ use futures::{FutureExt, future::BoxFuture};
 use super::{System, recap};
 use crate::{
     domain::{Changes, Error, Result, ThreadId, TurnId},
-    executor::{Coordinator, TurnScope, TurnTexts},
+    executor::{Coordinator, Site, TurnScope, TurnTexts},
     machine::{
         message::{
             ThreadInput,
@@ -40,6 +40,10 @@ impl Coordinator for System {
 
     fn tools(self: Arc<Self>, turn: TurnId, scope: TurnScope) -> Tools {
         (self.settings.bind_tools)(self, turn, scope)
+    }
+
+    fn sites<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<Vec<Site>>> {
+        self.sites_around(profile).boxed()
     }
 
     fn inspect<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<Option<Inspection>>> {
@@ -87,8 +91,8 @@ impl System {
         let mut known = record.loose_ends.unmerged;
         known.remove(&profile.id);
         let mut found = Inspection { own: None, below: known.into_iter().collect() };
-        if profile.worktree.is_some() {
-            found.own = Some(self.unmerged(profile.id).await?);
+        if let Some(site) = self.site(profile).await? {
+            found.own = Some(self.executor.workspaces().save(site).await?);
         }
         for (member, work) in &mut found.below {
             work.changes = self.unmerged(*member).await?;
@@ -99,14 +103,42 @@ impl System {
     /// What a thread has in a worktree of its own that has not reached its lead's directory. One
     /// that has been purged has nothing.
     pub async fn unmerged(&self, member: ThreadId) -> Result<Changes> {
-        let (worktree, lead) = match self.store.thread(member).await {
-            Ok((Profile { worktree: Some(worktree), parent: Some(lead), .. }, _)) => {
-                (worktree, lead)
-            }
-            Ok(_) | Err(Error::UnknownThread(_)) => return Ok(Changes::default()),
+        let site = match self.store.thread(member).await {
+            Ok((profile, _)) => self.site(&profile).await?,
+            Err(Error::UnknownThread(_)) => None,
             Err(error) => return Err(error),
         };
-        let (lead, _) = self.store.thread(lead).await?;
-        self.executor.workspaces().unmerged(worktree, lead.cwd.unwrap_or_default()).await
+        let Some(site) = site else { return Ok(Changes::default()) };
+        self.executor.workspaces().unmerged(site).await
+    }
+
+    /// None unless the thread has a worktree of its own.
+    pub async fn site(&self, member: &Profile) -> Result<Option<Site>> {
+        let Profile { worktree: Some(worktree), cwd: Some(cwd), parent: Some(lead), .. } = member
+        else {
+            return Ok(None);
+        };
+        let lead_dir = self.store.thread(*lead).await?.0.cwd.unwrap_or_default();
+        Ok(Some(Site { worktree: worktree.clone(), cwd: cwd.clone(), lead_dir }))
+    }
+
+    async fn sites_around(&self, profile: &Profile) -> Result<Vec<Site>> {
+        let mut sites: Vec<Site> = Vec::new();
+        let Some(mut dir) = profile.cwd.clone() else { return Ok(sites) };
+        let mut thread = profile.clone();
+        // A root has no worktree, so it need not be read.
+        while let Some(parent) = thread.parent {
+            if let Some(site) = self.site(&thread).await?
+                && dir.starts_with(&site.worktree.path)
+            {
+                dir = site.lead_dir.clone();
+                sites.push(site);
+            }
+            if parent == thread.root {
+                break;
+            }
+            thread = self.store.thread(parent).await?.0;
+        }
+        Ok(sites)
     }
 }

@@ -84,7 +84,7 @@ impl System {
         let tasks = Tasks::on_current_runtime();
         let executor = Arc::new(LocalExecutor::new(
             providers,
-            &settings.policy.limits,
+            &settings.policy,
             settings.start_timeout,
             store.name.clone(),
             clock.clone(),

@@ -73,12 +73,12 @@ mod workspace;
 
 pub use domain::{
     Action, Address, AgentInfo, Approval, ApprovalId, Budget, BudgetBound, Changes, Covered,
-    Delivery, DropReason, Envelope, Error, Event, EventKind, Initiator, Item, ItemId, ItemInfo,
-    ItemKind, ItemState, Kept, Left, LeftKind, Limit, Mail, Member, NewTask, Outcome,
+    Delivery, Discarded, DropReason, Envelope, Error, Event, EventKind, Initiator, Item, ItemId,
+    ItemInfo, ItemKind, ItemState, Kept, Left, LeftKind, Limit, Mail, Member, NewTask, Outcome,
     OutcomeStatus, ParkReason, Permissions, Priority, Progress, Provenance, Recovery, Result,
-    Route, Scope, Sender, Spent, Status, Task, TaskId, TaskStatus, TeamId, TeamInfo, TeamStatus,
-    ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, TurnStatus, Usage, Verdict,
-    Worktree,
+    Route, Scope, Sender, Skipped, Spent, Status, Task, TaskId, TaskStatus, TeamId, TeamInfo,
+    TeamStatus, ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, TurnStatus, Usage,
+    Verdict, Worktree, WorktreeStart,
 };
 /// The version of the crate whose registry [`Runtime::register_metrics`] takes.
 pub use prometheus_client;

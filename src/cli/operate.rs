@@ -231,8 +231,12 @@ async fn model(client: &Client, Model { thread, model }: Model) -> Result<Reply<
 async fn merge(client: &Client, Merge { team, member }: Merge) -> Result<Reply<Merged>> {
     let path = format!("/v1/teams/{team}/members/{}/merge", path_name(&member, "a member")?);
     let answer: Merged = client.post(&path, &Nothing::new()).await?;
-    let text = format!("Files changed: {}.\n{}", answer.files.len(), answer.files.join("\n"));
-    Ok(Reply { answer, text: text.trim_end().into() })
+    let mut lines = vec![format!("Files changed: {}.", answer.files.len())];
+    lines.extend(answer.files.iter().cloned());
+    for skipped in &answer.skipped {
+        lines.push(format!("Skipped {}: {}.", skipped.path, skipped.reason));
+    }
+    Ok(Reply { answer, text: lines.join("\n") })
 }
 
 async fn stop(client: &Client, Stop { thread, force }: Stop) -> Result<Reply<Stopping>> {

@@ -147,9 +147,10 @@ impl Timeline {
             EventKind::MergeRefused { thread, cause, .. } => {
                 (*thread, format!("cannot be merged: {}", brief(cause, 300)))
             }
-            EventKind::WorkDiscarded { thread, changes, .. } => {
-                (*thread, format!("has its changes to {} discarded", files(changes)?))
-            }
+            EventKind::WorkDiscarded { thread, changes, saved_as, .. } => (
+                *thread,
+                format!("has its changes to {} discarded, into {saved_as}", files(changes)?),
+            ),
             EventKind::ActorSetAside { actor, cause, .. } => {
                 let what =
                     format!("is set aside until `teamwake resume {actor}`: {}", brief(cause, 300));

@@ -96,8 +96,8 @@ pub enum Error {
     /// The team is being cleaned up, or has been.
     #[error("the team {0} was cleaned up; team_results still reads its mail")]
     TeamArchived(TeamId),
-    /// The call is for a thread that has stopped.
-    #[error("{0} has not stopped; shut it down first")]
+    /// The call is for a thread that has stopped or, if it is a merge, is idle.
+    #[error("{0} has not stopped; shut it down first or, for a merge, wait until it is idle")]
     NotStopped(ThreadId),
     /// The call is for a team that is archived.
     #[error("the team {0} is not archived; clean it up first")]
@@ -112,20 +112,26 @@ pub enum Error {
     /// The member has no plan that waits for an answer.
     #[error("{0} needs no approval of a plan; send a plain message")]
     NoPlan(ThreadId),
-    /// The lead's directory has uncommitted changes to files that the member changed too.
+    /// A merge would overwrite something in the lead's directory that git has no record of.
     #[error(
-        "nothing was merged, because these files have local changes: {}; commit them and merge again",
+        "nothing was merged, because that would overwrite what git ignores or has not seen yet, at: {}; move that away, and merge again",
         list(files)
     )]
     #[non_exhaustive]
     MergeOverlap { files: Vec<String> },
-    /// The member's work conflicts with what the lead has committed.
+    /// The member and the lead's directory have changed the same lines.
+    #[error("nothing was merged, because of conflicts in: {}. {advice}", list(files))]
+    #[non_exhaustive]
+    MergeConflict { files: Vec<String>, advice: String },
+    /// The member has stopped in the middle of a git command, or has left conflict markers.
     #[error(
-        "nothing was merged, because of conflicts in: {}; the member's work is kept",
-        list(files)
+        "nothing was merged, because the member's work is not finished: {cause}. Ask it with team_message to finish or abort that, or do so yourself if it has stopped, and merge again"
     )]
     #[non_exhaustive]
-    MergeConflict { files: Vec<String> },
+    MergeUnfinished { files: Vec<String>, cause: String },
+    /// The [setup](crate::Builder::worktree_setup) of a worktree failed.
+    #[error("the worktree's setup failed: {0}")]
+    Setup(String),
     /// A git command failed.
     #[error("git failed: {0}")]
     Git(String),
@@ -206,6 +212,8 @@ impl Error {
             Self::NoPlan(_) => "no_plan",
             Self::MergeOverlap { .. } => "merge_overlap",
             Self::MergeConflict { .. } => "merge_conflict",
+            Self::MergeUnfinished { .. } => "merge_unfinished",
+            Self::Setup(_) => "setup",
             Self::Git(_) => "git",
             Self::NoTeam => "no_team",
             Self::NotLead => "not_lead",

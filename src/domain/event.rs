@@ -144,9 +144,10 @@ pub enum EventKind {
     /// A member's changes could not be merged.
     #[non_exhaustive]
     MergeRefused { thread: ThreadId, cause: String },
-    /// Cleanup threw these changes of a member away, as it was told to.
+    /// Cleanup threw these changes of a member away, as it was told to. The git ref `saved_as` has
+    /// them until the team is purged.
     #[non_exhaustive]
-    WorkDiscarded { thread: ThreadId, changes: Changes },
+    WorkDiscarded { thread: ThreadId, changes: Changes, saved_as: String },
     /// A thread's session runs, but not as the host may expect. For example, its agent has no mode
     /// in which the policy binds it, or has never reached the tools.
     #[non_exhaustive]

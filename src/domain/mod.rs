@@ -69,8 +69,8 @@ pub use turn::{
     Covered, Envelope, Initiator, Progress, ProviderError, ProviderErrorKind, TurnEnd, TurnInfo,
     TurnStatus, Usage,
 };
-pub(crate) use worktree::Origin;
-pub use worktree::{Kept, Worktree};
+pub use worktree::{Discarded, Kept, Skipped, Worktree, WorktreeStart};
+pub(crate) use worktree::{Origin, WorktreeSettings};
 
 /// A body. It is shared, because one body sits in an inbox, a write and a turn at once.
 pub(crate) type Text = std::sync::Arc<str>;

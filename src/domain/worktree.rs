@@ -1,9 +1,14 @@
 //! Members' git worktrees.
 
-use std::path::PathBuf;
+use std::{
+    ffi::OsString,
+    path::{Component, Path, PathBuf},
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::{Error, Result, excerpt};
 
 /// A member's own checkout.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -13,7 +18,8 @@ pub struct Worktree {
     pub path: PathBuf,
     /// Its branch.
     pub branch: String,
-    /// The commit that it started from.
+    /// The commit that it started from: its lead's HEAD, or one on top of that with the lead's
+    /// uncommitted changes.
     pub base: String,
     /// The git directory that it shares with the rest of the repository.
     pub git_dir: PathBuf,
@@ -23,9 +29,82 @@ pub struct Worktree {
 #[derive(Debug, Clone)]
 pub(crate) struct Origin {
     pub git_dir: PathBuf,
-    pub head: String,
+    /// The commit that a member starts from.
+    pub base: String,
     /// The lead's directory, from the top of its checkout.
     pub prefix: PathBuf,
+    /// The first part of a member's branch, chosen so that no branch of the user's is in the way.
+    pub branch_prefix: String,
+    /// What the member sees of the lead's files, for the lead.
+    pub note: String,
+}
+
+words! {
+    /// What a new worktree starts from.
+    WorktreeStart {
+        /// The lead's files as they are, with what it has merged and not committed. This is the
+        /// default.
+        WorkingTree = "working-tree",
+        /// The lead's last commit.
+        Head = "head",
+    }
+}
+
+/// How each worktree is made ready to work in.
+#[derive(Debug, Clone)]
+pub(crate) struct WorktreeSettings {
+    pub start: WorktreeStart,
+    pub copy: Vec<String>,
+    pub setup: Vec<OsString>,
+}
+
+impl Default for WorktreeSettings {
+    fn default() -> Self {
+        Self { start: WorktreeStart::WorkingTree, copy: Vec::new(), setup: Vec::new() }
+    }
+}
+
+impl WorktreeSettings {
+    pub fn validate(&self) -> Result<()> {
+        let stays_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        for pattern in &self.copy {
+            let is_text = !pattern.is_empty() && !pattern.contains('\0');
+            if !is_text || !Path::new(pattern).components().all(stays_inside) {
+                return Err(Error::InvalidArgument(format!(
+                    "a worktree cannot copy {:?}: give a path inside the project, with no `..`",
+                    excerpt(pattern)
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Something in a member's worktree that a merge did not bring.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// Its path, from the top of the repository.
+    pub path: String,
+    /// Why.
+    pub reason: String,
+}
+
+/// A member's uncommitted work that cleanup removed, as it was told to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Discarded {
+    /// The member's name.
+    pub member: String,
+    /// The git ref that has it until the team is purged. `git restore --source REF -- FILE` gets a
+    /// file back.
+    pub saved_as: String,
+    /// The first 50 of its files, from the top of the repository.
+    pub files: Vec<String>,
+    /// How many more the ref has.
+    pub more: usize,
+    /// How many files that git ignores were too large or too many to be saved.
+    pub unsaved: usize,
 }
 
 /// A member's work that cleanup did not delete.

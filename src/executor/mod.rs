@@ -23,7 +23,9 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 pub(crate) use local::LocalExecutor;
 pub(crate) use scope::{TurnControl, TurnScope};
-pub(crate) use workspaces::{Located, Merge, Swept, Workspaces, ensure_worktree};
+pub(crate) use workspaces::{Located, Workspaces, ensure_worktree};
+
+pub(crate) use crate::workspace::{Site, Sweep, Swept};
 
 use crate::{
     domain::{ItemId, Mail, Result, ThreadId, TurnId},
@@ -87,6 +89,10 @@ pub(crate) trait Coordinator: Send + Sync {
     fn read_turn<'a>(&'a self, turn: &'a Dispatch) -> BoxFuture<'a, Result<TurnTexts>>;
 
     fn tools(self: Arc<Self>, turn: TurnId, scope: TurnScope) -> Tools;
+
+    /// The worktree that a thread works in, its own or an ancestor's, if any. Then the one that that
+    /// worktree's lead works in, and so on.
+    fn sites<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<Vec<Site>>>;
 
     /// Looks at the worktrees that a thread's turn may have changed or merged, if there are any.
     fn inspect<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<Option<Inspection>>>;

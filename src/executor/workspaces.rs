@@ -6,34 +6,32 @@ use futures::future::BoxFuture;
 
 use super::Coordinator;
 use crate::{
-    domain::{Changes, Kept, Origin, Result, Worktree},
+    domain::{Changes, Origin, Result, tools::Merged},
     machine::record::Profile,
+    workspace::{Generation, Site, Sweep, Swept},
 };
 
-/// A git command that has begun runs to its end, even if its caller stops waiting.
+/// A git command that has begun runs to its end, even if its caller stops waiting. A worktree's
+/// setup is killed.
 pub(crate) trait Workspaces: Send + Sync {
     fn locate(&self, dir: PathBuf) -> BoxFuture<'_, Result<Located>>;
 
-    /// Whether the worktree exists, with the member's directory in it.
-    fn is_ready(&self, worktree: Worktree, cwd: PathBuf) -> BoxFuture<'_, Result<bool>>;
+    /// None if the worktree is not ready to work in. It waits for whatever is changing it.
+    fn check(&self, site: Site) -> BoxFuture<'_, Result<Option<Generation>>>;
 
-    fn create(&self, worktree: Worktree, cwd: PathBuf) -> BoxFuture<'_, Result<()>>;
+    /// Makes or restores the worktree, unless it is ready.
+    fn prepare(&self, site: Site) -> BoxFuture<'_, Result<Generation>>;
 
     /// What the worktree has that has not reached the lead's directory.
-    fn unmerged(&self, worktree: Worktree, lead_dir: PathBuf) -> BoxFuture<'_, Result<Changes>>;
+    fn unmerged(&self, site: Site) -> BoxFuture<'_, Result<Changes>>;
 
-    /// Brings that into the lead's directory.
-    fn merge(&self, worktree: Worktree, lead_dir: PathBuf) -> BoxFuture<'_, Result<Merge>>;
+    /// The same, at the end of its member's turn. The files are saved, for `prepare` to restore.
+    fn save(&self, site: Site) -> BoxFuture<'_, Result<Changes>>;
 
-    /// Removes a member's worktree and branch, as far as they hold no work. With `discard`,
-    /// uncommitted changes do not count as work.
-    fn sweep(
-        &self,
-        member: String,
-        worktree: Worktree,
-        lead_dir: PathBuf,
-        discard: bool,
-    ) -> BoxFuture<'_, Result<Swept>>;
+    fn merge(&self, site: Site) -> BoxFuture<'_, Result<Merged>>;
+
+    /// Removes a member's worktree and branch, as far as they hold no work.
+    fn sweep(&self, member: String, site: Site, how: Sweep) -> BoxFuture<'_, Result<Swept>>;
 }
 
 /// Whether a worktree can be made from a directory.
@@ -42,28 +40,22 @@ pub(crate) enum Located {
     Unusable { cause: String },
 }
 
-pub(crate) struct Merge {
-    pub files: Vec<String>,
-    /// The worktree, unless only its branch was left.
-    pub path: Option<PathBuf>,
-}
-
-pub(crate) struct Swept {
-    pub kept: Option<Kept>,
-    pub discarded: Changes,
-}
-
-/// Makes a thread's worktree, if it is to have one and has none yet.
+/// Makes sure that the worktree that a thread works in is ready. None if it works in none.
 pub(crate) async fn ensure_worktree(
     profile: &Profile,
     workspaces: &dyn Workspaces,
     coordinator: &dyn Coordinator,
-) -> Result<()> {
-    let (Some(worktree), Some(cwd)) = (&profile.worktree, &profile.cwd) else { return Ok(()) };
-    if workspaces.is_ready(worktree.clone(), cwd.clone()).await? {
-        return Ok(());
+) -> Result<Option<Generation>> {
+    let sites = coordinator.sites(profile).await?;
+    let Some(own) = sites.first() else { return Ok(None) };
+    let mut generation = workspaces.check(own.clone()).await?;
+    if generation.is_none() {
+        // Nothing is made for a member that a crash could still take back.
+        coordinator.sync().await?;
+        // Each gets files from its lead's directory, which may have been lost too.
+        for site in sites.into_iter().rev() {
+            generation = Some(workspaces.prepare(site).await?);
+        }
     }
-    // Nothing is made for a member that a crash could still take back.
-    coordinator.sync().await?;
-    workspaces.create(worktree.clone(), cwd.clone()).await
+    Ok(generation)
 }

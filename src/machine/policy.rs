@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use crate::domain::{Budget, Error, Limits, Permissions, Recovery, Result, excerpt};
+use crate::domain::{
+    Budget, Error, Limits, Permissions, Recovery, Result, WorktreeSettings, excerpt,
+};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Policy {
@@ -21,6 +23,7 @@ pub(crate) struct Policy {
     pub models: BTreeMap<String, Vec<String>>,
     pub default_model: Option<String>,
     pub worktree_dir: Option<PathBuf>,
+    pub worktree: WorktreeSettings,
 }
 
 impl Default for Policy {
@@ -39,6 +42,7 @@ impl Default for Policy {
             models: BTreeMap::new(),
             default_model: None,
             worktree_dir: None,
+            worktree: WorktreeSettings::default(),
         }
     }
 }

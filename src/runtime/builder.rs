@@ -1,11 +1,14 @@
 //! Configuring and starting a runtime.
 
-use std::{collections::BTreeMap, fmt, io::BufRead, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap, ffi::OsString, fmt, io::BufRead, path::PathBuf, sync::Arc,
+    time::Duration,
+};
 
 use super::{Owner, Runtime, tools};
 use crate::{
     actors::{Settings, System},
-    domain::{Budget, Error, Limit, Permissions, Recovery, Result, check_name},
+    domain::{Budget, Error, Limit, Permissions, Recovery, Result, WorktreeStart, check_name},
     machine::Policy,
     provider::{AnyProvider, Provider},
     store::{Location, MemoryStore, Store},
@@ -152,6 +155,31 @@ impl Builder {
         self
     }
 
+    /// What a member's worktree starts from. The default is [`WorktreeStart::WorkingTree`].
+    pub fn worktree_start(mut self, start: WorktreeStart) -> Self {
+        self.policy.worktree.start = start;
+        self
+    }
+
+    /// Files that git ignores and that each worktree gets a copy of, such as `.env`. Each is a
+    /// file, a directory or a glob, from the lead's directory or from one above it in its checkout.
+    /// The known agents' project settings are copied anyway. No copy is ever merged.
+    pub fn worktree_copy(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.policy.worktree.copy = patterns.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// A program and its arguments, such as `["npm", "ci"]`, that runs in a member's directory
+    /// whenever its worktree has been made. No shell reads them. If it fails, so does the member's
+    /// attempt. What it makes is never merged.
+    pub fn worktree_setup(
+        mut self,
+        command: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        self.policy.worktree.setup = command.into_iter().map(Into::into).collect();
+        self
+    }
+
     /// How long events, idempotency keys, turns and settled items are kept after they have ended.
     /// The default is 30 days.
     pub fn retention(mut self, retention: Duration) -> Self {
@@ -233,6 +261,7 @@ impl Builder {
             return Err(invalid(&format!("the agent {name:?} is registered twice")));
         }
         policy.budget.validate()?;
+        policy.worktree.validate()?;
         let mut configured = policy.permissions.keys().chain(policy.models.keys());
         if let Some(name) = configured.find(|name| !providers.contains_key(*name)) {
             return Err(Error::UnknownAgent {

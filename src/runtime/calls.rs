@@ -8,7 +8,11 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
 
-use super::{Purged, Receipt, Request, Team, Thread, family, sending, team::finish_cleanup};
+use super::{
+    Purged, Receipt, Request, Team, Thread, family, sending,
+    team::finish_cleanup,
+    worktrees::{Remains, run_to_end},
+};
 use crate::{
     actors::{CallGuard, System},
     domain::{
@@ -328,7 +332,8 @@ impl Cleanup {
         self
     }
 
-    /// Removes worktrees even if they have changes that are neither committed nor merged.
+    /// Removes worktrees even if they have changes that are neither committed nor merged. Git keeps
+    /// [those](crate::Discarded) under a ref until the team is purged.
     pub fn acknowledge_uncommitted(mut self) -> Self {
         self.discard = true;
         self
@@ -343,8 +348,10 @@ impl IntoFuture for Cleanup {
         let Self { system, team, force, discard } = self;
         async move {
             let unread = system.call(team, to_team::Cleanup { force }).await?;
-            let (unread, kept) = finish_cleanup(&system, unread, discard).await?;
-            Ok(CleanedUp { unread: system.store.all_mail(&unread).await?, kept })
+            let finishing = finish_cleanup(system.clone(), unread, discard);
+            let (unread, Remains { kept, discarded }) =
+                run_to_end(&system, None, finishing).await?;
+            Ok(CleanedUp { unread: system.store.all_mail(&unread).await?, kept, discarded })
         }
         .boxed()
     }

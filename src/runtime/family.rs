@@ -7,6 +7,7 @@ use super::worktrees;
 use crate::{
     actors::System,
     domain::{Address, Error, Kept, Result, Spent, TeamId, ThreadId},
+    executor::Sweep,
     machine::{
         message::{to_team::Cleanup, to_thread::AwaitStop},
         record::{Life, Phase, Profile, TeamRecord, ThreadRecord},
@@ -145,7 +146,7 @@ pub(super) async fn purge(system: &System, target: Address, dry_run: bool) -> Re
     // Inner teams first, while their leads' directories exist; and the target last, so that a
     // purge which a crash cuts short can be repeated.
     for team in teams.iter().rev() {
-        purged.kept.extend(worktrees::sweep(system, team, false).await?);
+        purged.kept.extend(worktrees::sweep(system, team, Sweep::Purge).await?.kept);
     }
     // A sweep also reports what the teams below it keep.
     purged.kept.sort_by(|one, other| one.branch.cmp(&other.branch));

@@ -24,10 +24,7 @@ pub(super) async fn spawn(
     }
     let thread = system.call_with(parent, spawn, guard).await?;
     let (worktree, note) = match origin {
-        Located::Repository(_) => {
-            let note = "It works in a checkout of your last commit, and does not see your uncommitted changes.";
-            (system.store.thread(thread).await?.0.worktree, note.to_owned())
-        }
+        Located::Repository(origin) => (system.store.thread(thread).await?.0.worktree, origin.note),
         Located::Unusable { cause } => {
             (None, format!("It shares your directory, because {cause}."))
         }

@@ -4,14 +4,18 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 
-use super::{Thread, calls, family, listing, worktrees};
+use super::{
+    Thread, calls, family, listing,
+    worktrees::{self, Remains},
+};
 use crate::{
     actors::System,
     domain::{
-        Address, Error, ItemId, ItemInfo, Kept, Member, NewTask, Result, Spent, Status, Task,
-        TaskId, TaskStatus, TeamId, TeamInfo, ThreadId, excerpt,
+        Address, Error, ItemId, ItemInfo, Member, NewTask, Result, Spent, Status, Task, TaskId,
+        TaskStatus, TeamId, TeamInfo, ThreadId, excerpt,
         tools::{Claimed, Merged, Tasks},
     },
+    executor::Sweep,
     machine::{
         message::{
             Call,
@@ -156,14 +160,17 @@ impl Team {
         self.call(Shutdown { member: member.into(), force: false }).await
     }
 
-    /// Brings a stopped member's work, committed or not, into the lead's directory as unstaged
-    /// changes. If it is refused, that directory is as it was.
+    /// Brings the work of a member that is idle or has stopped, committed or not, into the lead's
+    /// directory as unstaged changes. A later call brings what it has done since. If it is refused,
+    /// that directory is as it was.
     ///
     /// # Cancel safety
     ///
     /// A merge that has begun goes on to its end, and is recorded.
     pub async fn merge(&self, member: &str) -> Result<Merged> {
-        worktrees::merge(&self.system, self.call(FindMember(member.into())).await?).await
+        let member = self.call(FindMember(member.into())).await?;
+        let merging = worktrees::merge(self.system.clone(), member);
+        worktrees::run_to_end(&self.system, None, merging).await
     }
 
     /// Lets a team whose actor is [set aside](TeamInfo::set_aside) try again.
@@ -193,13 +200,14 @@ impl Team {
 }
 
 /// The end of every cleanup: waits for the team's actor to drain and stop, and removes the
-/// worktrees. Returns the unread items, and the work that is kept.
+/// worktrees. Returns the unread items too.
 pub(super) async fn finish_cleanup(
-    system: &System,
+    system: Arc<System>,
     Unread { team, items }: Unread,
     discard: bool,
-) -> Result<(Vec<Arc<ItemRecord>>, Vec<Kept>)> {
+) -> Result<(Vec<Arc<ItemRecord>>, Remains)> {
     system.actor_stopped(Address::Team(team)).await;
     let unread = system.store.item_records(&items).await?.into_iter().map(Arc::new).collect();
-    Ok((unread, worktrees::sweep(system, &system.store.team(team).await?, discard).await?))
+    let how = if discard { Sweep::Discard } else { Sweep::Careful };
+    Ok((unread, worktrees::sweep(&system, &system.store.team(team).await?, how).await?))
 }

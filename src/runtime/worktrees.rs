@@ -1,16 +1,40 @@
 //! When members' worktrees are planned, merged and removed.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::family;
 use crate::{
     actors::System,
-    domain::{Changes, Error, Kept, Result, ThreadId, Worktree, tools::Merged},
-    executor::{Located, Merge, Swept, ensure_worktree},
+    domain::{Changes, Discarded, Error, Kept, Result, ThreadId, tools::Merged},
+    executor::{Located, Site, Sweep, Swept, ensure_worktree},
     machine::{
-        message::to_thread::{CatchUp, NoteWorktree, WorktreeEvent},
+        message::to_thread::{CatchUp, CheckIdle, NoteWorktree, WorktreeEvent},
         record::{Life, Profile, TeamRecord},
     },
 };
+
+/// What the sweep of a team has not simply removed.
+#[derive(Debug, Default)]
+pub(super) struct Remains {
+    pub kept: Vec<Kept>,
+    pub discarded: Vec<Discarded>,
+}
+
+/// Runs work with git as a task, so that what it has done is recorded even if the caller has gone.
+/// `call` is the token of a tool call, which keeps its turn from ending until then.
+pub(super) async fn run_to_end<T: Send + 'static>(
+    system: &System,
+    call: Option<TaskTrackerToken>,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let task = system.tasks.spawn(async move {
+        let _call = call;
+        work.await
+    });
+    task.await.map_err(|error| Error::Git(error.to_string()))?
+}
 
 /// Makes sure that a parent's directory exists, since its child will work there or start from it.
 /// Returns the repository for a member's worktree, or why the member will share the directory.
@@ -28,53 +52,43 @@ pub(super) async fn origin(system: &System, parent: ThreadId, wanted: bool) -> R
     })
 }
 
-pub(super) async fn merge(system: &Arc<System>, member: ThreadId) -> Result<Merged> {
-    let (profile, record) = system.store.thread(member).await?;
-    let (Some(worktree), Some(lead)) = (profile.worktree, profile.parent) else {
+pub(super) async fn merge(system: Arc<System>, member: ThreadId) -> Result<Merged> {
+    let stored = system.store.thread(member).await?;
+    let Some(site) = system.site(&stored.0).await? else {
         return Err(Error::InvalidArgument(format!(
             "{member} has no worktree: its work is already in the lead's directory"
         )));
     };
-    if record.life != Life::Stopped {
-        return Err(Error::NotStopped(member));
-    }
     // Its descendants work in its worktree too.
-    if let Some(child) = record.children.keys().next() {
-        return Err(Error::NotStopped(*child));
+    for (profile, record) in family::with_descendants(&system, vec![stored]).await? {
+        if record.life == Life::Stopped {
+            system.executor.session_closed(profile.id).await;
+        } else {
+            system.call(profile.id, CheckIdle).await?;
+        }
     }
-    system.executor.session_closed(member).await;
-    let lead_dir = system.store.thread(lead).await?.0.cwd.unwrap_or_default();
-    // A task, so that what git has done is recorded even if the caller has gone.
-    let merging = system.tasks.spawn(merge_and_record(system.clone(), member, worktree, lead_dir));
-    let files = merging.await.map_err(|error| Error::Git(error.to_string()))??;
-    Ok(Merged { files })
+    merge_and_record(&system, member, site).await
 }
 
-async fn merge_and_record(
-    system: Arc<System>,
-    member: ThreadId,
-    worktree: Worktree,
-    lead_dir: PathBuf,
-) -> Result<Vec<String>> {
-    let merged = system.executor.workspaces().merge(worktree, lead_dir).await;
+async fn merge_and_record(system: &System, member: ThreadId, site: Site) -> Result<Merged> {
+    let path = site.path_if_there();
+    let merged = system.executor.workspaces().merge(site).await;
     let event = match &merged {
-        Ok(Merge { files, path }) => {
-            WorktreeEvent::Merged(Changes::of(files.clone(), path.clone()))
-        }
+        Ok(merged) => WorktreeEvent::Merged(Changes::of(merged.files.clone(), path)),
         Err(refusal) => WorktreeEvent::MergeRefused(refusal.to_string()),
     };
-    let above = ancestors(&system, member).await?;
+    let above = ancestors(system, member).await?;
     // If the lead's directory is itself a worktree, the work is now unmerged there.
     if let Some(owner) = above.iter().find(|profile| profile.worktree.is_some()) {
-        tell_member(&system, owner.id, WorktreeEvent::Inspected).await?;
+        tell_member(system, owner.id, WorktreeEvent::Inspected).await?;
     }
-    tell_member(&system, member, event).await?;
+    tell_member(system, member, event).await?;
     // Word of the merge goes up the tree one thread at a time. Wait until each has it, so that no
     // outcome after this call still lists the work. A thread that cannot reply ends no request.
     for profile in above {
         let _ = system.call(profile.id, CatchUp).await;
     }
-    Ok(merged?.files)
+    merged
 }
 
 /// From the parent up to the root.
@@ -102,34 +116,37 @@ pub(super) async fn tell_member(
     system.call(member, NoteWorktree { event, unmerged }).await
 }
 
-/// Removes the worktrees and branches of an archived team, and returns what had to be kept.
-pub(super) async fn sweep(system: &System, team: &TeamRecord, discard: bool) -> Result<Vec<Kept>> {
-    let lead_dir = system.store.thread(team.lead).await?.0.cwd.unwrap_or_default();
-    let mut kept = Vec::new();
+/// Removes the worktrees and branches of an archived team, and of the teams below it.
+pub(super) async fn sweep(system: &System, team: &TeamRecord, how: Sweep) -> Result<Remains> {
+    let mut remains = Remains::default();
     for (profile, record) in system.store.members(team).await? {
         let mut reason_to_keep = None;
         if !record.children.is_empty() {
             reason_to_keep = Some("threads that it started are still finishing there");
         } else if record.lead.led.is_some() {
             for inner in system.store.teams_of(profile.id).await? {
-                let below = Box::pin(sweep(system, &inner, discard)).await?;
-                if !below.is_empty() {
+                let below = Box::pin(sweep(system, &inner, how)).await?;
+                if !below.kept.is_empty() {
                     reason_to_keep = Some("its own team's work has yet to be merged into it");
                 }
-                kept.extend(below);
+                remains.kept.extend(below.kept);
+                remains.discarded.extend(below.discarded);
             }
         }
-        let (Some(worktree), Some(member)) = (profile.worktree, profile.name) else { continue };
+        let (Some(site), Some(member)) = (system.site(&profile).await?, profile.name) else {
+            continue;
+        };
         if let Some(reason) = reason_to_keep.map(str::to_owned) {
-            kept.push(Kept { member, branch: worktree.branch, path: Some(worktree.path), reason });
+            let path = site.path_if_there();
+            remains.kept.push(Kept { member, branch: site.worktree.branch, path, reason });
             continue;
         }
         system.executor.session_closed(profile.id).await;
-        let sweeping =
-            system.executor.workspaces().sweep(member, worktree, lead_dir.clone(), discard);
-        let Swept { kept: still_there, discarded } = sweeping.await?;
-        kept.extend(still_there);
+        let Swept { kept, discarded } =
+            system.executor.workspaces().sweep(member, site, how).await?;
+        remains.kept.extend(kept);
+        remains.discarded.extend(discarded.clone());
         tell_member(system, profile.id, WorktreeEvent::Swept { discarded }).await?;
     }
-    Ok(kept)
+    Ok(remains)
 }

@@ -1,66 +1,105 @@
-//! Finding what of a member's work has not reached its lead's directory.
+//! Working out, among trees in the object store, what merging a member's work would change.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
+use std::path::PathBuf;
+
+use super::{
+    files,
+    git::{Git, Paths, names},
+    index::Index,
+    site::{Ref, Site},
+    start,
+    work::Work,
 };
+use crate::domain::{Changes, Result};
 
-use super::{branch_ref, enter, git::Git, merged_ref};
-use crate::domain::{Changes, Result, Worktree};
+/// A merge that has touched no file.
+pub(super) struct Trial {
+    pub lead: Git,
+    /// The lead's files as they are, as a commit.
+    pub local: String,
+    /// The tree that they would become.
+    pub result: String,
+    pub conflicts: Paths,
+}
 
-/// If git cannot tell, the result says so, and does not count as empty.
-pub(crate) fn unmerged(worktree: &Worktree, lead: &Path) -> Changes {
-    let path = worktree.path.exists().then(|| worktree.path.clone());
-    match files(worktree, path.is_some(), lead) {
-        Ok(files) => Changes::of(files, path),
+impl Trial {
+    pub fn run(site: &Site, work: &Work) -> Result<Self> {
+        let lead = site.lead()?;
+        let tree = leads_files(&lead, work)?;
+        // The lead's files come after each of these, even if its HEAD does not.
+        let head = lead.head()?;
+        let earlier = [site.commit(Ref::Merged)?, site.commit(Ref::Lead)?];
+        let mut parents = vec![head.as_str(), &site.worktree.base, &work.base];
+        parents.extend(earlier.iter().flatten().map(String::as_str));
+        let local = lead.commit_tree(&tree, &parents, "The lead's files")?;
+        let (result, conflicts) = lead.merge_commits(&local, &work.commit)?;
+        Ok(Self { lead, local, result, conflicts })
+    }
+}
+
+/// The lead's tracked files, and of its untracked ones those that the member has too or that the
+/// repository has already. No other is stored.
+fn leads_files(lead: &Git, work: &Work) -> Result<String> {
+    let changed = lead.differences(&work.base, &work.tree)?;
+    let touched: Paths = changed.iter().map(|file| file.path.clone()).collect();
+    let index = Index::of_checkout(lead, |path, _| touched.contains(path))?;
+
+    let members = lead.entries(&work.tree)?;
+    let is_shared = |path: &PathBuf| members.contains_key(path) || touched.contains(path);
+    let (mut shared, others): (Paths, Paths) =
+        index.untracked()?.files.into_iter().partition(is_shared);
+    // A file that both have had is merged even if the lead now ignores it.
+    let tracked = index.entries()?;
+    for file in changed {
+        let is_untracked = !tracked.contains_key(&file.path);
+        if file.old.is_some() && is_untracked && files::find(lead.dir(), &file.path).is_some() {
+            shared.insert(file.path);
+        }
+    }
+    index.add(&shared)?;
+    // With these git can follow a file that the lead has moved.
+    index.add_if_stored(&start::lendable(lead.dir(), others).0)?;
+    index.write_tree()
+}
+
+/// The paths in which a merge would change the lead's directory, or would conflict.
+pub(super) fn unmerged_paths(site: &Site, work: &Work) -> Result<Paths> {
+    let mut paths = site.repository().changes(&work.base, &work.tree)?;
+    // If the lead's directory is gone, none of the work is there.
+    if !paths.is_empty() && site.lead().is_ok() {
+        let Trial { lead, local, result, conflicts } = Trial::run(site, work)?;
+        paths = lead.changes(&local, &result)?;
+        paths.extend(conflicts);
+    }
+    paths.extend(work.repositories().cloned());
+    Ok(paths)
+}
+
+/// What of a member's work has not reached its lead's directory. If git cannot tell, the result
+/// says so, and does not count as empty.
+pub(crate) fn unmerged(site: &Site) -> Changes {
+    describe(site, Work::read(site))
+}
+
+/// The same when a turn has ended. The work is saved too, in case the worktree is lost.
+pub(crate) fn save(site: &Site) -> Changes {
+    let saved = Work::read(site).and_then(|work| {
+        if let Some(work) = &work {
+            site.set(Ref::Saved, &work.commit)?;
+        }
+        Ok(work)
+    });
+    describe(site, saved)
+}
+
+fn describe(site: &Site, work: Result<Option<Work>>) -> Changes {
+    let paths = work.and_then(|work| match work {
+        Some(work) => unmerged_paths(site, &work),
+        None => Ok(Paths::new()),
+    });
+    let path = site.path_if_there();
+    match paths {
+        Ok(paths) => Changes::of(names(&paths), path),
         Err(error) => Changes { doubt: Some(error.to_string()), path, ..Changes::default() },
-    }
-}
-
-fn files(worktree: &Worktree, is_checked_out: bool, lead: &Path) -> Result<Vec<String>> {
-    let repository = Git::at(&worktree.git_dir);
-    let work = if is_checked_out {
-        Some(enter(worktree)?.snapshot()?)
-    } else {
-        repository.commit(&branch_ref(worktree))?
-    };
-    let Some(work) = work else { return Ok(Vec::new()) };
-    let mut files = repository.changes(&shared_start(worktree, &work, lead)?, &work)?;
-    if let Some(merged) = repository.commit(&merged_ref(worktree))? {
-        let changed_since_merge = repository.changes(&merged, &work)?;
-        files.retain(|file| changed_since_merge.contains(file));
-        if !is_checked_out && repository.is_ancestor(&work, &merged)? {
-            files.clear();
-        }
-    }
-    // Somebody may have copied a file across by hand.
-    if is_checked_out
-        && !files.is_empty()
-        && let Ok(top) = Git::at(lead).line(["rev-parse", "--show-toplevel"]).map(PathBuf::from)
-    {
-        files.retain(|file| !is_same(&worktree.path.join(file), &top.join(file)));
-    }
-    Ok(files.into_iter().collect())
-}
-
-/// The last commit that the lead has too. Either side may have merged the other with git.
-fn shared_start(worktree: &Worktree, work: &str, lead: &Path) -> Result<String> {
-    let repository = Git::at(&worktree.git_dir);
-    let shared = Git::at(lead).head().and_then(|head| repository.line(["merge-base", &head, work]));
-    Ok(match shared {
-        Ok(shared) if repository.is_ancestor(&worktree.base, &shared)? => shared,
-        Ok(_) | Err(_) => worktree.base.clone(),
-    })
-}
-
-/// Whether both are missing, or are plain files with the same bytes and permissions.
-fn is_same(one: &Path, other: &Path) -> bool {
-    match (one.symlink_metadata(), other.symlink_metadata()) {
-        (Err(_), Err(_)) => true,
-        (Ok(first), Ok(second)) if first.is_file() && second.is_file() => {
-            (first.len(), first.permissions()) == (second.len(), second.permissions())
-                && matches!((fs::read(one), fs::read(other)), (Ok(first), Ok(second)) if first == second)
-        }
-        (_, _) => false,
     }
 }

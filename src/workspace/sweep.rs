@@ -1,130 +1,179 @@
 //! Removing what a member leaves, as far as nothing is lost by that.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use super::{
-    branch_ref, enter,
-    git::{Git, NESTED_REPOSITORY, fields},
-    merged_ref,
+    files,
+    git::{Git, Paths, names},
+    given::{self, Given},
+    index::Index,
+    inspect::unmerged_paths,
+    site::{Ref, Site},
+    work::Work,
 };
-use crate::domain::{Kept, Result, Worktree};
+use crate::domain::{Changes, Discarded, Kept, Result};
 
-/// Removes the worktree and the branch, or says what is kept and why. With `discard`, uncommitted
-/// changes are no reason to keep a worktree. Unmerged commits are always kept.
-pub(crate) fn sweep(member: &str, worktree: &Worktree, lead: &Path, discard: bool) -> Option<Kept> {
-    let reason = match remove(worktree, lead, discard) {
-        Ok(None) => return None,
-        Ok(Some(reason)) => reason,
-        Err(error) => format!("it could not be inspected or removed: {error}"),
-    };
-    let path = worktree.path.exists().then(|| worktree.path.clone());
-    Some(Kept { member: member.into(), branch: worktree.branch.clone(), path, reason })
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sweep {
+    /// Whatever is not merged stays.
+    Careful,
+    /// What is not committed is no reason to keep a worktree. It is saved under a ref.
+    Discard,
+    /// Like `Careful`, and what was discarded earlier goes for good.
+    Purge,
 }
 
-/// Returns the reason why something is kept, or none if all is removed.
-fn remove(worktree: &Worktree, lead: &Path, discard: bool) -> Result<Option<String>> {
-    let repository = Git::at(&worktree.git_dir);
-    let tip = repository.commit(&branch_ref(worktree))?;
-    let merged = repository.commit(&merged_ref(worktree))?;
-    let other_heads = [Some(worktree.base.clone()), merged.clone(), Git::at(lead).head().ok()];
-    let is_kept_elsewhere = |commit: &str| {
-        other_heads
-            .iter()
-            .flatten()
-            .any(|head| repository.is_ancestor(commit, head).unwrap_or(false))
-    };
-    let remove_worktree = || {
-        repository.run([
-            "worktree".as_ref(),
-            "remove".as_ref(),
-            "--force".as_ref(),
-            worktree.path.as_os_str(),
-        ])
-    };
+#[derive(Debug, Default)]
+pub(crate) struct Swept {
+    pub kept: Option<Kept>,
+    pub discarded: Option<Discarded>,
+}
 
-    if worktree.path.try_exists().unwrap_or(true) {
-        let git = enter(worktree)?;
-        let head = git.head()?;
-        if Some(&head) != tip.as_ref() && !is_kept_elsewhere(&head) {
-            return Ok(Some("its worktree has commits that are not on its branch".into()));
+/// Removes the worktree and the branch, or says what is kept and why. Unmerged commits always are.
+pub(crate) fn sweep(member: &str, site: &Site, how: Sweep) -> Swept {
+    let mut sweeper = Sweeper { member, site, how, discarded: None };
+    let reason = sweeper
+        .remove()
+        .unwrap_or_else(|error| Some(format!("it could not be inspected or removed: {error}")));
+    let kept = reason.map(|reason| Kept {
+        member: member.into(),
+        branch: site.worktree.branch.clone(),
+        path: site.path_if_there(),
+        reason,
+    });
+    Swept { kept, discarded: sweeper.discarded }
+}
+
+struct Sweeper<'a> {
+    member: &'a str,
+    site: &'a Site,
+    how: Sweep,
+    discarded: Option<Discarded>,
+}
+
+impl Sweeper<'_> {
+    /// This and its steps return the reason why something is kept, or none if all is removed.
+    fn remove(&mut self) -> Result<Option<String>> {
+        let site = self.site;
+        if self.how == Sweep::Purge {
+            site.delete(Ref::Discarded)?;
         }
-        if let Some(reason) = reason_to_keep_files(worktree, &git, merged.as_deref(), discard)? {
+        if let Some(work) = Work::read(site)?
+            && let Some(reason) = self.reason_to_keep_files(&work)?
+        {
             return Ok(Some(reason));
         }
-        remove_worktree()?;
-    } else {
-        // If somebody deleted the directory, git still lists it.
-        let _ = remove_worktree();
-    }
+        site.delete_worktree()?;
+        site.delete(Ref::Saved)?;
 
-    if let Some(tip) = tip {
-        if !is_kept_elsewhere(&tip) {
-            return Ok(Some("its branch has commits that were not merged".into()));
+        // Now that the worktree has gone, the work is what the branch has.
+        if let Some(work) = Work::read(site)? {
+            if !self.is_kept_elsewhere(&work.head)? && !unmerged_paths(site, &work)?.is_empty() {
+                return Ok(Some("its branch has commits that were not merged".into()));
+            }
+            site.repository().run([
+                "branch",
+                "--delete",
+                "--force",
+                "--",
+                &site.worktree.branch,
+            ])?;
         }
-        repository.run(["branch", "--delete", "--force", "--", &worktree.branch])?;
+        site.delete(Ref::Lead)?;
+        site.delete(Ref::Merged)?;
+        files::remove_dir(&site.notes_dir())?;
+        Ok(None)
     }
-    repository.run(["update-ref", "-d", &merged_ref(worktree)])?;
-    Ok(None)
-}
 
-/// What of a worktree's files would be lost with it. `merged` is the commit that was last merged.
-fn reason_to_keep_files(
-    worktree: &Worktree,
-    git: &Git,
-    merged: Option<&str>,
-    discard: bool,
-) -> Result<Option<String>> {
-    let snapshot = git.snapshot()?;
-    // Each entry is "MODE TYPE ID", a tab, and the path.
-    for entry in fields(&git.run(["ls-tree", "-r", "-z", &snapshot])?) {
-        if entry.starts_with(NESTED_REPOSITORY)
-            && let Some((_, path)) = entry.split_once('\t')
-            && worktree.path.join(path).join(".git").exists()
-        {
+    fn is_kept_elsewhere(&self, commit: &str) -> Result<bool> {
+        let site = self.site;
+        let lead_head = site.lead().and_then(|lead| lead.head()).ok();
+        let heads = [Some(site.worktree.base.clone()), site.commit(Ref::Merged)?, lead_head];
+        let has_it = |head: &String| site.repository().is_ancestor(commit, head).unwrap_or(false);
+        Ok(heads.iter().flatten().any(has_it))
+    }
+
+    fn reason_to_keep_files(&mut self, work: &Work) -> Result<Option<String>> {
+        let site = self.site;
+        let is_on_branch = site.commit(Ref::Branch)?.as_ref() == Some(&work.head);
+        if !is_on_branch && !self.is_kept_elsewhere(&work.head)? {
+            return Ok(Some("its worktree has commits that are not on its branch".into()));
+        }
+        if let Some(path) = nested_repository(site, work)? {
+            let path = path.display();
             return Ok(Some(format!("its worktree has a repository of its own, in {path}")));
         }
-    }
-    let status =
-        git.run(["status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=all"])?;
-    if discard {
-        return Ok(None);
+
+        let unmerged = unmerged_paths(site, work)?;
+        let mut uncommitted = site.repository().changes(&work.head, &work.tree)?;
+        // A file that the lead has moved has another name in `unmerged`. So all that is new counts,
+        // unless nothing at all is unmerged.
+        let new = site.repository().changes(&work.base, &work.tree)?;
+        uncommitted.retain(|path| !unmerged.is_empty() && new.contains(path));
+        let ignored = match &work.checkout {
+            Some(checkout) => ignored_work(site, checkout)?,
+            None => Paths::new(),
+        };
+
+        if uncommitted.is_empty() && ignored.is_empty() {
+            return Ok(None);
+        }
+        if self.how == Sweep::Discard {
+            self.discarded = Some(self.save(work, uncommitted, &ignored)?);
+            return Ok(None);
+        }
+        Ok(Some(match ignored.first().filter(|_| uncommitted.is_empty()) {
+            Some(path) => format!(
+                "its worktree has files that git ignores and cannot merge, such as {}",
+                path.display()
+            ),
+            None => "its worktree has uncommitted changes that were not merged".into(),
+        }))
     }
 
-    let mut has_uncommitted = false;
-    for entry in fields(&status) {
-        match entry.strip_prefix("!! ") {
-            Some(ignored) if is_cache(&worktree.path.join(ignored)) => {}
-            Some(ignored) => {
-                return Ok(Some(format!(
-                    "its worktree has files that git ignores and cannot merge, such as {ignored}"
-                )));
-            }
-            None => has_uncommitted = true,
+    /// Puts what is about to be thrown away under a ref.
+    fn save(&self, work: &Work, mut paths: Paths, ignored: &Paths) -> Result<Discarded> {
+        let repository = self.site.repository();
+        let index = Index::of_tree(work.checkout.as_ref().unwrap_or(&repository), &work.tree)?;
+        let mut unsaved = 0;
+        if let Some(checkout) = &work.checkout {
+            let is_listed = |path: &PathBuf| path.ancestors().any(|part| ignored.contains(part));
+            let found = checkout.list_untracked(["--ignored", "--exclude-standard"])?;
+            let files = found.files.into_iter().filter(is_listed).collect();
+            let (saved, too_large) = files::within_bounds(checkout.dir(), files);
+            unsaved = too_large.len() + found.repositories.into_iter().filter(is_listed).count();
+            index.add(&saved)?;
+            paths.extend(saved);
         }
+        let commit = repository.commit_tree(&index.write_tree()?, &[&work.head], "Discarded")?;
+        self.site.set(Ref::Discarded, &commit)?;
+        let Changes { files, more, .. } = Changes::of(names(&paths), None);
+        let saved_as = self.site.ref_name(Ref::Discarded);
+        Ok(Discarded { member: self.member.into(), saved_as, files, more, unsaved })
     }
-    if !has_uncommitted {
-        return Ok(None);
-    }
-    if let Some(merged) = merged
-        && git.changes(merged, &snapshot)?.is_empty()
-    {
-        return Ok(None);
-    }
-    Ok(Some("its worktree has uncommitted changes that were not merged".into()))
 }
 
-/// Whether an ignored path is one that tools make again.
-fn is_cache(path: &Path) -> bool {
-    const NAMES: [&str; 8] = [
-        "target",
-        "node_modules",
-        "__pycache__",
-        ".venv",
-        ".cache",
-        ".gradle",
-        ".next",
-        ".DS_Store",
-    ];
-    path.file_name().is_some_and(|name| NAMES.iter().any(|cache| name == *cache))
-        || path.join("CACHEDIR.TAG").exists()
+/// A repository inside the worktree, which may have the only copy of its commits. A submodule that
+/// is as its commit says is none.
+fn nested_repository(site: &Site, work: &Work) -> Result<Option<PathBuf>> {
+    let changed = site.repository().differences(&work.base, &work.tree)?.into_iter();
+    let submodules =
+        changed.filter(|file| file.new.as_ref().is_some_and(|new| new.is_repository()));
+    let mut nested = work.repositories().cloned().chain(submodules.map(|file| file.path));
+    Ok(nested.find(|path| site.worktree.path.join(path).join(".git").exists()))
+}
+
+/// What git ignores in a worktree, and that is no cache, no link and nothing that it was given.
+fn ignored_work(site: &Site, checkout: &Git) -> Result<Paths> {
+    let given = Given::read(site)?;
+    let mut work = Paths::new();
+    for path in checkout.ignored()? {
+        let whole = checkout.dir().join(&path);
+        let is_given =
+            given.is_made(&path) || given.is_as_lent(&path)? || given::is_among_settings(&path);
+        if !is_given && !files::is_ignored_cache(&whole) && !whole.is_symlink() {
+            work.insert(path);
+        }
+    }
+    Ok(work)
 }

@@ -22,6 +22,7 @@ mod processes;
 #[path = "../property/mod.rs"]
 mod property;
 mod real;
+mod repositories;
 mod rig;
 mod run;
 mod telemetry;

@@ -13,12 +13,12 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use teamwake::{
-    Budget, Builder, Limit, Permissions, Recovery, Runtime,
+    Budget, Builder, Limit, Permissions, Recovery, Runtime, WorktreeStart,
     provider::{Provider, acp::AcpAgent},
     server::McpServer,
 };
 use toml::Spanned;
-use values::{CommandLine, Environment, Models, Span};
+use values::{CommandLine, Environment, Models, Patterns, Setup, Span};
 
 const DEFAULT_FILE: &str = "teamwake.toml";
 
@@ -55,7 +55,16 @@ pub struct Config {
     max_attempts: Option<std::num::NonZeroU32>,
     recovery: Option<Recovery>,
     limits: BTreeMap<Limit, usize>,
+    worktree: Worktree,
     agents: BTreeMap<String, Agent>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Worktree {
+    start: Option<WorktreeStart>,
+    copy: Patterns,
+    setup: Setup,
 }
 
 #[derive(Default, Deserialize)]
@@ -136,6 +145,11 @@ impl Config {
         }
         if let Some(model) = &self.default_model {
             builder = builder.default_model(model);
+        }
+        let Worktree { start, copy, setup } = &self.worktree;
+        builder = builder.worktree_copy(&copy.0).worktree_setup(&setup.0.0);
+        if let Some(start) = start {
+            builder = builder.worktree_start(*start);
         }
         macro_rules! set {
             ($($setting:ident),+) => {$(

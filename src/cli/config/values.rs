@@ -102,17 +102,55 @@ fn text(value: Value) -> Option<String> {
     }
 }
 
+fn one_or_many(value: Value) -> Option<Vec<String>> {
+    match value {
+        Value::Array(values) => values.into_iter().map(text).collect(),
+        value => text(value).map(|text| vec![text]),
+    }
+}
+
+/// The files that a worktree gets: one pattern, or a list.
+#[derive(Default)]
+pub struct Patterns(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Patterns {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let patterns = one_or_many(Value::deserialize(deserializer)?);
+        patterns
+            .map(Self)
+            .ok_or_else(|| D::Error::custom(r#"write the files as [".env", "certs"]"#))
+    }
+}
+
+/// A worktree's setup. An empty one is none.
+#[derive(Default)]
+pub struct Setup(pub CommandLine);
+
+impl<'de> Deserialize<'de> for Setup {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        if value.as_str() == Some("") || value.as_array().is_some_and(Vec::is_empty) {
+            return Ok(Self::default());
+        }
+        let command =
+            CommandLine::deserialize(value).map_err(|error| D::Error::custom(error.message()))?;
+        if command.0.iter().any(|word| ["&&", "||", "|", ";", ">"].iter().any(|sign| word == sign))
+        {
+            return Err(D::Error::custom(
+                r#"no shell runs the setup; for one, write ["sh", "-c", "first && second"]"#,
+            ));
+        }
+        Ok(Self(command))
+    }
+}
+
 /// One model, or a pool of them.
 #[derive(Default)]
 pub struct Models(pub Vec<String>);
 
 impl<'de> Deserialize<'de> for Models {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let models = match Value::deserialize(deserializer)? {
-            Value::Array(models) => models.into_iter().map(text).collect(),
-            model => text(model).map(|model| vec![model]),
-        };
-        models.map(Self).ok_or_else(|| {
+        one_or_many(Value::deserialize(deserializer)?).map(Self).ok_or_else(|| {
             D::Error::custom(r#"write the model as "name", or a pool as ["one", "two"]"#)
         })
     }

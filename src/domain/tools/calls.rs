@@ -82,8 +82,8 @@ tool! {
         model: String,
         /// The id of a ready task to claim for it.
         claim_task: TaskId,
-        /// In a git repository each member works in a checkout of its own, made from your last
-        /// commit, and you bring its work in with team_merge. Pass false to have it work in your
+        /// In a git repository each member works in a checkout of its own, made from your
+        /// files, and you bring its work in with team_merge. Pass false to have it work in your
         /// directory instead, as a member that only reads can.
         worktree: bool,
         /// Pass true to have it reply with a plan first. It may change nothing until you answer
@@ -292,7 +292,8 @@ tool! {
 
 tool! {
     /// Lead only. Bring a member's work, committed or not, from its checkout into your directory as
-    /// unstaged changes. Shut the member down first. If it is refused, nothing has changed.
+    /// unstaged changes, merged with your own. The member must be idle or stopped, and you can merge
+    /// it again after more work. If it is refused, nothing has changed.
     TeamMerge = "team_merge" -> Merged;
     required {
         /// The member's name. For unmerged work of an earlier team, or of one below yours, its
@@ -312,7 +313,8 @@ tool! {
     optional {
         /// Pass true to cancel the members' running turns.
         force: bool,
-        /// Pass true to throw away what members changed and neither committed nor had merged.
+        /// Pass true to throw away what ALL members changed and neither committed nor had merged.
+        /// The result says where git keeps a copy.
         acknowledge_uncommitted: bool,
     }
 }

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    Delivery, ItemId, Kept, Left, Mail, Member, Outcome, Status, Task, TaskId, TeamId, ThreadId,
-    Timestamp, Worktree,
+    Delivery, Discarded, ItemId, Kept, Left, Mail, Member, Outcome, Skipped, Status, Task, TaskId,
+    TeamId, ThreadId, Timestamp, Worktree,
 };
 
 macro_rules! results {
@@ -120,11 +120,17 @@ results! {
         unread: Vec<Mail>,
         /// Members' work that was not merged, and so not deleted.
         kept: Vec<Kept>,
+        /// Members' work that this call threw away, and where it can still be had.
+        #[serde(default)]
+        discarded: Vec<Discarded>,
     }
     /// A member's work, now in the lead's directory.
     Merged {
         /// The files that changed, from the top of the repository.
         files: Vec<String>,
+        /// What the member's worktree has that was not brought.
+        #[serde(default)]
+        skipped: Vec<Skipped>,
     }
     /// The end of a wait.
     Waited {

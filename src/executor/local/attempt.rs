@@ -22,6 +22,7 @@ use crate::{
     machine::message::attempt::{Dispatch, Report, SessionOrigin, SessionSpec},
     provider::{Reporter, SessionContext, Steer, Steering},
     support::catch_panic,
+    workspace::Generation,
 };
 
 /// The actor's end of an attempt's task.
@@ -138,13 +139,15 @@ impl AttemptTask {
 
     /// The worktree comes first, so that no slot waits for a repository.
     async fn take_slot(&self) -> Option<Arc<Slot>> {
-        let made =
-            ensure_worktree(&self.spec.profile, &self.executor.git, &*self.handle.coordinator);
-        if let Err(error) = made.await {
+        if let Err(error) = self.ensure_worktree().await {
             self.report(Report::OpenFailed { ticket: self.ticket, error: error.into() });
             return None;
         }
         Some(self.executor.slots.take().await)
+    }
+
+    async fn ensure_worktree(&self) -> Result<Option<Generation>, Error> {
+        ensure_worktree(&self.spec.profile, &self.executor.git, &*self.handle.coordinator).await
     }
 
     async fn use_slot(
@@ -174,7 +177,9 @@ impl AttemptTask {
 
     /// Makes sure that `held` is a usable session, and returns the report that says so.
     async fn open(&self, held: &mut Option<OpenSession>) -> Result<Report, ProviderError> {
-        if let Some(dead) = held.take_if(|held| !held.session.is_usable()) {
+        // Once more, since the wait for a slot can be long.
+        let worktree = self.ensure_worktree().await?;
+        if let Some(dead) = held.take_if(|held| !held.is_usable_in(worktree)) {
             // A task of its own, so that it finishes even if this attempt is released.
             self.executor.tasks.spawn(dead.close());
         }
@@ -183,7 +188,8 @@ impl AttemptTask {
             None => {
                 // No agent starts for an item that a crash could still take back.
                 self.handle.coordinator.sync().await?;
-                let open = self.open_new_session().await?;
+                let mut open = self.open_new_session().await?;
+                open.worktree = worktree;
                 let origin = match &self.spec.state {
                     _ if open.session.history_lost() => SessionOrigin::Lost,
                     Some(_) => SessionOrigin::Restored,

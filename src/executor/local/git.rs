@@ -1,122 +1,140 @@
 //! Git in this process. One command at a time changes a repository, because two can trip over its
-//! lock files. A command that only looks waits for nobody.
+//! lock files. A worktree has a lock too, which comes first, so that no turn starts in one that is
+//! being prepared or merged. A command that only looks waits for nobody.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::{FutureExt, future::BoxFuture};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
-    domain::{Changes, Error, Result, Worktree},
-    executor::{Located, Merge, Swept, Workspaces},
+    domain::{Changes, Error, Result, WorktreeSettings, tools::Merged},
+    executor::{Located, Workspaces},
     support::{Clock, Lock, Locks, Tasks},
-    workspace,
+    workspace::{self, Generation, Site, Sweep, Swept},
 };
 
 pub(super) struct LocalGit {
-    /// How long a command waits for one other command in its repository.
+    settings: Arc<WorktreeSettings>,
+    /// How long a command waits for one other command.
     patience: Duration,
-    repositories: Locks<PathBuf>,
+    /// By the path of a worktree, or of a repository's git directory.
+    locks: Locks<PathBuf>,
     clock: Arc<Clock>,
     tasks: Tasks,
 }
 
 impl LocalGit {
-    pub fn new(patience: Duration, clock: Arc<Clock>, tasks: Tasks) -> Self {
-        Self { patience, repositories: Locks::default(), clock, tasks }
+    pub fn new(
+        settings: WorktreeSettings,
+        patience: Duration,
+        clock: Arc<Clock>,
+        tasks: Tasks,
+    ) -> Self {
+        Self { settings: settings.into(), patience, locks: Locks::default(), clock, tasks }
     }
 
-    /// Runs commands off the async workers, with no lock.
+    /// Runs commands off the async workers.
     async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         self.tasks.spawn_blocking(work).await.map_err(|error| Error::Git(error.to_string()))
     }
 
-    /// Runs commands that change a branch or a file, under their repository's lock.
+    /// Runs commands that change a branch or a file, under both locks.
     async fn change<T: Send + 'static>(
         &self,
-        repository: PathBuf,
-        work: impl FnOnce() -> Result<T> + Send + 'static,
+        site: Site,
+        work: impl FnOnce(&Site) -> T + Send + 'static,
     ) -> Result<T> {
-        let lock = self.lock(repository).await?;
-        // The lock goes with the work, which runs on even if this future is dropped.
-        let locked_work = move || {
-            let _lock = lock;
-            work()
-        };
-        self.run(locked_work).await?
+        let locks =
+            (self.lock(&site.worktree.path).await?, self.lock(&site.worktree.git_dir).await?);
+        // The locks go with the work, which runs on even if this future is dropped.
+        self.run(move || {
+            let _locks = locks;
+            work(&site)
+        })
+        .await
     }
 
     /// Waits for any number of earlier holders, but for none of them longer than its patience.
-    async fn lock(&self, repository: PathBuf) -> Result<Lock<PathBuf>> {
+    async fn lock(&self, path: &Path) -> Result<Lock<PathBuf>> {
         loop {
-            let released = match self.repositories.try_lock(repository.clone()) {
+            let released = match self.locks.try_lock(path.to_owned()) {
                 Ok(lock) => return Ok(lock),
                 Err(released) => released,
             };
             if self.clock.timeout(self.patience, released.wait()).await.is_none() {
                 return Err(Error::Git(format!(
                     "another command has kept {} busy for {:?}; a hook may be hanging",
-                    repository.display(),
+                    path.display(),
                     self.patience
                 )));
             }
         }
     }
+
+    async fn generation(&self, site: Site) -> Result<Option<Generation>> {
+        self.run(move || workspace::generation(&site)).await?
+    }
+
+    async fn make_ready(&self, site: Site) -> Result<Generation> {
+        let worktree_lock = self.lock(&site.worktree.path).await?;
+        if let Some(generation) = self.generation(site.clone()).await? {
+            return Ok(generation);
+        }
+        let repository_lock = self.lock(&site.worktree.git_dir).await?;
+        let settings = self.settings.clone();
+        let unwanted = CancellationToken::new();
+        let _cancel_if_dropped = unwanted.clone().drop_guard();
+        self.run(move || {
+            let _lock = worktree_lock;
+            workspace::check_out(&site)?;
+            // A setup can take minutes, and other members need not wait for it.
+            drop(repository_lock);
+            workspace::furnish(&site, &settings, &|| !unwanted.is_cancelled())
+        })
+        .await?
+    }
 }
 
 impl Workspaces for LocalGit {
     fn locate(&self, dir: PathBuf) -> BoxFuture<'_, Result<Located>> {
-        let locate = move || match workspace::locate(&dir) {
+        let start = self.settings.start;
+        let locate = move || match workspace::locate(&dir, start) {
             Ok(origin) => Located::Repository(origin),
             Err(cause) => Located::Unusable { cause },
         };
         self.run(locate).boxed()
     }
 
-    fn is_ready(&self, worktree: Worktree, cwd: PathBuf) -> BoxFuture<'_, Result<bool>> {
-        self.run(move || workspace::is_ready(&worktree, &cwd)).boxed()
+    fn check(&self, site: Site) -> BoxFuture<'_, Result<Option<Generation>>> {
+        async move {
+            let _lock = self.lock(&site.worktree.path).await?;
+            self.generation(site).await
+        }
+        .boxed()
     }
 
-    fn create(&self, worktree: Worktree, cwd: PathBuf) -> BoxFuture<'_, Result<()>> {
-        self.change(worktree.git_dir.clone(), move || workspace::ensure(&worktree, &cwd)).boxed()
+    fn prepare(&self, site: Site) -> BoxFuture<'_, Result<Generation>> {
+        self.make_ready(site).boxed()
     }
 
-    fn unmerged(&self, worktree: Worktree, lead_dir: PathBuf) -> BoxFuture<'_, Result<Changes>> {
-        self.run(move || workspace::unmerged(&worktree, &lead_dir)).boxed()
+    fn unmerged(&self, site: Site) -> BoxFuture<'_, Result<Changes>> {
+        self.run(move || workspace::unmerged(&site)).boxed()
     }
 
-    fn merge(&self, worktree: Worktree, lead_dir: PathBuf) -> BoxFuture<'_, Result<Merge>> {
-        let repository = worktree.git_dir.clone();
-        let merge = move || {
-            let path = worktree.path.exists().then(|| worktree.path.clone());
-            Ok(Merge { files: workspace::merge(&worktree, &lead_dir)?, path })
-        };
-        self.change(repository, merge).boxed()
+    fn save(&self, site: Site) -> BoxFuture<'_, Result<Changes>> {
+        self.run(move || workspace::save(&site)).boxed()
     }
 
-    fn sweep(
-        &self,
-        member: String,
-        worktree: Worktree,
-        lead_dir: PathBuf,
-        discard: bool,
-    ) -> BoxFuture<'_, Result<Swept>> {
-        let repository = worktree.git_dir.clone();
-        let sweep = move || {
-            let before = if discard {
-                workspace::unmerged(&worktree, &lead_dir)
-            } else {
-                Changes::default()
-            };
-            let kept = workspace::sweep(&member, &worktree, &lead_dir, discard);
-            let is_still_there = kept.as_ref().is_some_and(|kept| kept.path.is_some());
-            let mut discarded = if is_still_there { Changes::default() } else { before };
-            if !discarded.files.is_empty() {
-                // What was committed is still on the branch, and so is not discarded.
-                let on_branch = workspace::unmerged(&worktree, &lead_dir).files;
-                discarded.files.retain(|file| !on_branch.contains(file));
-            }
-            Ok(Swept { kept, discarded })
-        };
-        self.change(repository, sweep).boxed()
+    fn merge(&self, site: Site) -> BoxFuture<'_, Result<Merged>> {
+        async move { self.change(site, workspace::merge).await? }.boxed()
+    }
+
+    fn sweep(&self, member: String, site: Site, how: Sweep) -> BoxFuture<'_, Result<Swept>> {
+        self.change(site, move |site| workspace::sweep(&member, site, how)).boxed()
     }
 }

@@ -21,8 +21,8 @@ use self::{
 };
 use super::{Attempt, Coordinator, Executor, Runner, Workspaces};
 use crate::{
-    domain::{Limit, Limits, ThreadId},
-    machine::message::attempt::SessionSpec,
+    domain::{Limit, ThreadId},
+    machine::{Policy, message::attempt::SessionSpec},
     provider::AnyProvider,
     support::{Clock, Tasks},
 };
@@ -42,20 +42,21 @@ pub(crate) struct LocalExecutor {
 impl LocalExecutor {
     pub fn new(
         providers: BTreeMap<String, Arc<dyn AnyProvider>>,
-        limits: &Limits,
+        policy: &Policy,
         start_timeout: Duration,
         store_name: Arc<str>,
         clock: Arc<Clock>,
         tasks: Tasks,
         halted: CancellationToken,
     ) -> Self {
+        let limits = &policy.limits;
         let most_sessions = limits.get(Limit::OpenSessions);
         Self {
             providers,
             store_name,
             slots: Slots::new(limits.get(Limit::ConcurrentTurns).min(most_sessions)),
             sessions: Sessions::new(most_sessions, start_timeout, clock.clone(), tasks.clone()),
-            git: LocalGit::new(start_timeout, clock, tasks.clone()),
+            git: LocalGit::new(policy.worktree.clone(), start_timeout, clock, tasks.clone()),
             tasks,
             halted,
         }

@@ -21,6 +21,7 @@ use crate::{
     domain::{ProviderError, ThreadId},
     provider::AnySession,
     support::{Clock, Lock, Locks, Tasks, catch_panic},
+    workspace::Generation,
 };
 
 const CLOSE_WITHIN: Duration = Duration::from_secs(10);
@@ -56,6 +57,8 @@ pub(super) struct Owner(u64);
 pub(super) struct OpenSession {
     pub session: Box<dyn AnySession>,
     pub relay: Relay,
+    /// The worktree that it was opened in.
+    pub worktree: Option<Generation>,
     place: Place,
     exclusive: Lock<ThreadId>,
 }
@@ -141,7 +144,7 @@ impl Sessions {
             return Err(ProviderError::retryable(cause));
         };
         let (_, place, exclusive) = opening.parts.take().expect("only a drop takes the parts");
-        Ok(OpenSession { session: opened?, relay, place, exclusive })
+        Ok(OpenSession { session: opened?, relay, worktree: None, place, exclusive })
     }
 
     async fn take_place(self: &Arc<Self>) -> Place {
@@ -192,6 +195,11 @@ impl Drop for Opening<'_> {
 }
 
 impl OpenSession {
+    /// If its worktree has been made again, its agent is still in the one that was deleted.
+    pub fn is_usable_in(&self, worktree: Option<Generation>) -> bool {
+        self.session.is_usable() && self.worktree == worktree
+    }
+
     /// From this call on, its place counts as one that will soon be free.
     pub fn close(mut self) -> impl Future<Output = ()> {
         self.place.mark_closing();
@@ -200,7 +208,7 @@ impl OpenSession {
 
     /// Closes it, and hands its place to the caller.
     async fn close_for_place(self) -> Place {
-        let Self { session, relay, place, exclusive } = self;
+        let Self { session, relay, place, exclusive, .. } = self;
         let closing = catch_panic(async { session.close().await });
         if !matches!(tokio::time::timeout(CLOSE_WITHIN, closing).await, Ok(Ok(()))) {
             tracing::warn!("a session did not close cleanly");

@@ -2,8 +2,8 @@
 
 use super::{Admitted, Draft, NewThread, call::calls};
 use crate::domain::{
-    ApprovalId, Budget, Changes, Delivery, ItemId, Scope, Sender, Status, ThreadId, Timestamp,
-    TurnId, tools::Activity,
+    ApprovalId, Budget, Changes, Delivery, Discarded, ItemId, Scope, Sender, Status, ThreadId,
+    Timestamp, TurnId, tools::Activity,
 };
 
 calls! {
@@ -21,6 +21,7 @@ calls! {
         SetBudget -> (),
         AnswerApproval -> (),
         NoteWorktree -> (),
+        CheckIdle -> (),
         GetChildren -> Vec<ThreadId>,
         GetActivity -> Activity,
         CatchUp -> (),
@@ -92,9 +93,13 @@ pub(crate) enum WorktreeEvent {
     MergeRefused(String),
     /// Its team was cleaned up, and these changes were thrown away.
     Swept {
-        discarded: Changes,
+        discarded: Option<Discarded>,
     },
 }
+
+/// Refuses a thread whose work is not over, and whose files may therefore be half changed.
+#[derive(Debug, Clone)]
+pub(crate) struct CheckIdle;
 
 #[derive(Debug, Clone)]
 pub(crate) struct GetChildren;

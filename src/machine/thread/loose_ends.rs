@@ -7,7 +7,9 @@
 use std::sync::Arc;
 
 use crate::{
-    domain::{Changes, EventKind, LISTED, Left, LeftKind, TaskId, TaskStatus, TeamId, ThreadId},
+    domain::{
+        Changes, Discarded, EventKind, LISTED, Left, LeftKind, TaskId, TaskStatus, TeamId, ThreadId,
+    },
     machine::{
         Cx,
         message::{ThreadSignal, attempt::Inspection, to_thread::WorktreeEvent},
@@ -184,9 +186,10 @@ impl LooseEnds {
             WorktreeEvent::MergeRefused(cause) => {
                 cx.emit(EventKind::MergeRefused { thread, cause })
             }
-            WorktreeEvent::Swept { discarded } if discarded.files.is_empty() => {}
-            WorktreeEvent::Swept { discarded } => {
-                cx.emit(EventKind::WorkDiscarded { thread, changes: discarded });
+            WorktreeEvent::Swept { discarded: None } => {}
+            WorktreeEvent::Swept { discarded: Some(Discarded { saved_as, files, more, .. }) } => {
+                let changes = Changes { files, more, ..Changes::default() };
+                cx.emit(EventKind::WorkDiscarded { thread, changes, saved_as });
             }
         }
         let branch = worktree.branch.clone();

@@ -109,8 +109,9 @@ impl TurnTools {
                 Box::new(Stopping { status: self.team(None, shutdown).await? })
             }
             ToolCall::TeamMerge(TeamMerge { member }) => {
-                let merging = worktrees::merge(&self.system, self.find_member(member).await?);
-                Box::new(self.scope.lend_slot_if_slow(merging).await?)
+                let merging =
+                    worktrees::merge(self.system.clone(), self.find_member(member).await?);
+                Box::new(self.with_git(merging).await?)
             }
             ToolCall::TeamCleanup(cleanup) => Box::new(self.cleanup(cleanup).await?),
             ToolCall::ThreadSpawn(ThreadSpawn { prompt, name, agent, model, group }) => {
@@ -158,6 +159,15 @@ impl TurnTools {
         call: C,
     ) -> Result<C::Reply> {
         self.system.call_with(self.own_team(name), call, self.guard_turn()?).await
+    }
+
+    /// Work that changes files. The turn does not end before it has, even if the call is dropped.
+    async fn with_git<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let running = worktrees::run_to_end(&self.system, Some(self.scope.begin_call()?), work);
+        self.scope.lend_slot_if_slow(running).await
     }
 
     /// A member of the team that the caller leads or, by its id, any below it with unmerged work.

@@ -14,7 +14,7 @@ use crate::{
         record::{ItemRecord, Leading, Phase, Teams},
     },
     provider::render::{self, BODY_BUDGET},
-    runtime::team::finish_cleanup,
+    runtime::{team::finish_cleanup, worktrees::Remains},
 };
 
 /// Some agents give up on a tool that is silent for a minute.
@@ -62,11 +62,11 @@ impl TurnTools {
         let call = Cleanup { force: cleanup.force.unwrap_or(false) };
         let unread = undoable.call(self.own_team(None), call).await?;
         let discard = cleanup.acknowledge_uncommitted.unwrap_or(false);
-        let finishing = finish_cleanup(&self.system, unread, discard);
-        let (unread, kept) = self.scope.lend_slot_if_slow(finishing).await?;
+        let finishing = finish_cleanup(self.system.clone(), unread, discard);
+        let (unread, Remains { kept, discarded }) = self.with_git(finishing).await?;
         let unread = self.fitted(&unread).await?;
         undoable.hand_over();
-        Ok(CleanedUp { unread, kept })
+        Ok(CleanedUp { unread, kept, discarded })
     }
 
     /// The items of a tool's result. Each text is cut to its share as soon as it is read.

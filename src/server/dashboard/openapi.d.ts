@@ -1101,6 +1101,11 @@ export interface components {
         };
         /** @description An archived team. */
         CleanedUp: {
+            /**
+             * @description Members' work that this call threw away, and where it can still be had.
+             * @default []
+             */
+            discarded: components["schemas"]["Discarded"][];
             /** @description Members' work that was not merged, and so not deleted. */
             kept: components["schemas"]["Kept"][];
             /** @description The team's mail that the lead had not read. For an agent, long bodies are cut and marked. */
@@ -1152,6 +1157,28 @@ export interface components {
             /** @description The action's title. */
             title: string;
         };
+        /** @description A member's uncommitted work that cleanup removed, as it was told to. */
+        Discarded: {
+            /** @description The first 50 of its files, from the top of the repository. */
+            files: string[];
+            /** @description The member's name. */
+            member: string;
+            /**
+             * Format: uint
+             * @description How many more the ref has.
+             */
+            more: number;
+            /**
+             * @description The git ref that has it until the team is purged. `git restore --source REF -- FILE` gets a
+             *     file back.
+             */
+            saved_as: string;
+            /**
+             * Format: uint
+             * @description How many files that git ignores were too large or too many to be saved.
+             */
+            unsaved: number;
+        };
         /** @description The answer of a route that has nothing to tell but its success. */
         Done: Record<string, never>;
         /**
@@ -1202,7 +1229,7 @@ export interface components {
             version: number;
         };
         /** @description Something that happened and is on disk. */
-        Event: components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"];
+        Event: components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
         /** @description What has become of an item, and why. */
         Fate: {
             /** @description The same with its reason, in sentences for a person. The wording may change. */
@@ -1517,6 +1544,11 @@ export interface components {
         Merged: {
             /** @description The files that changed, from the top of the repository. */
             files: string[];
+            /**
+             * @description What the member's worktree has that was not brought.
+             * @default []
+             */
+            skipped: components["schemas"]["Skipped"][];
         };
         /** @description A member's changes could not be merged. */
         MergeRefusedEvent: {
@@ -1900,6 +1932,23 @@ export interface components {
          * @enum {string}
          */
         Route: "queued" | "steered";
+        /** @description A thread's agent said this while it had no turn. Its parent, if it has one, gets a message. */
+        SaidAfterTurnEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            text: string;
+            thread: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "said-after-turn";
+        };
         /** @description A thread id, `host` or `runtime`. */
         Sender: string;
         /** @description A message that is in its recipient's inbox. */
@@ -1935,7 +1984,7 @@ export interface components {
              */
             type: "session-failed";
         };
-        /** @description A provider could not restore a thread's session and began a new one. */
+        /** @description A thread's session could not be restored, or was full. It goes on in a new one. */
         SessionLostEvent: {
             /** @description When it happened. */
             at: components["schemas"]["Timestamp"];
@@ -1950,6 +1999,26 @@ export interface components {
              * @enum {string}
              */
             type: "session-lost";
+        };
+        /**
+         * @description A thread's session runs, but not as the host may expect. For example, its agent has no mode
+         *     in which the policy binds it, or has never reached the tools.
+         */
+        SessionWarningEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            cause: string;
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            thread: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "session-warning";
         };
         /** @description A thread's new model or mode. */
         Setting: {
@@ -1971,6 +2040,13 @@ export interface components {
              * @enum {string}
              */
             type: "settings-changed";
+        };
+        /** @description Something in a member's worktree that a merge did not bring. */
+        Skipped: {
+            /** @description Its path, from the top of the repository. */
+            path: string;
+            /** @description Why. */
+            reason: string;
         };
         /** @description A new child or member. */
         Spawned: {
@@ -2469,11 +2545,15 @@ export interface components {
          * @enum {string}
          */
         Verdict: "allowed" | "denied" | "expired" | "withdrawn";
-        /** @description Cleanup threw these changes of a member away, as it was told to. */
+        /**
+         * @description Cleanup threw these changes of a member away, as it was told to. The git ref `saved_as` has
+         *     them until the team is purged.
+         */
         WorkDiscardedEvent: {
             /** @description When it happened. */
             at: components["schemas"]["Timestamp"];
             changes: components["schemas"]["Changes"];
+            saved_as: string;
             /**
              * Format: uint64
              * @description Counts from 1 without gaps, across restarts.
@@ -2505,7 +2585,10 @@ export interface components {
         };
         /** @description A member's own checkout. */
         Worktree: {
-            /** @description The commit that it started from. */
+            /**
+             * @description The commit that it started from: its lead's HEAD, or one on top of that with the lead's
+             *     uncommitted changes.
+             */
             base: string;
             /** @description Its branch. */
             branch: string;
@@ -2762,7 +2845,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"];
+                    "text/event-stream": components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
                 };
             };
             /** @description An error */

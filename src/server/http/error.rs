@@ -72,6 +72,8 @@ fn status_of(error: &Error) -> StatusCode {
         | Error::NoPlan(_)
         | Error::MergeOverlap { .. }
         | Error::MergeConflict { .. }
+        | Error::MergeUnfinished { .. }
+        | Error::Setup(_)
         | Error::Git(_)
         | Error::TeamBusy { .. }
         | Error::TaskBlocked { .. }

@@ -126,7 +126,13 @@ async fn wait(turn: &Turn) -> Result<WaitResult> {
 
 async fn hand_out(turn: &Turn, plan: &Plan, rng: &mut Rng) -> Result<()> {
     for name in &plan.members {
-        let origin = Origin { git_dir: ".git".into(), head: "head".into(), prefix: "".into() };
+        let origin = Origin {
+            git_dir: ".git".into(),
+            base: "head".into(),
+            prefix: "".into(),
+            branch_prefix: "teamwake".into(),
+            note: String::new(),
+        };
         let group = rng.bool().then(|| "crew".into());
         let options = Options {
             name: Some((*name).into()),

@@ -187,8 +187,15 @@ impl Project {
         server.wait()
     }
 
+    /// Sooner than `stop`, which has to start a shell.
+    pub fn kill_at_once(&mut self) {
+        let mut server = self.server.take().unwrap();
+        server.0.as_mut().unwrap().kill().unwrap();
+        server.wait();
+    }
+
     pub fn restart(&mut self) {
-        self.stop("KILL");
+        self.kill_at_once();
         self.serve();
     }
 

@@ -121,6 +121,7 @@ impl Thread {
                 self.loose_ends.on_worktree(event, unmerged, self.turns.count(), cx);
                 caller.reply(Ok(()), cx);
             }
+            ThreadCall::CheckIdle(_, caller) => caller.reply(self.check_idle(), cx),
             ThreadCall::GetChildren(_, caller) => caller.reply(Ok(self.parent.children()), cx),
             ThreadCall::GetActivity(_, caller) => caller.reply(Ok(self.activity()), cx),
             ThreadCall::CatchUp(_, caller) => caller.reply(Ok(()), cx),

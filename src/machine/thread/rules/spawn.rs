@@ -265,6 +265,6 @@ fn plan_worktree(
     let name = format!("{member}-{:08x}", rng.u32(..));
     let path = dir.join(&name);
     let cwd = path.join(origin.prefix).components().collect();
-    let branch = format!("teamwake/{team}/{name}");
-    (Worktree { path, branch, base: origin.head, git_dir: origin.git_dir }, cwd)
+    let branch = format!("{}/{team}/{name}", origin.branch_prefix);
+    (Worktree { path, branch, base: origin.base, git_dir: origin.git_dir }, cwd)
 }

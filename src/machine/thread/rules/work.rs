@@ -5,11 +5,11 @@
 //! requests end then, and not before.
 
 use crate::{
-    domain::ThreadId,
+    domain::{Error, Result, ThreadId},
     machine::{
         Cx,
         message::{Draft, ThreadSignal},
-        record::{Duty, Unseen},
+        record::{Duty, Life, Unseen},
         roles::{Member, child},
         thread::Thread,
     },
@@ -91,6 +91,17 @@ impl Thread {
     /// The members that are at work, and the children that owe it a result.
     pub(super) fn awaited_children(&self) -> impl Iterator<Item = ThreadId> + Clone {
         self.lead.members_at_work().iter().copied().chain(self.parent.owing())
+    }
+
+    pub(super) fn check_idle(&self) -> Result<()> {
+        let has_work = self.turns.is_running()
+            || self.inbox.has_waking()
+            || self.retries.was_cut_short()
+            || self.waits_for_others();
+        if has_work && self.life.stage() != Life::Stopped {
+            return Err(Error::NotStopped(self.id()));
+        }
+        Ok(())
     }
 
     /// What it owes its lead. A thread that is no member owes nothing.
