@@ -15,6 +15,7 @@ mod guarantees;
 mod http;
 mod inspect;
 mod jobs;
+mod misread;
 mod openapi;
 #[cfg(target_os = "linux")]
 mod pressure;

@@ -29,6 +29,7 @@ mod rendering;
 mod retention;
 mod retries;
 mod rig;
+mod sessions;
 mod shutdown;
 mod steering;
 mod supervision;

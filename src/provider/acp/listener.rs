@@ -195,7 +195,8 @@ impl State {
             transcript
                 .on_tool(&mut call, matches!(status, None | Some("in_progress" | "completed")));
         }
-        if !matches!(status, Some("completed" | "failed")) && self.calls.len() < OPEN_CALLS {
+        let is_over = matches!(status, Some("completed" | "failed"));
+        if !is_over && !id.is_empty() && self.calls.len() < OPEN_CALLS {
             self.calls.insert(id.to_owned(), call);
         }
     }

@@ -23,6 +23,8 @@ struct Shared {
     /// The processes that do not answer `session/cancel`.
     ignore_cancellation: Vec<u32>,
     modes: Vec<&'static str>,
+    /// What a new session offers in place of the usual config options.
+    offer: Option<Value>,
 }
 
 pub struct Agents {
@@ -97,6 +99,10 @@ impl Agents {
         self.shared.lock().unwrap().modes = modes.into();
     }
 
+    pub fn offer(&self, settings: Value) {
+        self.shared.lock().unwrap().offer = Some(settings);
+    }
+
     pub fn forget_sessions(&self) {
         self.shared.lock().unwrap().forgets = true;
     }
@@ -135,9 +141,9 @@ fn serve(socket: Arc<TcpStream>, shared: &Arc<Mutex<Shared>>) {
             "session/new" => {
                 setup = params.clone();
                 state.sessions += 1;
-                reply(
-                    json!({"sessionId": format!("session-{}", state.sessions), "configOptions": options}),
-                );
+                let mut result = state.offer.clone().unwrap_or(json!({"configOptions": options}));
+                result["sessionId"] = format!("session-{}", state.sessions).into();
+                reply(result);
             }
             "session/load" | "session/resume" if state.forgets => refuse("no such session"),
             "session/load" | "session/resume" => {
@@ -149,6 +155,12 @@ fn serve(socket: Arc<TcpStream>, shared: &Arc<Mutex<Shared>>) {
                 refuse("no such value")
             }
             "session/set_config_option" => reply(json!({"configOptions": options})),
+            "session/set_mode" => {
+                // As Gemini does.
+                let news = format!("[MODE_UPDATE] {}", text(&params["modeId"]));
+                send(&socket, update(&params["sessionId"], chunk(&news)));
+                reply(json!({}));
+            }
             "_session/steering" if params["prompt"][0]["text"] == "too late" => {
                 reply(json!({"outcome": "promptRequired"}))
             }
@@ -254,7 +266,9 @@ impl Turn {
     /// Sends a request to the client, and waits for the response.
     pub fn ask(&self, method: &str, mut params: Value) -> Value {
         let id = format!("{}-{}", self.pid, self.shared.lock().unwrap().received.len());
-        params["sessionId"] = self.params["sessionId"].clone();
+        if params["sessionId"].is_null() {
+            params["sessionId"] = self.params["sessionId"].clone();
+        }
         send(&self.socket, json!({"id": id, "method": method, "params": params}));
         eventually("the client responds", || {
             self.shared.lock().unwrap().received.iter().find(|message| message["id"] == id).cloned()
