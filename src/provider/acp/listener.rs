@@ -55,10 +55,10 @@ impl Listener {
         Arc::new(Self { reporter, redactor, state: Mutex::default() })
     }
 
-    pub fn begin_prompt(&self, session: &str, turn: &Turn, has_approved_plan: bool) {
+    pub fn begin_prompt(&self, session: &str, transcript: Transcript, has_approved_plan: bool) {
         *self.state.lock() = State {
             session: Some(session.to_owned()),
-            transcript: Some(Transcript::new(turn.clone(), self.redactor.clone())),
+            transcript: Some(transcript),
             has_approved_plan,
             ..State::default()
         };

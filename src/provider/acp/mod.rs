@@ -20,6 +20,7 @@
 
 mod cause;
 mod classify;
+mod json_rpc;
 mod link;
 mod listener;
 mod mode;

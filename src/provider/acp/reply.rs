@@ -31,6 +31,24 @@ struct Passage {
 }
 
 impl Reply {
+    /// A reply that begins with the [reports](Self::reports) of an earlier try.
+    pub fn after(reports: Vec<String>) -> Self {
+        let mut reply = Self::default();
+        for report in reports {
+            reply.say(&report);
+            reply.end_passage();
+            reply.on_closing_call();
+        }
+        reply
+    }
+
+    /// What the model has said before closing calls. If the turn now fails, the model remembers
+    /// saying it, and may not say it again in the retry.
+    pub fn reports(&self) -> Vec<String> {
+        let closed = self.earlier.iter().filter(|passage| passage.precedes_closing);
+        closed.map(|passage| passage.text.clone()).filter(|text| !is_narration(text)).collect()
+    }
+
     pub fn say(&mut self, text: &str) {
         // The latest text matters most, so the oldest makes room.
         while self.earlier_bytes + self.current.len() + text.len() > REPLY_BYTES

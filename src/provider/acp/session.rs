@@ -16,13 +16,16 @@ use serde_json::{Value, json};
 use super::{
     AcpAgent, SERVER_NAME,
     classify::{Classifier, describe, means_no_such_session},
+    json_rpc,
     link::{Failure, Link},
     listener::Listener,
     mode,
     process::{self, Process, Stray},
     redact::Redactor,
+    reply::Reply,
     settings::{Defaults, Setting},
     tools::Grant,
+    transcript::Transcript,
     tree::Tree,
 };
 use crate::provider::{ProviderError, Reporter, Session, SessionContext, Steer, Turn};
@@ -51,6 +54,8 @@ pub struct AcpSession {
     is_gemini: bool,
     /// Whether the agent may be running a turn that the runtime knows nothing of.
     may_run_own_turn: bool,
+    /// The reports that the last turn gave before it failed.
+    unsent_reports: Vec<String>,
     model: Setting,
     mode: Setting,
 }
@@ -89,6 +94,7 @@ impl AcpSession {
         let stray = Stray::new(redactor.clone());
         let (Process { tree, child }, outgoing, incoming) =
             process::spawn(&agent, context, &cwd, &stray)?;
+        let incoming = json_rpc::checked(incoming, redactor.clone());
         let link = match Link::connect(child, outgoing, incoming, stray, listener.clone()).await {
             Ok(link) => link,
             Err(failure) => {
@@ -110,6 +116,7 @@ impl AcpSession {
             can_steer: false,
             is_gemini: false,
             may_run_own_turn: false,
+            unsent_reports: Vec::new(),
             model: Setting::default(),
             mode: Setting::default(),
         };
@@ -260,7 +267,11 @@ impl AcpSession {
         let meta = serde_json::Map::from_iter([(SERVER_NAME.to_owned(), json!(turn.envelope()))]);
         let request = PromptRequest::new(session.clone(), vec![turn.text().into()]).meta(meta);
         self.state.has_planned |= turn.needs_plan();
-        self.listener.begin_prompt(&session, turn, self.state.has_planned && !turn.needs_plan());
+        let has_approved_plan = self.state.has_planned && !turn.needs_plan();
+        let reports = std::mem::take(&mut self.unsent_reports);
+        let reply = if is_new_work(turn) { Reply::default() } else { Reply::after(reports) };
+        let transcript = Transcript::new(turn.clone(), self.redactor.clone(), reply);
+        self.listener.begin_prompt(&session, transcript, has_approved_plan);
 
         let mut prompt = pin!(self.link.prompt(request));
         let mut tools_are_due = pin!(tokio::time::sleep(TOOLS_WITHIN).fuse());
@@ -287,7 +298,12 @@ impl AcpSession {
         }
         let transcript =
             transcript.ok_or_else(|| ProviderError::retryable("the turn's transcript was lost"))?;
-        transcript.finish(result, &self.classifier, self.is_gemini)
+        let reports = transcript.reply.reports();
+        let reply = transcript.finish(result, &self.classifier, self.is_gemini);
+        if reply.is_err() {
+            self.unsent_reports = reports;
+        }
+        reply
     }
 }
 
@@ -327,6 +343,12 @@ impl fmt::Debug for AcpSession {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AcpSession").field("state", &self.state).finish_non_exhaustive()
     }
+}
+
+/// Whether the turn has requests, and no earlier turn has tried any of them.
+fn is_new_work(turn: &Turn) -> bool {
+    let requests = || turn.envelope().items.iter().filter(|item| item.kind.is_request());
+    requests().next().is_some() && !requests().any(|item| item.redelivered)
 }
 
 fn directory(context: &SessionContext) -> Result<PathBuf, ProviderError> {

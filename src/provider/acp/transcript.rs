@@ -25,7 +25,7 @@ const TOOLS_PAST_DENIAL: usize = 8;
 pub(super) struct Transcript {
     pub turn: Turn,
     redactor: Arc<Redactor>,
-    reply: Reply,
+    pub reply: Reply,
     /// The `messageId` of the latest text.
     message: Option<String>,
     /// Text that is not yet reported, because a secret could be split across chunks.
@@ -57,11 +57,11 @@ struct Denials {
 }
 
 impl Transcript {
-    pub fn new(turn: Turn, redactor: Arc<Redactor>) -> Self {
+    pub fn new(turn: Turn, redactor: Arc<Redactor>, reply: Reply) -> Self {
         Self {
             turn,
             redactor,
-            reply: Reply::default(),
+            reply,
             message: None,
             unreported: String::new(),
             plan: None,

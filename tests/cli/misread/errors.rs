@@ -140,6 +140,19 @@ fn a_full_session_is_not_restored_after_a_restart() {
 }
 
 #[test]
+fn a_response_that_is_no_json_rpc_fails_the_turn() {
+    let project = Project::serving("max_attempts = 1", "");
+    for error in
+        [json!("it broke"), json!({"code": "E1", "message": "it broke"}), json!({"code": 1})]
+    {
+        let turn = project.root();
+        turn.fail(error.clone());
+        let (status, cause) = project.outcome(&turn.first());
+        assert!(status == "failed" && cause.contains("cannot be read"), "{error}: {cause}");
+    }
+}
+
+#[test]
 fn a_result_that_cannot_be_read_fails_the_turn_with_the_cause() {
     let project = Project::serving("max_attempts = 1", "");
     for (result, cause) in [

@@ -29,6 +29,24 @@ fn a_report_survives_closing_calls_under_each_agents_name() {
 }
 
 #[test]
+fn a_report_survives_a_failure_before_the_sign_off_and_answers_no_later_request() {
+    let project = Project::serving("", "");
+    for (code, expected) in [(-32603, "It rounds twice.\n\nSee above."), (-32000, "See above.")] {
+        let turn = project.root();
+        turn.say("It rounds twice.");
+        tool_call(&turn, json!({"toolCallId": "1", "title": "teamwake_team_tasks_complete"}));
+        turn.fail(json!({"code": code, "message": "it broke"}));
+        if code == -32000 {
+            project.outcome(&turn.first());
+            project.prompt(&turn.thread, "something else");
+        }
+        let next = project.agents.turn(&turn.thread);
+        next.finish("See above.");
+        assert_eq!(project.outcome(&next.first()).1, expected);
+    }
+}
+
+#[test]
 fn a_restarted_stream_replaces_its_text_and_a_subagents_is_no_reply() {
     let project = Project::serving("", "");
     let turn = project.root();

@@ -69,6 +69,6 @@ fn cost_after_the_turn_counts_once_and_towards_the_tree() {
     finish_at(&project, &first, 1.0);
     total(&first, 1.5);
     let spent = || project.get(&format!("/v1/threads/{}/spent", first.thread));
-    eventually("the late cost is counted", || (spent()["usage"]["cost"] == 1.5).then_some(()));
+    eventually("the late cost is counted", || (spent()["cost"] == 1.5).then_some(()));
     assert_eq!(finish_at(&project, &next_turn(&project, &first), 2.0), 2.0);
 }
