@@ -1,10 +1,10 @@
 //! Working out, among trees in the object store, what merging a member's work would change.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{
     files,
-    git::{Git, Paths, names},
+    git::{Difference, Entries, Entry, Git, Paths, names},
     index::Index,
     site::{Ref, Site},
     start,
@@ -33,8 +33,46 @@ impl Trial {
         parents.extend(earlier.iter().flatten().map(String::as_str));
         let local = lead.commit_tree(&tree, &parents, "The lead's files")?;
         let (result, conflicts) = lead.merge_commits(&local, &work.commit)?;
-        Ok(Self { lead, local, result, conflicts })
+        let trial = Self { lead, local, result, conflicts };
+        if trial.conflicts.is_empty() { Ok(trial) } else { trial.without_false_conflicts(work) }
     }
+
+    /// A new filter changes the stored form of a file whose bytes are as they were. That side has
+    /// not changed the file, so its stored form is put in the base, and the merge is tried again.
+    fn without_false_conflicts(self, work: &Work) -> Result<Self> {
+        let Some(checkout) = &work.checkout else { return Ok(self) };
+        let git = &self.lead;
+        let mut unchanged = Entries::new();
+        for (side, tree) in [(git, &self.local), (checkout, &work.tree)] {
+            for Difference { path, old, new } in git.differences(&work.base, tree)? {
+                if self.conflicts.contains(&path)
+                    && let (Some(old), Some(new)) = (old, new)
+                    && old.mode == new.mode
+                    && has_bytes_of(side, &path, &old)
+                {
+                    unchanged.insert(path, new);
+                }
+            }
+        }
+        if unchanged.is_empty() {
+            return Ok(self);
+        }
+        let index = Index::of_tree(git, &work.base)?;
+        index.put(&unchanged)?;
+        let base =
+            git.commit_tree(&index.write_tree()?, &[&work.base], "In their new stored form")?;
+        let on_base =
+            |commit: &str| git.commit_tree(&git.tree_of(commit)?, &[commit, &base], "Again");
+        let (result, conflicts) =
+            git.merge_commits(&on_base(&self.local)?, &on_base(&work.commit)?)?;
+        Ok(Self { result, conflicts, ..self })
+    }
+}
+
+/// Whether a file of a checkout, with no filter applied, is this stored one.
+fn has_bytes_of(checkout: &Git, path: &Path, stored: &Entry) -> bool {
+    let hash = ["hash-object", "--no-filters", "--"].map(Path::new);
+    checkout.line(hash.into_iter().chain([path])).is_ok_and(|id| id == stored.id)
 }
 
 /// The lead's tracked files, and of its untracked ones those that the member has too or that the

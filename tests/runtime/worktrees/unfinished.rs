@@ -166,3 +166,23 @@ async fn only_a_change_to_a_submodule_stands_in_the_way() {
     assert!(crew.refusal("commits").await.to_string().contains("nested repository: library"));
     assert_eq!(crew.kept().await, ["edits", "commits"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_filter_alone_is_no_change_to_a_file() {
+    let crew = Crew::new().await;
+    filter(&crew.dir, "store", "base64", "base64 -d");
+    for file in ["members.bin", "users.bin"] {
+        commit(&crew.dir, file, "old");
+    }
+    crew.idle("alpha", |dir| {
+        write(dir, ".gitattributes", "*.bin filter=store\n");
+        git(dir, "add --renormalize users.bin");
+    })
+    .await;
+    write(&crew.dir, "users.bin", "the user's");
+    assert_eq!(crew.merge("alpha").await, [".gitattributes"]);
+    crew.again("alpha", |dir| write(dir, "members.bin", "the member's")).await;
+    assert_eq!(crew.merge("alpha").await, ["members.bin"]);
+    let contents = ["members.bin", "users.bin"].map(|file| read(&crew.dir, file));
+    assert_eq!(contents, ["the member's", "the user's"]);
+}
