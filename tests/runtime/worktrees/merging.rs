@@ -287,7 +287,7 @@ async fn a_turn_does_not_end_before_a_merge_that_it_has_dropped() {
     }
     let turn = crew.lead.id();
     crew.lead.reply("done").await;
-    tokio::time::sleep(SECOND / 2).await;
+    tokio::time::sleep(3 * SECOND).await;
     assert_eq!(crew.rig.runtime.turn(turn).await.unwrap().end, None);
     fs::remove_file(gate).unwrap();
     while crew.rig.runtime.turn(turn).await.unwrap().end.is_none() {
