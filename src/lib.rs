@@ -99,7 +99,7 @@ pub use runtime::{Builder, Purged, Receipt, Request, Runtime, Team, Thread, call
 /// }
 /// ```
 pub mod tools {
-    pub use crate::domain::tools::{Definition, Tool, calls::*, definitions, results::*};
+    pub use crate::domain::tools::{Definition, Effect, Tool, calls::*, definitions, results::*};
     pub use crate::provider::render::result_text;
 }
 

@@ -37,6 +37,7 @@ mod item;
 mod left;
 mod limits;
 mod name;
+mod surrogates;
 mod team;
 mod thread;
 mod time;
@@ -61,6 +62,9 @@ pub use left::{Changes, Left, LeftKind};
 pub use limits::Limit;
 pub(crate) use limits::Limits;
 pub(crate) use name::{LEAD, check_name};
+#[cfg(feature = "acp")]
+pub(crate) use surrogates::escaped_unit;
+pub(crate) use surrogates::mend_surrogates;
 pub use team::{Member, NewTask, Priority, Task, TaskStatus, TeamInfo, TeamStatus};
 pub use thread::{ParkReason, Recovery, Scope, Status, ThreadInfo};
 pub(crate) use time::Reading;

@@ -165,6 +165,8 @@ impl Tools {
     /// Calls a tool as a model does: by [name](crate::tools::definitions), with JSON. Show an
     /// error's message to the model, because it says what to do instead.
     ///
+    /// A value of the wrong type is understood if it has one clear meaning, as `"true"` has.
+    ///
     /// It is as cancel-safe as [`call`](Self::call).
     pub async fn call_json(&self, name: &str, arguments: Value) -> Result<Value> {
         Ok(self.0.call(ToolCall::parse(name, arguments)?).await?.as_ref().to_json())

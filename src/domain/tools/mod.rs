@@ -1,5 +1,6 @@
 //! The tools, as data: arguments, results and schemas.
 
+mod arguments;
 pub(crate) mod calls;
 pub(crate) mod results;
 
@@ -37,10 +38,25 @@ pub struct Definition {
     pub description: String,
     /// The JSON Schema of its arguments. It has no `$ref` or union, which some models reject.
     pub input_schema: Map<String, Value>,
+    /// What a call can do. It is not serialized, because a model's API refuses unknown fields.
+    #[serde(skip)]
+    pub effect: Effect,
+}
+
+/// The most that a call to a tool can do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effect {
+    /// It changes nothing, apart from noting what the caller has read.
+    Reads,
+    /// It adds something, such as a message, a task's result or a thread.
+    Adds,
+    /// It can end work, take it away, or overwrite files.
+    Destroys,
 }
 
 impl Definition {
-    fn of<T: Tool>() -> Self {
+    fn of<T: Tool>(effect: Effect) -> Self {
         let settings = SchemaSettings::draft07().with(|settings| {
             settings.inline_subschemas = true;
             settings.meta_schema = None;
@@ -51,7 +67,7 @@ impl Definition {
         input_schema.remove("title");
         let description = input_schema.remove("description");
         let description = description.as_ref().and_then(Value::as_str).unwrap_or_default();
-        Self { name: T::NAME, description: description.replace('\n', " "), input_schema }
+        Self { name: T::NAME, description: description.replace('\n', " "), input_schema, effect }
     }
 }
 
@@ -103,20 +119,11 @@ impl<T: Serialize + Send + 'static> AnyOutput for T {
     }
 }
 
-fn arguments<T: Tool>(json: Value) -> Result<T> {
-    // Model clients send no arguments at all for a tool that needs none.
-    let json = if json.is_null() { Value::Object(Map::new()) } else { json };
-    serde_path_to_error::deserialize(json).map_err(|error| {
-        let cause: String = error.to_string().chars().take(400).collect();
-        Error::InvalidArgument(format!("bad arguments for {}: {cause}", T::NAME))
-    })
-}
-
 pub(crate) mod list {
     use super::*;
 
     macro_rules! tool_list {
-        ($($tool:ident,)+) => {
+        ($($tool:ident: $effect:ident,)+) => {
             /// A call to any tool.
             #[derive(Debug)]
             pub enum ToolCall {
@@ -131,8 +138,11 @@ pub(crate) mod list {
 
             impl ToolCall {
                 pub(crate) fn parse(name: &str, json: Value) -> Result<Self> {
-                    match name {
-                        $($tool::NAME => arguments(json).map(Self::$tool),)+
+                    let tool = definitions().iter().find(|tool| tool.name == name);
+                    match tool.map(|tool| (tool.name, &tool.input_schema)) {
+                        $(Some(($tool::NAME, schema)) => {
+                            arguments::read(json, schema).map(Self::$tool)
+                        })+
                         _ => Err(Error::UnknownTool {
                             name: excerpt(name),
                             known: vec![$($tool::NAME.to_owned(),)+],
@@ -148,15 +158,32 @@ pub(crate) mod list {
             }
 
             pub(super) fn define_all() -> Vec<Definition> {
-                vec![$(Definition::of::<$tool>(),)+]
+                vec![$(Definition::of::<$tool>(Effect::$effect),)+]
             }
         };
     }
 
     tool_list! {
-        TeamCreate, TeamSpawn, TeamMessage, TeamBroadcast, TeamResults, TeamRoster, TeamView,
-        TeamTasksAdd, TeamTasksList, TeamClaim, TeamTasksComplete, TeamTasksCancel, TeamTasksUpdate,
-        TeamShutdown, TeamMerge,
-        TeamCleanup, ThreadSpawn, ThreadSend, ThreadWait, ThreadStop, ItemRead,
+        TeamCreate: Adds,
+        TeamSpawn: Adds,
+        TeamMessage: Adds,
+        TeamBroadcast: Adds,
+        TeamResults: Reads,
+        TeamRoster: Reads,
+        TeamView: Reads,
+        TeamTasksAdd: Adds,
+        TeamTasksList: Reads,
+        TeamClaim: Adds,
+        TeamTasksComplete: Adds,
+        TeamTasksCancel: Destroys,
+        TeamTasksUpdate: Destroys,
+        TeamShutdown: Destroys,
+        TeamMerge: Destroys,
+        TeamCleanup: Destroys,
+        ThreadSpawn: Adds,
+        ThreadSend: Adds,
+        ThreadWait: Reads,
+        ThreadStop: Destroys,
+        ItemRead: Reads,
     }
 }
