@@ -49,6 +49,9 @@ enum Command {
     Jobs(jobs::Command),
     #[command(flatten)]
     Backup(backup::Command),
+    /// Serve the tools over stdio. An agent that lacks HTTP starts this itself.
+    #[command(hide = true)]
+    McpBridge,
 }
 
 #[tokio::main]
@@ -67,6 +70,7 @@ async fn main() -> ExitCode {
         Command::Operate(command) => operate::run(command).await,
         Command::Jobs(command) => jobs::run(command).await,
         Command::Backup(command) => backup::run(command).await,
+        Command::McpBridge => bridge().await,
         Command::Events(args) => inspect::events::run(args).await,
     };
     match result {
@@ -78,6 +82,11 @@ async fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+async fn bridge() -> anyhow::Result<ExitCode> {
+    teamwake::server::bridge().await?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn is_broken_pipe(error: &anyhow::Error) -> bool {

@@ -138,6 +138,15 @@ pub struct SessionContext {
     pub(crate) team: Option<String>,
     pub(crate) branch: Option<String>,
     pub(crate) cwd: Option<PathBuf>,
+    /// The user's directory that `cwd` stands for, if that is in a worktree.
+    #[cfg_attr(not(feature = "acp"), expect(dead_code, reason = "only ACP agents trust folders"))]
+    pub(crate) project: Option<PathBuf>,
+    /// Whether a request for permission could be refused.
+    #[cfg_attr(
+        not(feature = "acp"),
+        expect(dead_code, reason = "only ACP agents are set up to ask")
+    )]
+    pub(crate) is_restricted: bool,
     pub(crate) metadata: BTreeMap<String, String>,
     pub(crate) state: Option<String>,
     pub(crate) reporter: Reporter,

@@ -4,8 +4,9 @@ use std::{collections::HashMap, fmt, io, net::Ipv4Addr, sync::Arc};
 
 use axum::{
     Router,
-    extract::{Request, State},
-    http::{StatusCode, request::Parts},
+    body::{Body, Bytes},
+    extract::{DefaultBodyLimit, FromRequest, Request, State},
+    http::{StatusCode, header::CONTENT_LENGTH, request::Parts},
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
@@ -15,20 +16,25 @@ use rmcp::{
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
         ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+        ToolAnnotations,
     },
     service::RequestContext,
     transport::streamable_http_server::{
         StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
     },
 };
+use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{REQUEST_BYTES, bearer, serve};
 use crate::{
     Error,
-    provider::{Tools, acp::ToolServer},
-    tools::{definitions, result_text},
+    provider::{
+        Tools,
+        acp::{ToolServer, mend_surrogates},
+    },
+    tools::{Definition, Effect, definitions, result_text},
 };
 
 const INSTRUCTIONS: &str = "These tools let you hand work to other agents and talk to your team. \
@@ -77,7 +83,8 @@ impl McpServer {
         );
         let router = Router::new()
             .route_service("/mcp", service)
-            .route_layer(middleware::from_fn_with_state(grants.clone(), identify));
+            .route_layer(middleware::from_fn_with_state(grants.clone(), identify))
+            .layer(DefaultBodyLimit::max(REQUEST_BYTES));
         tokio::spawn(stop.clone().run_until_cancelled_owned(serve(listener, router)));
         Ok(Self { url, grants, _stop: Arc::new(stop.drop_guard()) })
     }
@@ -110,12 +117,14 @@ impl fmt::Debug for McpServer {
 #[derive(Clone)]
 struct Caller {
     tools: Option<Tools>,
+    /// Those of a tool call, as they were sent.
+    arguments: Arc<Mutex<Value>>,
     /// Cancelled when the client hangs up. rmcp runs a handler in a task of its own. Left running,
     /// the tool would mark items as read although its result reaches nobody.
     gone: CancellationToken,
 }
 
-async fn identify(State(grants): State<Grants>, mut request: Request, next: Next) -> Response {
+async fn identify(State(grants): State<Grants>, request: Request, next: Next) -> Response {
     let tools = bearer(request.headers()).and_then(|token| {
         let mut grants = grants.lock();
         let grant = grants.get_mut(token)?;
@@ -126,12 +135,48 @@ async fn identify(State(grants): State<Grants>, mut request: Request, next: Next
         return (StatusCode::UNAUTHORIZED, "this token is unknown or has been revoked")
             .into_response();
     };
+    let (mut parts, body) = request.into_parts();
+    let (body, arguments) =
+        match Bytes::from_request(Request::from_parts(parts.clone(), body), &()).await {
+            Ok(body) => take_arguments(body),
+            Err(refusal) => return refusal.into_response(),
+        };
     let gone = CancellationToken::new();
-    request.extensions_mut().insert(Caller { tools, gone: gone.clone() });
+    parts.headers.remove(CONTENT_LENGTH);
+    parts.extensions.insert(Caller {
+        tools,
+        arguments: Arc::new(arguments.into()),
+        gone: gone.clone(),
+    });
     let cancel_if_dropped = gone.drop_guard();
-    let response = next.run(request).await;
+    let response = next.run(Request::from_parts(parts, body)).await;
     cancel_if_dropped.disarm();
     response
+}
+
+/// Parts a tool call's arguments from its request. rmcp would refuse the request for arguments that
+/// are not an object, or for half an emoji in them, and in words that the model never sees.
+fn take_arguments(body: Bytes) -> (Body, Value) {
+    let text = String::from_utf8_lossy(&body);
+    let Ok(mut message) = serde_json::from_str::<Value>(&mend_surrogates(&text)) else {
+        return (body.into(), Value::Null);
+    };
+    let is_call = message["method"] == "tools/call";
+    let arguments = match message.get_mut("params") {
+        Some(Value::Object(params)) if is_call => params.remove("arguments"),
+        Some(_) | None => None,
+    };
+    (message.to_string().into(), arguments.unwrap_or_default())
+}
+
+/// Without these hints a tool counts as destructive and as reaching the outside world. Codex then
+/// has each call reviewed, and Gemini hides the tool while it plans.
+fn describe(tool: &'static Definition) -> Tool {
+    let hints = ToolAnnotations::new()
+        .read_only(tool.effect == Effect::Reads)
+        .destructive(tool.effect == Effect::Destroys)
+        .open_world(false);
+    Tool::new(tool.name, tool.description.as_str(), tool.input_schema.clone()).annotate(hints)
 }
 
 struct Handler;
@@ -148,10 +193,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = definitions()
-            .iter()
-            .map(|tool| Tool::new(tool.name, tool.description.as_str(), tool.input_schema.clone()));
-        Ok(ListToolsResult::with_all_items(tools.collect()))
+        Ok(ListToolsResult::with_all_items(definitions().iter().map(describe).collect()))
     }
 
     async fn call_tool(
@@ -162,9 +204,9 @@ impl ServerHandler for Handler {
         let caller =
             context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Caller>());
         let result = match caller {
-            Some(Caller { tools: Some(tools), gone }) => {
-                let call =
-                    tools.call_json(&request.name, request.arguments.unwrap_or_default().into());
+            Some(Caller { tools: Some(tools), arguments, gone }) => {
+                let arguments = arguments.lock().take();
+                let call = tools.call_json(&request.name, arguments);
                 gone.run_until_cancelled(call).await.unwrap_or(Err(Error::TurnOver))
             }
             Some(_) | None => Err(Error::TurnOver),

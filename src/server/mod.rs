@@ -1,8 +1,10 @@
 //! Servers around a runtime: its tools over MCP, for agents, and its host API and dashboard
 //! over HTTP.
 //!
-//! They use only the crate's public API.
+//! They reach a runtime only through its public API.
 
+#[cfg(feature = "acp")]
+mod bridge;
 mod connections;
 #[cfg(feature = "http")]
 mod dashboard;
@@ -13,6 +15,8 @@ mod listen;
 mod mcp;
 
 use axum::http::{HeaderMap, header::AUTHORIZATION};
+#[cfg(feature = "acp")]
+pub use bridge::bridge;
 #[cfg(feature = "http")]
 pub use http::HttpApi;
 pub use listen::serve;

@@ -7,9 +7,11 @@ mod acp;
 #[cfg(target_os = "linux")]
 #[path = "../bad_machine/mod.rs"]
 mod bad_machine;
+mod bridge;
 mod broken_agents;
 mod dashboard;
 mod demo;
+mod environment;
 mod fates;
 mod guarantees;
 mod http;
@@ -28,3 +30,4 @@ mod rig;
 mod run;
 mod telemetry;
 mod unattended;
+mod wire;

@@ -24,3 +24,15 @@ async fn an_agent_that_closes_its_stdin_is_reported_without_the_broken_pipe() {
     assert_eq!(outcome.text, "the agent stopped talking");
     runtime.shutdown(SECOND).await.unwrap();
 }
+
+#[tokio::test]
+async fn an_agent_without_http_is_refused_until_the_host_names_a_bridge() {
+    let script = STOPS_READING.replace(r#""http":true"#, "");
+    let agent = AcpAgent::new(["sh", "-c", &script], McpServer::start().await.unwrap());
+    let builder = Runtime::builder().memory_store(MemoryStore::new());
+    let runtime = builder.agent("test", agent).start().await.unwrap();
+    let thread = runtime.create_thread("test").await.unwrap();
+    let outcome = thread.prompt("begin").await.unwrap().outcome().await.unwrap();
+    assert!(outcome.text.contains("`AcpAgent::bridge`"), "{}", outcome.text);
+    runtime.shutdown(SECOND).await.unwrap();
+}

@@ -173,6 +173,10 @@ impl Config {
 impl Agent {
     fn provider(&self, tools: &McpServer) -> AcpAgent {
         let mut agent = AcpAgent::new(&self.command.0, tools.clone());
+        // If this program cannot find itself, only an agent that needs the bridge is refused.
+        if let Ok(program) = std::env::current_exe() {
+            agent = agent.bridge(program, ["mcp-bridge"]);
+        }
         for (name, value) in &self.env.0 {
             agent = agent.env(name, value);
         }

@@ -216,6 +216,8 @@ impl AttemptTask {
             name: profile.name.clone(),
             team: profile.team.as_ref().map(|team| team.name.clone()),
             cwd: profile.cwd.clone(),
+            project: profile.project.clone(),
+            is_restricted: self.spec.is_restricted,
             metadata: profile.metadata.clone(),
             state: self.spec.state.clone(),
             reporter: Reporter::default(),

@@ -106,6 +106,8 @@ pub(crate) enum SessionNews {
 pub(crate) struct SessionSpec {
     pub profile: Arc<Profile>,
     pub state: Option<String>,
+    /// Whether a request for permission could be refused.
+    pub is_restricted: bool,
 }
 
 /// A committed turn, for the provider.

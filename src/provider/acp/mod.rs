@@ -20,10 +20,13 @@
 
 mod cause;
 mod classify;
-mod json_rpc;
+mod environment;
+mod gemini;
 mod link;
 mod listener;
+mod messages;
 mod mode;
+mod opencode;
 mod permission;
 mod process;
 mod redact;
@@ -36,11 +39,14 @@ mod transcript;
 mod tree;
 mod wait;
 
-use std::{collections::BTreeMap, ffi::OsString, fmt, sync::Arc};
+use std::{collections::BTreeMap, ffi::OsString, fmt, path::PathBuf, sync::Arc};
 
 use session::AcpSession;
+use tools::Bridge;
+pub(crate) use tools::{TOKEN_VARIABLE, URL_VARIABLE};
 
 use super::{Provider, ProviderError, SessionContext, Tools};
+pub(crate) use crate::domain::mend_surrogates;
 
 /// The name of the MCP server, as agents know it.
 const SERVER_NAME: &str = "teamwake";
@@ -73,6 +79,7 @@ pub struct AcpAgent {
     env: BTreeMap<String, String>,
     mode: Option<String>,
     tools: Arc<dyn ToolServer>,
+    bridge: Option<Bridge>,
 }
 
 impl AcpAgent {
@@ -86,6 +93,7 @@ impl AcpAgent {
             env: BTreeMap::new(),
             mode: None,
             tools: Arc::new(tools),
+            bridge: None,
         }
     }
 
@@ -93,6 +101,32 @@ impl AcpAgent {
     /// logged, and is blanked out if the agent repeats it in an error.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Names the program that serves the tools over stdio, by its absolute path. An agent that
+    /// cannot use an MCP server over HTTP starts it, and without one such an agent is refused.
+    ///
+    /// It can be the `teamwake` binary with the argument `mcp-bridge`, or your own program:
+    ///
+    /// ```no_run
+    /// use teamwake::{provider::acp::AcpAgent, server};
+    ///
+    /// # async fn main_() -> std::io::Result<()> {
+    /// if std::env::args().nth(1).as_deref() == Some("bridge") {
+    ///     return server::bridge().await;
+    /// }
+    /// let agent = AcpAgent::new(["my-agent"], server::McpServer::start().await?)
+    ///     .bridge(std::env::current_exe()?, ["bridge"]);
+    /// # Ok(()) }
+    /// ```
+    pub fn bridge(
+        mut self,
+        program: impl Into<PathBuf>,
+        arguments: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let arguments = arguments.into_iter().map(Into::into).collect();
+        self.bridge = Some(Bridge { program: program.into(), arguments });
         self
     }
 

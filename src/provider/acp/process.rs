@@ -2,6 +2,7 @@
 
 use std::{
     collections::VecDeque,
+    ffi::OsString,
     io,
     path::Path,
     process::Stdio,
@@ -14,7 +15,7 @@ use std::{
 
 use futures::{Sink, SinkExt, Stream, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
-use tokio::process::{Child, ChildStderr, ChildStdin, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio_util::{
     codec::{
         AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead, FramedWrite, LinesCodec,
@@ -25,6 +26,9 @@ use tokio_util::{
 
 use super::{
     AcpAgent,
+    environment::Environment,
+    messages::{Line, Reader},
+    opencode,
     redact::Redactor,
     tree::{MARK, Tree},
 };
@@ -43,6 +47,8 @@ const STRAY_LINE_BYTES: usize = 300;
 pub(super) struct Process {
     pub tree: Tree,
     pub child: Watched,
+    /// Whether it has been set up to ask before it acts, although no mode of its own says so.
+    pub asks_in_every_mode: bool,
 }
 
 /// The part of a process that tells when and how it ended.
@@ -92,37 +98,29 @@ impl Stray {
 pub(super) type Outgoing = std::pin::Pin<Box<dyn Sink<String, Error = io::Error> + Send>>;
 pub(super) type Incoming = std::pin::Pin<Box<dyn Stream<Item = io::Result<String>> + Send>>;
 
-pub(super) fn spawn(
+pub(super) async fn spawn(
     agent: &AcpAgent,
     context: &SessionContext,
     cwd: &Path,
     stray: &Stray,
 ) -> Result<(Process, Outgoing, Incoming), ProviderError> {
-    let (program, arguments) = agent
-        .command
-        .split_first()
-        .ok_or_else(|| ProviderError::fatal("the agent's command is empty"))?;
+    let program = agent.command.first();
+    let program = program.ok_or_else(|| ProviderError::fatal("the agent's command is empty"))?;
     let mut tree = Tree::new(context.store());
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir(cwd).envs(&agent.env).env(MARK, tree.mark());
-    // Some agents trust this over their real directory.
-    command.env("PWD", cwd);
-    let member = if context.team().is_some() { context.name() } else { None };
-    for (name, value) in [
-        ("TEAMWAKE_TEAM", context.team()),
-        ("TEAMWAKE_MEMBER", member),
-        ("TEAMWAKE_BRANCH", context.branch()),
-    ] {
-        // The host may itself run as a member of another team. Its agents must not inherit that.
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
+    let mut environment = Environment::new(agent, context, cwd);
+    environment.set(MARK, tree.mark());
+    let mut asks_in_every_mode = false;
+    if context.is_restricted
+        && let Some(words) = opencode::settings_command(&agent.command)
+    {
+        let print_settings = command(&words, &environment, cwd);
+        match opencode::make_ask(&mut environment, print_settings).await {
+            Ok(()) => asks_in_every_mode = true,
+            Err(error) => tracing::warn!(%error, "OpenCode cannot be made to ask for permission"),
+        }
     }
+    let mut command = command(&agent.command, &environment, cwd);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    // Out of the terminal's group, so that Ctrl-C reaches the host and not its agents.
-    #[cfg(unix)]
-    command.process_group(0);
 
     let mut child = command.spawn().map_err(|error| {
         let message = format!("cannot run `{}`: {error}", program.display());
@@ -146,21 +144,41 @@ pub(super) fn spawn(
     };
 
     let stderr = tokio::spawn(read_stderr(stderr, stray.clone()));
-    let stray = stray.clone();
-    // The ACP crate ends the connection at a line that is not UTF-8, and answers one that is not
-    // JSON with an error. Agents print both by accident.
-    let incoming = lines(stdout, LINE_BYTES).try_filter(move |line| {
-        let is_message = line.trim_start().starts_with('{')
-            && serde_json::from_str::<serde::de::IgnoredAny>(line).is_ok();
-        if !is_message {
-            stray.keep(line);
-        }
-        std::future::ready(is_message)
-    });
+    let incoming = incoming(stdout, stray.clone());
     let has_closed_stdin = Arc::new(AtomicBool::new(false));
     let outgoing = outgoing(stdin, has_closed_stdin.clone());
     let child = Watched { child, has_closed_stdin, _stderr: AbortOnDropHandle::new(stderr) };
-    Ok((Process { tree, child }, outgoing, Box::pin(incoming)))
+    Ok((Process { tree, child, asks_in_every_mode }, outgoing, incoming))
+}
+
+/// `words` must not be empty.
+fn command(words: &[OsString], environment: &Environment, cwd: &Path) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(cwd);
+    environment.apply(&mut command);
+    // Out of the terminal's group, so that Ctrl-C reaches the host and not its agents.
+    #[cfg(unix)]
+    command.process_group(0);
+    command
+}
+
+/// The agent's messages. One that cannot be read is an error, which ends the connection.
+fn incoming(stdout: ChildStdout, stray: Stray) -> Incoming {
+    let mut reader = Reader::default();
+    let read = move |line: String| match reader.read(&line) {
+        Line::Messages(messages) => messages.into_iter().map(Ok).collect(),
+        Line::Log => {
+            stray.keep(&line);
+            Vec::new()
+        }
+        Line::Unreadable(cause) => {
+            stray.keep(&line);
+            let cause = stray.redactor.diagnostic(&cause);
+            let cause = prefix(&cause, STRAY_LINE_BYTES);
+            vec![Err(io::Error::other(format!("it sent a message that cannot be read: {cause}")))]
+        }
+    };
+    Box::pin(lines(stdout, LINE_BYTES).map_ok(read).map_ok(futures::stream::iter).try_flatten())
 }
 
 /// An agent blocks once this pipe is full, so it is read to its end whatever it holds.

@@ -16,7 +16,6 @@ use serde_json::{Value, json};
 use super::{
     AcpAgent, SERVER_NAME,
     classify::{Classifier, describe, means_no_such_session},
-    json_rpc,
     link::{Failure, Link},
     listener::Listener,
     mode,
@@ -52,6 +51,7 @@ pub struct AcpSession {
     can_steer: bool,
     /// Gemini stops with `max_tokens` only when its context is full.
     is_gemini: bool,
+    asks_in_every_mode: bool,
     /// Whether the agent may be running a turn that the runtime knows nothing of.
     may_run_own_turn: bool,
     /// The reports that the last turn gave before it failed.
@@ -92,9 +92,8 @@ impl AcpSession {
         let listener = Listener::new(reporter.clone(), redactor.clone());
 
         let stray = Stray::new(redactor.clone());
-        let (Process { tree, child }, outgoing, incoming) =
-            process::spawn(&agent, context, &cwd, &stray)?;
-        let incoming = json_rpc::checked(incoming, redactor.clone());
+        let (Process { tree, child, asks_in_every_mode }, outgoing, incoming) =
+            process::spawn(&agent, context, &cwd, &stray).await?;
         let link = match Link::connect(child, outgoing, incoming, stray, listener.clone()).await {
             Ok(link) => link,
             Err(failure) => {
@@ -115,6 +114,7 @@ impl AcpSession {
             history_lost: false,
             can_steer: false,
             is_gemini: false,
+            asks_in_every_mode,
             may_run_own_turn: false,
             unsent_reports: Vec::new(),
             model: Setting::default(),
@@ -195,7 +195,9 @@ impl AcpSession {
         let (configured, default) = (&self.agent.mode, &self.state.defaults.mode);
         let mode = mode::choose(&self.mode, turn, configured.as_deref(), default.as_deref());
         self.mode.applied = self.apply(&self.mode, mode).await?;
-        if let Some(warning) = mode::warning(&self.mode, turn) {
+        if !self.asks_in_every_mode
+            && let Some(warning) = mode::warning(&self.mode, turn)
+        {
             self.reporter.warn(&warning);
         }
         Ok(())

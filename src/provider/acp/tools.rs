@@ -1,16 +1,30 @@
 //! How a session's agent reaches the team's tools.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
-use agent_client_protocol::v1::schema::{HttpHeader, McpServer, McpServerHttp};
+use agent_client_protocol::v1::schema::{
+    EnvVariable, HttpHeader, McpServer, McpServerHttp, McpServerStdio,
+};
 use serde_json::Value;
 
 use super::{AcpAgent, SERVER_NAME, ToolServer};
 use crate::provider::{ProviderError, Tools};
 
+/// Where the bridge finds the tool server, and its token.
+pub(crate) const URL_VARIABLE: &str = "TEAMWAKE_MCP_URL";
+pub(crate) const TOKEN_VARIABLE: &str = "TEAMWAKE_MCP_TOKEN";
+
+/// The program that serves the tools over stdio.
+#[derive(Clone)]
+pub(super) struct Bridge {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+}
+
 /// A token that the tool server accepts until this is dropped.
 pub(super) struct Grant {
     server: Arc<dyn ToolServer>,
+    bridge: Option<Bridge>,
     token: String,
 }
 
@@ -19,7 +33,7 @@ impl Grant {
     pub fn new(agent: &AcpAgent) -> Self {
         let token = uuid::Uuid::new_v4().simple().to_string();
         agent.tools.grant(&token, None);
-        Self { server: agent.tools.clone(), token }
+        Self { server: agent.tools.clone(), bridge: agent.bridge.clone(), token }
     }
 
     pub fn token(&self) -> &str {
@@ -28,14 +42,26 @@ impl Grant {
 
     /// The MCP servers to name to an agent that has these `agentCapabilities`.
     pub fn servers(&self, capabilities: &Value) -> Result<Vec<McpServer>, ProviderError> {
-        if capabilities["mcpCapabilities"]["http"] != true {
-            return Err(ProviderError::fatal(
-                "the agent cannot use an MCP server over HTTP, and so has no team tools",
-            ));
+        let url = self.server.url();
+        if capabilities["mcpCapabilities"]["http"] == true {
+            let authorization = HttpHeader::new("Authorization", format!("Bearer {}", self.token));
+            let http = McpServerHttp::new(SERVER_NAME, url).headers(vec![authorization]);
+            return Ok(vec![McpServer::Http(http)]);
         }
-        let authorization = HttpHeader::new("Authorization", format!("Bearer {}", self.token));
-        let http = McpServerHttp::new(SERVER_NAME, self.server.url()).headers(vec![authorization]);
-        Ok(vec![McpServer::Http(http)])
+        let Some(Bridge { program, arguments }) = self.bridge.clone() else {
+            return Err(ProviderError::fatal(
+                "the agent cannot use an MCP server over HTTP, and so has no team tools; \
+                 name a program that serves them over stdio with `AcpAgent::bridge`",
+            ));
+        };
+        // Not as arguments, which every user of the machine can read.
+        let env = vec![
+            EnvVariable::new(URL_VARIABLE, url),
+            EnvVariable::new(TOKEN_VARIABLE, &self.token),
+        ];
+        Ok(vec![McpServer::Stdio(
+            McpServerStdio::new(SERVER_NAME, program).args(arguments).env(env),
+        )])
     }
 
     pub fn begin_turn(&self, tools: Tools) {

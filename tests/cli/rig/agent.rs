@@ -18,6 +18,7 @@ struct Shared {
     sessions: usize,
     /// Whether `initialize` offers `session/resume`.
     can_resume: bool,
+    lacks_http: bool,
     /// Whether it refuses to restore any session.
     forgets: bool,
     /// The processes that do not answer `session/cancel`.
@@ -91,6 +92,10 @@ impl Agents {
             .collect()
     }
 
+    pub fn offer_no_http(&self) {
+        self.shared.lock().unwrap().lacks_http = true;
+    }
+
     pub fn offer_resume(&self) {
         self.shared.lock().unwrap().can_resume = true;
     }
@@ -133,7 +138,7 @@ fn serve(socket: Arc<TcpStream>, shared: &Arc<Mutex<Shared>>) {
         match message["method"].as_str().unwrap_or_default() {
             "initialize" => {
                 let sessions = if state.can_resume { json!({"resume": {}}) } else { json!({}) };
-                let capabilities = json!({"loadSession": true, "mcpCapabilities": {"http": true}, "sessionCapabilities": sessions});
+                let capabilities = json!({"loadSession": true, "mcpCapabilities": {"http": !state.lacks_http}, "sessionCapabilities": sessions});
                 reply(
                     json!({"protocolVersion": 1, "agentCapabilities": capabilities, "_meta": {"steering": {"supported": true}}}),
                 );

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    domain::{Envelope, EventKind, ProviderError, Timestamp},
+    domain::{Envelope, EventKind, Permissions, ProviderError, Timestamp},
     machine::{
         Cx,
         message::{
@@ -68,7 +68,13 @@ impl Thread {
     fn start_attempt(&self, cx: &mut Cx<'_>) -> Launch {
         // Random, so that no report from before an actor's restart can match it.
         let ticket = cx.rng.u64(..);
-        let session = SessionSpec { profile: self.profile.clone(), state: self.session.state() };
+        let is_restricted = self.approvals.needs_plan()
+            || self.approvals.permissions(cx.policy) != Permissions::Allow;
+        let session = SessionSpec {
+            profile: self.profile.clone(),
+            state: self.session.state(),
+            is_restricted,
+        };
         cx.effect(Effect::Start { ticket, session: Box::new(session) });
         Launch::Queued { ticket }
     }
