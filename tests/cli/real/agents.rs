@@ -4,8 +4,9 @@ use std::{fs, path::Path};
 
 use crate::rig::*;
 
-/// The agent's table of the config file. Its own settings go under `home`.
-pub fn table(agent: &str, model: &str, home: &Path) -> String {
+/// The agent's table of the config file, with `settings` in it. Its own settings go under `home`.
+/// They say where the model is, and leave permissions, trust and sandboxes at their defaults.
+pub fn table(agent: &str, settings: &str, model: &str, home: &Path) -> String {
     let write = |path: &str, content: String| {
         fs::create_dir_all(home.join(path).parent().unwrap()).unwrap();
         fs::write(home.join(path), content).unwrap();
@@ -62,7 +63,10 @@ pub fn table(agent: &str, model: &str, home: &Path) -> String {
             ("codex-acp", "", Vec::new(), Vec::new())
         }
         "gemini" => {
-            let security = json!({"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": false}});
+            let security = json!({"auth": {"selectedType": "gemini-api-key"}});
+            // As when the user has answered Gemini's question in the project.
+            let project = home.join("work").display().to_string();
+            write(".gemini/trustedFolders.json", json!({project: "TRUST_FOLDER"}).to_string());
             write(
                 ".gemini/settings.json",
                 json!({"security": security, "privacy": {"usageStatisticsEnabled": false}})
@@ -77,5 +81,43 @@ pub fn table(agent: &str, model: &str, home: &Path) -> String {
     env.extend(own.into_iter().map(|(name, value)| (name.to_owned(), value)));
     let env: String =
         env.iter().map(|(name, value)| format!("{name} = {}\n", json!(value))).collect();
-    format!("\n[agents.{agent}]\ncommand = '{command}'\n{more}\n[agents.{agent}.env]\n{env}")
+    format!(
+        "\n[agents.{agent}]\ncommand = '{command}'\n{more}\n{settings}\n[agents.{agent}.env]\n{env}"
+    )
+}
+
+/// The call with which the agent's model runs a shell command.
+pub fn shell(agent: &str, command: &str) -> (&'static str, Value) {
+    match agent {
+        "opencode" => ("bash", json!({"command": command, "description": "Run it"})),
+        "claude" => ("Bash", json!({"command": command})),
+        "codex" => {
+            // Codex asks for a command that is to run outside its sandbox.
+            let why = "It writes a file";
+            (
+                "exec_command",
+                json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": why}),
+            )
+        }
+        "gemini" => ("run_shell_command", json!({"command": command})),
+        other => panic!("no such agent: {other}"),
+    }
+}
+
+/// The call with which it writes one line to a new file.
+pub fn write(agent: &str, path: &Path, line: &str) -> (&'static str, Value) {
+    let content = format!("{line}\n");
+    match agent {
+        "opencode" => ("write", json!({"filePath": path, "content": content})),
+        "claude" => ("Write", json!({"file_path": path, "content": content})),
+        "codex" => {
+            let patch = format!(
+                "*** Begin Patch\n*** Add File: {}\n+{content}*** End Patch",
+                path.display()
+            );
+            ("exec_command", json!({"cmd": format!("apply_patch <<'EOF'\n{patch}\nEOF\n")}))
+        }
+        "gemini" => ("write_file", json!({"file_path": path, "content": content})),
+        other => panic!("no such agent: {other}"),
+    }
 }

@@ -1,7 +1,10 @@
 //! Real agents against a mock model. They must be on PATH: `.ci/real-agents` installs and runs them.
 
 mod agents;
+mod every_agent;
 mod model;
+mod one_agent;
+mod team;
 
 use std::{fs, io::Write};
 
@@ -16,7 +19,9 @@ fn opencode_leads(second_member: &str) {
     let (model, mut project) = (Model::start(), Project::new("", ""));
     let mut config = fs::File::options().append(true).open(project.path("teamwake.toml")).unwrap();
     for agent in std::collections::BTreeSet::from(["opencode", second_member]) {
-        config.write_all(agents::table(agent, &model.url, project.dir.path()).as_bytes()).unwrap();
+        config
+            .write_all(agents::table(agent, "", &model.url, project.dir.path()).as_bytes())
+            .unwrap();
     }
     project.serve();
     let (lead, request) = project.begin(json!({"agent": "opencode", "name": "lead"}));

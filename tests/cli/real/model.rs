@@ -1,8 +1,16 @@
 //! A mock model on loopback, in four vendors' dialects. The test answers each call itself.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, Ordering},
+};
 
-use axum::{Router, extract::DefaultBodyLimit, http::Uri};
+use axum::{
+    Json, Router,
+    extract::DefaultBodyLimit,
+    http::{StatusCode, Uri},
+    response::{IntoResponse, Response},
+};
 use tokio::sync::oneshot;
 
 use crate::rig::*;
@@ -10,6 +18,7 @@ use crate::rig::*;
 pub struct Model {
     pub url: String,
     calls: Arc<Mutex<Vec<Call>>>,
+    is_limited: Arc<AtomicBool>,
     _server: tokio::runtime::Runtime,
 }
 
@@ -22,7 +31,10 @@ pub struct Call {
 
 enum Answer {
     Text(String),
+    /// A call to one of teamwake's tools.
     Tool(String, Value),
+    /// A call to one of the agent's own.
+    OwnTool(String, Value),
 }
 
 impl Call {
@@ -33,6 +45,11 @@ impl Call {
     /// Calls one of teamwake's tools.
     pub fn tool(self, name: &str, arguments: Value) {
         let _ = self.answer.send(Answer::Tool(name.into(), arguments));
+    }
+
+    /// Calls one of the agent's own tools.
+    pub fn own_tool(self, (name, arguments): (&str, Value)) {
+        let _ = self.answer.send(Answer::OwnTool(name.into(), arguments));
     }
 }
 
@@ -48,17 +65,21 @@ impl Model {
             format!("http://{}", listener.local_addr().unwrap()),
             Arc::<Mutex<Vec<Call>>>::default(),
         );
-        let queue = calls.clone();
+        let is_limited = Arc::<AtomicBool>::default();
+        let (queue, refuses) = (calls.clone(), is_limited.clone());
         let handler = async move |uri: Uri, body: String| {
+            if refuses.load(Ordering::Relaxed) {
+                return rate_limit(uri.path());
+            }
             // A call that offers no tools only names the session, or the like.
-            let answer = if body.contains("team_tasks_cancel") && !uri.path().contains("ount") {
+            let answer = if body.contains("team_view") && !uri.path().contains("ount") {
                 let (answer, answered) = oneshot::channel();
                 queue.lock().unwrap().push(Call { body, answer });
                 answered.await.unwrap_or(Answer::Text(String::new()))
             } else {
                 Answer::Text("A title".into())
             };
-            respond(uri.path(), &answer)
+            respond(uri.path(), &answer).into_response()
         };
         server.spawn(
             axum::serve(
@@ -67,19 +88,24 @@ impl Model {
             )
             .into_future(),
         );
-        Self { url, calls, _server: server }
+        Self { url, calls, is_limited, _server: server }
+    }
+
+    /// While this is on, every call is refused with status 429.
+    pub fn limit_rate(&self, on: bool) {
+        self.is_limited.store(on, Ordering::Relaxed);
     }
 
     /// The next call of the agent with this name.
     #[track_caller]
     pub fn next(&self, name: &str) -> Call {
-        eventually(&format!("{name} calls the model"), || {
-            let mut calls = self.calls.lock().unwrap();
-            calls
-                .iter()
-                .position(|call| call.body.contains(&format!("called `{name}`")))
-                .map(|at| calls.remove(at))
-        })
+        eventually(&format!("{name} calls the model"), || self.take(&format!("called `{name}`")))
+    }
+
+    /// The oldest open call that has this text.
+    pub fn take(&self, text: &str) -> Option<Call> {
+        let mut calls = self.calls.lock().unwrap();
+        calls.iter().position(|call| call.body.contains(text)).map(|at| calls.remove(at))
     }
 
     /// Forgets an agent's open calls. Claude makes one of its own after each turn.
@@ -90,6 +116,24 @@ impl Model {
     pub fn unanswered(&self) -> usize {
         self.calls.lock().unwrap().len()
     }
+}
+
+/// Each vendor's refusal. Its headers only keep an agent's own retries short.
+fn rate_limit(path: &str) -> Response {
+    let error = match path {
+        "/v1/chat/completions" | "/v1/responses" => {
+            json!({"message": "Rate limit reached for requests", "type": "requests", "code": "rate_limit_exceeded"})
+        }
+        "/v1/messages" => {
+            json!({"type": "rate_limit_error", "message": "This request would exceed your account's rate limit."})
+        }
+        _ => {
+            json!({"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "You have exhausted your capacity on this model."})
+        }
+    };
+    let headers = [("retry-after-ms", "10"), ("x-should-retry", "false")];
+    (StatusCode::TOO_MANY_REQUESTS, headers, Json(json!({"type": "error", "error": error})))
+        .into_response()
 }
 
 fn respond(path: &str, answer: &Answer) -> ([(&'static str, &'static str); 1], String) {
@@ -122,8 +166,11 @@ fn chat_completions(answer: &Answer, id: &str) -> Vec<Value> {
     let (delta, reason) = match answer {
         Answer::Text(text) => (json!({"role": "assistant", "content": text}), "stop"),
         Answer::Tool(name, arguments) => {
-            let function =
-                json!({"name": format!("teamwake_{name}"), "arguments": arguments.to_string()});
+            let own = Answer::OwnTool(format!("teamwake_{name}"), arguments.clone());
+            return chat_completions(&own, id);
+        }
+        Answer::OwnTool(name, arguments) => {
+            let function = json!({"name": name, "arguments": arguments.to_string()});
             (
                 json!({"role": "assistant", "tool_calls": [{"index": 0, "id": id, "type": "function", "function": function}]}),
                 "tool_calls",
@@ -144,8 +191,12 @@ fn messages(answer: &Answer, id: &str) -> Vec<Value> {
             json!({"type": "text_delta", "text": text}),
             "end_turn",
         ),
-        Answer::Tool(name, arguments) => (
-            json!({"type": "tool_use", "id": id, "name": format!("mcp__teamwake__{name}"), "input": {}}),
+        Answer::Tool(name, arguments) => {
+            let own = Answer::OwnTool(format!("mcp__teamwake__{name}"), arguments.clone());
+            return messages(&own, id);
+        }
+        Answer::OwnTool(name, arguments) => (
+            json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
             json!({"type": "input_json_delta", "partial_json": arguments.to_string()}),
             "tool_use",
         ),
@@ -175,6 +226,9 @@ fn responses(answer: &Answer, id: &str) -> Vec<Value> {
         Answer::Tool(name, arguments) => {
             json!({"type": "function_call", "call_id": id, "namespace": "mcp__teamwake", "name": name, "arguments": arguments.to_string()})
         }
+        Answer::OwnTool(name, arguments) => {
+            json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string()})
+        }
     };
     let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
     events.push(json!({"type": "response.output_item.done", "item": item}));
@@ -187,6 +241,9 @@ fn generate_content(answer: &Answer) -> Value {
         Answer::Text(text) => json!({"text": text}),
         Answer::Tool(name, arguments) => {
             json!({"functionCall": {"name": format!("mcp_teamwake_{name}"), "args": arguments}})
+        }
+        Answer::OwnTool(name, arguments) => {
+            json!({"functionCall": {"name": name, "args": arguments}})
         }
     };
     let usage =
