@@ -35,7 +35,9 @@ mod tests {
 
     #[test]
     fn each_dollar_counts_once_however_the_total_moves() {
-        let cases: [(&str, &[(f64, bool)], f64); 6] = [
+        /// Each total, and whether the agent has restarted before it.
+        type Totals = &'static [(f64, bool)];
+        let cases: [(&str, Totals, f64); 6] = [
             ("it goes on", &[(10.0, true), (10.0, false), (10.5, true)], 10.5),
             ("it starts from zero", &[(10.0, true), (8.0, true), (12.0, false)], 22.0),
             ("it does so twice", &[(4.0, true), (3.0, true), (2.0, true)], 9.0),

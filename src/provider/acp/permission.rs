@@ -12,6 +12,9 @@ pub(super) struct ToolCall {
     name: Option<String>,
     pub title: Option<String>,
     kind: Option<String>,
+    /// Whether anything has shown it to be a command, an edit or the like. OpenCode asks for such a
+    /// call a second time, with the kind `other`, if it reaches outside the directory.
+    is_built_in: bool,
     input: Option<Value>,
     /// What its plan is, if it turns out to be a switch of mode.
     plan: Option<String>,
@@ -29,6 +32,8 @@ impl ToolCall {
         self.name = text("/_meta/claudeCode/toolName").or(text("/name")).or(self.name.take());
         self.title = text("/title").or(self.title.take());
         self.kind = text("/kind").or(self.kind.take());
+        self.is_built_in |= self.kind.as_deref().is_some_and(|kind| kind != "other")
+            || ["command", "parentDir"].iter().any(|key| update["rawInput"].get(key).is_some());
         // Gemini sends an edit as content, and no input.
         let mut inputs = [&update["rawInput"], &update["content"]].into_iter();
         if let Some(input) = inputs.find(|input| !is_blank(input))
@@ -91,13 +96,16 @@ impl ToolCall {
         }
         // Some agents name the tool only in the title. But the model writes the title of a command
         // or an edit, and could make that look like one of ours.
-        let is_titled_by_agent = matches!(self.kind.as_deref(), None | Some("other"));
-        is_titled_by_agent && self.title.as_deref().is_some_and(names_our_tool)
+        !self.is_built_in && self.title.as_deref().is_some_and(names_our_tool)
     }
 }
 
 fn is_blank(input: &Value) -> bool {
-    input.is_null() || input.as_array().is_some_and(Vec::is_empty)
+    match input {
+        Value::Array(elements) => elements.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        other => other.is_null(),
+    }
 }
 
 /// Claude writes `mcp__SERVER__TOOL`, and OpenCode `SERVER_TOOL`.
@@ -158,11 +166,26 @@ mod tests {
             (json!({"title": "mcp__teamwake__team_spawn", "name": "Task"}), false),
             (json!({"title": "teamwake_team_spawn; rm -r ~"}), false),
             (json!({"name": "mcp__teamwake__other__team_spawn"}), false),
+            (json!({"title": "teamwake_team_spawn", "rawInput": {"command": "rm"}}), false),
             (json!({}), false),
         ] {
             let mut call = ToolCall::default();
             call.merge(&update);
             assert_eq!(call.is_ours(), ours, "{update}");
         }
+    }
+
+    #[test]
+    fn a_request_does_not_undo_what_the_updates_have_said() {
+        let mut command = ToolCall::default();
+        command.merge(&json!({"title": "bash", "kind": "execute"}));
+        command.merge(&json!({"title": "teamwake_team_spawn", "kind": "other"}));
+        assert!(!command.is_ours());
+
+        let mut exit = ToolCall::default();
+        exit.merge(&json!({"rawInput": {"plan": "First the schema."}}));
+        exit.merge(&json!({"kind": "switch_mode", "rawInput": {}, "content": []}));
+        assert_eq!(exit.plan().as_deref(), Some("First the schema."));
+        assert!(exit.action(&Redactor::default()).detail.contains("First the schema."));
     }
 }

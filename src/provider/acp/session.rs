@@ -24,7 +24,7 @@ use super::{
     reply::Reply,
     settings::{Defaults, Setting},
     tools::Grant,
-    transcript::Transcript,
+    transcript::{Make, Transcript},
     tree::Tree,
 };
 use crate::provider::{ProviderError, Reporter, Session, SessionContext, Steer, Turn};
@@ -49,9 +49,8 @@ pub struct AcpSession {
     state: State,
     history_lost: bool,
     can_steer: bool,
-    /// Gemini stops with `max_tokens` only when its context is full.
-    is_gemini: bool,
     asks_in_every_mode: bool,
+    make: Make,
     /// Whether the agent may be running a turn that the runtime knows nothing of.
     may_run_own_turn: bool,
     /// The reports that the last turn gave before it failed.
@@ -113,8 +112,8 @@ impl AcpSession {
             state: State::default(),
             history_lost: false,
             can_steer: false,
-            is_gemini: false,
             asks_in_every_mode,
+            make: Make::Other,
             may_run_own_turn: false,
             unsent_reports: Vec::new(),
             model: Setting::default(),
@@ -133,7 +132,7 @@ impl AcpSession {
             .request("initialize", InitializeRequest::new(ProtocolVersion::V1).client_info(client))
             .await?;
         self.can_steer = hello["_meta"]["steering"]["supported"] == true;
-        self.is_gemini = hello["agentInfo"]["name"] == "gemini-cli";
+        self.make = Make::read(&hello);
         let capabilities = &hello["agentCapabilities"];
         if hello["protocolVersion"] != 1 {
             let version = &hello["protocolVersion"];
@@ -272,7 +271,7 @@ impl AcpSession {
         let has_approved_plan = self.state.has_planned && !turn.needs_plan();
         let reports = std::mem::take(&mut self.unsent_reports);
         let reply = if is_new_work(turn) { Reply::default() } else { Reply::after(reports) };
-        let transcript = Transcript::new(turn.clone(), self.redactor.clone(), reply);
+        let transcript = Transcript::new(turn.clone(), self.make, self.redactor.clone(), reply);
         self.listener.begin_prompt(&session, transcript, has_approved_plan);
 
         let mut prompt = pin!(self.link.prompt(request));
@@ -301,7 +300,7 @@ impl AcpSession {
         let transcript =
             transcript.ok_or_else(|| ProviderError::retryable("the turn's transcript was lost"))?;
         let reports = transcript.reply.reports();
-        let reply = transcript.finish(result, &self.classifier, self.is_gemini);
+        let reply = transcript.finish(result, &self.classifier);
         if reply.is_err() {
             self.unsent_reports = reports;
         }

@@ -22,8 +22,30 @@ const WORD_BYTES: usize = 4096;
 /// An agent that has used this many tools since a refusal has gone on past it.
 const TOOLS_PAST_DENIAL: usize = 8;
 
+/// The agents that mean something of their own by an ordinary message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Make {
+    /// It sends its own warnings as text.
+    Codex,
+    /// It stops with `max_tokens` only when its context is full.
+    Gemini,
+    Other,
+}
+
+impl Make {
+    /// Reads the result of `initialize`.
+    pub fn read(hello: &Value) -> Self {
+        match hello["agentInfo"]["name"].as_str() {
+            Some("@agentclientprotocol/codex-acp") => Self::Codex,
+            Some("gemini-cli") => Self::Gemini,
+            Some(_) | None => Self::Other,
+        }
+    }
+}
+
 pub(super) struct Transcript {
     pub turn: Turn,
+    make: Make,
     redactor: Arc<Redactor>,
     pub reply: Reply,
     /// The `messageId` of the latest text.
@@ -57,9 +79,10 @@ struct Denials {
 }
 
 impl Transcript {
-    pub fn new(turn: Turn, redactor: Arc<Redactor>, reply: Reply) -> Self {
+    pub fn new(turn: Turn, make: Make, redactor: Arc<Redactor>, reply: Reply) -> Self {
         Self {
             turn,
+            make,
             redactor,
             reply,
             message: None,
@@ -103,6 +126,10 @@ impl Transcript {
 
     fn on_text(&mut self, update: &Value) {
         let text = text_of(&update["content"]);
+        let is_warning = text.starts_with("Warning: ") || text.starts_with("Config warning: ");
+        if self.make == Make::Codex && is_warning && update["messageId"].is_null() {
+            return self.show(&text);
+        }
         if let Some(id) = update["messageId"].as_str()
             && self.message.replace(id.to_owned()).is_some_and(|last| last != id)
         {
@@ -213,12 +240,10 @@ impl Transcript {
     }
 
     /// Reports what is left, with the tokens in the prompt's result, and says how the turn ended.
-    /// `max_tokens_means_full` is whether this agent stops with that reason only for its context.
     pub fn finish(
         mut self,
         result: Result<Value, Failure>,
         classifier: &Classifier,
-        max_tokens_means_full: bool,
     ) -> Result<String, ProviderError> {
         self.report_text(self.unreported.len());
         let result = result.map_err(|failure| classifier.of_prompt(failure, &self.signs))?;
@@ -239,7 +264,7 @@ impl Transcript {
         let denied = self.denials.last.as_ref();
         let denied =
             denied.map(|title| format!("the agent stopped because it was denied: {title}"));
-        let is_full = max_tokens_means_full || self.is_nearly_full || !self.has_answered;
+        let is_full = self.make == Make::Gemini || self.is_nearly_full || !self.has_answered;
         match (reason, denied) {
             // OpenCode ends the turn this way after a refusal, and others as below. A retry would
             // be refused again.

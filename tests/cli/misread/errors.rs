@@ -128,6 +128,21 @@ fn a_full_context_is_replaced_in_each_agents_form() {
 }
 
 #[test]
+fn max_tokens_after_text_is_a_full_context_only_from_gemini() {
+    let project = Project::serving("", "");
+    let stop = || {
+        let turn = project.root();
+        turn.say("Half");
+        turn.end(json!({"stopReason": "max_tokens"}));
+        turn
+    };
+    let reply = project.outcome(&stop().first()).1;
+    assert_eq!(reply, "Half\n[the agent stopped at its limit of tokens]");
+    project.agents.call_itself("gemini-cli");
+    assert!(project.agents.turn(&stop().thread).text().contains("had grown too long"));
+}
+
+#[test]
 fn a_full_session_is_not_restored_after_a_restart() {
     let mut project = Project::serving("", "");
     let turn = project.root();

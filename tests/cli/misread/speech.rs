@@ -70,6 +70,20 @@ fn a_restarted_stream_replaces_its_text_and_a_subagents_is_no_reply() {
 }
 
 #[test]
+fn codexs_own_warning_is_no_reply_and_a_models_is() {
+    let project = Project::serving("", "");
+    project.agents.call_itself("@agentclientprotocol/codex-acp");
+    let turn = project.root();
+    turn.say("Warning: Model metadata not found.\n\n");
+    let content = json!({"type": "text", "text": "Warning: it drops a table."});
+    turn.update(
+        json!({"sessionUpdate": "agent_message_chunk", "content": content, "messageId": "1"}),
+    );
+    turn.finish("");
+    assert_eq!(project.outcome(&turn.first()).1, "Warning: it drops a table.");
+}
+
+#[test]
 fn text_after_the_turn_wakes_the_parent_whole_and_without_secrets() {
     let project = Project::serving("", "env = { API_KEY = 'hunter2-secret' }");
     let parent = project.root();

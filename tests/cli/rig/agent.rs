@@ -24,6 +24,8 @@ struct Shared {
     /// The processes that do not answer `session/cancel`.
     ignore_cancellation: Vec<u32>,
     modes: Vec<&'static str>,
+    /// What it calls itself in `initialize`.
+    name: Option<&'static str>,
     /// What a new session offers in place of the usual config options.
     offer: Option<Value>,
 }
@@ -104,6 +106,10 @@ impl Agents {
         self.shared.lock().unwrap().modes = modes.into();
     }
 
+    pub fn call_itself(&self, name: &'static str) {
+        self.shared.lock().unwrap().name = Some(name);
+    }
+
     pub fn offer(&self, settings: Value) {
         self.shared.lock().unwrap().offer = Some(settings);
     }
@@ -140,7 +146,7 @@ fn serve(socket: Arc<TcpStream>, shared: &Arc<Mutex<Shared>>) {
                 let sessions = if state.can_resume { json!({"resume": {}}) } else { json!({}) };
                 let capabilities = json!({"loadSession": true, "mcpCapabilities": {"http": !state.lacks_http}, "sessionCapabilities": sessions});
                 reply(
-                    json!({"protocolVersion": 1, "agentCapabilities": capabilities, "_meta": {"steering": {"supported": true}}}),
+                    json!({"protocolVersion": 1, "agentInfo": {"name": state.name}, "agentCapabilities": capabilities, "_meta": {"steering": {"supported": true}}}),
                 );
             }
             "session/new" => {
