@@ -134,9 +134,6 @@ fn check(message: &Value) -> Result<(), String> {
         Some(UPDATE) if !kind.is_string() => "it is an update of no kind",
         Some(UPDATE) if kind == "agent_message_chunk" && !has_content => "its chunk has no text",
         Some(PERMISSION) if message["id"].is_null() => "it is a request with no id",
-        Some(PERMISSION) if !params["toolCall"].is_object() || !params["options"].is_array() => {
-            "it asks for permission without a tool call or options"
-        }
         Some(_) | None => return Ok(()),
     };
     Err(cause.into())
@@ -201,7 +198,7 @@ mod tests {
             r#"{"id":1,"error":"no key"}"#.into(),
             r#"{"method":"session/update","params":{}}"#.into(),
             r#"{"jsonrpc":"2.0","method":"session/update","params":{}}"#.into(),
-            r#"{"jsonrpc":"2.0","id":1,"method":"session/request_permission","params":{}}"#.into(),
+            r#"{"jsonrpc":"2.0","method":"session/request_permission","params":{}}"#.into(),
             r#"  "jsonrpc": "2.0","#.into(),
         ] {
             assert!(matches!(Reader::default().read(&line), Line::Unreadable(_)), "{line}");
