@@ -86,7 +86,8 @@ impl Briefing {
         if let Some(branch) = &self.branch {
             lines.push(format!(
                 "Your directory is a git worktree of your own, on the branch `{branch}`. Make all your \
-                 changes there, whatever other path you are given; the lead will merge them."
+                 changes there, whatever other path you are given; the lead will merge them. Leave no \
+                 rebase or merge half done. What the lead has merged is then committed on your branch."
             ));
         }
         if self.needs_plan {

@@ -26,8 +26,6 @@ pub(super) fn find(code: Option<i64>, data: &Value, wording: &str) -> Option<Cau
         Some(Cause::BadRequest) if has(&CONTEXT_FULL) || has(&["too long", "context"]) => {
             Some(Cause::ContextFull)
         }
-        // With no other word, this is what Claude means by it.
-        Some(Cause::BadRequest) if is_bare_invalid_request(&wording) => Some(Cause::ContextFull),
         Some(Cause::Outage) if is_overload(&wording) => Some(Cause::Limit),
         // An empty account has the status 429 too.
         Some(Cause::Limit) if named.is_none() && has(&["insufficient_quota"]) => Some(Cause::Fatal),
@@ -37,10 +35,6 @@ pub(super) fn find(code: Option<i64>, data: &Value, wording: &str) -> Option<Cau
         None if has(&LIMIT) || is_overload(&wording) => Some(Cause::Limit),
         None => statuses_quoted(&wording).find_map(from_status),
     }
-}
-
-fn is_bare_invalid_request(wording: &str) -> bool {
-    wording == r#"internal error {"errorkind":"invalid_request"}"#
 }
 
 /// Claude has `errorKind`, OpenCode `errorName` and Codex `codexErrorInfo`. Others pass on the body
@@ -71,7 +65,8 @@ fn from_name(name: &str) -> Option<Cause> {
         | "verification_required"
         | "billing_error"
         | "model_not_found" => Cause::Fatal,
-        "invalid_request" => Cause::BadRequest,
+        // Its other causes, such as an image that is too large, lie in the conversation too.
+        "invalid_request" => Cause::ContextFull,
         "server_error" | "cloud_credential_error" | "max_output_tokens" | "transport_lost" => {
             Cause::Outage
         }
@@ -252,7 +247,7 @@ mod tests {
             (json!({"errorKind": "oauth_org_not_allowed"}), Fatal),
             (json!({"errorKind": "verification_required"}), Fatal),
             (json!({"errorKind": "server_error"}), Outage),
-            (json!({"errorKind": "invalid_request"}), BadRequest),
+            (json!({"errorKind": "invalid_request"}), ContextFull),
             (json!({"codexErrorInfo": "usageLimitExceeded"}), Limit),
             (json!({"codexErrorInfo": "serverOverloaded"}), Limit),
             (json!({"codexErrorInfo": "contextWindowExceeded"}), ContextFull),

@@ -78,7 +78,7 @@ fn an_overload_is_waited_out_in_each_agents_form() {
 #[test]
 fn what_no_retry_can_mend_parks_at_once() {
     let project = Project::serving("", "");
-    let kinds = ["model_not_found", "account_on_hold", "verification_required", "invalid_request"];
+    let kinds = ["model_not_found", "account_on_hold", "verification_required"];
     for kind in kinds {
         let turn = project.root();
         turn.fail(internal("See the rate limit page", json!({"errorKind": kind})));
@@ -109,7 +109,7 @@ fn what_the_model_wrote_before_a_failure_classifies_nothing() {
 fn a_full_context_is_replaced_in_each_agents_form() {
     let project = Project::serving("max_attempts = 1", "");
     let ways: [fn(&Turn); 5] = [
-        |turn| turn.fail(internal("Prompt is too long", json!({"errorKind": "invalid_request"}))),
+        |turn| turn.fail(internal("API Error: 400", json!({"errorKind": "invalid_request"}))),
         |turn| turn.fail(internal("Internal error", json!({"errorName": "ContextOverflowError"}))),
         |turn| turn.fail(json!({"code": 400, "message": "The input token count is too high"})),
         |turn| turn.end(json!({"stopReason": "max_tokens"})),
