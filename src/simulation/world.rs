@@ -18,7 +18,7 @@ use crate::{
         Agents, Cx, Ids, Machine, Policy, Step,
         message::{
             Call, CallId, Control, Letter, Options, Recipient, ThreadInput,
-            attempt::{Effect, Report, SessionOrigin},
+            attempt::{Effect, Report, SessionNews, SessionOrigin},
             to_thread::{ApplyControl, SetBudget},
         },
         record::{Phase, Wake, Write},
@@ -368,6 +368,7 @@ impl World {
         let error = (faulty && self.rng.u32(0..one_in) == 0).then(|| match self.rng.u32(0..6) {
             0 => ProviderError::fatal("fatal"),
             1 => ProviderError::rate_limited("limited", None),
+            2 => ProviderError::context_full("full"),
             _ => ProviderError::retryable("down"),
         });
         let (next, report) = match (stage, error) {
@@ -395,7 +396,11 @@ impl World {
         };
         self.attempts.remove(&thread);
         self.attempts.extend(next.map(|stage| (thread, stage)));
+        let has_ended = matches!(report, Report::Ended { .. });
         self.report(thread, report);
+        if has_ended && faulty && self.job.is_none() && self.rng.u32(0..8) == 0 {
+            self.report(thread, Report::Session(SessionNews::Said("one more thing".into())));
+        }
         true
     }
 
