@@ -169,9 +169,20 @@ impl Git {
         for parent in parents {
             args.extend(["-p", parent]);
         }
-        self.clone()
-            .with_config(&["user.name=teamwake", "user.email=teamwake@localhost"])
-            .line(args)
+        // Not as settings, which these variables would override if the host had them.
+        let own = self
+            .clone()
+            .with_env("GIT_AUTHOR_NAME", "teamwake")
+            .with_env("GIT_AUTHOR_EMAIL", "teamwake@localhost")
+            .with_env("GIT_COMMITTER_NAME", "teamwake")
+            .with_env("GIT_COMMITTER_EMAIL", "teamwake@localhost");
+        own.line(args)
+    }
+
+    /// The first line of a commit's message.
+    pub fn subject(&self, commit: &str) -> Result<String> {
+        let subject = self.run(["rev-list", "--no-commit-header", "-1", "--format=%s", commit])?;
+        Ok(subject.trim_ascii_end().to_str_lossy().into())
     }
 
     pub fn entries(&self, tree: &str) -> Result<Entries> {

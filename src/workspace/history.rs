@@ -3,11 +3,15 @@
 use std::path::Path;
 
 use super::{
-    git::{Git, Paths},
+    git::{Difference, Git, Paths},
     index::Index,
     site::{Ref, Site},
 };
 use crate::domain::Result;
+
+/// The subjects by which two commits of our own are known.
+pub(super) const LEADS_CHANGES: &str = "The lead's uncommitted changes";
+pub(super) const AS_PREPARED: &str = "As prepared";
 
 /// The member's HEAD at the end of its last turn.
 pub(super) fn last_head(site: &Site) -> Result<String> {
@@ -32,18 +36,11 @@ pub(super) fn saved_tree(site: &Site, head: &str) -> Result<Option<String>> {
 /// The latest state that needs no merging, of those that the member's history still has.
 ///
 /// Whatever the base has and the work lacks is deleted by a merge. So a state that the member has
-/// left behind, as by `git reset --hard`, must not be the base. Nor must one that had uncommitted
-/// files, unless the work `is_whole` and so has those too.
-pub(super) fn base(
-    site: &Site,
-    head: &str,
-    lead_head: Option<&str>,
-    is_whole: bool,
-) -> Result<String> {
+/// left behind, as by `git reset --hard`, must not be the base.
+pub(super) fn base(site: &Site, head: &str, lead_head: Option<&str>) -> Result<String> {
     let repository = site.repository();
     let start = &site.worktree.base;
-    if is_whole
-        && let Some(merged) = site.commit(Ref::Merged)?
+    if let Some(merged) = site.commit(Ref::Merged)?
         && descends_from(&repository, head, &format!("{merged}^"), lead_head)?
     {
         return Ok(merged);
@@ -52,6 +49,42 @@ pub(super) fn base(
         return Ok(start.clone());
     }
     repository.line(["merge-base", head, start])
+}
+
+/// The changes that the lead's directory may have the only copy of, and that a member can undo by
+/// accident: those that the lead had not committed at the start, which `git checkout main -- .`
+/// undoes, and merged ones that could not be committed on the member's branch.
+pub(super) fn fragile_changes(site: &Site, base: &str) -> Result<Vec<Difference>> {
+    let repository = site.repository();
+    let made_by = |commit: &str| repository.differences(&format!("{commit}^"), commit);
+    let start = &site.worktree.base;
+    let mut changes = Vec::new();
+    if repository.subject(start)? == LEADS_CHANGES {
+        // A new file is left alone by that command, so one that has gone was deleted on purpose.
+        changes.extend(made_by(start)?.into_iter().filter(|file| file.old.is_some()));
+    }
+    if last_merged(site)?.as_deref() == Some(base) {
+        changes.extend(made_by(base)?);
+    }
+    // The lead may have undone one itself, and the member have merged that to resolve a conflict.
+    if let Some(lead) = site.commit(Ref::Lead)? {
+        let leads = repository.entries(&lead)?;
+        changes.retain(|file| leads.get(&file.path) != file.old.as_ref());
+    }
+    Ok(changes)
+}
+
+/// The merged changes that the member's history has left behind.
+pub(super) fn abandoned_changes(site: &Site, base: &str) -> Result<Vec<Difference>> {
+    match last_merged(site)? {
+        Some(merged) if merged != base => site.repository().differences(base, &merged),
+        Some(_) | None => Ok(Vec::new()),
+    }
+}
+
+fn last_merged(site: &Site) -> Result<Option<String>> {
+    let Some(merged) = site.commit(Ref::Merged)? else { return Ok(None) };
+    Ok((site.repository().subject(&merged)? != AS_PREPARED).then_some(merged))
 }
 
 /// Whether `head` has the commit in its history, or one that a rebase or an amend made of it. Both

@@ -30,7 +30,7 @@ const PLAIN: [&str; 8] = [
 
 pub(super) struct Index {
     git: Git,
-    _dir: TempDir,
+    dir: TempDir,
 }
 
 impl Index {
@@ -38,7 +38,7 @@ impl Index {
         let dir = TempDir::with_prefix("teamwake-").doing("make", &std::env::temp_dir())?;
         let file = dir.path().join("index");
         let git = git.clone().with_config(&PLAIN).with_env("GIT_INDEX_FILE", &file);
-        Ok((Self { git, _dir: dir }, file))
+        Ok((Self { git, dir }, file))
     }
 
     pub fn of_tree(git: &Git, tree: &str) -> Result<Self> {
@@ -126,7 +126,11 @@ impl Index {
     }
 
     pub fn remove(&self, paths: &Paths) -> Result<()> {
-        update(&self.git, &["--force-remove"], paths)
+        if paths.is_empty() {
+            return Ok(());
+        }
+        // git insists on a work tree, which a member that has only its branch left lacks.
+        update(&self.git.with_work_tree(self.dir.path())?, &["--force-remove"], paths)
     }
 
     pub fn put(&self, entries: &Entries) -> Result<()> {

@@ -13,6 +13,7 @@ use super::{
     git::{Git, Paths, names, to_fields},
     inspect::Trial,
     site::{Ref, Site},
+    sorter::LeftOut,
     stage::Stage,
     swap, unfinished,
     work::Work,
@@ -118,14 +119,17 @@ fn record(site: &Site, work: &Work) -> Result<()> {
 /// Commits what the member had not, and returns its HEAD. Otherwise a member that tidies up with
 /// `git checkout .` or `git stash` would undo its work, and the next merge would pass that on.
 fn commit_on_branch(site: &Site, work: &Work) -> Result<String> {
-    let Some(checkout) = &work.checkout else { return Ok(work.head.clone()) };
-    let (_, branch) = checkout.test(["symbolic-ref", "--quiet", "HEAD"])?;
-    let is_on_branch = branch.trim_ascii() == site.ref_name(Ref::Branch).as_bytes();
-    if !is_on_branch || checkout.tree_of(&work.head)? == work.tree {
+    let repository = site.repository();
+    // An undone file differs from the work. Once that was committed, it would count as an edit.
+    let has_undone = work.left_out.values().any(|why| *why == LeftOut::Undone);
+    if has_undone || repository.tree_of(&work.head)? == work.tree {
         return Ok(work.head.clone());
     }
     let commit =
-        checkout.commit_tree(&work.tree, &[&work.head], "Work that the lead has merged")?;
-    checkout.run(["reset", "--quiet", &commit])?;
+        repository.commit_tree(&work.tree, &[&work.head], "Work that the lead has merged")?;
+    match &work.checkout {
+        Some(checkout) => checkout.run(["reset", "--quiet", &commit]).map(drop)?,
+        None => site.set(Ref::Branch, &commit)?,
+    }
     Ok(commit)
 }

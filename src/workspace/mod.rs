@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | is planned, from the lead's files | `start` |
 //! | is made, or made again | `prepare`, with `given` |
-//! | is looked at after each turn | `inspect`, with `work` and `history` |
+//! | is looked at after each turn | `inspect`, with `work`, `history` and `sorter` |
 //! | is merged | `merge`, which lists its steps |
 //! | is removed | `sweep` |
 //!
@@ -21,6 +21,7 @@ mod inspect;
 mod merge;
 mod prepare;
 mod site;
+mod sorter;
 mod stage;
 mod start;
 mod swap;

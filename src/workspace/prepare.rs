@@ -108,7 +108,7 @@ pub(crate) fn furnish(
     if is_new {
         // What the setup changed in tracked files, such as a lock file, needs no merging.
         let tree = Index::of_checkout(&checkout, |_, _| false)?.write_tree()?;
-        site.set(Ref::Merged, &checkout.commit_tree(&tree, &[&head], "As prepared")?)?;
+        site.set(Ref::Merged, &checkout.commit_tree(&tree, &[&head], history::AS_PREPARED)?)?;
     }
 
     // The marker goes first. If a crash follows, the files that are back count as work again.

@@ -136,7 +136,10 @@ impl Site {
                 path.display(),
                 found.display()
             ))),
-            State::Broken => Err(Error::Git(format!("{} is no longer a worktree", path.display()))),
+            State::Broken => Err(Error::Git(format!(
+                "{} is no longer a worktree; if its member has not stopped, give it a turn, which mends that",
+                path.display()
+            ))),
         }
     }
 

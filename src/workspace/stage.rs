@@ -174,9 +174,10 @@ fn refuse_submodules(site: &Site, differences: &[Difference]) -> Result<()> {
         return Ok(());
     }
     Err(Error::Git(format!(
-        "nothing was merged, because the branch {} changes a nested repository: {}; merge it by hand",
+        "nothing was merged, because the branch {} changes a nested repository: {}; merge it by hand, and fetch that repository's new commits from its copy in {}",
         site.worktree.branch,
-        named(&submodules).join(", ")
+        named(&submodules).join(", "),
+        site.worktree.path.display()
     )))
 }
 

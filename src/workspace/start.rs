@@ -10,6 +10,7 @@ use std::{path::Path, process::Output};
 use super::{
     files,
     git::{Git, Paths, failure, names},
+    history,
     index::Index,
     swap,
 };
@@ -76,7 +77,7 @@ fn commit_working_tree(lead: &Git, head: &str) -> Result<(String, Paths)> {
     if tree == lead.tree_of(head)? {
         return Ok((head.to_owned(), withheld));
     }
-    Ok((lead.commit_tree(&tree, &[head], "The lead's uncommitted changes")?, withheld))
+    Ok((lead.commit_tree(&tree, &[head], history::LEADS_CHANGES)?, withheld))
 }
 
 /// Splits a lead's untracked files into those that a member gets, and those that are too many or too

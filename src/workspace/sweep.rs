@@ -160,7 +160,7 @@ fn nested_repository(site: &Site, work: &Work) -> Result<Option<PathBuf>> {
     let submodules =
         changed.filter(|file| file.new.as_ref().is_some_and(|new| new.is_repository()));
     let mut nested = work.repositories().cloned().chain(submodules.map(|file| file.path));
-    Ok(nested.find(|path| site.worktree.path.join(path).join(".git").exists()))
+    Ok(nested.find(|path| files::has_entries(&site.worktree.path.join(path)).unwrap_or(true)))
 }
 
 /// What git ignores in a worktree, and that is no cache, no link and nothing that it was given.

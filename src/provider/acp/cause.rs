@@ -33,6 +33,8 @@ pub(super) fn find(code: Option<i64>, data: &Value, wording: &str) -> Option<Cau
         None if has(&FATAL) => Some(Cause::Fatal),
         None if has(&CONTEXT_FULL) => Some(Cause::ContextFull),
         None if has(&LIMIT) || is_overload(&wording) => Some(Cause::Limit),
+        // OpenAI says this of an empty account. Google says it of a limit, with more words.
+        None if has(&["exceeded your current quota"]) => Some(Cause::Fatal),
         None => statuses_quoted(&wording).find_map(from_status),
     }
 }
@@ -285,6 +287,8 @@ mod tests {
             (500, Value::Null, "The model is overloaded", Some(Limit)),
             (503, Value::Null, "", Some(Limit)),
             (-32000, Value::Null, "Log in first", Some(Fatal)),
+            (-32603, Value::Null, "You exceeded your current quota", Some(Fatal)),
+            (-32603, Value::Null, "You exceeded your current quota. Quota exceeded", Some(Limit)),
             (
                 -32603,
                 Value::Null,

@@ -78,6 +78,24 @@ fn a_setup_that_a_kill_cut_short_runs_again_in_a_clean_worktree() {
 }
 
 #[test]
+fn a_file_that_changes_after_the_turn_is_left_once_the_member_speaks() {
+    let (project, _) = team_in_repository("", &[("file", "text")]);
+    let (lead, request) = project.begin(json!({"cwd": project.path("work")}));
+    let turn = project.agents.turn(&lead);
+    turn.call("team_create", json!({"name": "late"}));
+    let work = project.member(&turn, "alpha");
+    work.finish("It runs in the background.");
+    turn.call("thread_wait", json!({}));
+    fs::write(text(&project.thread(&work.thread)["cwd"]) + "/result", "late").unwrap();
+    work.say("It has ended.");
+    eventually("it is heard", || project.events("said-after-turn").pop());
+    turn.finish("Waiting.");
+    project.agents.turn(&lead).finish("All done.");
+    let outcome = &project.get(&format!("/v1/requests/{request}?wait_s=55"))["outcome"];
+    assert_eq!(outcome["left"][0]["files"], json!(["result"]), "{outcome}");
+}
+
+#[test]
 fn a_setup_that_needs_a_shell_is_refused_with_its_line() {
     let project = Project::new("", "[worktree]\nsetup = 'npm ci && npm run build'");
     let problem = stderr(&project.command(&["serve"]).output().unwrap());

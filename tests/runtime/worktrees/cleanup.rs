@@ -96,3 +96,13 @@ async fn a_branch_that_is_merged_after_cleanup_undoes_no_earlier_merge() {
     assert_eq!(crew.team.merge("alpha").await.unwrap().files, ["second"]);
     assert_eq!((crew.kept().await, crew.branches()), (vec![], String::new()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_setup_made_and_the_member_committed_is_not_merged_from_its_branch() {
+    let setup = |it: Builder| it.worktree_setup(["sh", "-c", "touch lock; echo setup >> shared"]);
+    let crew = Crew::with(setup).await;
+    crew.member("alpha", |dir| commit(dir, "new", "work")).await;
+    assert_eq!(crew.team.cleanup().await.unwrap().kept[0].path, None);
+    assert_eq!(crew.team.merge("alpha").await.unwrap().files, ["new"]);
+    assert_eq!((crew.kept().await, crew.branches()), (vec![], String::new()));
+}

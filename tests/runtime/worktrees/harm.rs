@@ -212,3 +212,57 @@ async fn a_file_that_the_member_only_stops_tracking_is_not_deleted() {
         (vec![".gitignore".into()], LINES.into())
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_member_that_checks_out_the_last_commits_files_undoes_no_edit_of_the_users() {
+    let crew = Crew::new().await;
+    edit(&crew.dir, "shared", "one", "the user");
+    crew.idle("alpha", |dir| drop(git(dir, "checkout main -- ."))).await;
+    for file in ["first", "second"] {
+        crew.again("alpha", |dir| write(dir, file, "work")).await;
+        let merged = crew.team.merge("alpha").await.unwrap();
+        assert_eq!((skipped(&merged), &merged.files), (vec!["shared"], &vec![file.to_owned()]));
+    }
+    assert_eq!(crew.kept().await, [""; 0]);
+    assert!(read(&crew.dir, "shared").starts_with("the user"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn merged_work_survives_tidying_whatever_state_the_worktree_was_in() {
+    for state in ["another branch", "detached", "locked", "lost"] {
+        let crew = Crew::new().await;
+        let alpha = crew
+            .idle("alpha", |dir| {
+                edit(dir, "shared", "one", "first");
+                write(dir, "made", "merged");
+            })
+            .await;
+        let lock = Path::new(git(&alpha.path, "rev-parse --git-dir").trim()).join("index.lock");
+        match state {
+            "another branch" => drop(git(&alpha.path, "checkout -b feature")),
+            "detached" => drop(git(&alpha.path, "checkout --detach")),
+            "locked" => fs::write(&lock, "").unwrap(),
+            _ => fs::remove_dir_all(&alpha.path).unwrap(),
+        }
+        assert_eq!(crew.merge("alpha").await, ["made", "shared"]);
+        let _ = fs::remove_file(lock);
+        for file in ["second", "third"] {
+            crew.again("alpha", |dir| {
+                git(dir, "stash --include-untracked");
+                write(dir, file, "work");
+            })
+            .await;
+            assert_eq!(crew.merge("alpha").await, [file], "{state}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_lead_is_told_of_merged_work_that_a_reset_has_left_behind() {
+    let crew = Crew::new().await;
+    crew.idle("alpha", |dir| write(dir, "made", "merged")).await;
+    crew.merge("alpha").await;
+    crew.again("alpha", |dir| drop(git(dir, "reset --hard HEAD~"))).await;
+    assert_eq!(skipped(&crew.team.merge("alpha").await.unwrap()), ["made"]);
+    assert_eq!(read(&crew.dir, "made"), "merged");
+}

@@ -295,3 +295,19 @@ async fn a_turn_does_not_end_before_a_merge_that_it_has_dropped() {
     }
     assert!(read(&crew.dir, "shared").starts_with("alpha"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn resolving_a_conflict_brings_back_no_edit_that_the_user_has_dropped() {
+    let crew = Crew::new().await;
+    edit(&crew.dir, "shared", "one", "an experiment");
+    let alpha = crew.idle("alpha", |dir| commit(dir, "new", "the member's")).await;
+    git(&crew.dir, "checkout shared");
+    write(&crew.dir, "new", "the user's");
+    crew.refusal("alpha").await;
+    crew.again("alpha", |dir| {
+        try_git(dir, &format!("merge refs/teamwake/lead/{}", alpha.branch));
+        commit(dir, "new", "both");
+    })
+    .await;
+    assert_eq!(crew.merge("alpha").await, ["new"]);
+}

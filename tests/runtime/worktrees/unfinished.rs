@@ -161,10 +161,23 @@ async fn only_a_change_to_a_submodule_stands_in_the_way() {
         commit(&dir.join("library"), "file", "second");
     })
     .await;
+    crew.idle("branches", |dir| {
+        check_out(dir);
+        git(&dir.join("library"), "checkout -b fix");
+        commit(&dir.join("library"), "file", "on a side branch");
+        check_out(dir);
+    })
+    .await;
+    crew.idle("adds", |dir| {
+        check_out(dir);
+        write(dir, "library/new", "untracked");
+    })
+    .await;
+    crew.idle("strays", |dir| write(dir, "library/new", "in the empty directory")).await;
     assert_eq!(crew.merge("uses").await, ["new"]);
     assert_eq!(skipped(&crew.team.merge("edits").await.unwrap()), ["library"]);
     assert!(crew.refusal("commits").await.to_string().contains("nested repository: library"));
-    assert_eq!(crew.kept().await, ["edits", "commits"]);
+    assert_eq!(crew.kept().await, ["edits", "commits", "branches", "adds", "strays"]);
 }
 
 #[tokio::test(start_paused = true)]
