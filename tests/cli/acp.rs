@@ -185,7 +185,11 @@ fn secrets_are_never_stored_or_logged() {
 fn the_mcp_server_offers_the_same_tools_as_the_library() {
     let project = Project::serving("", "");
     let turn = project.root();
-    let listed = turn.mcp("tools/list", json!({})).1["result"]["tools"].clone();
+    let mut listed = turn.mcp("tools/list", json!({})).1["result"]["tools"].clone();
+    for tool in listed.as_array_mut().unwrap() {
+        // Their values have a test of their own.
+        assert!(tool.as_object_mut().unwrap().remove("annotations").is_some());
+    }
     let tools = teamwake::tools::definitions().iter();
     let tools = tools.map(|tool| json!({"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}));
     assert_eq!(listed, tools.collect::<Value>());
