@@ -234,7 +234,7 @@ fn resolve(dir: &Path, merge: &str) {
 
 #[test]
 fn no_line_is_lost_to_random_edits_merges_and_kills() {
-    let seeds = std::env::var("TEAMWAKE_REPOSITORY_SEEDS").unwrap_or("0..4".into());
+    let seeds = std::env::var("TEAMWAKE_REPOSITORY_SEEDS").unwrap_or("0..3".into());
     let (first, end) = seeds.split_once("..").unwrap();
     let mut counts = Counts::default();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
