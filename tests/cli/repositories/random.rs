@@ -193,7 +193,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The kill comes after a random time, or as soon as the user's directory changes.
+    /// The kill comes after a random time, or just after the user's directory begins to change.
     fn kill_during_merge(&mut self, member: &str) {
         let (dir, before) = (self.users_dir(), files(&self.users_dir()));
         let delay = Duration::from_millis(self.rng.u64(..400));
@@ -207,6 +207,7 @@ impl<'a> Run<'a> {
             while changed_at() == began && !merging.is_finished() {
                 std::thread::sleep(Duration::from_micros(100));
             }
+            std::thread::sleep(delay / 16);
         } else {
             std::thread::sleep(delay);
         }
