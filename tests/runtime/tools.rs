@@ -65,7 +65,7 @@ async fn bad_json_calls_are_refused_with_their_cause() {
         ("team_create", json!({"name": "--force"}), "invalid_name", "start with a letter"),
         ("team_create", json!({"name": "a\"b"}), "invalid_name", "only ASCII letters"),
         ("team_status", json!(null), "no_team", "team_create"),
-        ("thread_spawn", json!({"prompt": true}), "invalid_argument", "prompt: invalid type"),
+        ("thread_spawn", json!({"prompt": 7}), "invalid_argument", "prompt: invalid type"),
         ("thread_spawn", json!({"prompt": " "}), "invalid_argument", "empty"),
         ("thread_spawn", json!({"prompt": "p", "name": "Host"}), "invalid_name", "reserved"),
         (

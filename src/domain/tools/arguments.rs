@@ -116,8 +116,10 @@ fn object(value: Value, properties: &Value, required: &Value) -> Value {
             fields.insert(name, value);
             continue;
         };
-        let value = fit(value, schema);
         let is_required = required.as_array().is_some_and(|all| all.iter().any(|one| *one == name));
+        // Programs rely on the refusal of a number for a name, a prompt and the like.
+        let must_be_text = is_required && properties[&name]["type"] == "string";
+        let value = if must_be_text { value } else { fit(value, schema) };
         if is_required || !is_blank(&value) {
             fields.insert(name, value);
         }
@@ -160,7 +162,6 @@ mod tests {
             ("thread_wait", json!({"mode": "ANY"}), json!({"mode": "any"})),
             ("team_tasks_list", json!({"status": "In Progress"}), json!({"status": "in_progress"})),
             ("team_claim", json!({"task_id": "", "team": " "}), json!({})),
-            ("team_create", json!({"name": 7}), json!({"name": "7"})),
             ("team_tasks_add", json!({"tasks": job["tasks"].to_string()}), job.clone()),
             ("team_tasks_add", json!({"tasks": {"content": "job"}}), job.clone()),
             ("team_tasks_add", json!({"tasks": [job["tasks"][0].to_string()]}), job.clone()),
@@ -206,6 +207,7 @@ mod tests {
             ("team_cleanup", json!({"force": 2}), "force: invalid type: integer `2`"),
             ("team_cleanup", json!({"forse": null}), "unknown field `forse`"),
             ("team_cleanup", json!("{\"force\": tr"), "invalid type: string"),
+            ("team_create", json!({"name": 7}), "name: invalid type: integer"),
             ("team_create", json!({"name": null}), "name: invalid type: null"),
             ("team_create", json!({"name": ["a"]}), "name: invalid type: sequence"),
             ("item_read", json!({"id": "it_1_1", "offset": "1.5"}), "offset: invalid type"),
