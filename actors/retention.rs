@@ -26,7 +26,8 @@ async fn keep_expiring(system: Arc<System>) {
     tokio::time::sleep(pause.min(LONGEST_FIRST_PAUSE)).await;
     loop {
         let cutoff = Timestamp(system.clock.now().as_millis().saturating_sub(kept_millis));
-        if let Err(error) = system.store.expire(cutoff).await
+        if !system.is_held()
+            && let Err(error) = system.store.expire(cutoff).await
             && system.store.halt.check().is_ok()
         {
             tracing::warn!(%error, "old records could not be deleted");

@@ -36,6 +36,10 @@ pub(crate) struct Settings {
     pub retention: Duration,
     /// Whether to serve reads alone, with no actor.
     pub read_only: bool,
+    /// Whether no turn starts until the host allows it.
+    pub hold_turns: bool,
+    /// New ids are above this one.
+    pub ids_after: u64,
     /// Binds the tools to a turn. They live a layer above this one.
     pub bind_tools: fn(Arc<System>, TurnId, TurnScope) -> Tools,
 }
@@ -59,6 +63,7 @@ pub(crate) struct System {
 struct Run {
     agents: Agents,
     boot: u64,
+    is_held: AtomicBool,
     winding_down: AtomicBool,
 }
 
@@ -74,10 +79,12 @@ impl System {
         if !settings.read_only {
             store.migrate().await?;
         }
+        store.ids.skip_to(settings.ids_after);
         let backlog = store.backlog().await?;
         let run = Run {
             agents: store.agents().await?,
             boot: fastrand::u64(..),
+            is_held: AtomicBool::new(settings.hold_turns),
             winding_down: AtomicBool::new(false),
         };
         let clock = Arc::new(Clock::start(location.now(), matches!(location, Location::Disk(_))));
@@ -126,7 +133,7 @@ impl System {
             agents: &self.run.agents,
             rng,
             boot: self.run.boot,
-            winding_down: self.is_shutting_down(),
+            holds_turns: self.is_held() || self.is_shutting_down(),
             step: Step::default(),
         };
         decide(&mut cx);
@@ -209,6 +216,15 @@ impl System {
         self.run.winding_down.load(Ordering::SeqCst)
     }
 
+    pub(super) fn is_held(&self) -> bool {
+        self.run.is_held.load(Ordering::SeqCst)
+    }
+
+    pub fn allow_turns(&self) {
+        self.run.is_held.store(false, Ordering::SeqCst);
+        self.recheck_launches();
+    }
+
     pub fn agent(&self, name: &str) -> AgentInfo {
         self.run.agents.info(name, self.clock.now())
     }
@@ -227,7 +243,11 @@ impl System {
     pub(super) fn change_agents(&self, change: impl FnOnce(&mut Cx<'_>)) {
         let Step { writes, events, .. } = self.decide(&mut fastrand::Rng::new(), change);
         self.store.commit(Commit { writes, events, at: self.clock.now(), then: None });
-        // A thread that waits out a backoff is loaded, and has set its timer for the end of it.
+        self.recheck_launches();
+    }
+
+    /// A thread that wants a turn stays loaded while a backoff or a hold keeps it back.
+    fn recheck_launches(&self) {
         for thread in self.mailboxes.threads() {
             self.post(thread, ThreadInput::RecheckBackoff);
         }

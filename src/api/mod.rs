@@ -107,6 +107,6 @@ pub use teams::{
     Ready, Recipients, Sent, TaskUpdate, Tasks,
 };
 pub use threads::{
-    Cover, Force, NewChild, NewThread, Prompt, Reach, RequestQuery, RequestState, Requested,
-    Retried, Retry, Setting, Spawned, Stopping, ThreadQuery,
+    Cover, Force, LeftNow, NewChild, NewThread, Prompt, Reach, RequestQuery, RequestState,
+    Requested, Retried, Retry, Setting, Spawned, Stopping, ThreadQuery,
 };

@@ -1,6 +1,6 @@
 //! The bodies, queries and answers of the routes for threads and requests.
 
-use crate::{Budget, Delivery, ItemId, Outcome, Scope, Status, ThreadId, TurnId, Worktree};
+use crate::{Budget, Delivery, ItemId, Left, Outcome, Scope, Status, ThreadId, TurnId, Worktree};
 
 new_thread_request! {
     /// A thread to create, with no parent.
@@ -157,6 +157,14 @@ answer! {
     RequestState {
         /// Null while the request is open.
         outcome: Option<Outcome>,
+    }
+}
+
+answer! {
+    /// What would be left undone if a thread's work ended now.
+    LeftNow {
+        /// Open tasks, unmerged changes and denied actions.
+        left: Vec<Left>,
     }
 }
 

@@ -10,6 +10,8 @@ use std::{
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::stores::{Store, Use};
+
 const SERVER_FILE: &str = "server.json";
 
 #[derive(Debug, clap::Args)]
@@ -20,9 +22,34 @@ pub struct DataArg {
 }
 
 impl DataArg {
+    /// The data directory of the current directory.
+    pub fn dir(&self) -> Result<PathBuf> {
+        self.dir_for(&current_dir()?)
+    }
+
+    /// The same or, if that has no store, the one of the nearest directory above that has.
+    pub fn find(&self) -> Result<PathBuf> {
+        self.dir_for(&self.find_project()?)
+    }
+
+    /// The directory whose data [`find`](Self::find) finds. It lies within the current checkout,
+    /// since what is above that is another project.
+    pub fn find_project(&self) -> Result<PathBuf> {
+        let here = current_dir()?;
+        for project in here.ancestors() {
+            if Store::first(&self.dir_for(project)?).exists() {
+                return Ok(project.into());
+            }
+            if project.join(".git").exists() {
+                break;
+            }
+        }
+        Ok(here)
+    }
+
     /// The default lies outside the project, so that an agent which searches the project does not
     /// come upon the host's token.
-    pub fn dir(&self) -> Result<PathBuf> {
+    pub fn dir_for(&self, project: &Path) -> Result<PathBuf> {
         if let Some(dir) = &self.data {
             return Ok(dir.clone());
         }
@@ -31,7 +58,6 @@ impl DataArg {
         let state = state.or_else(|| Some(env::home_dir()?.join(".local/state")));
         let state =
             state.context("there is no home directory to keep the state in; pass --data DIR")?;
-        let project = env::current_dir().context("cannot tell the current directory")?;
         // FNV-1a, because the standard library's hash may change and the name must not.
         let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
         let hash = project.as_os_str().as_encoded_bytes().iter().fold(0xcbf2_9ce4_8422_2325, mix);
@@ -46,6 +72,10 @@ impl DataArg {
     }
 }
 
+pub fn current_dir() -> Result<PathBuf> {
+    env::current_dir().context("cannot tell the current directory")
+}
+
 pub fn flag(name: &str, path: Option<&Path>) -> String {
     path.map(|path| format!(" {name} {}", shell_words::quote(&path.to_string_lossy())))
         .unwrap_or_default()
@@ -57,6 +87,9 @@ pub struct ServerFile {
     pub url: String,
     pub token: String,
     pub pid: u32,
+    /// The command that it serves, unless that is `serve` or `demo`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<Use>,
 }
 
 /// A `server.json` that is locked for as long as its server lives, and removed when this is dropped.

@@ -1,22 +1,37 @@
 //! What the commands that run agents share: a runtime, its HTTP server, and the signals that end them.
 
-use std::{convert::Infallible, net::SocketAddr, path::Path, time::Duration};
+use std::{
+    convert::Infallible,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    path::Path,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use teamwake::{
-    Builder, Runtime,
+    Builder, Error, Runtime,
     server::{HttpApi, serve},
 };
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::data::{Published, ServerFile};
+use crate::{
+    config::Config,
+    data::{Published, ServerFile},
+    leads,
+    stores::{Note, Store, Use},
+};
+
+pub const ANY_LOCAL_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+/// The most stores that one data directory gets.
+const STORES: u16 = 256;
 
 /// Enough to end turns that ignore their cancellation, and then their processes.
 const FORCED_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Host {
     pub runtime: Runtime,
+    pub store: Store,
     pub url: String,
     /// The dashboard's address, with the token.
     pub dashboard: String,
@@ -25,12 +40,59 @@ pub struct Host {
 }
 
 impl Host {
+    /// Starts on the first store that keeps leads of this kind, or none yet, and that no other
+    /// process has. If there is none, it is made. `builder` is called for each store that is tried.
+    pub async fn in_free_store(
+        data: &Path,
+        kind: Use,
+        config: &Config,
+        builder: impl Fn() -> Builder,
+    ) -> Result<Self> {
+        for number in 0..STORES {
+            let store = Store::numbered(data, number);
+            let is_for_others = store.note()?.used_for.is_some_and(|other| other != kind);
+            if is_for_others || ServerFile::find(&store.dir).is_some() {
+                continue;
+            }
+            match Self::for_leads(&store, kind, config, builder()).await {
+                // Another process has taken it just now.
+                Err(error) if matches!(error.downcast_ref(), Some(Error::StoreLocked { .. })) => {}
+                started => return started,
+            }
+        }
+        bail!("all {STORES} stores of {} are in use", data.display())
+    }
+
+    /// Starts on this store, with the trees of all its leads suspended.
+    pub async fn for_leads(
+        store: &Store,
+        kind: Use,
+        config: &Config,
+        builder: Builder,
+    ) -> Result<Self> {
+        let configure = |api| config.configure(api);
+        let host =
+            Self::start(builder.hold_turns(), store, Some(kind), ANY_LOCAL_PORT, configure).await?;
+        host.leave_note(Some(kind), config)?;
+        leads::suspend_all(&host.runtime).await?;
+        host.runtime.allow_turns();
+        Ok(host)
+    }
+
+    pub fn leave_note(&self, kind: Option<Use>, config: &Config) -> Result<()> {
+        let used_for = self.store.note()?.used_for.or(kind);
+        let written = self.store.write_note(&Note { used_for, config: config.file.clone() });
+        written.with_context(|| format!("cannot write to {}", self.store.dir.display()))
+    }
+
     pub async fn start(
         builder: Builder,
-        dir: &Path,
+        store: &Store,
+        command: Option<Use>,
         listen: SocketAddr,
         configure: impl FnOnce(HttpApi) -> HttpApi,
     ) -> Result<Self> {
+        let dir = &store.dir;
         if let Some(ServerFile { pid, url, .. }) = ServerFile::find(dir) {
             bail!("{} is in use by process {pid}, which listens on {url}", dir.display());
         }
@@ -46,7 +108,7 @@ impl Host {
                 std::net::Ipv6Addr::LOCALHOST.into()
             });
         }
-        let runtime = builder.data_dir(dir).start().await?;
+        let runtime = builder.data_dir(dir).ids_after(store.ids_after()).start().await?;
 
         let url = format!("http://{address}");
         let token = uuid::Uuid::new_v4().simple().to_string();
@@ -59,9 +121,10 @@ impl Host {
         let server = AbortOnDropHandle::new(tokio::spawn(serve(listener, api.into_router())));
         let dashboard = format!("{url}/#token={token}");
         let published =
-            ServerFile { url: url.clone(), token, pid: std::process::id() }.publish(dir);
+            ServerFile { url: url.clone(), token, pid: std::process::id(), command }.publish(dir);
         Ok(Self {
             runtime,
+            store: store.clone(),
             url,
             dashboard,
             published: published.context("cannot write server.json")?,

@@ -8,11 +8,13 @@ mod demo;
 mod host;
 mod inspect;
 mod jobs;
+mod leads;
 mod logs;
 mod operate;
 mod output;
 mod run;
 mod serve;
+mod stores;
 mod timeline;
 
 use std::{io, process::ExitCode};

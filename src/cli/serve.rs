@@ -10,6 +10,7 @@ use crate::{
     data::DataArg,
     host::{Host, Signals},
     output,
+    stores::Store,
 };
 
 #[derive(Debug, clap::Args)]
@@ -33,18 +34,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let config = Config::load(&args.config)?;
     let dir = args.data.dir()?;
     let mut signals = Signals::catch()?;
-    let builder = config.builder(&McpServer::start().await?, |agent| agent);
+    let builder = config.builder(&McpServer::start().await?);
     let cwd = std::env::current_dir()?;
-    let configure = |mut api: HttpApi| {
-        if let Some(agent) = config.default_agent() {
-            api = api.default_agent(agent);
-        }
+    let configure = |api: HttpApi| {
+        let mut api = config.configure(api);
         for host in &args.allow_host {
             api = api.allow_host(host);
         }
         api.default_cwd(cwd)
     };
-    let host = Host::start(builder, &dir, args.listen, configure).await?;
+    let host = Host::start(builder, &Store::first(&dir), None, args.listen, configure).await?;
+    host.leave_note(None, &config)?;
     output::note(format_args!(
         "Listening on {}. The token is in {}.\nDashboard: {}",
         host.url,

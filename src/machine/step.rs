@@ -25,6 +25,11 @@ impl Ids {
         self.0.load(Ordering::SeqCst)
     }
 
+    /// Gives out no id up to `last` from now on.
+    pub fn skip_to(&self, last: u64) {
+        self.0.fetch_max(last, Ordering::SeqCst);
+    }
+
     pub fn next(&self) -> u64 {
         self.0.fetch_add(1, Ordering::SeqCst) + 1
     }
@@ -53,8 +58,8 @@ pub(crate) struct Cx<'a> {
     pub rng: &'a mut fastrand::Rng,
     /// Differs from one start of the runtime to the next.
     pub boot: u64,
-    /// Whether the runtime is shutting down, so that no turn may start.
-    pub winding_down: bool,
+    /// Whether no turn may start: the host holds them all, or the runtime is shutting down.
+    pub holds_turns: bool,
     pub step: Step,
 }
 

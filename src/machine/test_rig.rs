@@ -48,7 +48,7 @@ impl Rig {
             agents: &self.agents,
             rng: &mut self.rng,
             boot: 0,
-            winding_down: false,
+            holds_turns: false,
             step: Step::default(),
         };
         let result = decide(&mut cx);

@@ -26,6 +26,8 @@ pub struct Builder {
     start_timeout: Duration,
     store_timeout: Duration,
     retention: Duration,
+    hold_turns: bool,
+    ids_after: u64,
 }
 
 impl Default for Builder {
@@ -40,6 +42,8 @@ impl Default for Builder {
             start_timeout: idle_timeout,
             store_timeout: Duration::from_secs(60),
             retention: Duration::from_secs(30 * 24 * 3600),
+            hold_turns: false,
+            ids_after: 0,
         }
     }
 }
@@ -205,6 +209,20 @@ impl Builder {
         self
     }
 
+    /// Starts no turn and lets no record expire until [`Runtime::allow_turns`]. All else works, so
+    /// the host can first suspend, stop or merge what the last run left, or do only that.
+    pub fn hold_turns(mut self) -> Self {
+        self.hold_turns = true;
+        self
+    }
+
+    /// Numbers new threads, teams and tasks from above `last`, so that a host with several stores
+    /// can tell their ids apart.
+    pub fn ids_after(mut self, last: u32) -> Self {
+        self.ids_after = last.into();
+        self
+    }
+
     /// Opens the store and takes up whatever the last run left unfinished.
     ///
     /// # Panics
@@ -239,6 +257,8 @@ impl Builder {
             start_timeout,
             store_timeout,
             retention,
+            hold_turns,
+            ids_after,
         } = self;
         let invalid = |cause: &str| Error::InvalidArgument(cause.into());
         let location = location.ok_or_else(nowhere)?;
@@ -288,6 +308,8 @@ impl Builder {
             store_timeout,
             retention,
             read_only,
+            hold_turns,
+            ids_after,
             bind_tools: tools::bind,
         };
         let system = System::start(location, settings, providers).await?;

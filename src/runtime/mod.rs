@@ -58,6 +58,11 @@ impl Runtime {
         &self.owner.0
     }
 
+    /// Lets turns start, after [`Builder::hold_turns`].
+    pub fn allow_turns(&self) {
+        self.system().allow_turns();
+    }
+
     /// Creates a thread with no parent, run by the agent of this name. It idles until prompted.
     pub fn create_thread(&self, agent: impl Into<String>) -> calls::CreateThread {
         calls::CreateThread::new(self.system().clone(), agent.into())

@@ -8,7 +8,7 @@ use super::{calls, family, listing};
 use crate::{
     actors::System,
     domain::{
-        Address, Budget, Delivery, Error, ItemId, ItemInfo, ItemState, Result, Scope, Sender,
+        Address, Budget, Delivery, Error, ItemId, ItemInfo, ItemState, Left, Result, Scope, Sender,
         Spent, Status, ThreadId, ThreadInfo, TurnId, TurnStatus, tools::Activity,
     },
     machine::message::{
@@ -52,6 +52,12 @@ impl Thread {
     /// What it has been doing lately.
     pub async fn activity(&self) -> Result<Activity> {
         self.system.call(self.id, GetActivity).await
+    }
+
+    /// What would be left undone if its work ended now. Unlike an outcome's list, this one follows
+    /// later merges and changes to the board.
+    pub async fn left(&self) -> Result<Vec<Left>> {
+        Ok(self.system.store.thread(self.id).await?.1.loose_ends.left(self.id))
     }
 
     /// Its children and members, until they and all their descendants have stopped.

@@ -254,7 +254,7 @@ impl World {
             agents,
             rng,
             boot: *boot,
-            winding_down: false,
+            holds_turns: false,
             step: Step::default(),
         };
         decide(&mut cx);

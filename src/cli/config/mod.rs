@@ -6,7 +6,7 @@ mod values;
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -14,8 +14,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use teamwake::{
     Budget, Builder, Limit, Permissions, Recovery, Runtime, WorktreeStart,
-    provider::{Provider, acp::AcpAgent},
-    server::McpServer,
+    provider::acp::AcpAgent,
+    server::{HttpApi, McpServer},
 };
 use toml::Spanned;
 use values::{CommandLine, Environment, Models, Patterns, Setup, Span};
@@ -40,6 +40,9 @@ impl ConfigArg {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// The file that it was read from, as an absolute path.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
     default_agent: Option<Spanned<String>>,
     batch_window: Option<Span>,
     shutdown_deadline: Option<Span>,
@@ -81,23 +84,36 @@ struct Agent {
 
 impl Config {
     pub fn load(arg: &ConfigArg) -> Result<Self> {
-        let path = arg.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE));
-        let mut config = match fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && arg.config.is_none() => {
-                Self::default()
-            }
-            bytes => {
-                let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
-                parse::parse(&bytes).map_err(|problem| anyhow!("{}, {problem}", path.display()))?
-            }
+        Self::load_for(arg, Path::new(""))
+    }
+
+    /// Without `--config`, it looks for the file in `project`.
+    pub fn load_for(arg: &ConfigArg, project: &Path) -> Result<Self> {
+        let mut config = match &arg.config {
+            Some(path) => Self::read(path)?,
+            None => Self::read_if_there(&project.join(DEFAULT_FILE))?,
         };
-        let dir = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
-        for agent in config.agents.values_mut() {
-            agent.command.resolve(&dir);
-        }
         if config.agents.is_empty() {
             config.use_installed_agents()?;
         }
+        Ok(config)
+    }
+
+    /// Only what the file says, or the defaults if there is none.
+    pub fn read_if_there(path: &Path) -> Result<Self> {
+        if matches!(path.try_exists(), Ok(false)) { Ok(Self::default()) } else { Self::read(path) }
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut config =
+            parse::parse(&bytes).map_err(|problem| anyhow!("{}, {problem}", path.display()))?;
+        let file = std::path::absolute(path)?;
+        let dir = file.parent().map(Path::to_owned).unwrap_or_default();
+        for agent in config.agents.values_mut() {
+            agent.command.resolve(&dir);
+        }
+        config.file = Some(file);
         Ok(config)
     }
 
@@ -137,8 +153,15 @@ impl Config {
         }
     }
 
-    /// A builder with every setting, and every agent passed through `wrap`.
-    pub fn builder<P: Provider>(&self, tools: &McpServer, wrap: impl Fn(AcpAgent) -> P) -> Builder {
+    pub fn configure(&self, api: HttpApi) -> HttpApi {
+        match self.default_agent() {
+            Some(agent) => api.default_agent(agent),
+            None => api,
+        }
+    }
+
+    /// A builder with every setting and every agent.
+    pub fn builder(&self, tools: &McpServer) -> Builder {
         let mut builder = Runtime::builder().budget(self.budget);
         for (limit, max) in &self.limits {
             builder = builder.limit(*limit, *max);
@@ -161,7 +184,7 @@ impl Config {
         set!(batch_window, shutdown_deadline, idle_timeout, start_timeout, max_attempts, recovery);
         set!(store_timeout, stall_after, turn_timeout, approval_expiry, retention);
         for (name, agent) in &self.agents {
-            builder = builder.agent(name, wrap(agent.provider(tools))).models(name, &agent.model.0);
+            builder = builder.agent(name, agent.provider(tools)).models(name, &agent.model.0);
             if let Some(permissions) = agent.permissions {
                 builder = builder.permissions(name, permissions);
             }

@@ -1,31 +1,29 @@
 //! `teamwake run`: one job, led by the user's own coding agent.
 
 mod ask;
-mod gate;
 mod live;
 
 use std::{env, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
-use gate::Gate;
 use live::Live;
 use serde::Serialize;
 use teamwake::{
-    ItemKind, LeftKind, Outcome, OutcomeStatus, Permissions, Request, Runtime, Scope, Status,
-    Thread, ThreadInfo, Usage, server::McpServer,
+    ItemKind, LeftKind, Outcome, OutcomeStatus, Permissions, Request, Runtime, Scope, Thread,
+    ThreadInfo, Usage, server::McpServer,
 };
 
 use crate::{
     config::{Config, ConfigArg},
     data::DataArg,
     host::{Host, Signals},
+    leads,
     operate::BudgetArgs,
     output,
+    stores::Use,
 };
 
-/// The label of the root threads that this command makes.
-const LABEL: &str = "teamwake.run";
 const GO_ON: &str = "Your last attempt at this job did not finish. Look at how far the work has \
     got and at who is still working on it, ask only for what is missing, and finish the job.";
 /// As a shell reports an interrupt.
@@ -76,15 +74,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let agent = if args.resume { None } else { Some(config.choose(args.agent.as_deref())?) };
     let mut signals = Signals::catch()?;
-    let gate = Gate::default();
-    let builder = config.builder(&McpServer::start().await?, |agent| gate.before(agent));
-    let host =
-        Host::start(builder, &args.data.dir()?, ([127, 0, 0, 1], 0).into(), |api| api).await?;
+    let tools = McpServer::start().await?;
+    let host = Host::in_free_store(&args.data.dir()?, Use::Run, &config, || config.builder(&tools))
+        .await?;
 
     if args.dashboard {
         output::note(format_args!("Dashboard: {}", host.dashboard));
     }
-    let ended = lead_job(&host.runtime, agent, &args, gate, &mut signals).await;
+    let ended = lead_job(&host.runtime, agent, &args, &mut signals).await;
     host.stop(Duration::ZERO, &mut signals).await?;
     report(ended?, &args)
 }
@@ -103,28 +100,14 @@ async fn lead_job(
     runtime: &Runtime,
     agent: Option<&str>,
     args: &Args,
-    gate: Gate,
     signals: &mut Signals,
 ) -> Result<Ended> {
     let threads: Vec<_> = runtime.threads(None).try_collect().await?;
     let runs: Vec<_> =
-        threads.iter().filter(|thread| thread.metadata.contains_key(LABEL)).collect();
-    // A run that was killed had no chance to suspend itself. Do that now, or it would go on
-    // alongside this one.
-    for run in runs.iter().filter(|run| !matches!(run.status, Status::Paused | Status::Stopped)) {
-        runtime.thread(run.id).await?.suspend(Scope::Tree).await?;
-    }
-
+        threads.iter().filter(|thread| leads::kind(thread) == Some(Use::Run)).collect();
     let events = runtime.events(runtime.last_event());
     let lead = match agent {
-        Some(agent) => {
-            runtime
-                .create_thread(agent)
-                .name("lead")
-                .cwd(env::current_dir()?)
-                .metadata(LABEL, "")
-                .await?
-        }
+        Some(agent) => leads::create(runtime, Use::Run, agent, &env::current_dir()?).await?,
         None => match last_begun(runtime, &runs).await? {
             Some(lead) => lead,
             None => bail!("there is no run to resume in {}", args.data.dir()?.display()),
@@ -154,7 +137,6 @@ async fn lead_job(
             }
         }
         lead.resume(Scope::Tree).await?;
-        gate.open();
         outcome = tokio::select! {
             outcome = request.outcome() => Some(outcome?),
             cause = live.show() => {

@@ -76,6 +76,23 @@ pub(crate) struct LooseEndsRecord {
     pub may_be_retried: bool,
 }
 
+impl LooseEndsRecord {
+    /// All that `thread`, whose record this is, leaves undone.
+    pub fn left(&self, thread: ThreadId) -> Vec<Left> {
+        let mut left = self.left_by_others(thread);
+        left.extend(self.unmerged.get(&thread).map(|own| own.as_left(thread)));
+        left.extend(self.denied.iter().cloned().map(Left::denied));
+        left
+    }
+
+    /// What the thread itself may not know is left: tasks, and the changes of members below it.
+    pub fn left_by_others(&self, thread: ThreadId) -> Vec<Left> {
+        let tasks = self.tasks.values().flat_map(|tasks| tasks.iter().cloned());
+        let below = self.unmerged.iter().filter(|(member, _)| **member != thread);
+        tasks.chain(below.map(|(member, work)| work.as_left(*member))).collect()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Unmerged {
     pub team: TeamId,
@@ -84,4 +101,11 @@ pub(crate) struct Unmerged {
     pub changes: Changes,
     /// How many turns the member had started when it said so.
     pub turns: u64,
+}
+
+impl Unmerged {
+    fn as_left(&self, member: ThreadId) -> Left {
+        let Self { team, name, branch, changes, .. } = self.clone();
+        Left::unmerged(team, name, member, branch, changes)
+    }
 }

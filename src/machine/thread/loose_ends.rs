@@ -41,18 +41,11 @@ impl LooseEnds {
 
     /// All that is left, for an outcome.
     pub fn left(&self) -> Vec<Left> {
-        let own = self.record.unmerged.get(&self.profile.id);
-        let mut left = self.left_by_others();
-        left.extend(own.map(|own| left_unmerged(self.profile.id, own)));
-        left.extend(self.record.denied.iter().cloned().map(Left::denied));
-        left
+        self.record.left(self.profile.id)
     }
 
-    /// What the thread itself may not know is left: tasks, and the changes of members below it.
     pub fn left_by_others(&self) -> Vec<Left> {
-        let tasks = self.record.tasks.values().flat_map(|tasks| tasks.iter().cloned());
-        let below = self.record.unmerged.iter().filter(|(member, _)| **member != self.profile.id);
-        tasks.chain(below.map(|(member, work)| left_unmerged(*member, work))).collect()
+        self.record.left_by_others(self.profile.id)
     }
 
     /// If requests did not complete, the next one may be the same job again, with the same loose ends.
@@ -211,8 +204,4 @@ impl LooseEnds {
     fn own_changes(&self) -> Option<&Changes> {
         self.record.unmerged.get(&self.profile.id).map(|own| &own.changes)
     }
-}
-
-fn left_unmerged(member: ThreadId, work: &Unmerged) -> Left {
-    Left::unmerged(work.team, work.name.clone(), member, work.branch.clone(), work.changes.clone())
 }

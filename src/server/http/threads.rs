@@ -12,8 +12,8 @@ use crate::{
     Error, ItemId, ItemInfo, ItemState, Request, Result, Status, TeamInfo, Thread, ThreadId,
     ThreadInfo,
     api::{
-        Cover, Done, Force, NewChild, NewTeam, NewThread, Nothing, Page, PageQuery, Prompt, Reach,
-        Requested, Setting, Spawned, Stopping, ThreadQuery,
+        Cover, Done, Force, LeftNow, NewChild, NewTeam, NewThread, Nothing, Page, PageQuery,
+        Prompt, Reach, Requested, Setting, Spawned, Stopping, ThreadQuery,
     },
     tools::Activity,
 };
@@ -28,6 +28,9 @@ pub(super) fn add_routes(table: &mut Table) {
     table
         .get("/v1/threads/{id}/items", items)
         .named("list_thread_items", "List a thread's items, which covers nothing");
+    table
+        .get("/v1/threads/{id}/left", left)
+        .named("get_thread_left", "What would be left undone if a thread's work ended now");
     table.post("/v1/threads/{id}/prompt", prompt).named("prompt_thread", "Ask a thread for work");
     table.post("/v1/threads/{id}/children", spawn).named("spawn_child", "Spawn a child");
     table
@@ -100,6 +103,10 @@ async fn info(api: Api, id: ThreadId, _: Nothing) -> Result<ThreadInfo> {
 
 async fn activity(api: Api, id: ThreadId, _: Nothing) -> Result<Activity> {
     api.runtime.thread(id).await?.activity().await
+}
+
+async fn left(api: Api, id: ThreadId, _: Nothing) -> Result<LeftNow> {
+    Ok(LeftNow { left: api.runtime.thread(id).await?.left().await? })
 }
 
 async fn items(api: Api, id: ThreadId, query: PageQuery<ItemId>) -> Result<Page<ItemInfo, ItemId>> {

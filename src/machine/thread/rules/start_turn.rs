@@ -47,7 +47,7 @@ impl Thread {
         let is_held = self.holds.is_paused()
             || self.holds.is_parked()
             || self.approvals.is_blocked()
-            || cx.winding_down;
+            || cx.holds_turns;
         if self.life.stage() != Life::Live || self.turns.is_running() || is_held {
             return None;
         }
