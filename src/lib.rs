@@ -82,7 +82,9 @@ pub use domain::{
 };
 /// The version of the crate whose registry [`Runtime::register_metrics`] takes.
 pub use prometheus_client;
-pub use runtime::{Builder, Purged, Receipt, Request, Runtime, Team, Thread, calls};
+pub use runtime::{
+    Builder, Purged, Raised, Receipt, Request, RequestInfo, Runtime, Team, Thread, calls,
+};
 
 /// The tools that agents call, as typed values with JSON Schemas.
 ///

@@ -27,14 +27,26 @@ request! {
     }
 }
 
-/// One page of a list, oldest first.
+request! {
+    /// Where a page of a list that is newest first starts, and how long it is.
+    HistoryQuery<Id>;
+    required {}
+    optional {
+        /// The `next` of the page before. Without it, the page starts with the newest.
+        before: Option<Id>,
+        /// From 1 to 1,000. The default is 100.
+        limit: Option<usize>,
+    }
+}
+
+/// One page of a list, oldest first unless its route says otherwise.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "{T}Page")]
 #[non_exhaustive]
 pub struct Page<T, Id> {
     /// The entries.
     pub items: Vec<T>,
-    /// The `after` for the next page, or null at the end.
+    /// The `after` or `before` for the next page, or null at the end.
     pub next: Option<Id>,
 }
 

@@ -1,6 +1,6 @@
 //! The one explanation of what has become of an item.
 
-use crate::{DropReason, ItemInfo, ItemState, Status, ThreadInfo};
+use crate::{ItemInfo, ItemState, ParkReason, Status, ThreadInfo};
 
 answer! {
     /// What has become of an item, and why.
@@ -26,15 +26,19 @@ impl Fate {
             }
             ItemState::InTurn { turn } => format!("The running turn {turn} has it."),
             ItemState::Delivered { turn } => format!("It was delivered: the turn {turn} had it."),
+            ItemState::Covered { turn } if item.mail.item.redelivered => format!(
+                "A turn that did not complete may have seen it. It needed no further turn, because \
+                the turn {turn} then read it."
+            ),
             ItemState::Covered { turn } => {
                 format!("It started no turn, because the turn {turn} had already read it.")
             }
             ItemState::Dropped { reason } if item.mail.item.redelivered => format!(
                 "A turn that did not complete may have seen it. It was then dropped, because {}.",
-                why_dropped(reason)
+                reason.in_words()
             ),
             ItemState::Dropped { reason } => {
-                format!("It was dropped and started no turn, because {}.", why_dropped(reason))
+                format!("It was dropped and started no turn, because {}.", reason.in_words())
             }
         };
         Self { state: item.state, explanation }
@@ -48,6 +52,9 @@ fn why_pending(recipient: &ThreadInfo) -> String {
             "waits out a rate limit".into()
         }
         Status::Starting => "waits for its batch window, a retry, a free slot or its agent".into(),
+        Status::Parked if recipient.park_reason == Some(ParkReason::Budget) => {
+            "is parked until its tree's budget is raised".into()
+        }
         Status::Idle
         | Status::Waiting
         | Status::Blocked
@@ -55,15 +62,5 @@ fn why_pending(recipient: &ThreadInfo) -> String {
         | Status::Parked
         | Status::Stopping
         | Status::Stopped => format!("is {}", recipient.status),
-    }
-}
-
-fn why_dropped(reason: DropReason) -> &'static str {
-    match reason {
-        DropReason::TeamArchived => "its team was cleaned up",
-        DropReason::ThreadStopped => "its recipient was stopped",
-        DropReason::ThreadParked => "its recipient could not run a turn",
-        DropReason::Withdrawn => "it was withdrawn",
-        DropReason::InboxFull => "its inbox had too many quiet items",
     }
 }

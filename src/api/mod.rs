@@ -99,9 +99,9 @@ mod runtime;
 mod teams;
 mod threads;
 
-pub use common::{ApiError, Cause, Done, Nothing, Page, PageQuery};
+pub use common::{ApiError, Cause, Done, HistoryQuery, Nothing, Page, PageQuery};
 pub use fate::Fate;
-pub use runtime::{Agents, Approvals, Checked, DryRun, EventQuery, Health, Last};
+pub use runtime::{Agents, Approvals, Checked, Defaults, DryRun, EventQuery, Health, Last};
 pub use teams::{
     Broadcast, Claim, Claimed, Cleanup, Completion, Members, Message, NewMember, NewTasks, NewTeam,
     Ready, Recipients, Sent, TaskUpdate, Tasks,

@@ -18,6 +18,16 @@ answer! {
     }
 }
 
+answer! {
+    /// What a new thread gets if it names none.
+    Defaults {
+        /// Its agent. If this is null, a new thread must name one.
+        agent: Option<String>,
+        /// The directory that its agent works in.
+        cwd: Option<std::path::PathBuf>,
+    }
+}
+
 request! {
     /// How to purge a tree or a team.
     DryRun;

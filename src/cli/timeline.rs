@@ -88,7 +88,7 @@ impl Timeline {
                     ItemState::Covered { turn } => {
                         format!("needs no wake for {list}: {turn} read it")
                     }
-                    ItemState::Dropped { reason } => format!("drops {list}: {reason}"),
+                    ItemState::Dropped { reason } => format!("drops {list}: {}", reason.in_words()),
                     _ => return None,
                 };
                 (items.first()?.thread(), what)

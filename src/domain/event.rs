@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Address, Approval, ApprovalId, BudgetBound, Changes, Initiator, ItemId, ItemKind, ItemState,
-    Progress, Provenance, Sender, Status, TaskId, TaskStatus, TeamId, ThreadId, Timestamp, TurnId,
-    TurnStatus, Verdict,
+    Kept, Progress, Provenance, Sender, Status, TaskId, TaskStatus, TeamId, ThreadId, Timestamp,
+    TurnId, TurnStatus, Verdict,
 };
 
 /// The id of a thread or a team.
@@ -148,6 +148,9 @@ pub enum EventKind {
     /// them until the team is purged.
     #[non_exhaustive]
     WorkDiscarded { thread: ThreadId, changes: Changes, saved_as: String },
+    /// Cleanup has removed a member's worktree and branch, except for what it has kept.
+    #[non_exhaustive]
+    WorktreeSwept { thread: ThreadId, kept: Option<Kept> },
     /// A thread's session runs, but not as the host may expect. For example, its agent has no mode
     /// in which the policy binds it, or has never reached the tools.
     #[non_exhaustive]

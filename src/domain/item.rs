@@ -205,6 +205,19 @@ words! {
     }
 }
 
+impl DropReason {
+    /// The reason for a person, as a clause that can follow "because".
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::TeamArchived => "its team was cleaned up",
+            Self::ThreadStopped => "its recipient was stopped",
+            Self::ThreadParked => "its recipient could not run a turn",
+            Self::Withdrawn => "it was withdrawn",
+            Self::InboxFull => "its inbox had too many quiet items",
+        }
+    }
+}
+
 /// What has become of an item. The last three states are final.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "state", rename_all = "kebab-case")]

@@ -107,6 +107,9 @@ pub struct Task {
     pub assignee: Option<String>,
     /// What it was completed with.
     pub result: Option<String>,
+    /// When it was completed or cancelled. The first release did not record that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Timestamp>,
 }
 
 /// A task to add to a board.

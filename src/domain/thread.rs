@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, Spent, TeamId, ThreadId, Timestamp, TurnId, Usage, Worktree};
+use super::{Budget, Changes, Kept, Spent, TeamId, ThreadId, Timestamp, TurnId, Usage, Worktree};
 
 words! {
     /// What a thread is doing. Only `Stopped` is terminal.
@@ -73,6 +73,13 @@ pub struct ThreadInfo {
     pub agent: String,
     /// What it is doing.
     pub status: Status,
+    /// Whether it has a turn, an open request, a waking item or something to wait for. So if it is
+    /// paused, this says whether any work waits for it to be resumed.
+    #[serde(default)]
+    pub has_work: bool,
+    /// Whether its running turn has been reported as stalled, and has been silent since.
+    #[serde(default)]
+    pub stalled: bool,
     /// Why it is parked, if it is, in words for a person.
     pub parked: Option<String>,
     /// The same for a program.
@@ -99,6 +106,14 @@ pub struct ThreadInfo {
     pub cwd: Option<PathBuf>,
     /// Its own checkout, if it is a member that has one.
     pub worktree: Option<Worktree>,
+    /// Its changes that had not reached its lead's directory after its last turn, merge or cleanup.
+    pub unmerged: Option<Changes>,
+    /// Whether its team's cleanup has dealt with its worktree. A later merge of what was kept makes
+    /// this false again, since the worktree can then go.
+    #[serde(default)]
+    pub cleaned_up: bool,
+    /// What that cleanup did not delete, until it is merged.
+    pub kept: Option<Kept>,
     /// Whether it may change nothing until its plan is approved.
     pub needs_plan: bool,
     /// On a root: the tree's budget.

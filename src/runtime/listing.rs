@@ -21,7 +21,7 @@ use crate::{
 const PAGE: usize = 128;
 
 /// Reads the page after each page's last `position`, until one is empty.
-fn paged<T, Page>(
+pub(super) fn paged<T, Page>(
     system: &Arc<System>,
     after: u64,
     position: fn(&T) -> u64,
@@ -116,6 +116,8 @@ pub(super) fn thread_info(
         name: profile.name,
         agent: profile.agent,
         status: record.presence.status,
+        has_work: record.presence.busy && !has_stopped,
+        stalled: record.turns.running.is_some_and(|turn| turn.stalled && turn.cancel.is_none()),
         parked: record.holds.parked,
         park_reason,
         waits_for,
@@ -128,6 +130,9 @@ pub(super) fn thread_info(
         mode: record.session.mode,
         cwd: profile.cwd,
         worktree: profile.worktree,
+        unmerged: record.loose_ends.unmerged.get(&profile.id).map(|own| own.changes.clone()),
+        cleaned_up: record.loose_ends.swept.is_some(),
+        kept: record.loose_ends.swept.and_then(|swept| swept.kept),
         needs_plan: record.approvals.needs_plan,
         budget: profile
             .parent

@@ -1,8 +1,10 @@
 //! The host's side: the runtime, its handles, and the tools that are bound to each turn.
 
+mod budget;
 mod builder;
 pub mod calls;
 mod family;
+mod history;
 mod listing;
 mod metrics;
 mod request;
@@ -14,9 +16,11 @@ mod worktrees;
 
 use std::{fmt, sync::Arc, time::Duration};
 
+pub use budget::Raised;
 pub use builder::Builder;
 pub use family::Purged;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+pub use history::RequestInfo;
 pub use request::{Receipt, Request};
 pub use team::Team;
 pub use thread::Thread;

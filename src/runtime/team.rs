@@ -48,6 +48,17 @@ impl Team {
         self.system.call(self.id, call).await
     }
 
+    /// The latest member of this name, or else the member, past or present, with this thread id.
+    async fn find_member(&self, member: &str) -> Result<ThreadId> {
+        let found = self.call(FindMember(member.into())).await;
+        if let (Err(Error::UnknownMember { .. }), Ok(id)) = (&found, member.parse())
+            && self.system.store.thread(id).await?.0.team_id() == Some(self.id)
+        {
+            return Ok(id);
+        }
+        found
+    }
+
     /// Its id, by which [`Runtime::team`](super::Runtime::team) finds it after a restart.
     pub fn id(&self) -> TeamId {
         self.id
@@ -162,13 +173,13 @@ impl Team {
 
     /// Brings the work of a member that is idle or has stopped, committed or not, into the lead's
     /// directory as unstaged changes. A later call brings what it has done since. If it is refused,
-    /// that directory is as it was.
+    /// that directory is as it was. `member` is a name or, for an earlier holder of one, a thread id.
     ///
     /// # Cancel safety
     ///
     /// A merge that has begun goes on to its end, and is recorded.
     pub async fn merge(&self, member: &str) -> Result<Merged> {
-        let member = self.call(FindMember(member.into())).await?;
+        let member = self.find_member(member).await?;
         let merging = worktrees::merge(self.system.clone(), member);
         worktrees::run_to_end(&self.system, None, merging).await
     }

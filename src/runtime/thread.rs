@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 
-use super::{calls, family, listing};
+use super::{Raised, RequestInfo, budget, calls, family, history, listing};
 use crate::{
     actors::System,
     domain::{
         Address, Budget, Delivery, Error, ItemId, ItemInfo, ItemState, Left, Result, Scope, Sender,
-        Spent, Status, ThreadId, ThreadInfo, TurnId, TurnStatus, tools::Activity,
+        Spent, Status, ThreadId, ThreadInfo, TurnId, TurnInfo, TurnStatus, tools::Activity,
     },
     machine::message::{
         Control,
@@ -70,6 +70,22 @@ impl Thread {
     /// them covers nothing.
     pub fn items(&self, after: Option<ItemId>) -> BoxStream<'static, Result<ItemInfo>> {
         listing::items(&self.system, self.id, None, after)
+    }
+
+    /// Its items, or those older than `before`, newest first.
+    pub fn latest_items(&self, before: Option<ItemId>) -> BoxStream<'static, Result<ItemInfo>> {
+        history::items(&self.system, self.id, before)
+    }
+
+    /// Its turns, the running one included, or those older than `before`, newest first.
+    pub fn turns(&self, before: Option<TurnId>) -> BoxStream<'static, Result<TurnInfo>> {
+        history::turns(&self.system, self.id, before)
+    }
+
+    /// What the host and its parent have asked of it and how that ended, or the requests older than
+    /// `before`, newest first.
+    pub fn requests(&self, before: Option<ItemId>) -> BoxStream<'static, Result<RequestInfo>> {
+        history::requests(&self.system, self.id, before)
     }
 
     /// Asks for work. The text reaches the agent as typed, and lifts a pause of this thread.
@@ -177,10 +193,20 @@ impl Thread {
         }
     }
 
-    /// Replaces the budget of the tree whose root this is. To go on with work that has parked,
-    /// [`resume`](Self::resume) the tree afterwards.
+    /// Replaces the budget of the tree whose root this is. Work that has parked stays so; see
+    /// [`raise_budget`](Self::raise_budget).
     pub async fn set_budget(&self, budget: Budget) -> Result<()> {
         self.system.call(self.id, SetBudget(budget)).await
+    }
+
+    /// Replaces the budget, and resumes the threads that ran out of it. Those that are paused, or
+    /// parked after failures, stay so.
+    ///
+    /// # Cancel safety
+    ///
+    /// If it is dropped, some may still be parked. Call it again.
+    pub async fn raise_budget(&self, budget: Budget) -> Result<Raised> {
+        budget::raise(&self.system, self, budget).await
     }
 
     /// Deletes the tree whose root this is, with its teams. Every thread in it must have stopped.

@@ -136,17 +136,20 @@ pub(super) async fn sweep(system: &System, team: &TeamRecord, how: Sweep) -> Res
         let (Some(site), Some(member)) = (system.site(&profile).await?, profile.name) else {
             continue;
         };
-        if let Some(reason) = reason_to_keep.map(str::to_owned) {
-            let path = site.path_if_there();
-            remains.kept.push(Kept { member, branch: site.worktree.branch, path, reason });
-            continue;
-        }
-        system.executor.session_closed(profile.id).await;
-        let Swept { kept, discarded } =
-            system.executor.workspaces().sweep(member, site, how).await?;
-        remains.kept.extend(kept);
+        let Swept { kept, discarded } = match reason_to_keep.map(str::to_owned) {
+            Some(reason) => {
+                let path = site.path_if_there();
+                let kept = Kept { member, branch: site.worktree.branch, path, reason };
+                Swept { kept: Some(kept), discarded: None }
+            }
+            None => {
+                system.executor.session_closed(profile.id).await;
+                system.executor.workspaces().sweep(member, site, how).await?
+            }
+        };
+        remains.kept.extend(kept.clone());
         remains.discarded.extend(discarded.clone());
-        tell_member(system, profile.id, WorktreeEvent::Swept { discarded }).await?;
+        tell_member(system, profile.id, WorktreeEvent::Swept { kept, discarded }).await?;
     }
     Ok(remains)
 }

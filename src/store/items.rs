@@ -26,8 +26,12 @@ impl Store {
     /// The oldest items in a range, and at least one if there is any. Those that the running turn
     /// started with get the state `InTurn`, which their own rows do not record.
     pub async fn item_page(&self, thread: ThreadId, range: ItemRange) -> Result<Vec<ItemRecord>> {
+        self.items_in(thread, format::items(thread, range).page()).await
+    }
+
+    pub(super) async fn items_in(&self, thread: ThreadId, rows: Range) -> Result<Vec<ItemRecord>> {
         let state = Range::one(Table::Threads.key(&[thread.0, 1]));
-        let [state, items] = self.get([state, format::items(thread, range).page()]).await?;
+        let [state, items] = self.get([state, rows]).await?;
         let mut items: Vec<ItemRecord> = all(&items)?;
         if let Some(turn) = first::<ThreadRecord>(&state)?.and_then(|record| record.turns.running) {
             for record in items.iter_mut().filter(|record| turn.items.contains(&record.item.id.seq))

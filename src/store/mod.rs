@@ -9,6 +9,7 @@ mod check;
 mod disk;
 mod expire;
 mod format;
+mod history;
 mod import;
 mod items;
 mod load;

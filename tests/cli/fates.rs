@@ -172,10 +172,10 @@ fn a_quiet_message_is_not_given_as_the_cause_of_a_turn() {
 }
 
 #[test]
-fn a_thread_that_the_budget_parked_is_said_to_need_a_resume() {
+fn a_thread_that_the_budget_parked_is_said_to_need_a_higher_budget() {
     let project = Project::serving("[budget]\nturns = 0", "");
     project.begin(json!({}));
     eventually("it parks", || project.events("budget-exhausted").pop());
     let why = project.output(&["why", "th_1"]);
-    assert!(why.contains("once that is raised, it waits for `teamwake resume th_1`"), "{why}");
+    assert!(why.contains("it goes on once `teamwake budget th_1` has raised that"), "{why}");
 }

@@ -88,10 +88,8 @@ fn present_state(thread: &ThreadInfo) -> Option<String> {
         }
         Status::Paused => obstacles.push(format!("it waits for `teamwake resume {}`", thread.id)),
         Status::Parked if thread.park_reason == Some(ParkReason::Budget) => {
-            obstacles.push(format!(
-                "once that is raised, it waits for `teamwake resume {}`",
-                thread.root
-            ));
+            obstacles
+                .push(format!("it goes on once `teamwake budget {}` has raised that", thread.root));
         }
         _ => {}
     }

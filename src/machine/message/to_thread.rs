@@ -2,8 +2,8 @@
 
 use super::{Admitted, Draft, NewThread, call::calls};
 use crate::domain::{
-    ApprovalId, Budget, Changes, Delivery, Discarded, ItemId, Scope, Sender, Status, ThreadId,
-    Timestamp, TurnId, tools::Activity,
+    ApprovalId, Budget, Changes, Delivery, Discarded, ItemId, Kept, Scope, Sender, Status,
+    ThreadId, Timestamp, TurnId, tools::Activity,
 };
 
 calls! {
@@ -91,8 +91,9 @@ pub(crate) enum WorktreeEvent {
     Inspected,
     Merged(Changes),
     MergeRefused(String),
-    /// Its team was cleaned up, and these changes were thrown away.
+    /// Its team was cleaned up, which kept this and threw these changes away.
     Swept {
+        kept: Option<Kept>,
         discarded: Option<Discarded>,
     },
 }

@@ -91,6 +91,8 @@ pub(crate) struct TaskRecord {
     pub holder: Option<Holder>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub result: Option<Text>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ended_at: Option<Timestamp>,
 }
 
 impl TaskRecord {
@@ -103,6 +105,7 @@ impl TaskRecord {
             depends_on: self.depends_on.clone(),
             assignee: self.holder.as_ref().map(|holder| holder.name.clone()),
             result: self.result.as_deref().map(str::to_owned),
+            ended_at: self.ended_at,
         }
     }
 }

@@ -24,6 +24,9 @@ pub(crate) struct RunningTurn {
     pub items: Vec<u64>,
     /// Whether it has reported early.
     pub reported: bool,
+    /// Whether it has been reported as silent, and still is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stalled: bool,
     pub cancel: Option<Cancel>,
     pub usage: Usage,
 }

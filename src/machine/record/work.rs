@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{ItemRecord, Wake};
-use crate::domain::{Changes, ItemId, ItemKind, Left, TaskId, TeamId, ThreadId};
+use crate::domain::{Changes, ItemId, ItemKind, Kept, Left, TaskId, TeamId, ThreadId};
 
 /// What a thread has taken on, besides the requests that it owes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -74,6 +74,14 @@ pub(crate) struct LooseEndsRecord {
     pub told: Vec<Left>,
     /// Whether its last requests did not complete, so that the next may be the same job again.
     pub may_be_retried: bool,
+    /// What its team's cleanup did with its worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub swept: Option<SweptRecord>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SweptRecord {
+    pub kept: Option<Kept>,
 }
 
 impl LooseEndsRecord {

@@ -192,11 +192,13 @@ impl Board {
             Some(holder) => cx.signal(holder, ThreadSignal::Withdraw(Topic::Task(task))),
             None => {}
         }
+        let now = cx.now;
         self.change(
             task,
             |task| {
                 task.status = status;
                 task.result = result;
+                task.ended_at = Some(now);
             },
             cx,
         );

@@ -59,6 +59,7 @@ impl Team {
                 depends_on: dependencies[index].iter().copied().map(id_of).collect(),
                 holder,
                 result: None,
+                ended_at: None,
             });
         }
         Ok(self.board.add(records, by, cx))

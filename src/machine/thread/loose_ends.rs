@@ -13,7 +13,7 @@ use crate::{
     machine::{
         Cx,
         message::{ThreadSignal, attempt::Inspection, to_thread::WorktreeEvent},
-        record::{LooseEndsRecord, Profile, Unmerged},
+        record::{LooseEndsRecord, Profile, SweptRecord, Unmerged},
         roles::child,
         tracked::Tracked,
     },
@@ -166,6 +166,18 @@ impl LooseEnds {
             return;
         };
         let thread = *thread;
+        let swept = match &event {
+            WorktreeEvent::Swept { kept, .. } => Some(SweptRecord { kept: kept.clone() }),
+            // The reason for keeping its work has gone.
+            _ if self.own_changes().is_some() && changes.is_empty() => None,
+            _ => self.record.swept.clone(),
+        };
+        if swept != self.record.swept {
+            if let Some(SweptRecord { kept }) = &swept {
+                cx.emit(EventKind::WorktreeSwept { thread, kept: kept.clone() });
+            }
+            self.record.edit().swept = swept;
+        }
         match event {
             WorktreeEvent::Inspected => match self.own_changes() {
                 None if changes.is_empty() => return,
@@ -179,8 +191,9 @@ impl LooseEnds {
             WorktreeEvent::MergeRefused(cause) => {
                 cx.emit(EventKind::MergeRefused { thread, cause })
             }
-            WorktreeEvent::Swept { discarded: None } => {}
-            WorktreeEvent::Swept { discarded: Some(Discarded { saved_as, files, more, .. }) } => {
+            WorktreeEvent::Swept { discarded: None, .. } => {}
+            WorktreeEvent::Swept { discarded: Some(discarded), .. } => {
+                let Discarded { saved_as, files, more, .. } = discarded;
                 let changes = Changes { files, more, ..Changes::default() };
                 cx.emit(EventKind::WorkDiscarded { thread, changes, saved_as });
             }

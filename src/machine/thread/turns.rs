@@ -103,7 +103,8 @@ impl Turns {
         record.last_active = Some(now);
         let id = self.thread.turn(record.count);
         let usage = Usage::default();
-        record.running = Some(RunningTurn { id, items, reported: false, cancel: None, usage });
+        record.running =
+            Some(RunningTurn { id, items, reported: false, stalled: false, cancel: None, usage });
         self.live = Some(Live {
             has_begun: false,
             is_inspected: false,
@@ -249,7 +250,11 @@ impl Turns {
         } else {
             watchdog.arm(cx.policy);
         }
-        Some((turn, news?))
+        let news = news?;
+        if let Some(running) = &mut self.record.edit().running {
+            running.stalled = news != StallChange::ActiveAgain;
+        }
+        Some((turn, news))
     }
 
     /// Whether the parent has been told that the running turn is silent, and it still is.

@@ -20,6 +20,7 @@ mod backup;
 mod error;
 mod events;
 mod guard;
+mod history;
 mod lookups;
 mod openapi;
 mod operations;
@@ -43,7 +44,7 @@ use error::Refusal;
 use table::Table;
 
 use super::REQUEST_BYTES;
-use crate::Runtime;
+use crate::{Runtime, api::Defaults};
 
 /// An [axum](https://docs.rs/axum/0.8) router with the host API, the dashboard at `/`, `/metrics`
 /// and `/health`. `/openapi.json` describes the API, and [`api`](crate::api) has its types.
@@ -88,6 +89,11 @@ impl HttpApi {
         self
     }
 
+    /// The agent and the directory for new threads that name none.
+    pub fn defaults(&self) -> Defaults {
+        Defaults { agent: self.default_agent.clone(), cwd: self.default_cwd.clone() }
+    }
+
     /// Accepts one more name, without a port, in the `Host` header. The loopback names are always
     /// accepted, and any other is refused so that no web page can reach the API by DNS rebinding.
     pub fn allow_host(mut self, host: impl Into<String>) -> Self {
@@ -100,6 +106,7 @@ impl HttpApi {
         let mut table = Table::default();
         threads::add_routes(&mut table);
         teams::add_routes(&mut table);
+        history::add_routes(&mut table);
         lookups::add_routes(&mut table);
         operations::add_routes(&mut table);
         backup::add_routes(&mut table);

@@ -2,8 +2,8 @@
 
 use super::{Api, Table};
 use crate::{
-    ApprovalId, Budget, ItemId, Purged, Result, Spent, TeamId, ThreadId,
-    api::{Agents, Approvals, Done, DryRun, Nothing, Retried, Retry},
+    ApprovalId, Budget, ItemId, Purged, Raised, Result, Spent, TeamId, ThreadId,
+    api::{Agents, Approvals, Defaults, Done, DryRun, Nothing, Retried, Retry},
     calls::Purge,
     tools::Merged,
 };
@@ -16,6 +16,9 @@ pub(super) fn add_routes(table: &mut Table) {
     table
         .post("/v1/approvals/{id}/deny", deny)
         .named("deny_action", "Refuse what an approval asks for");
+    table
+        .get("/v1/defaults", defaults)
+        .named("get_defaults", "The agent and the directory for new threads that name none");
     table.get("/v1/agents", agents).named("list_agents", "List the agents with their backoffs");
     table
         .post("/v1/agents/{name}/resume", resume_agent)
@@ -26,6 +29,9 @@ pub(super) fn add_routes(table: &mut Table) {
     table
         .post("/v1/threads/{id}/budget", set_budget)
         .named("set_budget", "Replace the budget of this root's tree");
+    table
+        .post("/v1/threads/{id}/budget/raise", raise_budget)
+        .named("raise_budget", "Replace the budget, and resume the threads that ran out of it");
     table
         .get("/v1/threads/{id}/spent", thread_spent)
         .named("get_thread_spent", "What a thread and its descendants have used");
@@ -53,6 +59,10 @@ async fn deny(api: Api, id: ApprovalId, _: Nothing) -> Result<Done> {
     Ok(Done {})
 }
 
+async fn defaults(api: Api, (): (), _: Nothing) -> Result<Defaults> {
+    Ok(api.defaults())
+}
+
 async fn agents(api: Api, (): (), _: Nothing) -> Result<Agents> {
     Ok(Agents { agents: api.runtime.agents() })
 }
@@ -70,6 +80,10 @@ async fn retry(api: Api, id: ItemId, body: Retry) -> Result<Retried> {
 async fn set_budget(api: Api, id: ThreadId, budget: Budget) -> Result<Budget> {
     api.runtime.thread(id).await?.set_budget(budget).await?;
     Ok(budget)
+}
+
+async fn raise_budget(api: Api, id: ThreadId, budget: Budget) -> Result<Raised> {
+    api.runtime.thread(id).await?.raise_budget(budget).await
 }
 
 async fn thread_spent(api: Api, id: ThreadId, _: Nothing) -> Result<Spent> {

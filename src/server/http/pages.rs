@@ -24,7 +24,7 @@ pub(super) async fn item_page(
     page_within_bytes(list, limit, |info| info.mail.item.id, |info| info.mail.text.len()).await
 }
 
-async fn page_within_bytes<T, Id>(
+pub(super) async fn page_within_bytes<T, Id>(
     mut list: BoxStream<'_, Result<T>>,
     limit: Option<usize>,
     id_of: fn(&T) -> Id,

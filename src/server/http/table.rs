@@ -94,6 +94,11 @@ impl Table {
         self.document.get_events::<I>(path)
     }
 
+    /// Describes a route that takes no input and needs no token, and so is added to the router later.
+    pub fn describe_public<O: Output>(&mut self, path: &str) -> Operation<'_> {
+        self.document.get::<(), Nothing, O>(path, JSON).without_token()
+    }
+
     /// Adds a route whose input is its body, in JSON. No body stands for `{}`.
     pub fn post<P: Input, I: Input, O: Output>(
         &mut self,

@@ -14,6 +14,7 @@ const PROMETHEUS: &str = "text/plain; version=0.0.4";
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn add_routes(table: &mut Table) {
+    table.describe_public::<Health>("/health").named("get_health", "Whether the server works");
     table.get_text("/metrics", PROMETHEUS, metrics).named("get_metrics", "Metrics for Prometheus");
     table
         .get("/v1/events/last", last)

@@ -27,6 +27,11 @@ pub(super) struct Document {
 pub(super) struct Operation<'a>(&'a mut Value);
 
 impl Operation<'_> {
+    pub fn without_token(self) -> Self {
+        self.0["security"] = json!([]);
+        self
+    }
+
     /// Generated clients name their functions after `id`, so it must be unique and must not change.
     pub fn named(self, id: &str, summary: &str) {
         self.0["operationId"] = id.into();
