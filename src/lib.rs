@@ -83,7 +83,8 @@ pub use domain::{
 /// The version of the crate whose registry [`Runtime::register_metrics`] takes.
 pub use prometheus_client;
 pub use runtime::{
-    Builder, Purged, Raised, Receipt, Request, RequestInfo, Runtime, Team, Thread, calls,
+    Answer, Builder, External, News, Purged, Raised, Receipt, Request, RequestInfo, Runtime, Team,
+    Thread, calls,
 };
 
 /// The tools that agents call, as typed values with JSON Schemas.

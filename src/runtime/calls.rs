@@ -152,6 +152,15 @@ call! {
 options!(CreateThread: name);
 
 impl CreateThread {
+    /// Makes it a thread whose agent runs elsewhere, and calls its tools through
+    /// [`Runtime::external`](crate::Runtime::external). The agent's name is then only a label.
+    ///
+    /// It is never woken, spends nothing of the budget, and does not narrow its children's permissions.
+    pub fn external(mut self) -> Self {
+        self.options.external = true;
+        self
+    }
+
     /// Sets the budget of its tree, instead of the runtime's default one.
     pub fn budget(mut self, budget: Budget) -> Self {
         self.options.budget = Some(budget);

@@ -3,6 +3,7 @@
 mod budget;
 mod builder;
 pub mod calls;
+mod external;
 mod family;
 mod history;
 mod listing;
@@ -18,6 +19,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 pub use budget::Raised;
 pub use builder::Builder;
+pub use external::{Answer, External, News};
 pub use family::Purged;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 pub use history::RequestInfo;

@@ -13,7 +13,7 @@ use axum::{
 use futures::{
     FutureExt, StreamExt,
     future::{AbortHandle, abortable},
-    stream::FuturesUnordered,
+    stream::{self, BoxStream, FuturesUnordered},
 };
 use http_body_util::{BodyExt, Limited};
 use hyper_util::rt::TokioIo;
@@ -42,13 +42,13 @@ type Failure = Box<dyn Error + Send + Sync>;
 /// Calls run side by side. One that is cancelled, or still open at the end, is hung up on.
 pub async fn bridge() -> io::Result<()> {
     let server = Server::from_environment()?;
-    let mut lines = read_stdin()?;
+    let mut lines = stdin_lines()?;
     let mut stdout = tokio::io::stdout();
     let mut calls = FuturesUnordered::new();
     let mut cancellable = HashMap::<Value, AbortHandle>::new();
     loop {
         let answer = tokio::select! {
-            line = lines.recv() => {
+            line = lines.next() => {
                 let Some(line) = line.transpose()? else { return Ok(()) };
                 match serde_json::from_str::<Head>(&line) {
                     Err(_) if line.trim().is_empty() => None,
@@ -109,9 +109,12 @@ fn refusal(id: &Value, code: i32, message: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
 }
 
-/// On a thread of its own, because tokio's read of stdin would keep the process from exiting.
-fn read_stdin() -> io::Result<mpsc::Receiver<io::Result<String>>> {
-    let (sender, lines) = mpsc::channel(1);
+/// The lines of this process's stdin, for a server that reads JSON-RPC there.
+///
+/// Bytes that are not UTF-8, and half an emoji in a JSON string, become U+FFFD. A line of over
+/// 64 MiB is an error. Unlike tokio's stdin, this does not keep the process from exiting.
+pub fn stdin_lines() -> io::Result<BoxStream<'static, io::Result<String>>> {
+    let (sender, mut lines) = mpsc::channel(1);
     std::thread::Builder::new().name("stdin".into()).spawn(move || {
         while let Some(line) = read_line().transpose() {
             if sender.blocking_send(line).is_err() {
@@ -119,7 +122,7 @@ fn read_stdin() -> io::Result<mpsc::Receiver<io::Result<String>>> {
             }
         }
     })?;
-    Ok(lines)
+    Ok(stream::poll_fn(move |cx| lines.poll_recv(cx)).boxed())
 }
 
 fn read_line() -> io::Result<Option<String>> {

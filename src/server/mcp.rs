@@ -88,6 +88,11 @@ impl McpServer {
         tokio::spawn(stop.clone().run_until_cancelled_owned(serve(listener, router)));
         Ok(Self { url, grants, _stop: Arc::new(stop.drop_guard()) })
     }
+
+    /// A tool as this server lists it, for a server of your own.
+    pub fn describe(tool: &Definition) -> Value {
+        serde_json::json!(describe(tool))
+    }
 }
 
 impl ToolServer for McpServer {
@@ -171,12 +176,12 @@ fn take_arguments(body: Bytes) -> (Body, Value) {
 
 /// Without these hints a tool counts as destructive and as reaching the outside world. Codex then
 /// has each call reviewed, and Gemini hides the tool while it plans.
-fn describe(tool: &'static Definition) -> Tool {
+fn describe(tool: &Definition) -> Tool {
     let hints = ToolAnnotations::new()
         .read_only(tool.effect == Effect::Reads)
         .destructive(tool.effect == Effect::Destroys)
         .open_world(false);
-    Tool::new(tool.name, tool.description.as_str(), tool.input_schema.clone()).annotate(hints)
+    Tool::new(tool.name, tool.description.clone(), tool.input_schema.clone()).annotate(hints)
 }
 
 struct Handler;

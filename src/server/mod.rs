@@ -16,7 +16,7 @@ mod mcp;
 
 use axum::http::{HeaderMap, header::AUTHORIZATION};
 #[cfg(feature = "acp")]
-pub use bridge::bridge;
+pub use bridge::{bridge, stdin_lines};
 #[cfg(feature = "http")]
 pub use http::HttpApi;
 pub use listen::serve;

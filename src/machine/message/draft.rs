@@ -111,6 +111,7 @@ pub(crate) struct Options {
     pub metadata: BTreeMap<String, String>,
     /// For a root.
     pub budget: Option<Budget>,
+    pub external: bool,
     /// For a member: whether it needs an approved plan, and the repository for its worktree.
     pub needs_plan: bool,
     pub origin: Option<Origin>,

@@ -1,9 +1,14 @@
 //! The calls that a thread takes from the host and from other machines.
 
+use std::sync::Arc;
+
 use super::{Admitted, Draft, NewThread, call::calls};
-use crate::domain::{
-    ApprovalId, Budget, Changes, Delivery, Discarded, ItemId, Kept, Scope, Sender, Status,
-    ThreadId, Timestamp, TurnId, tools::Activity,
+use crate::{
+    domain::{
+        ApprovalId, Budget, Changes, Delivery, Discarded, ItemId, Kept, Left, Scope, Sender,
+        Status, ThreadId, Timestamp, TurnId, tools::Activity,
+    },
+    machine::record::ItemRecord,
 };
 
 calls! {
@@ -24,6 +29,8 @@ calls! {
         CheckIdle -> (),
         GetChildren -> Vec<ThreadId>,
         GetActivity -> Activity,
+        BeginCall -> TurnId,
+        EndCall -> Handed,
         CatchUp -> (),
         WindDown -> WoundDown,
     }
@@ -107,6 +114,29 @@ pub(crate) struct GetChildren;
 
 #[derive(Debug, Clone)]
 pub(crate) struct GetActivity;
+
+/// To an external thread: starts the turn of one tool call.
+#[derive(Debug, Clone)]
+pub(crate) struct BeginCall;
+
+/// Ends that turn. It covers what is pending, unless nobody waits for the call any more.
+#[derive(Debug, Clone)]
+pub(crate) struct EndCall {
+    pub turn: TurnId,
+    pub is_given_up: bool,
+    pub is_wait: bool,
+}
+
+/// What an external thread's agent is handed with a tool's result.
+#[derive(Debug, Clone)]
+pub(crate) struct Handed {
+    pub items: Vec<Arc<ItemRecord>>,
+    pub has_more: bool,
+    /// Whether the tool itself has covered items.
+    pub has_read: bool,
+    pub team_rests: bool,
+    pub left: Vec<Left>,
+}
 
 /// Does nothing. Its reply proves that the thread has handled every earlier letter.
 #[derive(Debug, Clone)]

@@ -25,6 +25,9 @@ pub(crate) struct Profile {
     pub team: Option<TeamRef>,
     /// The agents of its ancestors, whose permissions bound its own.
     pub ancestors: Vec<String>,
+    /// Whether it is a root whose agent runs elsewhere: see `thread/rules/external.rs`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub external: bool,
     pub cwd: Option<PathBuf>,
     pub worktree: Option<Worktree>,
     /// The user's directory that `cwd` stands for, if that is in its own worktree or an ancestor's.
@@ -46,6 +49,7 @@ impl Profile {
             depth: 0,
             team: None,
             ancestors: Vec::new(),
+            external: false,
             cwd: None,
             worktree: None,
             project: None,

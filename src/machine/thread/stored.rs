@@ -144,7 +144,7 @@ impl Thread {
             _ if self.holds.is_parked() => Status::Parked,
             _ if self.approvals.is_blocked() => Status::Blocked,
             _ if self.turns.is_running() => Status::Working,
-            _ if self.inbox.has_waking() => Status::Starting,
+            _ if self.inbox.has_waking() && !self.profile.external => Status::Starting,
             _ if self.is_waiting() => Status::Waiting,
             Life::Spawned | Life::Live => Status::Idle,
         }

@@ -54,7 +54,10 @@ impl Thread {
     pub(super) fn on_turn_wanted(&mut self, thread: ThreadId, ticket: u64, cx: &mut Cx<'_>) {
         let signal = match self.as_root().grant_turn(cx.policy) {
             Ok(()) => ThreadSignal::TurnGranted { ticket },
-            Err(bound) => ThreadSignal::TurnRefused { ticket, bound: StoredBound(bound) },
+            Err(bound) => {
+                self.note_refusal_if_external(thread, bound, cx);
+                ThreadSignal::TurnRefused { ticket, bound: StoredBound(bound) }
+            }
         };
         self.signal(thread, signal, cx);
     }

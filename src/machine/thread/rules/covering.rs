@@ -40,6 +40,9 @@ impl Thread {
     }
 
     fn try_to_end(&mut self, wait: &Wait, cx: &mut Cx<'_>) -> Result<Replied<WaitResult>> {
+        if self.profile.external {
+            return self.try_to_end_external(wait, cx);
+        }
         let turn = self.turns.active()?;
         let Some(end) = self.waits.end_of(wait, self.awaited_children(), &self.inbox, cx.now)?
         else {

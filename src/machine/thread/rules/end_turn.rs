@@ -61,6 +61,11 @@ impl Thread {
         let can_run_again = self.life.takes_work();
         match consequence {
             Consequence::Done(reply) => self.complete(&turn, reply, cx),
+            // Its turn was one call, which only its agent can make again.
+            _ if self.profile.external => {
+                let entries = self.inbox.untake_all();
+                self.return_items(entries, id, None, cx);
+            }
             Consequence::Postponed(_) if can_run_again => self.run_again(id, None, cx),
             Consequence::Failed(error) if can_run_again => self.run_again(id, Some(error), cx),
             Consequence::Failed(_) | Consequence::TimedOut => {

@@ -124,6 +124,8 @@ impl Thread {
             ThreadCall::CheckIdle(_, caller) => caller.reply(self.check_idle(), cx),
             ThreadCall::GetChildren(_, caller) => caller.reply(Ok(self.parent.children()), cx),
             ThreadCall::GetActivity(_, caller) => caller.reply(Ok(self.activity()), cx),
+            ThreadCall::BeginCall(_, caller) => caller.reply(self.begin_call(cx), cx),
+            ThreadCall::EndCall(end, caller) => caller.reply(self.end_call(end, caller.id, cx), cx),
             ThreadCall::CatchUp(_, caller) => caller.reply(Ok(()), cx),
             ThreadCall::WindDown(call, caller) => {
                 caller.reply_or_defer(Ok(self.wind_down(call.deadline, &caller, cx)), cx);
@@ -211,6 +213,7 @@ impl Thread {
         cx: &mut Cx<'_>,
     ) {
         match signal {
+            ThreadSignal::Deliver(draft) if self.leaves_to_host(&draft) => {}
             ThreadSignal::Deliver(draft) => {
                 self.deliver(*draft, cx);
             }

@@ -14,13 +14,15 @@
 //!
 //! What a turn can do on the way is in [`spawn`], [`teams`], [`questions`], [`covering`] and
 //! [`steering`]. What can hold it up or end it is in [`budget`], [`control`] and [`stop`]. What
-//! its agent does between turns is in [`session`].
+//! its agent does between turns is in [`session`]. How a thread that cannot be woken differs is in
+//! [`external`].
 
 mod admit;
 mod budget;
 mod control;
 mod covering;
 mod end_turn;
+mod external;
 mod input;
 mod outcome;
 mod questions;

@@ -78,6 +78,10 @@ impl Thread {
         reply: &Text,
         cx: &mut Cx<'_>,
     ) -> bool {
+        // An external thread's turn is over before its agent has seen the question.
+        if self.profile.external {
+            return false;
+        }
         let questions = self.open_questions(entries);
         for question in &questions {
             let name = self.name_for(question);

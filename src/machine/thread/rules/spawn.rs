@@ -29,9 +29,13 @@ use crate::{
 
 /// Creates a thread that has no parent.
 pub(crate) fn create_root(agent: String, options: Options, cx: &mut Cx<'_>) -> Result<ThreadId> {
-    cx.policy.check_agent(&agent)?;
+    if options.external {
+        check_name(&agent, true)?;
+    } else {
+        cx.policy.check_agent(&agent)?;
+    }
     check_options(&options, true)?;
-    let Options { name, model, mode, cwd, metadata, budget, .. } = options;
+    let Options { name, model, mode, cwd, metadata, budget, external, .. } = options;
     if let Some(budget) = &budget {
         budget.validate()?;
     }
@@ -40,7 +44,7 @@ pub(crate) fn create_root(agent: String, options: Options, cx: &mut Cx<'_>) -> R
     record.session.model = model;
     record.session.mode = mode;
     record.root.budget = budget;
-    let profile = Profile { name, cwd, metadata, ..Profile::root(id, agent, cx.now) };
+    let profile = Profile { name, cwd, metadata, external, ..Profile::root(id, agent, cx.now) };
     create(profile, record, Vec::new(), cx);
     Ok(id)
 }
@@ -146,6 +150,8 @@ impl Thread {
         cx: &mut Cx<'_>,
     ) -> Profile {
         let parent = &*self.profile;
+        // An external agent has no policy here, and so bounds nobody's.
+        let parents_agent = (!parent.external).then_some(&parent.agent);
         let mut child = Profile {
             id: ThreadId(cx.ids.next()),
             name: options.name.clone(),
@@ -154,7 +160,8 @@ impl Thread {
             root: parent.root,
             depth: parent.depth + 1,
             team,
-            ancestors: parent.ancestors.iter().chain([&parent.agent]).cloned().collect(),
+            ancestors: parent.ancestors.iter().chain(parents_agent).cloned().collect(),
+            external: false,
             cwd: options.cwd.clone().or_else(|| parent.cwd.clone()),
             worktree: None,
             project: if options.cwd.is_none() { parent.project.clone() } else { None },

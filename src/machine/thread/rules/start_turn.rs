@@ -47,6 +47,7 @@ impl Thread {
         let is_held = self.holds.is_paused()
             || self.holds.is_parked()
             || self.approvals.is_blocked()
+            || self.profile.external
             || cx.holds_turns;
         if self.life.stage() != Life::Live || self.turns.is_running() || is_held {
             return None;

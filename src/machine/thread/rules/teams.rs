@@ -113,6 +113,7 @@ impl Thread {
     }
 
     pub(super) fn on_at_work(&mut self, members: BTreeSet<ThreadId>, cx: &mut Cx<'_>) {
+        self.note_rest_if_external(&members);
         self.lead.on_at_work(members);
         if !self.lead.nobody_is_at_work() {
             self.withdraw(&Topic::Rest, cx);
