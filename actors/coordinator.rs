@@ -15,7 +15,7 @@ use crate::{
         },
         record::{Leading, Profile, TeamRef},
     },
-    provider::{Briefing, TeamSnapshot, Tools},
+    provider::{Briefing, TeamSnapshot, ToolHost},
 };
 
 impl Coordinator for System {
@@ -38,7 +38,7 @@ impl Coordinator for System {
         .boxed()
     }
 
-    fn tools(self: Arc<Self>, turn: TurnId, scope: TurnScope) -> Tools {
+    fn tools(self: Arc<Self>, turn: TurnId, scope: TurnScope) -> Arc<dyn ToolHost> {
         (self.settings.bind_tools)(self, turn, scope)
     }
 

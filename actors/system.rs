@@ -20,7 +20,7 @@ use crate::{
         Agents, Cx, Policy, Step,
         message::{Letter, ThreadInput},
     },
-    provider::{AnyProvider, Tools},
+    provider::{AnyProvider, ToolHost},
     store::{Commit, Location, Purpose, Store},
     support::{Clock, Tasks, Watchers},
 };
@@ -41,7 +41,7 @@ pub(crate) struct Settings {
     /// New ids are above this one.
     pub ids_after: u64,
     /// Binds the tools to a turn. They live a layer above this one.
-    pub bind_tools: fn(Arc<System>, TurnId, TurnScope) -> Tools,
+    pub bind_tools: fn(Arc<System>, TurnId, TurnScope) -> Arc<dyn ToolHost>,
 }
 
 pub(crate) struct System {

@@ -72,13 +72,13 @@ pub mod testing;
 mod workspace;
 
 pub use domain::{
-    Action, Address, AgentInfo, Approval, ApprovalId, Budget, BudgetBound, Changes, Covered,
-    Delivery, Discarded, DropReason, Envelope, Error, Event, EventKind, Initiator, Item, ItemId,
-    ItemInfo, ItemKind, ItemState, Kept, Left, LeftKind, Limit, Mail, Member, NewTask, Outcome,
-    OutcomeStatus, ParkReason, Permissions, Priority, Progress, Provenance, Recovery, Result,
-    Route, Scope, Sender, Skipped, Spent, Status, Task, TaskId, TaskStatus, TeamId, TeamInfo,
-    TeamStatus, ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, TurnStatus, Usage,
-    Verdict, Worktree, WorktreeStart,
+    Action, ActionKind, Address, AgentInfo, Approval, ApprovalId, Budget, BudgetBound, Changes,
+    Covered, Delivery, Diff, Discarded, DropReason, Entry, EntryKind, Envelope, Error, Event,
+    EventKind, Initiator, Item, ItemId, ItemInfo, ItemKind, ItemState, Kept, Left, LeftKind, Limit,
+    Mail, Member, NewTask, Outcome, OutcomeStatus, ParkReason, Permissions, Priority, Progress,
+    Provenance, Recovery, Result, Route, Scope, Sender, Skipped, Spent, Status, Task, TaskId,
+    TaskStatus, TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo, Timestamp, ToolStatus, ToolUse,
+    TurnEnd, TurnId, TurnInfo, TurnStatus, Usage, Verdict, Worktree, WorktreeStart,
 };
 /// The version of the crate whose registry [`Runtime::register_metrics`] takes.
 pub use prometheus_client;

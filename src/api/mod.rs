@@ -98,6 +98,7 @@ mod fate;
 mod runtime;
 mod teams;
 mod threads;
+mod transcript;
 
 pub use common::{ApiError, Cause, Done, HistoryQuery, Nothing, Page, PageQuery};
 pub use fate::Fate;
@@ -110,3 +111,4 @@ pub use threads::{
     Cover, Force, LeftNow, NewChild, NewThread, Prompt, Reach, RequestQuery, RequestState,
     Requested, Retried, Retry, Setting, Spawned, Stopping, ThreadQuery,
 };
+pub use transcript::{Transcript, TranscriptQuery};

@@ -18,22 +18,77 @@ words! {
     }
 }
 
+words! {
+    /// What sort of thing an action is, as far as its agent says.
+    ActionKind {
+        /// It reads or searches files.
+        Read = "read",
+        /// It writes, changes or moves files.
+        Edit = "edit",
+        /// It deletes files.
+        Delete = "delete",
+        /// It runs a command.
+        Command = "command",
+        /// It gets something from the network.
+        Fetch = "fetch",
+        /// Anything else, such as a tool of an MCP server.
+        Other = "other",
+    }
+}
+
+impl ActionKind {
+    fn unknown() -> Self {
+        Self::Other
+    }
+}
+
 /// Something that an agent wants permission for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Action {
     /// One line for a person. It is the agent's text.
     pub title: String,
-    /// All that a person needs to judge it, such as the command or the edit.
+    /// All that a person needs to judge it: a unified diff, a command, or `key: value` lines.
     pub detail: String,
     /// Whether it changes nothing, and so needs no approved plan.
     pub read_only: bool,
+    /// What sort of thing it is.
+    #[serde(default = "ActionKind::unknown")]
+    pub kind: ActionKind,
+    /// Whether it names a path outside the thread's directory. If not, a command may still reach one.
+    #[serde(default)]
+    pub outside: bool,
+    /// For programs: the JSON that an ACP agent sent as its input. It is empty for any other agent,
+    /// and if it is longer than 64 KiB.
+    #[serde(default)]
+    pub input: String,
 }
 
 impl Action {
     /// An action that may change something.
     pub fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), detail: String::new(), read_only: false }
+        Self {
+            title: title.into(),
+            detail: String::new(),
+            read_only: false,
+            kind: ActionKind::Other,
+            outside: false,
+            input: String::new(),
+        }
+    }
+
+    /// Sets the kind.
+    #[must_use]
+    pub fn kind(mut self, kind: ActionKind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    /// Says that it names a path outside the thread's directory.
+    #[must_use]
+    pub fn outside(mut self) -> Self {
+        self.outside = true;
+        self
     }
 
     /// Sets the detail.

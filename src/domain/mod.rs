@@ -30,6 +30,7 @@ mod address;
 mod agent;
 mod approval;
 mod budget;
+mod clip;
 mod error;
 mod event;
 mod id;
@@ -37,18 +38,21 @@ mod item;
 mod left;
 mod limits;
 mod name;
+mod readable;
 mod surrogates;
 mod team;
 mod thread;
 mod time;
 pub(crate) mod tools;
+pub(crate) mod transcript;
 mod turn;
 mod worktree;
 
 pub use address::Address;
 pub use agent::AgentInfo;
-pub use approval::{Action, Approval, Permissions, Verdict};
+pub use approval::{Action, ActionKind, Approval, Permissions, Verdict};
 pub use budget::{Budget, BudgetBound, Spent};
+pub(crate) use clip::{Clipper, before_cut, clip, clip_title, cut_mark, suffix};
 pub(crate) use error::excerpt;
 pub use error::{Error, Result};
 pub use event::{Event, EventKind};
@@ -62,6 +66,7 @@ pub use left::{Changes, Left, LeftKind};
 pub use limits::Limit;
 pub(crate) use limits::Limits;
 pub(crate) use name::{LEAD, check_name};
+pub(crate) use readable::readable;
 #[cfg(feature = "acp")]
 pub(crate) use surrogates::escaped_unit;
 pub(crate) use surrogates::mend_surrogates;
@@ -69,11 +74,12 @@ pub use team::{Member, NewTask, Priority, Task, TaskStatus, TeamInfo, TeamStatus
 pub use thread::{ParkReason, Recovery, Scope, Status, ThreadInfo};
 pub(crate) use time::Reading;
 pub use time::Timestamp;
+pub use transcript::{Entry, EntryKind, ToolStatus, ToolUse};
 pub use turn::{
     Covered, Envelope, Initiator, Progress, ProviderError, ProviderErrorKind, TurnEnd, TurnInfo,
     TurnStatus, Usage,
 };
-pub use worktree::{Discarded, Kept, Skipped, Worktree, WorktreeStart};
+pub use worktree::{Diff, Discarded, Kept, Skipped, Worktree, WorktreeStart};
 pub(crate) use worktree::{Origin, WorktreeSettings};
 
 /// A body. It is shared, because one body sits in an inbox, a write and a turn at once.

@@ -112,7 +112,8 @@ impl AddAssign for Usage {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Progress {
-    /// More of what the agent is saying.
+    /// More of what the agent is saying. In an event, a mark stands for whatever is over the
+    /// bounds of a [transcript](crate::Thread::transcript).
     Text(String),
     /// The agent uses a tool of its own, such as an editor or a shell. The value is a title.
     Tool(String),

@@ -90,6 +90,24 @@ pub struct Skipped {
     pub reason: String,
 }
 
+/// What a merge of a member's work would change in its lead's directory.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Diff {
+    /// A unified diff, which is empty if there is nothing to merge. It only names a binary file.
+    pub text: String,
+    /// How many bytes are missing from `text`, which has at most 1 MiB of one file and 8 MiB in all.
+    /// A mark in it shows each place.
+    pub cut: usize,
+    /// Every file that would change, from the top of the repository.
+    pub files: Vec<String>,
+    /// The files for which a merge would be refused. If there are any, `text` and `files` are the
+    /// member's own changes, since it began or was last merged.
+    pub conflicts: Vec<String>,
+    /// What the member's worktree has that a merge would not bring.
+    pub skipped: Vec<Skipped>,
+}
+
 /// A member's uncommitted work that cleanup removed, as it was told to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]

@@ -33,7 +33,7 @@ use crate::{
         message::attempt::{Dispatch, Inspection, Report, SessionSpec},
         record::Profile,
     },
-    provider::{Briefing, Tools},
+    provider::{Briefing, ToolHost},
 };
 
 pub(crate) trait Executor: Send + Sync {
@@ -88,7 +88,7 @@ pub(crate) trait Coordinator: Send + Sync {
 
     fn read_turn<'a>(&'a self, turn: &'a Dispatch) -> BoxFuture<'a, Result<TurnTexts>>;
 
-    fn tools(self: Arc<Self>, turn: TurnId, scope: TurnScope) -> Tools;
+    fn tools(self: Arc<Self>, turn: TurnId, scope: TurnScope) -> Arc<dyn ToolHost>;
 
     /// The worktree that a thread works in, its own or an ancestor's, if any. Then the one that that
     /// worktree's lead works in, and so on.

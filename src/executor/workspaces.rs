@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 
 use super::Coordinator;
 use crate::{
-    domain::{Changes, Origin, Result, tools::Merged},
+    domain::{Changes, Diff, Origin, Result, tools::Merged},
     machine::record::Profile,
     workspace::{Generation, Site, Sweep, Swept},
 };
@@ -27,6 +27,9 @@ pub(crate) trait Workspaces: Send + Sync {
 
     /// The same, at the end of its member's turn. The files are saved, for `prepare` to restore.
     fn save(&self, site: Site) -> BoxFuture<'_, Result<Changes>>;
+
+    /// What `merge` would change.
+    fn diff(&self, site: Site) -> BoxFuture<'_, Result<Diff>>;
 
     fn merge(&self, site: Site) -> BoxFuture<'_, Result<Merged>>;
 

@@ -22,6 +22,7 @@ mod recap;
 pub(crate) mod render;
 mod reporter;
 mod steer;
+mod tools;
 mod turn;
 
 use std::{
@@ -33,13 +34,16 @@ use std::{
 pub(crate) use briefing::{Briefing, TeamSnapshot};
 pub(crate) use erased::{AnyProvider, AnySession};
 pub(crate) use progress::ProgressBuffer;
+pub use progress::RunningTool;
 pub(crate) use recap::{ChildSummary, Recap};
 pub use reporter::Reporter;
 pub use steer::Steer;
 pub(crate) use steer::Steering;
 pub use tokio_util::sync::CancellationToken;
-pub(crate) use turn::{ToolHost, TurnParts};
-pub use turn::{Tools, Turn};
+pub(crate) use tools::ToolHost;
+pub use tools::Tools;
+pub use turn::Turn;
+pub(crate) use turn::TurnParts;
 
 use crate::domain::ThreadId;
 pub use crate::domain::{ProviderError, ProviderErrorKind};

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::domain::prefix;
+use crate::domain::{Clipper, clip_title};
 
 /// The most bytes in one message.
 const SAID_BYTES: usize = 256 << 10;
@@ -41,8 +41,7 @@ type Redact = Box<dyn Fn(&str) -> String + Send>;
 
 #[derive(Default)]
 struct Held {
-    said: String,
-    was_cut: bool,
+    said: Clipper<SAID_BYTES>,
     redact: Option<Redact>,
     totals: Vec<f64>,
     /// All that the session has given, and how many of them have been taken.
@@ -52,15 +51,10 @@ struct Held {
 
 impl Reporter {
     /// Passes on text that the agent says after its turn has ended. Pieces that come within a second
-    /// of each other are joined into one message, of at most 256 KiB. The parent is woken with it,
-    /// and the host gets [`SaidAfterTurn`](crate::EventKind::SaidAfterTurn).
+    /// of each other are joined into one message, which keeps 256 KiB of its start and its end. The
+    /// parent is woken with it, and the host gets [`SaidAfterTurn`](crate::EventKind::SaidAfterTurn).
     pub fn say(&self, text: &str) {
-        let held = &mut *self.0.held.lock();
-        if !held.was_cut {
-            let kept = prefix(text, SAID_BYTES - held.said.len());
-            held.was_cut = kept.len() < text.len();
-            held.said.push_str(kept);
-        }
+        self.0.held.lock().said.push(text);
         self.0.spoken.notify_one();
     }
 
@@ -68,10 +62,10 @@ impl Reporter {
     /// [`SessionWarning`](crate::EventKind::SessionWarning). The same warning is given only once,
     /// and no more than 16 in all.
     pub fn warn(&self, cause: &str) {
-        let cause = prefix(cause, WARNING_BYTES);
+        let cause = clip_title(cause.to_owned(), WARNING_BYTES);
         let warnings = &mut self.0.held.lock().warnings;
-        if warnings.len() < WARNINGS && !warnings.iter().any(|given| given == cause) {
-            warnings.push(cause.to_owned());
+        if warnings.len() < WARNINGS && !warnings.contains(&cause) {
+            warnings.push(cause);
             self.0.reported.notify_one();
         }
     }
@@ -109,12 +103,9 @@ impl Reporter {
 
     pub(crate) fn take_said(&self) -> Option<String> {
         let held = &mut *self.0.held.lock();
-        let mut said = std::mem::take(&mut held.said);
+        let mut said = std::mem::take(&mut held.said).finish();
         if let Some(redact) = &held.redact {
             said = redact(&said);
-        }
-        if std::mem::take(&mut held.was_cut) {
-            said.push_str(&format!("\n[cut at {} KiB]", SAID_BYTES >> 10));
         }
         let said = said.trim();
         (!said.is_empty()).then(|| said.to_owned())

@@ -1,19 +1,13 @@
 //! What a provider is handed for one turn.
 
-use std::{
-    any::Any,
-    fmt,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
-use futures::{future::BoxFuture, stream::BoxStream};
-use serde_json::Value;
+use futures::stream::BoxStream;
 
-use super::{Briefing, CancellationToken, ProgressBuffer, Steer, Steering, render};
-use crate::domain::{
-    Action, Envelope, Error, Mail, Permissions, Progress, Result,
-    tools::{AnyOutput, Tool, list::ToolCall},
+use super::{
+    Briefing, CancellationToken, ProgressBuffer, RunningTool, Steer, Steering, Tools, render,
 };
+use crate::domain::{Action, Envelope, Mail, Permissions, Progress, Result, ToolStatus, ToolUse};
 
 /// One turn: why it runs, what to tell the model, and the tools bound to it. Clones are cheap.
 #[derive(Debug, Clone)]
@@ -43,7 +37,6 @@ pub(crate) struct TurnParts {
     pub steering: Arc<Steering>,
     pub tools: Tools,
     pub cancellation: CancellationToken,
-    pub progress: Arc<ProgressBuffer>,
 }
 
 impl From<TurnParts> for Turn {
@@ -93,7 +86,7 @@ impl Turn {
     ///
     /// Dropping it withdraws the approval.
     pub async fn ask_permission(&self, action: Action) -> Result<bool> {
-        self.tools().0.ask(action).await
+        self.tools().host.ask(action).await
     }
 
     /// The policy that [`ask_permission`](Self::ask_permission) follows: the narrowest of this
@@ -130,51 +123,30 @@ impl Turn {
         &self.shared.parts.cancellation
     }
 
-    /// Reports text, tool use or usage, which become events. It never waits: a flood of text is
-    /// thinned out, and usage is always counted.
+    /// Reports text, tool use or usage, which become events. The first two also go into the
+    /// [transcript](crate::Thread::transcript). It never waits: what is over the transcript's bounds
+    /// is cut and marked, and usage is always counted.
     pub fn report(&self, progress: Progress) {
-        self.shared.parts.progress.push(progress);
-    }
-}
-
-/// Whatever carries out a turn's tool calls.
-pub(crate) trait ToolHost: Send + Sync {
-    fn call(&self, call: ToolCall) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>>;
-    fn ask(&self, action: Action) -> BoxFuture<'_, Result<bool>>;
-    /// Whether the runtime that started the turn has shut down, or has been dropped.
-    fn has_halted(&self) -> bool;
-}
-
-/// The tools of one turn. Holding this value is the caller's proof of who it is.
-#[derive(Clone)]
-pub struct Tools(pub(crate) Arc<dyn ToolHost>);
-
-impl Tools {
-    /// Calls a tool.
-    ///
-    /// # Cancel safety
-    ///
-    /// A call that is dropped covers nothing. Anything else that it does may still happen, and the
-    /// turn does not end before it has.
-    pub async fn call<T: Tool>(&self, tool: T) -> Result<T::Output> {
-        let output: Box<dyn Any + Send> = self.0.call(tool.erase()).await?;
-        let wrong = |_| Error::ActorFailed(format!("{} returned another tool's result", T::NAME));
-        output.downcast().map(|output| *output).map_err(wrong)
+        if let Progress::Tool(title) = &progress {
+            let call = ToolUse::new(title.clone(), String::new(), ToolStatus::Reported);
+            RunningTool::record(self.progress(), call);
+        }
+        self.progress().report(progress);
     }
 
-    /// Calls a tool as a model does: by [name](crate::tools::definitions), with JSON. Show an
-    /// error's message to the model, because it says what to do instead.
-    ///
-    /// A value of the wrong type is understood if it has one clear meaning, as `"true"` has.
-    ///
-    /// It is as cancel-safe as [`call`](Self::call).
-    pub async fn call_json(&self, name: &str, arguments: Value) -> Result<Value> {
-        Ok(self.0.call(ToolCall::parse(name, arguments)?).await?.as_ref().to_json())
+    /// Like reporting [`Progress::Tool`], but the transcript also gets the call's arguments, as text
+    /// for a person, and then its result. teamwake's own [tools](Self::tools) record themselves.
+    pub fn begin_tool(
+        &self,
+        title: impl Into<String>,
+        arguments: impl Into<String>,
+    ) -> RunningTool {
+        let call = ToolUse::new(title.into(), arguments.into(), ToolStatus::Running);
+        self.progress().report(Progress::Tool(call.title.clone()));
+        RunningTool::begin(self.progress(), call)
     }
-}
 
-impl fmt::Debug for Tools {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tools").finish_non_exhaustive()
+    pub(crate) fn progress(&self) -> &Arc<ProgressBuffer> {
+        &self.tools().progress
     }
 }

@@ -27,7 +27,7 @@ use crate::{
         },
         record::Topic,
     },
-    provider::render,
+    provider::{Tools, render},
 };
 
 /// Some agents give up on a tool that is silent for a minute.
@@ -271,14 +271,18 @@ impl External {
         match work {
             Work::Tool(call) => {
                 let scope = TurnScope::new(Arc::new(NoSlot));
-                let tools = tools::bind(self.system.clone(), turn, scope.clone());
-                let calling = async { Ok(tools.0.call(call?).await?.as_ref().to_json()) };
+                let host = tools::bind(self.system.clone(), turn, scope.clone());
+                let tools = Tools { host, progress: Arc::default() };
+                let calling = async { Ok(tools.call_and_record(call?).await?.as_ref().to_json()) };
                 let result = tokio::select! {
                     biased;
                     () = reply.closed() => Err(Error::TurnOver),
                     result = calling => result,
                 };
                 scope.end_calls().await;
+                tools
+                    .progress
+                    .flush(|notes| self.system.report(self.id, Report::Progress(turn, notes)));
                 let handed = end(reply.is_closed(), false).await?;
                 let has_items = handed.has_read;
                 let news = Some(self.read(handed).await?).filter(|news| !news.items.is_empty());

@@ -3,6 +3,7 @@
 mod budget;
 mod builder;
 pub mod calls;
+mod diff;
 mod external;
 mod family;
 mod history;
@@ -13,6 +14,7 @@ mod sending;
 mod team;
 mod thread;
 mod tools;
+mod transcript;
 mod worktrees;
 
 use std::{fmt, sync::Arc, time::Duration};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 
-use super::{Raised, RequestInfo, budget, calls, family, history, listing};
+use super::{Raised, RequestInfo, budget, calls, family, history, listing, transcript};
 use crate::{
     actors::System,
     domain::{
@@ -13,10 +13,7 @@ use crate::{
     },
     machine::message::{
         Control,
-        to_thread::{
-            ApplyControl, Cover, GetActivity, GetChildren, SetBudget, SetMode, SetModel, Steer,
-            Stop,
-        },
+        to_thread::{ApplyControl, Cover, GetChildren, SetBudget, SetMode, SetModel, Steer, Stop},
     },
 };
 
@@ -32,6 +29,10 @@ pub struct Thread {
 impl Thread {
     pub(super) fn new(system: &Arc<System>, id: ThreadId) -> Self {
         Self { id, system: system.clone() }
+    }
+
+    pub(super) fn system(&self) -> &Arc<System> {
+        &self.system
     }
 
     /// Its id, by which [`Runtime::thread`](super::Runtime::thread) finds it after a restart.
@@ -51,7 +52,7 @@ impl Thread {
 
     /// What it has been doing lately.
     pub async fn activity(&self) -> Result<Activity> {
-        self.system.call(self.id, GetActivity).await
+        transcript::activity(&self.system, self.id, None).await
     }
 
     /// What would be left undone if its work ended now. Unlike an outcome's list, this one follows

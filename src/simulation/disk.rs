@@ -92,6 +92,7 @@ impl Disk {
             Write::Outcome(..)
             | Write::TurnStart(_)
             | Write::TurnEnd(..)
+            | Write::Transcript(..)
             | Write::TeamName(..)
             | Write::Led(..)
             | Write::Key(..) => {}

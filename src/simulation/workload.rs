@@ -163,7 +163,10 @@ pub fn agent_acts(world: &mut World) {
         }
         (21, _) => {
             let usage = Progress::Usage(Usage::new(1, 1, 0.0));
-            world.report(turn.thread, Report::Progress(turn, vec![usage]));
+            world.report(
+                turn.thread,
+                Report::Progress(turn, vec![crate::domain::transcript::Note::Progress(usage)]),
+            );
             return;
         }
         _ => {

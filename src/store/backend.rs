@@ -57,6 +57,10 @@ impl Range {
         Self { keys_only: true, ..self }
     }
 
+    pub fn backwards(self) -> Self {
+        Self { backwards: true, ..self }
+    }
+
     pub fn last_only(self) -> Self {
         Self { limit: 1, backwards: true, ..self }
     }

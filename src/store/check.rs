@@ -8,7 +8,7 @@ use super::{
     format::{self, KEY_BYTES, Table, damaged, decode, number},
 };
 use crate::{
-    domain::{Approval, ApprovalId, Event, ItemId, Result, TaskId, TeamId, ThreadId},
+    domain::{Approval, ApprovalId, Event, ItemId, Result, TaskId, TeamId, ThreadId, TurnId},
     machine::record::{BodyId, ThreadRecord, Write},
 };
 
@@ -41,6 +41,9 @@ pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
         Table::Outcomes => Write::Outcome(thread()?.item(number(key, 1)?), decode(row)?),
         Table::Turns if number(key, 2)? == 0 => Write::TurnStart(decode(row)?),
         Table::Turns => Write::TurnEnd(thread()?.turn(number(key, 1)?), decode(row)?),
+        Table::Transcripts => {
+            Write::Transcript(thread()?.turn(number(key, 1)?), number(key, 2)?, decode(row)?)
+        }
         Table::Teams => Write::Team(decode(row)?),
         Table::TeamNames => Write::TeamName(thread()?, decode(row)?),
         Table::Members => Write::Member(team()?, decode(row)?),
@@ -154,6 +157,8 @@ enum Need {
     LoadedByThread { item: ItemId, is_settled: bool },
     /// The approval's thread has a record that lists it.
     AwaitedByThread(ApprovalId),
+    /// The turn's thread has a record that counts it.
+    StartedByThread(TurnId),
     /// Something that is known without reading another row.
     Fact(bool),
 }
@@ -188,6 +193,8 @@ enum Problem {
     WrongOpenMark(TaskId),
     #[error("no thread waits for {0}")]
     NotAwaited(ApprovalId),
+    #[error("a transcript has entries of {0}, which no thread has started")]
+    NeverStarted(TurnId),
 }
 
 impl Link {
@@ -280,6 +287,10 @@ fn links_of(write: &Write, last_id: u64, is_migrated: bool) -> Vec<Link> {
                 links.push(Link::new(Problem::WrongOpenMark(id)).needs(mark).unless_erased(team.0));
             }
         }
+        Write::Transcript(turn, ..) => {
+            let link = Link::new(Problem::NeverStarted(*turn)).needs(Need::StartedByThread(*turn));
+            links.push(link.unless_erased(turn.thread.0));
+        }
         Write::Approval(id, _) => {
             links.push(Link::new(Problem::NotAwaited(*id)).needs(Need::AwaitedByThread(*id)));
         }
@@ -305,6 +316,7 @@ impl Targets {
                     Need::Row(key) | Need::Mark { key, .. } => keys.insert(key),
                     Need::LoadedByThread { item, .. } => thread_ids.insert(item.thread),
                     Need::AwaitedByThread(approval) => thread_ids.insert(approval.thread),
+                    Need::StartedByThread(turn) => thread_ids.insert(turn.thread),
                     Need::Fact(_) => continue,
                 };
             }
@@ -341,6 +353,9 @@ impl Targets {
             Need::AwaitedByThread(id) => self.threads.get(&id.thread).is_some_and(|thread| {
                 thread.approvals.open.iter().any(|approval| approval.id == *id)
             }),
+            Need::StartedByThread(turn) => {
+                self.threads.get(&turn.thread).is_some_and(|thread| turn.seq <= thread.turns.count)
+            }
             Need::Fact(holds) => *holds,
         }
     }

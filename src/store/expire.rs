@@ -100,7 +100,8 @@ impl Store {
             stream::iter(threads)
                 .map(Ok)
                 .try_for_each_concurrent(THREADS_AT_ONCE, async |(profile, record)| {
-                    self.expire_history(profile.id, record.floor, cutoff).await
+                    self.expire_history(profile.id, record.floor, cutoff).await?;
+                    self.expire_transcript(profile.id, record.turns.count).await
                 })
                 .await?;
         }
@@ -147,6 +148,15 @@ impl Store {
             Ok(if has_expired { Decision::Delete(vec![start, row.0]) } else { Decision::Stop })
         })
         .await
+    }
+
+    /// Deletes the entries of turns that have expired. `turns` is how many the thread had started
+    /// before this call: a later one has rows that must stay.
+    async fn expire_transcript(&self, thread: ThreadId, turns: u64) -> Result<()> {
+        let oldest = self.oldest_turn(thread).await?.unwrap_or(turns + 1);
+        let key = |turn| Table::Transcripts.key(&[thread.0, turn]);
+        let expired = Range::between(key(0), key(oldest)).keys_only();
+        self.sweep(expired, async |row| Ok(Decision::Delete(vec![row.0]))).await
     }
 
     /// What a lead had not read at cleanup stays until its team is purged.

@@ -35,6 +35,8 @@ pub(super) enum Table {
     Outcomes = b'o',
     /// By thread and turn, then 0 for the start and 1 for the end.
     Turns = b'u',
+    /// By thread, turn and the place of the first: consecutive entries.
+    Transcripts = b'v',
     /// By team.
     Teams = b'm',
     /// By lead and team name.
@@ -68,8 +70,27 @@ impl Table {
     pub fn of(key: &[u8]) -> Option<Self> {
         use Table::*;
         let all = [
-            Ids, Threads, Busy, Items, Outcomes, Turns, Teams, TeamNames, Members, Tasks, Children,
-            Approvals, Agents, Erased, Keys, Signals, Events, Bodies, Led, OpenTasks,
+            Ids,
+            Threads,
+            Busy,
+            Items,
+            Outcomes,
+            Turns,
+            Teams,
+            TeamNames,
+            Members,
+            Tasks,
+            Children,
+            Approvals,
+            Agents,
+            Erased,
+            Keys,
+            Signals,
+            Events,
+            Bodies,
+            Led,
+            OpenTasks,
+            Transcripts,
         ];
         all.into_iter().find(|table| key.first() == Some(&(*table as u8)))
     }
@@ -151,6 +172,7 @@ pub(super) fn key(write: &Write) -> Bytes {
             Table::Turns.key(&[start.envelope.thread.0, start.envelope.turn.seq, 0])
         }
         Write::TurnEnd(id, _) => Table::Turns.key(&[id.thread.0, id.seq, 1]),
+        Write::Transcript(id, place, _) => Table::Transcripts.key(&[id.thread.0, id.seq, *place]),
         Write::Team(team) => Table::Teams.key(&[team.id.0]),
         Write::TeamName(lead, team) => Table::TeamNames.named(&[lead.0], &team.name),
         Write::Member(team, member) => Table::Members.named(&[team.0], &member.name),
@@ -189,6 +211,7 @@ pub(super) fn value(write: &Write) -> Result<Option<Bytes>> {
         Write::Outcome(_, record) => encode(record),
         Write::TurnStart(record) => encode(record),
         Write::TurnEnd(_, record) => encode(record),
+        Write::Transcript(_, _, entries) => encode(entries),
         Write::Team(record) => encode(record),
         Write::TeamName(_, record) => encode(record),
         Write::Member(_, record) => encode(record),

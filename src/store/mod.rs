@@ -18,6 +18,7 @@ mod migrate;
 mod purge;
 mod read;
 mod tally;
+mod transcript;
 mod watchdog;
 mod writer;
 
@@ -37,6 +38,7 @@ pub(crate) use read::Backlog;
 pub(crate) use tally::Tally;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
+pub(crate) use transcript::Cursor;
 use watchdog::{Watchdog, Watched};
 use writer::{Job, Writer};
 

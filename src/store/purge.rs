@@ -93,6 +93,17 @@ impl Store {
 /// that it stands for, and a text after the row that it belongs to.
 fn rows_of(id: u64) -> impl Iterator<Item = Range> {
     use Table::*;
-    let tables = [Items, Outcomes, Turns, Children, TeamNames, Members, OpenTasks, Tasks, Bodies];
+    let tables = [
+        Items,
+        Outcomes,
+        Turns,
+        Transcripts,
+        Children,
+        TeamNames,
+        Members,
+        OpenTasks,
+        Tasks,
+        Bodies,
+    ];
     tables.into_iter().map(move |table| table.under(&[id]))
 }

@@ -80,7 +80,7 @@ impl ScriptedProvider {
             loop {
                 let mut found = None;
                 self.script.send_if_modified(|script| {
-                    script.waiting.retain(|turn| !turn.tools().0.has_halted());
+                    script.waiting.retain(|turn| !turn.tools().host.has_halted());
                     if let Some(at) = script.waiting.iter().position(&wanted) {
                         found = script.waiting.remove(at);
                     }

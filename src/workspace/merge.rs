@@ -59,7 +59,7 @@ pub(super) fn named(paths: &Paths) -> Vec<String> {
     named
 }
 
-fn skipped(work: &Work) -> Vec<Skipped> {
+pub(super) fn skipped(work: &Work) -> Vec<Skipped> {
     let each = work.left_out.iter().take(NAMED).map(|(path, why)| Skipped {
         path: path.to_string_lossy().into(),
         reason: why.reason().into(),

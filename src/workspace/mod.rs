@@ -5,6 +5,7 @@
 //! | is planned, from the lead's files | `start` |
 //! | is made, or made again | `prepare`, with `given` |
 //! | is looked at after each turn | `inspect`, with `work`, `history` and `sorter` |
+//! | is shown to a person | `diff` |
 //! | is merged | `merge`, which lists its steps |
 //! | is removed | `sweep` |
 //!
@@ -12,6 +13,7 @@
 //! repeat after a crash.
 
 mod command;
+mod diff;
 mod files;
 mod git;
 mod given;
@@ -29,6 +31,7 @@ mod sweep;
 mod unfinished;
 mod work;
 
+pub(crate) use diff::diff;
 pub(crate) use inspect::{save, unmerged};
 pub(crate) use merge::merge;
 pub(crate) use prepare::{Generation, check_out, furnish, generation};

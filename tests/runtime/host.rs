@@ -51,7 +51,7 @@ async fn events_resume_from_any_number_without_gaps() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_flood_of_progress_is_thinned_and_its_usage_is_counted() {
+async fn a_flood_of_progress_is_joined_and_its_usage_is_counted() {
     let rig = Rig::new().await;
     let (thread, _, turn) = rig.root().await;
     for _ in 0..10_000 {
@@ -65,7 +65,7 @@ async fn a_flood_of_progress_is_thinned_and_its_usage_is_counted() {
         EventKind::Progress { progress: Progress::Text(text), .. } => text.len(),
         _ => 0,
     };
-    assert_eq!(rig.events().await.iter().map(text).sum::<usize>(), 8192);
+    assert_eq!(rig.events().await.iter().map(text).sum::<usize>(), 1_000_000);
 }
 
 #[tokio::test(start_paused = true)]

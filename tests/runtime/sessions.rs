@@ -198,7 +198,7 @@ async fn an_agent_that_never_stops_talking_wakes_its_parent_only_so_often() {
     for _ in 0..8 {
         talkative.say(alice, &"x".repeat(1 << 20));
         let woken = rig.turn(lead).await;
-        assert!(woken.texts()[0].ends_with("[cut at 256 KiB]"));
+        assert!(woken.texts()[0].contains(" bytes cut …]"));
         woken.reply("").await;
     }
     talkative.say(alice, "and more");

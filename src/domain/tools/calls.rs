@@ -173,13 +173,17 @@ tool! {
 }
 
 tool! {
-    /// Lead only. See what one member has been doing lately, without disturbing it.
+    /// Lead only. See what one member has said and done lately, with its tool calls and their
+    /// results, without disturbing it.
     TeamView = "team_view" -> Activity;
     required {
         /// The member's name.
         member: String,
     }
-    optional {}
+    optional {
+        /// To look further back: the `earlier` of the last result.
+        before: u64,
+    }
 }
 
 tool! {

@@ -125,7 +125,8 @@ pub(crate) mod list {
     macro_rules! tool_list {
         ($($tool:ident: $effect:ident,)+) => {
             /// A call to any tool.
-            #[derive(Debug)]
+            #[derive(Debug, Serialize)]
+            #[serde(untagged)]
             pub enum ToolCall {
                 $($tool($tool),)+
             }

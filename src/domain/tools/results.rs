@@ -75,8 +75,11 @@ results! {
         status: Status,
         /// When a turn of it last started, reported progress, called a tool or ended.
         last_active: Option<Timestamp>,
-        /// Its latest output and tool use, oldest first. This is not kept across a restart.
+        /// The last that it has said and done, oldest first. Long entries are cut and marked.
         recent: Vec<String>,
+        /// The `before` for the page of what came earlier, if there is one.
+        #[serde(default)]
+        earlier: Option<u64>,
     }
     /// A page of tasks.
     Tasks {

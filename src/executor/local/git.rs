@@ -12,7 +12,7 @@ use futures::{FutureExt, future::BoxFuture};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    domain::{Changes, Error, Result, WorktreeSettings, tools::Merged},
+    domain::{Changes, Diff, Error, Result, WorktreeSettings, tools::Merged},
     executor::{Located, Workspaces},
     support::{Clock, Lock, Locks, Tasks},
     workspace::{self, Generation, Site, Sweep, Swept},
@@ -128,6 +128,10 @@ impl Workspaces for LocalGit {
 
     fn save(&self, site: Site) -> BoxFuture<'_, Result<Changes>> {
         self.run(move || workspace::save(&site)).boxed()
+    }
+
+    fn diff(&self, site: Site) -> BoxFuture<'_, Result<Diff>> {
+        async move { self.run(move || workspace::diff(&site)).await? }.boxed()
     }
 
     fn merge(&self, site: Site) -> BoxFuture<'_, Result<Merged>> {

@@ -13,7 +13,7 @@ use crate::{
     domain::{ProviderError, ProviderErrorKind, Result, TurnId},
     executor::{Coordinator, TurnControl, TurnScope, TurnTexts},
     machine::message::attempt::{Dispatch, Report},
-    provider::{AnySession, ProgressBuffer, Turn, TurnParts},
+    provider::{AnySession, ProgressBuffer, Tools, Turn, TurnParts},
 };
 
 /// The least time between two commits of one turn's progress.
@@ -36,10 +36,11 @@ impl TurnControl for LocalTurn {
     }
 
     fn flush_progress(&self) {
-        let progress = self.progress.take();
-        if !progress.is_empty() {
-            self.coordinator.report(self.id.thread(), Report::Progress(self.id, progress));
-        }
+        self.progress.flush(|notes| {
+            if !notes.is_empty() {
+                self.coordinator.report(self.id.thread(), Report::Progress(self.id, notes));
+            }
+        });
     }
 }
 
@@ -103,8 +104,9 @@ impl AttemptTask {
         let TurnTexts { mail, briefing } = self.handle.coordinator.read_turn(&dispatch).await?;
         let Dispatch { start, permissions, must_ask, needs_plan, team_rests, .. } = dispatch;
         let start = Arc::unwrap_or_clone(start);
+        let host = self.handle.coordinator.clone().tools(start.envelope.turn, scope);
         Ok(Turn::from(TurnParts {
-            tools: self.handle.coordinator.clone().tools(start.envelope.turn, scope),
+            tools: Tools { host, progress },
             envelope: start.envelope,
             mail,
             briefing,
@@ -116,7 +118,6 @@ impl AttemptTask {
             model: start.model,
             mode: start.mode,
             cancellation: self.handle.cancelled.clone(),
-            progress,
         }))
     }
 
@@ -139,7 +140,7 @@ impl AttemptTask {
         let report_progress = async {
             loop {
                 progress.filled().await;
-                self.report(Report::Progress(id, progress.take()));
+                progress.flush(|notes| self.report(Report::Progress(id, notes)));
                 tokio::time::sleep(PROGRESS_EVERY).await;
             }
         };
@@ -153,6 +154,7 @@ impl AttemptTask {
     /// set going, and which files it changed.
     async fn finish_calls_and_inspect(&self, turn: TurnId, scope: &TurnScope) {
         scope.end_calls().await;
+        scope.flush_progress();
         // If this fails, the machine sees a turn that was not inspected, and doubts its changes.
         if let Ok(Some(found)) = self.handle.coordinator.inspect(&self.spec.profile).await {
             self.report(Report::Inspected(turn, found));

@@ -20,7 +20,9 @@
 use std::sync::Arc;
 
 use crate::{
-    domain::{Changes, ItemId, Permissions, Progress, ProviderError, Text, ThreadId, TurnId},
+    domain::{
+        Changes, ItemId, Permissions, ProviderError, Text, ThreadId, TurnId, transcript::Note,
+    },
     machine::record::{ItemRecord, Profile, Teams, TurnStart, Unmerged},
 };
 
@@ -64,7 +66,7 @@ pub(crate) enum Report {
     /// The provider's code has begun the turn.
     Began(TurnId),
     /// With nothing in it, it is still a sign of life.
-    Progress(TurnId, Vec<Progress>),
+    Progress(TurnId, Vec<Note>),
     /// What git says now that the turn is over.
     Inspected(TurnId, Inspection),
     Ended {

@@ -4,7 +4,7 @@ use super::{Admitted, BATCH, NewThread, call::calls};
 use crate::{
     domain::{
         ItemId, Member, NewTask, Status, Task, TaskId, TaskStatus, TeamId, Text, ThreadId,
-        tools::{Activity, Claimed, Tasks},
+        tools::{Claimed, Tasks},
     },
     machine::record::{ExchangeCounts, TaskRecord},
 };
@@ -17,7 +17,6 @@ calls! {
         Broadcast -> Vec<String>,
         GetRoster -> Vec<Member>,
         FindMember -> ThreadId,
-        ViewMember -> Activity,
         AddTasks -> Vec<Task>,
         ListTasks -> Tasks,
         GetTask -> Task,
@@ -35,11 +34,7 @@ impl TeamCall {
     pub fn is_for_lead(&self) -> bool {
         matches!(
             self,
-            Self::ViewMember(..)
-                | Self::FindMember(..)
-                | Self::AssignTask(..)
-                | Self::Shutdown(..)
-                | Self::Cleanup(..)
+            Self::FindMember(..) | Self::AssignTask(..) | Self::Shutdown(..) | Self::Cleanup(..)
         )
     }
 }
@@ -85,9 +80,6 @@ pub(crate) struct GetRoster;
 /// Finds the latest member of this name.
 #[derive(Debug, Clone)]
 pub(crate) struct FindMember(pub String);
-
-#[derive(Debug, Clone)]
-pub(crate) struct ViewMember(pub String);
 
 #[derive(Debug, Clone)]
 pub(crate) struct AddTasks(pub Vec<NewTask>);

@@ -6,7 +6,7 @@ use super::{Admitted, Draft, NewThread, call::calls};
 use crate::{
     domain::{
         ApprovalId, Budget, Changes, Delivery, Discarded, ItemId, Kept, Left, Scope, Sender,
-        Status, ThreadId, Timestamp, TurnId, tools::Activity,
+        Status, ThreadId, Timestamp, TurnId,
     },
     machine::record::ItemRecord,
 };
@@ -28,7 +28,7 @@ calls! {
         NoteWorktree -> (),
         CheckIdle -> (),
         GetChildren -> Vec<ThreadId>,
-        GetActivity -> Activity,
+        GetActivity -> (Status, Option<Timestamp>),
         BeginCall -> TurnId,
         EndCall -> Handed,
         CatchUp -> (),
@@ -112,6 +112,7 @@ pub(crate) struct CheckIdle;
 #[derive(Debug, Clone)]
 pub(crate) struct GetChildren;
 
+/// Its status, and when it was last active.
 #[derive(Debug, Clone)]
 pub(crate) struct GetActivity;
 

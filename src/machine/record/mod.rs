@@ -5,6 +5,7 @@ mod item;
 mod roles;
 mod team;
 mod thread;
+mod transcript;
 mod turn;
 mod work;
 
@@ -12,10 +13,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{body::*, item::*, roles::*, team::*, thread::*, turn::*, work::*};
+pub(crate) use self::{
+    body::*, item::*, roles::*, team::*, thread::*, transcript::*, turn::*, work::*,
+};
 use super::message::{Key, Made, Signal};
 use crate::domain::{
-    Approval, ApprovalId, ItemId, TaskId, TeamId, Text, ThreadId, Timestamp, TurnEnd, TurnId,
+    Approval, ApprovalId, ItemId, TaskId, TeamId, Text, ThreadId, Timestamp, TurnId,
 };
 
 /// One change to the store.
@@ -30,7 +33,9 @@ pub(crate) enum Write {
     Body(BodyId, Text),
     Outcome(ItemId, OutcomeRecord),
     TurnStart(Arc<TurnStart>),
-    TurnEnd(TurnId, TurnEnd),
+    TurnEnd(TurnId, TurnEndRecord),
+    /// Entries of a turn's transcript, from this place on.
+    Transcript(TurnId, u64, Vec<EntryRecord>),
     Team(Box<TeamRecord>),
     /// The latest team that a thread has led under a name.
     TeamName(ThreadId, TeamRef),

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Written, is_default};
 use crate::domain::{Timestamp, TurnId, Usage};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -15,6 +16,9 @@ pub(crate) struct TurnsRecord {
     /// What all of them have used.
     pub usage: Usage,
     pub last_active: Option<Timestamp>,
+    /// How much its transcript has of what it said after the last one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub after_turn: Written,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -79,7 +79,6 @@ impl Team {
             | TeamCall::Broadcast(..)
             | TeamCall::GetRoster(..)
             | TeamCall::FindMember(..)
-            | TeamCall::ViewMember(..)
             | TeamCall::Shutdown(..)
             | TeamCall::Cleanup(..)
             | TeamCall::Resume(..) => {}

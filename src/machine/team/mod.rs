@@ -24,9 +24,9 @@ use super::{
         ThreadSignal,
         to_team::{
             AddMember, AddTasks, Broadcast, FindMember, GetTask, ListTasks, Shutdown, TeamCall,
-            Unread, ViewMember,
+            Unread,
         },
-        to_thread::{GetActivity, Stop},
+        to_thread::Stop,
     },
     record::{Holder, MemberRecord, Phase, Presence, TaskRecord, TeamRecord, Unseen, Wake, Write},
     thread,
@@ -125,13 +125,6 @@ impl Team {
             TeamCall::GetRoster(_, caller) => caller.reply(Ok(self.roster.view()), cx),
             TeamCall::FindMember(FindMember(name), caller) => {
                 caller.reply(self.roster.find(&name), cx)
-            }
-            TeamCall::ViewMember(ViewMember(name), caller) => {
-                let member = self.roster.find(&name);
-                caller.reply_or_defer(
-                    member.map(|member| cx.forward(member, GetActivity, &caller)),
-                    cx,
-                );
             }
             TeamCall::Shutdown(call, caller) => {
                 caller.reply_or_defer(self.shut_down(by, call, &caller, cx), cx)

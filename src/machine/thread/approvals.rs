@@ -9,7 +9,7 @@ use super::loose_ends::LooseEnds;
 use crate::{
     domain::{
         Action, Approval, ApprovalId, Error, EventKind, Permissions, Result, Timestamp, TurnId,
-        Verdict, prefix,
+        Verdict, clip, clip_title, transcript::TITLE_BYTES,
     },
     machine::{
         Cx, Policy,
@@ -20,10 +20,9 @@ use crate::{
     },
 };
 
-/// The most approvals that one thread can wait for, and the most bytes of their texts.
+/// The most approvals that one thread can wait for, and the most bytes of a detail or an input.
 const OPEN_APPROVALS: usize = 32;
-const TITLE_BYTES: usize = 1 << 10;
-const DETAIL_BYTES: usize = 16 << 10;
+const DETAIL_BYTES: usize = 64 << 10;
 
 #[derive(Debug)]
 pub(super) struct Approvals {
@@ -33,11 +32,19 @@ pub(super) struct Approvals {
     opened_by: Vec<(CallId, ApprovalId)>,
     /// Its calls that wait for an answer.
     callers: Vec<(ApprovalId, Caller<bool>)>,
+    /// The titles of what the turn has been refused in this step, with the causes.
+    denials: Vec<(String, &'static str)>,
 }
 
 impl Approvals {
     pub fn load(profile: Arc<Profile>, record: ApprovalsRecord) -> Self {
-        Self { profile, record: Tracked::new(record), opened_by: Vec::new(), callers: Vec::new() }
+        Self {
+            profile,
+            record: Tracked::new(record),
+            opened_by: Vec::new(),
+            callers: Vec::new(),
+            denials: Vec::new(),
+        }
     }
 
     pub fn record(&self) -> &ApprovalsRecord {
@@ -91,13 +98,17 @@ impl Approvals {
         cx: &mut Cx<'_>,
     ) -> Permission {
         let cut = action.title.len() > TITLE_BYTES || action.detail.len() > DETAIL_BYTES;
-        action.title.truncate(prefix(&action.title, TITLE_BYTES).len());
-        action.detail.truncate(prefix(&action.detail, DETAIL_BYTES).len());
+        action.title = clip_title(action.title, TITLE_BYTES);
+        action.detail = clip(action.detail, DETAIL_BYTES);
+        if action.input.len() > DETAIL_BYTES {
+            action.input = String::new();
+        }
 
         let permissions = self.permissions(cx.policy);
         if let Some(cause) = self.cause_to_deny(&action, permissions) {
             let title = action.title.clone();
             cx.emit(EventKind::PermissionDenied { turn, title, cause: cause.into() });
+            self.denials.push((action.title.clone(), cause));
             loose_ends.on_permission(action.title, false);
             return Permission::Decided(false);
         }
@@ -147,8 +158,15 @@ impl Approvals {
     fn hand_over_answer(&mut self, at: usize, loose_ends: &mut LooseEnds) -> bool {
         let (approval, allowed) = self.record.edit().answers.remove(at);
         self.opened_by.retain(|(_, id)| *id != approval.id);
+        if !allowed {
+            self.denials.push((approval.action.title.clone(), "the host did not allow it"));
+        }
         loose_ends.on_permission(approval.action.title, allowed);
         allowed
+    }
+
+    pub fn take_denials(&mut self) -> Vec<(String, &'static str)> {
+        std::mem::take(&mut self.denials)
     }
 
     pub fn reply_when_answered(&mut self, id: ApprovalId, caller: Caller<bool>) {

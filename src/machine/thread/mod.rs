@@ -31,6 +31,7 @@ mod session;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod transcript;
 mod turns;
 mod watchdog;
 mod wind_down;
@@ -130,6 +131,7 @@ impl Thread {
         // The last decision, so that no turn is started for an item that this same step removes.
         self.advance_launch(cx);
 
+        self.turns.write_transcript(cx);
         self.publish(cx);
     }
 

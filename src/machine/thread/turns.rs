@@ -1,8 +1,11 @@
 //! A thread's turns, and above all the running one: its progress, its cancellation, and how it ends.
 
-use std::{collections::VecDeque, time::Duration};
+use std::time::Duration;
 
-use super::watchdog::{StallChange, Watchdog};
+use super::{
+    transcript::{self, Transcript},
+    watchdog::{StallChange, Watchdog},
+};
 use crate::{
     domain::{
         Error, ProviderError, Recovery, Result, Text, ThreadId, Timestamp, TurnId, TurnStatus,
@@ -11,7 +14,7 @@ use crate::{
     machine::{
         Cx,
         message::attempt::Effect,
-        record::{Cancel, CancelReason, RunningTurn, TurnsRecord},
+        record::{Cancel, CancelReason, RunningTurn, StoredEntry, TurnsRecord, Written},
         tracked::Tracked,
     },
 };
@@ -21,9 +24,6 @@ const CONFIRM_WITHIN: Duration = Duration::from_secs(5);
 /// How long a turn has to end by itself once the budget has run out. Agents report their usage just
 /// before their reply.
 const BUDGET_GRACE: Duration = Duration::from_secs(1);
-/// How many lines of activity a thread remembers, and how many characters of each.
-const RECENT_LINES: usize = 20;
-const RECENT_CHARS: usize = 500;
 
 pub(super) const INTERRUPTED: &str = "the host interrupted the work";
 pub(super) const STOPPED: &str = "it was shut down before it had finished";
@@ -38,7 +38,6 @@ pub(super) struct Turns {
     record: Tracked<TurnsRecord>,
     /// None between turns, and for a turn that an earlier actor started.
     live: Option<Live>,
-    recent: VecDeque<String>,
 }
 
 /// What is known of the running turn without being stored.
@@ -51,6 +50,7 @@ struct Live {
     /// When it is cancelled, if the tree has used up its tokens or its cost.
     budget_deadline: Option<Timestamp>,
     watchdog: Watchdog,
+    transcript: Transcript,
 }
 
 /// How a turn comes to its end.
@@ -80,7 +80,7 @@ pub(super) enum Consequence {
 
 impl Turns {
     pub fn load(thread: ThreadId, record: TurnsRecord) -> Self {
-        Self { thread, record: Tracked::new(record), live: None, recent: VecDeque::new() }
+        Self { thread, record: Tracked::new(record), live: None }
     }
 
     pub fn record(&self) -> &TurnsRecord {
@@ -102,6 +102,8 @@ impl Turns {
         record.count += 1;
         record.last_active = Some(now);
         let id = self.thread.turn(record.count);
+        record.after_turn = Written::default();
+        let transcript = Transcript::new(id, items.len());
         let usage = Usage::default();
         record.running =
             Some(RunningTurn { id, items, reported: false, stalled: false, cancel: None, usage });
@@ -110,6 +112,7 @@ impl Turns {
             is_inspected: false,
             budget_deadline: None,
             watchdog: Watchdog::new(now),
+            transcript,
         });
         id
     }
@@ -185,16 +188,32 @@ impl Turns {
         self.record.last_active
     }
 
-    /// Adds a line to what the thread has been doing lately.
-    pub fn remember(&mut self, line: &str) {
-        if self.recent.len() == RECENT_LINES {
-            self.recent.pop_front();
-        }
-        self.recent.push_back(line.chars().take(RECENT_CHARS).collect());
+    /// The transcript of the running turn, unless an earlier actor started that.
+    pub fn transcript(&mut self) -> Option<&mut Transcript> {
+        self.live.as_mut().map(|live| &mut live.transcript)
     }
 
-    pub fn recent(&self) -> Vec<String> {
-        self.recent.iter().cloned().collect()
+    /// Adds an entry to the transcript of the running turn.
+    pub fn note(&mut self, entry: StoredEntry, now: Timestamp) {
+        if let Some(transcript) = self.transcript() {
+            transcript.add(entry, now);
+        }
+    }
+
+    /// If the next turn has begun by now, the text goes into that one.
+    pub fn on_said_after_turn(&mut self, text: String, cx: &mut Cx<'_>) {
+        if self.is_running() {
+            self.note(StoredEntry::SaidAfterTurn(text), cx.now);
+        } else if self.count() > 0 {
+            let turn = self.thread.turn(self.count());
+            transcript::write_after_turn(turn, text, &mut self.record.edit().after_turn, cx);
+        }
+    }
+
+    pub fn write_transcript(&mut self, cx: &mut Cx<'_>) {
+        if let Some(transcript) = self.transcript() {
+            transcript.write(cx);
+        }
     }
 
     /// Asks the provider to end the running turn, if there is one.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use futures::{FutureExt, TryFutureExt, future::BoxFuture};
 use tracing::Instrument;
 
-use super::{sending, worktrees};
+use super::{sending, transcript, worktrees};
 use crate::{
     actors::{CallGuard, System},
     domain::{
@@ -23,11 +23,11 @@ use crate::{
         to_team::{self, Content, TeamCall},
         to_thread::WorktreeEvent,
     },
-    provider::{ToolHost, Tools},
+    provider::ToolHost,
 };
 
-pub(super) fn bind(system: Arc<System>, turn: TurnId, scope: TurnScope) -> Tools {
-    Tools(Arc::new(TurnTools { system, turn, scope }))
+pub(super) fn bind(system: Arc<System>, turn: TurnId, scope: TurnScope) -> Arc<dyn ToolHost> {
+    Arc::new(TurnTools { system, turn, scope })
 }
 
 /// The tools as one turn has them.
@@ -89,8 +89,9 @@ impl TurnTools {
             ToolCall::TeamRoster(TeamRoster { team }) => {
                 Box::new(Roster { members: self.team(team, to_team::GetRoster).await? })
             }
-            ToolCall::TeamView(TeamView { member }) => {
-                Box::new(self.team(None, to_team::ViewMember(member)).await?)
+            ToolCall::TeamView(TeamView { member, before }) => {
+                let member = self.team(None, to_team::FindMember(member)).await?;
+                Box::new(transcript::activity(&self.system, member, before).await?)
             }
             ToolCall::TeamTasksAdd(add) => Box::new(self.add_tasks(add).await?),
             ToolCall::TeamTasksList(list) => Box::new(self.list_tasks(list).await?),

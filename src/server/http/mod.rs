@@ -29,6 +29,7 @@ mod table;
 mod teams;
 mod telemetry;
 mod threads;
+mod transcript;
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
@@ -106,6 +107,7 @@ impl HttpApi {
         let mut table = Table::default();
         threads::add_routes(&mut table);
         teams::add_routes(&mut table);
+        transcript::add_routes(&mut table);
         history::add_routes(&mut table);
         lookups::add_routes(&mut table);
         operations::add_routes(&mut table);

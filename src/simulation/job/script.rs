@@ -68,7 +68,11 @@ impl Turn {
 
     pub async fn report(&self, progress: Progress) {
         let turn = self.dispatch.start.envelope.turn;
-        self.take(Step::Reports(Report::Progress(turn, vec![progress]))).await;
+        self.take(Step::Reports(Report::Progress(
+            turn,
+            vec![crate::domain::transcript::Note::Progress(progress)],
+        )))
+        .await;
     }
 
     /// A call that is lost is made again, as the runtime does.

@@ -7,7 +7,7 @@ use crate::{
     },
     machine::{
         Cx,
-        record::{ItemRecord, RunningTurn, Topic, Wake, Write},
+        record::{ItemRecord, RunningTurn, Topic, TurnEndRecord, Wake, Write},
         roles::child,
         thread::{
             Entry, Thread, inbox,
@@ -26,6 +26,13 @@ impl Thread {
             child::withdraw_alert(&self.profile, Topic::Stall(id), cx);
         }
         self.end_calls(cx);
+        let reply_is_said = match (&end, self.turns.transcript()) {
+            (End::Returned { result: Ok(reply), .. }, Some(transcript)) => {
+                transcript.has_said(reply)
+            }
+            (_, _) => false,
+        };
+        self.turns.write_transcript(cx);
         let turn = self.turns.end(cx.now);
 
         let confirmed = matches!(end, End::Returned { .. });
@@ -54,8 +61,8 @@ impl Thread {
         cx.emit(EventKind::TurnEnded { turn: id, status, confirmed, cause: cause.clone() });
         let steered = self.inbox.taken().filter(|entry| entry.steered);
         let steered = steered.map(|entry| entry.item.id).collect();
-        let record = TurnEnd { status, confirmed, text, steered, usage: turn.usage, at: cx.now };
-        cx.write(Write::TurnEnd(id, record));
+        let end = TurnEnd { status, confirmed, text, steered, usage: turn.usage, at: cx.now };
+        cx.write(Write::TurnEnd(id, TurnEndRecord { end, reply_is_said }));
 
         let cause = cause.unwrap_or_default();
         let can_run_again = self.life.takes_work();
@@ -95,9 +102,6 @@ impl Thread {
         self.retries.forget_failures();
         self.retries.set_ended_task(None);
         self.session.on_turn_completed(cx.boot);
-        if !reply.trim().is_empty() {
-            self.turns.remember(&reply);
-        }
 
         let entries = self.inbox.untake_all();
         let has_answered = self.answer_questions(&entries, &reply, cx);

@@ -1,7 +1,7 @@
 //! Hands each input to the part or the rule that it is for.
 
 use crate::{
-    domain::{EventKind, Result, Scope, ThreadId, TurnId, tools::Activity},
+    domain::{EventKind, Result, Scope, ThreadId, TurnId},
     machine::{
         Cx,
         message::{
@@ -123,7 +123,9 @@ impl Thread {
             }
             ThreadCall::CheckIdle(_, caller) => caller.reply(self.check_idle(), cx),
             ThreadCall::GetChildren(_, caller) => caller.reply(Ok(self.parent.children()), cx),
-            ThreadCall::GetActivity(_, caller) => caller.reply(Ok(self.activity()), cx),
+            ThreadCall::GetActivity(_, caller) => {
+                caller.reply(Ok((self.status(), self.turns.last_active())), cx);
+            }
             ThreadCall::BeginCall(_, caller) => caller.reply(self.begin_call(cx), cx),
             ThreadCall::EndCall(end, caller) => caller.reply(self.end_call(end, caller.id, cx), cx),
             ThreadCall::CatchUp(_, caller) => caller.reply(Ok(()), cx),
@@ -142,14 +144,6 @@ impl Thread {
         change(&mut self.session)?;
         cx.emit(EventKind::SettingsChanged { thread: self.id() });
         Ok(())
-    }
-
-    fn activity(&self) -> Activity {
-        Activity {
-            status: self.status(),
-            last_active: self.turns.last_active(),
-            recent: self.turns.recent(),
-        }
     }
 
     fn on_act(&mut self, by: ActedBy, act: Act, cx: &mut Cx<'_>) {

@@ -1,7 +1,10 @@
 //! A running turn: the executor's reports of it, its requests for permission, and its deadlines.
 
 use crate::{
-    domain::{Action, EventKind, Progress, Result, Timestamp, TurnId, excerpt},
+    domain::{
+        Action, EntryKind, EventKind, Progress, Result, Timestamp, TurnId, Usage, before_cut,
+        cut_mark, transcript::Note,
+    },
     machine::{
         Cx,
         message::{
@@ -10,7 +13,7 @@ use crate::{
             attempt::{Effect, Report},
             to_thread::WoundDown,
         },
-        record::{CancelReason, Topic, Wake},
+        record::{CancelReason, StoredEntry, Topic, Wake},
         roles::child,
         thread::{Thread, turns::End, watchdog::StallChange},
     },
@@ -40,8 +43,8 @@ impl Thread {
             Report::Steered { turn, item, accepted } => self.on_steered(turn, item, accepted, cx),
             Report::Progress(turn, all) => {
                 self.turns.on_sign_of_life(cx.now);
-                for progress in all {
-                    self.on_progress(turn, progress, cx);
+                for note in all {
+                    self.on_note(turn, note, cx);
                 }
             }
             Report::Inspected(_, found) => {
@@ -74,20 +77,37 @@ impl Thread {
         }
     }
 
-    pub(super) fn on_progress(&mut self, turn: TurnId, progress: Progress, cx: &mut Cx<'_>) {
-        match &progress {
-            Progress::Text(text) => self.turns.remember(text),
-            Progress::Tool(title) => {
-                self.turns.remember(&format!("[tool] {}", excerpt(title)));
-                self.exchanges.reset();
-                self.loose_ends.on_own_tool(title);
+    fn on_note(&mut self, turn: TurnId, note: Note, cx: &mut Cx<'_>) {
+        let bytes = note.bytes();
+        let Some(transcript) = self.turns.transcript() else { return };
+        match note {
+            Note::Progress(Progress::Text(text)) => {
+                let progress = Progress::Text(transcript.say(text, cx.now));
+                cx.emit(EventKind::Progress { turn, progress });
             }
-            Progress::Usage(usage) => {
-                self.turns.add_usage(*usage);
-                self.signal(self.profile.root, ThreadSignal::Used(*usage), cx);
+            Note::Progress(Progress::Tool(title)) => {
+                self.exchanges.reset();
+                self.loose_ends.on_own_tool(before_cut(&title));
+                let title = if transcript.is_full() { cut_mark(title.len()) } else { title };
+                transcript.count(bytes);
+                cx.emit(EventKind::Progress { turn, progress: Progress::Tool(title) });
+            }
+            Note::Progress(Progress::Usage(usage)) => self.on_usage(turn, usage, cx),
+            Note::Call(number, call) => transcript.call(number, call, cx.now),
+            Note::Sent { to, sent } => transcript.add(StoredEntry::Sent { to, sent }, cx.now),
+            Note::ReplyIsSaid => transcript.on_reply_is_said(),
+            Note::Cut { reports, bytes } => {
+                transcript.on_cut(reports, bytes, cx.now);
+                let mark = format!("\n{}\n", EntryKind::Cut { reports, bytes });
+                cx.emit(EventKind::Progress { turn, progress: Progress::Text(mark) });
             }
         }
-        cx.emit(EventKind::Progress { turn, progress });
+    }
+
+    pub(super) fn on_usage(&mut self, turn: TurnId, usage: Usage, cx: &mut Cx<'_>) {
+        self.turns.add_usage(usage);
+        self.signal(self.profile.root, ThreadSignal::Used(usage), cx);
+        cx.emit(EventKind::Progress { turn, progress: Progress::Usage(usage) });
     }
 
     /// Cancels the turn when its time is up, and abandons it if the provider does not confirm that.
@@ -140,6 +160,9 @@ impl Thread {
             self.approvals.reply_to_callers(&mut self.loose_ends, cx);
         } else {
             self.approvals.refuse_callers(cx);
+        }
+        for (title, cause) in self.approvals.take_denials() {
+            self.turns.note(StoredEntry::Denied { title, cause: cause.into() }, cx.now);
         }
     }
 

@@ -1,7 +1,7 @@
 //! What a thread's session tells it outside any one turn, and replacing a session that is full.
 
 use crate::{
-    domain::{EventKind, ItemKind, Progress, ProviderError, ProviderErrorKind, Usage},
+    domain::{EventKind, ItemKind, ProviderError, ProviderErrorKind, Usage},
     machine::{
         Cx,
         message::attempt::{SessionNews, SessionOrigin},
@@ -60,14 +60,14 @@ impl Thread {
                 if spent > 0.0 {
                     // Between turns it is put down to the last one, which set the work going.
                     let turn = thread.turn(self.turns.count().max(1));
-                    self.on_progress(turn, Progress::Usage(Usage::new(0, 0, spent)), cx);
+                    self.on_usage(turn, Usage::new(0, 0, spent), cx);
                 }
             }
         }
     }
 
     fn on_said_after_turn(&mut self, text: String, cx: &mut Cx<'_>) {
-        self.turns.remember(&text);
+        self.turns.on_said_after_turn(text.clone(), cx);
         // The parent looks at the worktree again when its own turn ends.
         self.loose_ends.doubt_own_changes("it went on after its turn", self.turns.count(), cx);
         let is_news =

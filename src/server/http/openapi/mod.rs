@@ -135,7 +135,7 @@ impl Document {
         // A type that goes both ways, such as a budget, keeps its schema as an input. That one
         // requires less, so it is true of both.
         schemas.extend(self.inputs.take_definitions(true));
-        for name in ["Event", "Left"] {
+        for name in ["Entry", "Event", "Left"] {
             if let Some(union) = schemas.get_mut(name) {
                 let variants = unions::name_variants(name, union);
                 schemas.extend(variants);
