@@ -13,15 +13,15 @@ use crate::{
     domain::{
         Address, Error, ItemId, ItemInfo, Member, NewTask, Result, Spent, Status, Task, TaskId,
         TaskStatus, TeamId, TeamInfo, ThreadId, excerpt,
-        tools::{Claimed, Merged, Tasks},
+        tools::{Claimed, Merged},
     },
     executor::Sweep,
     machine::{
         message::{
             Call,
             to_team::{
-                AssignTask, Claim, EndTask, FindMember, GetRoster, ListTasks, Resume, Shutdown,
-                TeamCall, Unread,
+                AssignTask, Claim, EndTask, FindMember, GetRoster, Resume, Shutdown, TeamCall,
+                Unread,
             },
         },
         record::ItemRecord,
@@ -122,16 +122,7 @@ impl Team {
 
     /// The board, oldest task first.
     pub async fn tasks(&self) -> Result<Vec<Task>> {
-        let mut all = Vec::new();
-        let mut after = None;
-        loop {
-            let Tasks { tasks, next, .. } = self.call(ListTasks { status: None, after }).await?;
-            all.extend(tasks);
-            after = next;
-            if after.is_none() {
-                return Ok(all);
-            }
-        }
+        self.system.store.board(self.id).await
     }
 
     /// Claims a task, or else the next ready one, for a member or for `lead`. It wakes nobody.

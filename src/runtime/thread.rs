@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 
-use super::{Raised, RequestInfo, budget, calls, family, history, listing, transcript};
+use super::{Raised, RequestInfo, budget, calls, family, history, listing, transcript, worktrees};
 use crate::{
     actors::System,
     domain::{
         Address, Budget, Delivery, Error, ItemId, ItemInfo, ItemState, Left, Result, Scope, Sender,
-        Spent, Status, ThreadId, ThreadInfo, TurnId, TurnInfo, TurnStatus, tools::Activity,
+        Spent, Status, ThreadId, ThreadInfo, TurnId, TurnInfo, TurnStatus,
+        tools::{Activity, Merged},
     },
     machine::message::{
         Control,
@@ -184,6 +185,16 @@ impl Thread {
         }
         self.system.store.item_record(item).await?;
         self.system.call(self.id, Steer(item)).await
+    }
+
+    /// Does for a member what [`Team::merge`](super::Team::merge) does, even if a later member has
+    /// taken its name.
+    pub async fn merge(&self) -> Result<Merged> {
+        if self.system.settings.read_only {
+            return Err(Error::ReadOnly);
+        }
+        let merging = worktrees::merge(self.system.clone(), self.id);
+        worktrees::run_to_end(&self.system, None, merging).await
     }
 
     /// What it and its descendants have used. For a root, this is what counts against the budget.

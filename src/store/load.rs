@@ -7,7 +7,7 @@ use super::{
     read::{all, first},
 };
 use crate::{
-    domain::{Address, Error, Result, TaskId, TeamId, ThreadId},
+    domain::{Address, Error, Result, Task, TaskId, TeamId, ThreadId},
     machine::{
         Machine,
         message::to_team::ListTasks,
@@ -67,6 +67,24 @@ impl Store {
             found.contents.extend(content.map(|content| (task, content)));
         }
         Ok(found)
+    }
+
+    /// Every task of a team with its whole content, oldest first.
+    pub async fn board(&self, team: TeamId) -> Result<Vec<Task>> {
+        self.team(team).await?;
+        let mut pages = Pages::of(Table::Tasks.under(&[team.0]));
+        let mut board = Vec::new();
+        while let Some(rows) = pages.next(&mut &*self).await? {
+            for record in all::<TaskRecord>(&rows)? {
+                let content = match record.content.whole() {
+                    Some(content) => Some(content.clone()),
+                    None => self.one(Table::Bodies.key(&[team.0, record.id.0])).await?,
+                };
+                // A text is missing only while its team is being purged.
+                board.push(record.view(&content.ok_or(Error::UnknownTeam(team))?));
+            }
+        }
+        Ok(board)
     }
 
     /// Those of these tasks that are on the team's board.

@@ -41,6 +41,9 @@ pub(super) fn add_routes(table: &mut Table) {
     table
         .post("/v1/teams/{id}/members/{name}/merge", merge)
         .named("merge_member", "Bring a stopped member's work into the lead's directory");
+    table
+        .post("/v1/threads/{id}/merge", merge_thread)
+        .named("merge_thread", "Bring a member's work into the lead's directory, by its thread");
     table.post("/v1/threads/{id}/purge", purge_tree).named("purge_tree", "Delete a stopped tree");
     table.post("/v1/teams/{id}/purge", purge_team).named("purge_team", "Delete an archived team");
 }
@@ -96,6 +99,10 @@ async fn team_spent(api: Api, id: TeamId, _: Nothing) -> Result<Spent> {
 
 async fn merge(api: Api, (id, name): (TeamId, String), _: Nothing) -> Result<Merged> {
     api.runtime.team(id).await?.merge(&name).await
+}
+
+async fn merge_thread(api: Api, id: ThreadId, _: Nothing) -> Result<Merged> {
+    api.runtime.thread(id).await?.merge().await
 }
 
 async fn purge_tree(api: Api, id: ThreadId, body: DryRun) -> Result<Purged> {

@@ -20,6 +20,9 @@ pub(super) fn add_routes(table: &mut Table) {
     table
         .get("/v1/teams/{id}/members/{name}/diff", diff)
         .named("get_member_diff", "What a merge of this member would change");
+    table
+        .get("/v1/threads/{id}/diff", thread_diff)
+        .named("get_thread_diff", "What a merge of a member would change, by its thread");
 }
 
 async fn transcript(api: Api, id: ThreadId, query: TranscriptQuery) -> Result<Transcript> {
@@ -60,4 +63,8 @@ fn bytes_of(entry: &Entry) -> usize {
 
 async fn diff(api: Api, (id, name): (TeamId, String), _: Nothing) -> Result<Diff> {
     api.runtime.team(id).await?.diff(&name).await
+}
+
+async fn thread_diff(api: Api, id: ThreadId, _: Nothing) -> Result<Diff> {
+    api.runtime.thread(id).await?.diff().await
 }
