@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use teamwake::{Runtime, api::Checked};
 
-use crate::{client::Client, data::DataArg, inspect::Common, output};
+use crate::{client::Client, data::DataArg, inspect::Common, output, stores::Store};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -31,7 +31,9 @@ pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Export(data) => {
             let export = async |client: &Client| client.copy("/v1/export", io::stdout()).await;
-            Client::with(&data.dir()?, export).await?;
+            let dir = data.find()?;
+            Client::with(&dir, export).await?;
+            Store::mention_others(&dir)?;
         }
         Command::Import { file, data } => {
             let backup: Box<dyn BufRead> = match &file {
@@ -43,9 +45,10 @@ pub async fn run(command: Command) -> Result<ExitCode> {
             Runtime::builder().data_dir(data.dir()?).import(backup).await?;
         }
         Command::Check(common) => {
+            let dir = common.data.find()?;
             let checked: Checked =
-                Client::with(&common.data.dir()?, async |client| client.get("/v1/check").await)
-                    .await?;
+                Client::with(&dir, async |client| client.get("/v1/check").await).await?;
+            Store::mention_others(&dir)?;
             let is_sound = checked.problems.is_empty();
             if common.json {
                 output::json(&checked)?;

@@ -3,7 +3,7 @@
 
 use std::{io::Write, path::Path, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use axum::{
     Router,
     body::Body,
@@ -15,9 +15,10 @@ use hyper_util::rt::TokioIo;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 use teamwake::{
-    Error, Event, Runtime, TeamId, TeamInfo, ThreadId, ThreadInfo,
-    api::{ApiError, EventQuery, Page, PageQuery},
-    server::HttpApi,
+    Event, ItemId, ItemInfo, Left, Outcome, RequestInfo, Runtime, TeamId, TeamInfo, ThreadId,
+    ThreadInfo,
+    api::{ApiError, Cause, EventQuery, LeftNow, Page, PageQuery, RequestState},
+    server::{HttpApi, McpServer},
 };
 use tokio::{
     io::{AsyncBufRead, AsyncBufReadExt, Lines},
@@ -26,7 +27,7 @@ use tokio::{
 use tokio_util::io::StreamReader;
 use tower::ServiceExt;
 
-use crate::{data::ServerFile, output};
+use crate::{config::Config, data::ServerFile, output, stores::Store};
 
 const UNREADABLE: &str = "cannot read the server's answer; is it another version of teamwake?";
 
@@ -38,24 +39,52 @@ pub struct Client {
 }
 
 impl Client {
-    /// Runs `command` with a client for the data in `dir`.
+    /// Runs `command` with a client for the store in `dir`. With no server, it can only read.
     pub async fn with<T>(dir: &Path, command: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
-        let client = match ServerFile::find(dir) {
-            Some(ServerFile { url, token, .. }) => {
-                Self { authority: url.trim_start_matches("http://").into(), token, local: None }
-            }
-            None => {
-                let runtime = Runtime::builder().data_dir(dir).inspect().await?;
-                let router = HttpApi::new(runtime.clone(), "local").into_router();
-                Self {
-                    authority: "localhost".into(),
-                    token: "local".into(),
-                    local: Some((runtime, router)),
-                }
-            }
+        let open = async { Ok(Runtime::builder().data_dir(dir).inspect().await?) };
+        Self::connect(dir, open).await?.run(command).await
+    }
+
+    /// The same for a command that changes the store. With no server, no turn starts.
+    pub async fn to_change<T>(
+        store: &Store,
+        command: impl AsyncFnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let open = async {
+            ensure!(store.exists(), "there is no store in {}", store.dir.display());
+            let config = match store.note()?.config {
+                Some(path) => Config::read_if_there(&path)?,
+                None => Config::default(),
+            };
+            let builder = config.builder(&McpServer::start().await?).hold_turns();
+            Ok(builder.data_dir(&store.dir).ids_after(store.ids_after()).start().await?)
         };
-        let result = command(&client).await;
-        if let Some((runtime, _)) = client.local {
+        Self::connect(&store.dir, open).await?.run(command).await
+    }
+
+    async fn connect(dir: &Path, open: impl Future<Output = Result<Runtime>>) -> Result<Self> {
+        if let Some(client) = Self::of_server(dir) {
+            return Ok(client);
+        }
+        match open.await {
+            Ok(runtime) => {
+                let router = HttpApi::new(runtime.clone(), "local").into_router();
+                let local = Some((runtime, router));
+                Ok(Self { authority: "localhost".into(), token: "local".into(), local })
+            }
+            // A server that was just starting may have had the store.
+            Err(error) => Self::of_server(dir).ok_or(error),
+        }
+    }
+
+    fn of_server(dir: &Path) -> Option<Self> {
+        let ServerFile { url, token, .. } = ServerFile::find(dir)?;
+        Some(Self { authority: url.trim_start_matches("http://").into(), token, local: None })
+    }
+
+    async fn run<T>(self, command: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
+        let result = command(&self).await;
+        if let Some((runtime, _)) = self.local {
             runtime.shutdown(Duration::ZERO).await?;
         }
         result
@@ -93,6 +122,26 @@ impl Client {
 
     pub async fn teams(&self) -> Result<Vec<TeamInfo>> {
         self.all_pages::<_, TeamId>("/v1/teams").await
+    }
+
+    pub async fn left(&self, thread: ThreadId) -> Result<Vec<Left>> {
+        Ok(self.get::<LeftNow>(&format!("/v1/threads/{thread}/left")).await?.left)
+    }
+
+    pub async fn last_request(&self, thread: ThreadId) -> Result<Option<RequestInfo>> {
+        let path = format!("/v1/threads/{thread}/requests?limit=1");
+        Ok(self.get::<Page<RequestInfo, ItemId>>(&path).await?.items.pop())
+    }
+
+    pub async fn first_item(&self, thread: ThreadId) -> Result<Option<ItemInfo>> {
+        let path = format!("/v1/threads/{thread}/items?limit=1");
+        Ok(self.get::<Page<ItemInfo, ItemId>>(&path).await?.items.pop())
+    }
+
+    /// None if the request is still open after `wait_s` seconds.
+    pub async fn outcome(&self, request: ItemId, wait_s: u16) -> Result<Option<Outcome>> {
+        let path = format!("/v1/requests/{request}?wait_s={wait_s}");
+        Ok(self.get::<RequestState>(&path).await?.outcome)
     }
 
     async fn all_pages<T, Id>(&self, path: &str) -> Result<Vec<T>>
@@ -198,13 +247,18 @@ async fn read_json<T: DeserializeOwned>(response: Response<Body>) -> Result<T> {
     serde_json::from_slice(&body).context(UNREADABLE)
 }
 
+/// The server's own words for why a call did not take effect.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.message)]
+struct Refusal(Cause);
+
 fn refusal(ApiError { error, .. }: ApiError) -> anyhow::Error {
-    if error.code == Error::ReadOnly.code() {
-        return anyhow!(
-            "this needs `teamwake serve` or `teamwake run` to be running on the data directory"
-        );
-    }
-    anyhow!(error.message)
+    Refusal(error).into()
+}
+
+/// Whether the server has refused a call with an error of this code.
+pub fn is_refusal(error: &anyhow::Error, code: &str) -> bool {
+    error.downcast_ref().is_some_and(|Refusal(cause)| cause.code == code)
 }
 
 #[cfg(test)]

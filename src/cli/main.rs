@@ -1,5 +1,6 @@
 //! The `teamwake` command: a thin host over the library's public API.
 
+mod always;
 mod backup;
 mod client;
 mod config;
@@ -7,11 +8,13 @@ mod data;
 mod demo;
 mod host;
 mod inspect;
-mod jobs;
 mod leads;
 mod logs;
+mod names;
 mod operate;
 mod output;
+mod prompt;
+mod report;
 mod run;
 mod serve;
 mod stores;
@@ -39,16 +42,20 @@ enum Command {
     Run(run::Args),
     /// Serve the host API and the dashboard over HTTP.
     Serve(serve::Args),
-    /// Show every thread and team.
+    /// List the runs that have been made here.
+    Runs(inspect::runs::Args),
+    /// Show every thread, team and board, and what they have cost.
     Status(inspect::status::Args),
+    /// Print what a thread has received, said and done.
+    Log(inspect::log::Args),
+    /// Show a member's changes that are not merged.
+    Diff(inspect::diff::Args),
     /// Tell what became of an item, or what started a turn.
     Why(inspect::why::Args),
     /// Print what has happened.
     Events(inspect::events::Args),
     #[command(flatten)]
     Operate(operate::Command),
-    #[command(flatten)]
-    Jobs(jobs::Command),
     #[command(flatten)]
     Backup(backup::Command),
     /// Serve the tools over stdio. An agent that lacks HTTP starts this itself.
@@ -67,10 +74,12 @@ async fn main() -> ExitCode {
         Command::Demo(args) => demo::run(args).await,
         Command::Run(args) => run::run(args).await,
         Command::Serve(args) => serve::run(args).await,
+        Command::Runs(args) => inspect::runs::run(args).await,
         Command::Status(args) => inspect::status::run(args).await,
+        Command::Log(args) => inspect::log::run(args).await,
+        Command::Diff(args) => inspect::diff::run(args).await,
         Command::Why(args) => inspect::why::run(args).await,
         Command::Operate(command) => operate::run(command).await,
-        Command::Jobs(command) => jobs::run(command).await,
         Command::Backup(command) => backup::run(command).await,
         Command::McpBridge => bridge().await,
         Command::Events(args) => inspect::events::run(args).await,

@@ -2,8 +2,10 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
 };
+
+use teamwake::{Approval, TeamInfo, ThreadInfo};
 
 /// Replaces control characters, other than line breaks and tabs, with their escapes.
 pub fn plain(text: &str) -> String {
@@ -36,6 +38,13 @@ pub fn print(text: impl Display) -> io::Result<()> {
     writeln!(io::stdout(), "{}", plain(&text.to_string()))
 }
 
+/// Prints text that a program may read, such as a patch. Only for a terminal is it made plain.
+pub fn verbatim(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    let text = if stdout.is_terminal() { &plain(text) } else { text };
+    stdout.write_all(text.as_bytes())
+}
+
 /// Prints a value as one line of JSON, on stdout.
 pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
     writeln!(io::stdout(), "{}", serde_json::to_string(value)?)
@@ -46,19 +55,48 @@ pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{}", plain(&text.to_string()));
 }
 
+/// The first of `count` things, and how many more there are.
+pub fn list(first: impl Iterator<Item = impl Display>, count: usize) -> String {
+    let first: Vec<_> = first.map(|one| one.to_string()).collect();
+    match count.saturating_sub(first.len()) {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
+/// An agent's text with a margin on every line, so that none of it can look like our own output.
+pub fn quoted(text: &str) -> String {
+    let lines: Vec<_> = plain(text).lines().map(|line| format!("  | {line}")).collect();
+    lines.join("\n")
+}
+
 pub fn usage(usage: teamwake::Usage) -> String {
     let cost = if usage.cost > 0.0 { format!(", ${:.4}", usage.cost) } else { String::new() };
     format!("{} tokens in, {} out{cost}", usage.input_tokens, usage.output_tokens)
 }
 
-/// An approval's title and detail, each on one line. Their line breaks are escaped, so that an
-/// agent cannot make its text look like more of our output.
-pub fn action(approval: &teamwake::Approval) -> String {
-    let parts = [&approval.action.title, &approval.action.detail]
-        .into_iter()
-        .filter(|part| !part.is_empty());
-    let parts: Vec<_> = parts.map(|part| part.replace('\n', r"\n")).collect();
-    parts.join("\n    ") + if approval.cut { "\n    [cut: there is more than this]" } else { "" }
+pub fn spent(turns: u64, used: teamwake::Usage) -> String {
+    let turns = if turns == 1 { "1 turn".into() } else { format!("{turns} turns") };
+    if used == teamwake::Usage::default() { turns } else { format!("{turns}, {}", usage(used)) }
+}
+
+/// Who asks and where, and then the action whole.
+pub fn approval(approval: &Approval, asker: &ThreadInfo, team: Option<&TeamInfo>) -> String {
+    let name = asker.name.clone().unwrap_or_else(|| asker.id.to_string());
+    let team = team.map(|team| format!(" of the team {}", team.name)).unwrap_or_default();
+    let mut lines = vec![format!("{name}{team} asks for permission ({}):", approval.id)];
+    lines.push(quoted(&approval.action.title));
+    if !approval.action.detail.is_empty() {
+        lines.push(quoted(&approval.action.detail));
+    }
+    if approval.cut {
+        lines.push("  [cut: there is more than this]".into());
+    }
+    if approval.action.outside {
+        lines.push("  This reaches outside its directory.".into());
+    }
+    lines.extend(asker.cwd.iter().map(|dir| format!("  In {}", dir.display())));
+    lines.join("\n")
 }
 
 /// The rest of a sentence that begins with a rate-limited agent.

@@ -52,6 +52,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         host.dashboard
     ));
 
+    Store::mention_others(&dir)?;
+
     tokio::select! {
         () = signals.next() => output::note("Shutting down."),
         // `stop` returns the cause.

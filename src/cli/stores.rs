@@ -7,10 +7,16 @@ use std::{
     fs,
     io::{self, Write},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+
+use crate::{
+    data::{self, ServerFile},
+    output,
+};
 
 const FURTHER_STORES: &str = "stores";
 const NOTE: &str = "host.json";
@@ -74,8 +80,28 @@ impl Store {
         Ok(stores)
     }
 
+    /// For a command that takes only the first store: says how to reach the others.
+    pub fn mention_others(data: &Path) -> Result<()> {
+        for store in Self::all(data)?.iter().skip(1) {
+            let flag = data::flag("--data", Some(&store.dir));
+            output::note(format_args!("This leaves out a further store. For that one, add{flag}"));
+        }
+        Ok(())
+    }
+
     pub fn exists(&self) -> bool {
         self.dir.join("store").is_dir()
+    }
+
+    /// Gives a server that is shutting down some seconds to end.
+    pub async fn server_gone(&self) {
+        let gone = async {
+            while ServerFile::find(&self.dir).is_some() {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        };
+        // If it stays, the caller's next call says what is wrong with it.
+        let _ = tokio::time::timeout(Duration::from_secs(20), gone).await;
     }
 
     /// The id above which its own begin.

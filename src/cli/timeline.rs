@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use teamwake::{
-    Changes, Event, EventKind, ItemId, ItemKind, ItemState, Progress, Sender, Status, ThreadId,
-    ThreadInfo, Timestamp,
+    Changes, Event, EventKind, ItemId, ItemKind, ItemState, Progress, Sender, Status, TaskStatus,
+    ThreadId, ThreadInfo, Timestamp,
 };
 
 use crate::output::{brief, rate_limit};
@@ -155,6 +155,15 @@ impl Timeline {
                 let what =
                     format!("is set aside until `teamwake resume {actor}`: {}", brief(cause, 300));
                 return Some((actor.clone(), what));
+            }
+            EventKind::TaskChanged { team, task, status, assignee, .. } => {
+                let board = || team.to_string();
+                return Some(match (status, assignee.clone()) {
+                    (TaskStatus::InProgress, Some(name)) => (name, format!("claims {task}")),
+                    (TaskStatus::Completed, Some(name)) => (name, format!("has {task} completed")),
+                    (_, Some(name)) => (board(), format!("{task} is {status}, for {name}")),
+                    (_, None) => (board(), format!("{task} is {status}")),
+                });
             }
             EventKind::TeamCreated { team, name, lead, .. } => {
                 (*lead, format!("creates the team {name} ({team})"))

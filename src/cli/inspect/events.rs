@@ -6,10 +6,13 @@ use anyhow::Result;
 use futures::TryStreamExt;
 
 use super::Common;
-use crate::{client::Client, output, timeline::Timeline};
+use crate::{client::Client, names, output, stores::Store, timeline::Timeline};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// Take the store that has this thread, if several commands have run side by side.
+    #[arg(long = "store-of", value_name = "NAME")]
+    thread: Option<String>,
     /// Start after the event with this number.
     #[arg(long, value_name = "N", default_value_t = 0)]
     after: u64,
@@ -21,7 +24,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    Client::with(&args.common.data.dir()?, async |client| {
+    let data = args.common.data.find()?;
+    let store = match &args.thread {
+        Some(name) => names::thread(&data, name).await?.0,
+        None => {
+            Store::mention_others(&data)?;
+            Store::first(&data)
+        }
+    };
+    Client::with(&store.dir, async |client| {
         let mut timeline = Timeline::absolute(&client.threads().await?);
         let mut events = pin!(client.events(args.after, args.follow && client.has_server()).await?);
         while let Some(event) = events.try_next().await? {

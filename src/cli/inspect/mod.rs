@@ -1,6 +1,9 @@
 //! The commands that look at a store, whether or not a server is running on it.
 
+pub mod diff;
 pub mod events;
+pub mod log;
+pub mod runs;
 pub mod status;
 pub mod why;
 
@@ -21,7 +24,7 @@ pub struct Common {
 fn obstacles(thread: &ThreadInfo) -> Vec<String> {
     let mut obstacles = Vec::new();
     if let Some(cause) = &thread.parked {
-        obstacles.push(format!("parked because {}", output::brief(cause, 200)));
+        obstacles.push(output::brief(cause, 200));
     }
     if !thread.waits_for.is_empty() && thread.status != Status::Stopped {
         let ids: Vec<_> = thread.waits_for.iter().map(ToString::to_string).collect();

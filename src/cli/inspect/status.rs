@@ -1,13 +1,19 @@
 //! `teamwake status`.
 
-use std::{collections::HashMap, process::ExitCode};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    process::ExitCode,
+};
 
 use anyhow::Result;
 use serde::Serialize;
-use teamwake::{TeamInfo, ThreadId, ThreadInfo, Usage};
+use teamwake::{
+    Left, LeftKind, Spent, Task, TaskStatus, TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo,
+    Usage, api::Tasks,
+};
 
 use super::{Common, obstacles};
-use crate::{client::Client, output};
+use crate::{client::Client, names::Listing, output, stores::Store};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -15,26 +21,54 @@ pub struct Args {
     common: Common,
 }
 
-#[derive(Serialize)]
+/// The most tasks that are printed of one board.
+const TASKS_SHOWN: usize = 40;
+
+#[derive(Default, Serialize)]
 struct Report {
     running: bool,
     threads: Vec<ThreadInfo>,
     teams: Vec<TeamInfo>,
+    boards: BTreeMap<TeamId, Vec<Task>>,
+    /// By root: what its tree would leave undone if it ended now.
+    left: BTreeMap<ThreadId, Vec<Left>>,
+    /// By all trees together.
+    spent: Spent,
 }
 
 pub async fn run(Args { common }: Args) -> Result<ExitCode> {
-    let report = Client::with(&common.data.dir()?, async |client| {
-        let threads = client.threads().await?;
-        let teams = client.teams().await?;
-        Ok(Report { running: client.has_server(), threads, teams })
-    })
-    .await?;
+    let mut report = Report::default();
+    for store in Store::all(&common.data.find()?)? {
+        Client::with(&store.dir, async |client| report.add(&store, client).await).await?;
+    }
     if common.json {
         output::json(&report)?;
     } else {
         print(&report)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+impl Report {
+    async fn add(&mut self, store: &Store, client: &Client) -> Result<()> {
+        let Listing { has_server, threads, teams, .. } = Listing::read(store, client).await?;
+        for team in &teams {
+            let board: Tasks = client.get(&format!("/v1/teams/{}/tasks", team.id)).await?;
+            self.boards.insert(team.id, board.tasks);
+        }
+        let leads: HashSet<_> = teams.iter().map(|team| team.lead).collect();
+        let with_teams = threads.iter().filter(|thread| leads.contains(&thread.id));
+        for root in with_teams.map(|thread| thread.root).collect::<HashSet<_>>() {
+            self.left.insert(root, client.left(root).await?);
+        }
+        for spent in threads.iter().filter_map(|thread| thread.spent) {
+            self.spent += spent;
+        }
+        self.running |= has_server;
+        self.threads.extend(threads);
+        self.teams.extend(teams);
+        Ok(())
+    }
 }
 
 fn print(report: &Report) -> Result<()> {
@@ -59,6 +93,37 @@ fn print(report: &Report) -> Result<()> {
         output::print(line(thread, depth, &teams))?;
         let children = by_parent.remove(&Some(thread.id)).unwrap_or_default();
         stack.extend(children.into_iter().rev().map(|child| (child, depth + 1)));
+    }
+    for team in &report.teams {
+        print_board(team, &report.boards[&team.id])?;
+    }
+    for left in report.left.values().flatten() {
+        if matches!(left.kind, LeftKind::Unmerged { .. }) {
+            output::print(format_args!("Left: {}", left.text))?;
+        }
+    }
+    let Spent { turns, usage, .. } = report.spent;
+    Ok(output::print(format_args!("Total: {}.", output::spent(turns, usage)))?)
+}
+
+/// The open tasks come first. A board that is archived with none of those is not printed.
+fn print_board(team: &TeamInfo, tasks: &[Task]) -> Result<()> {
+    let has_ended =
+        |task: &&Task| matches!(task.status, TaskStatus::Completed | TaskStatus::Cancelled);
+    let (ended, open): (Vec<_>, Vec<_>) = tasks.iter().partition(has_ended);
+    if tasks.is_empty() || open.is_empty() && team.status == TeamStatus::Archived {
+        return Ok(());
+    }
+    let counts = format!("{} open, {} ended", open.len(), ended.len());
+    output::print(format_args!("Board of {} ({}): {counts}", team.name, team.id))?;
+    for task in open.iter().chain(ended.iter().rev()).take(TASKS_SHOWN) {
+        let assignee = task.assignee.as_deref().unwrap_or("-");
+        let content = output::brief(&task.content, 80);
+        let (id, status) = (task.id.to_string(), task.status);
+        output::print(format_args!("  {id:<10} {status:<11} {assignee:<10} {content}"))?;
+    }
+    if tasks.len() > TASKS_SHOWN {
+        output::print(format_args!("  and {} more, which --json has", tasks.len() - TASKS_SHOWN))?;
     }
     Ok(())
 }

@@ -1,24 +1,24 @@
 //! `teamwake why`: the stored record of an item or a turn, in plain words.
 
-use std::process::ExitCode;
+use std::{path::Path, process::ExitCode};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 use teamwake::{
     Initiator, ItemId, ItemInfo, ItemKind, ItemState, Outcome, ParkReason, Provenance, Sender,
-    Status, ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, Usage,
-    api::{Fate, RequestState},
+    Status, ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, Usage, api::Fate,
 };
 
 use super::{Common, obstacles};
 use crate::{
     client::Client,
+    names,
     output::{self, brief, time},
 };
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// An item (it_…), a turn (tn_…), or a thread (th_…) for its last turn and what holds it up.
+    /// An item (it_…), a turn (tn_…), or a thread's name or id for its last turn and what holds it up.
     id: String,
     #[command(flatten)]
     common: Common,
@@ -46,8 +46,7 @@ enum Record {
 }
 
 pub async fn run(Args { id, common }: Args) -> Result<ExitCode> {
-    let explained =
-        Client::with(&common.data.dir()?, async |client| explain(client, &id).await).await?;
+    let explained = explain(&common.data.find()?, &id).await?;
     if common.json {
         output::json(&explained)?;
     } else {
@@ -56,16 +55,16 @@ pub async fn run(Args { id, common }: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn explain(client: &Client, id: &str) -> Result<Explained> {
-    if let Ok(item) = id.parse() {
-        explain_item(client, item).await
-    } else if let Ok(turn) = id.parse() {
-        explain_turn(client, turn).await
-    } else if let Ok(thread) = id.parse() {
-        explain_thread(client, thread).await
+async fn explain(data: &Path, word: &str) -> Result<Explained> {
+    if let Ok(item) = word.parse::<ItemId>() {
+        let store = names::store_of(data, item.thread()).await?;
+        Client::with(&store.dir, async |client| explain_item(client, item).await).await
+    } else if let Ok(turn) = word.parse::<TurnId>() {
+        let store = names::store_of(data, turn.thread()).await?;
+        Client::with(&store.dir, async |client| explain_turn(client, turn).await).await
     } else {
-        let id = brief(id, 60);
-        bail!("{id:?} is not the id of an item (it_…), a turn (tn_…) or a thread (th_…)")
+        let (store, thread) = names::thread(data, word).await?;
+        Client::with(&store.dir, async |client| explain_thread(client, thread).await).await
     }
 }
 
@@ -109,10 +108,10 @@ async fn explain_item(client: &Client, id: ItemId) -> Result<Explained> {
     ];
     let waits_for_recipient;
     let record = if item.mail.item.kind.is_request() {
-        let request: RequestState = client.get(&format!("/v1/requests/{id}")).await?;
-        lines.extend(request_lines(request.outcome.as_ref()));
-        waits_for_recipient = request.outcome.is_none();
-        Record::Request { item, ended_in: request.outcome }
+        let outcome = client.outcome(id, 0).await?;
+        lines.extend(request_lines(outcome.as_ref()));
+        waits_for_recipient = outcome.is_none();
+        Record::Request { item, ended_in: outcome }
     } else {
         waits_for_recipient = item.state == ItemState::Pending && item.wakes;
         Record::Item(item)

@@ -1,117 +1,127 @@
-//! Answering approvals: by asking on the terminal or, if nobody can be asked, by denying.
+//! The approvals that wait for the user at the terminal, one at a time.
 
-use std::{
-    collections::VecDeque,
-    io::{self, IsTerminal},
-};
+use std::collections::VecDeque;
 
-use indicatif::{MultiProgress, ProgressDrawTarget};
-use teamwake::{Approval, ApprovalId, Runtime};
-use tokio::sync::mpsc;
+use anyhow::Result;
+use teamwake::{Approval, ApprovalId, Error, Runtime};
 
-use crate::output;
+use super::screen::Screen;
+use crate::{always::Always, output};
 
 pub struct Asker {
     runtime: Runtime,
-    /// The lines that the user types, if there is a user.
-    typed: Option<mpsc::UnboundedReceiver<String>>,
-    /// Each approval with the name of who asks. The first is on the screen.
-    queue: VecDeque<(Approval, String)>,
-    screen: MultiProgress,
-    has_dashboard: bool,
+    /// The first is on the screen.
+    queue: VecDeque<Approval>,
+    always: Always,
 }
 
 impl Asker {
-    pub fn new(runtime: Runtime, screen: MultiProgress, has_dashboard: bool) -> Self {
-        Self { runtime, typed: None, queue: VecDeque::new(), screen, has_dashboard }
+    pub fn new(runtime: Runtime) -> Self {
+        Self { runtime, queue: VecDeque::new(), always: Always::default() }
     }
 
-    pub fn is_asking(&self) -> bool {
-        !self.queue.is_empty()
+    pub fn on_screen(&self) -> Option<ApprovalId> {
+        self.queue.front().map(|approval| approval.id)
     }
 
-    pub async fn add(&mut self, approval: Approval, who: String) {
-        if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
-            if self.has_dashboard {
-                return;
-            }
-            let _ = self.runtime.deny(approval.id).await;
-            let advice = r#"To allow such things, pass --allow or --dashboard, or set permissions = "allow" for the agent."#;
-            self.screen.suspend(|| {
-                output::note(format_args!(
-                    "Denied, because there is no terminal to ask on. {advice}"
-                ));
-            });
-            return;
+    pub async fn add(&mut self, approval: Approval, screen: &mut Screen) -> Result<()> {
+        if self.always.covers(&approval) {
+            return self.send(approval.id, true, screen).await;
         }
-        // Start reading only at the first question, because the shell stops a job in the
-        // background that reads the terminal.
-        if self.typed.is_none() {
-            self.typed = Some(read_stdin());
-        }
-        self.queue.push_back((approval, who));
+        self.queue.push_back(approval);
         if self.queue.len() == 1 {
-            self.show_first();
+            self.show_first(screen).await?;
         }
+        Ok(())
     }
 
-    /// It was answered, here or elsewhere, or it has expired.
-    pub fn remove(&mut self, id: ApprovalId) {
-        let Some(at) = self.queue.iter().position(|(approval, _)| approval.id == id) else {
-            return;
+    /// It was answered, here or elsewhere, or it no longer waits.
+    pub async fn remove(&mut self, id: ApprovalId, screen: &mut Screen) -> Result<()> {
+        let was_on_screen = self.on_screen() == Some(id);
+        self.queue.retain(|approval| approval.id != id);
+        if was_on_screen {
+            self.show_first(screen).await?;
+        }
+        Ok(())
+    }
+
+    async fn show_first(&self, screen: &mut Screen) -> Result<()> {
+        let Some(approval) = self.queue.front() else {
+            screen.end_question();
+            return Ok(());
         };
-        self.queue.remove(at);
-        if at == 0 {
-            self.show_first();
-        }
-    }
-
-    fn show_first(&mut self) {
-        let Some((approval, who)) = self.queue.front() else {
-            self.screen.set_draw_target(ProgressDrawTarget::stderr());
-            return;
+        let asker = self.runtime.thread(approval.thread()).await?.info().await?;
+        let team = match asker.team {
+            Some(team) => Some(self.runtime.team(team).await?.info().await?),
+            None => None,
         };
-        // What was typed before the question is no answer to it.
-        if let Some(typed) = &mut self.typed {
-            while typed.try_recv().is_ok() {}
-        }
-        let _ = self.screen.clear();
-        self.screen.set_draw_target(ProgressDrawTarget::hidden());
-        output::note(format_args!(
-            "\n{who} asks for permission: {}\nAllow it? Type y or n, and Enter.",
-            output::action(approval)
-        ));
+        let action = output::approval(approval, &asker, team.as_ref());
+        screen.ask(&format!("\n{action}\n{}", question(approval)));
+        Ok(())
     }
 
-    /// Waits for the user's next line. It is cancel-safe.
-    pub async fn next_line(&mut self) -> String {
-        match &mut self.typed {
-            Some(typed) if !self.queue.is_empty() => typed.recv().await.unwrap_or_default(),
-            Some(_) | None => std::future::pending().await,
+    pub fn ask_again(&self, screen: &Screen) {
+        if let Some(approval) = self.queue.front() {
+            screen.note_now(&question(approval));
         }
     }
 
-    pub async fn answer(&mut self, line: &str) {
-        let Some(id) = self.queue.front().map(|(approval, _)| approval.id) else { return };
-        let yes = matches!(line.trim().to_lowercase().as_str(), "y" | "yes");
-        let answered =
-            if yes { self.runtime.approve(id).await } else { self.runtime.deny(id).await };
-        if let Err(error) = answered {
-            output::note(error);
+    /// Takes a line as the answer to the approval on the screen.
+    pub async fn answer(&mut self, line: &str, screen: &mut Screen) -> Result<()> {
+        let Some(approval) = self.queue.front().cloned() else { return Ok(()) };
+        let allow = match line.trim().to_lowercase().as_str() {
+            "y" | "yes" => true,
+            "n" | "no" => false,
+            "a" | "always" => {
+                self.always.add(&approval);
+                true
+            }
+            _ => {
+                let line = output::brief(line, 60);
+                screen.note_now(&format!(
+                    "{line:?} is no answer. To talk instead, begin with @lead."
+                ));
+                self.ask_again(screen);
+                return Ok(());
+            }
+        };
+        for other in std::mem::take(&mut self.queue) {
+            if other.id == approval.id {
+                self.send(other.id, allow, screen).await?;
+            } else if self.always.covers(&other) {
+                self.send(other.id, true, screen).await?;
+            } else {
+                self.queue.push_back(other);
+            }
         }
-        self.remove(id);
+        self.show_first(screen).await
+    }
+
+    /// For when nobody can be asked.
+    pub async fn deny_all(&mut self, screen: &mut Screen) -> Result<()> {
+        screen.end_question();
+        for approval in std::mem::take(&mut self.queue) {
+            self.deny_unasked(&approval, screen).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn deny_unasked(&self, approval: &Approval, screen: &mut Screen) -> Result<()> {
+        let advice = r#"To allow such things, pass --allow or --dashboard, or set permissions = "allow" for the agent."#;
+        screen.note(format!("Denied, because there is no terminal to ask on. {advice}"));
+        self.send(approval.id, false, screen).await
+    }
+
+    async fn send(&self, id: ApprovalId, allow: bool, screen: &Screen) -> Result<()> {
+        let sent = if allow { self.runtime.approve(id).await } else { self.runtime.deny(id).await };
+        match sent {
+            Err(Error::UnknownApproval(_)) => screen.note_now(&format!("{id} no longer waits.")),
+            sent => sent?,
+        }
+        Ok(())
     }
 }
 
-/// Reads lines on a plain thread, because tokio's own stdin would keep the process from exiting.
-fn read_stdin() -> mpsc::UnboundedReceiver<String> {
-    let (sender, lines) = mpsc::unbounded_channel();
-    std::thread::spawn(move || {
-        for line in io::stdin().lines().map_while(Result::ok) {
-            if sender.send(line).is_err() {
-                break;
-            }
-        }
-    });
-    lines
+fn question(approval: &Approval) -> String {
+    format!("Allow it? y: yes, n: no, a: always {}, for this run", Always::scope(approval))
 }
