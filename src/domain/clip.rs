@@ -53,7 +53,7 @@ pub(crate) fn suffix(text: &str, bytes: usize) -> &str {
 }
 
 /// Does what [`clip`] does to a text that comes in pieces, and holds at most twice `BYTES`.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub(crate) struct Clipper<const BYTES: usize> {
     /// The start of the text, and then its latest part.
     kept: String,

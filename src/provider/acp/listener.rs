@@ -8,13 +8,18 @@
 //!
 //! Our own tools are allowed at any time. Outside a turn their refusal tells the model what to do.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    path::Path,
+    sync::Arc,
+};
 
 use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
+    directory::Directory,
     permission::{Options, ToolCall},
     redact::Redactor,
     reply::text_of,
@@ -33,6 +38,7 @@ const OPEN_CALLS: usize = 1024;
 pub(super) struct Listener {
     reporter: Reporter,
     redactor: Arc<Redactor>,
+    dir: Directory,
     state: Mutex<State>,
 }
 
@@ -44,15 +50,17 @@ struct State {
     transcript: Option<Transcript>,
     /// Whether the thread has had a plan approved, so that the agent need not ask to carry it out.
     has_approved_plan: bool,
-    calls: HashMap<String, ToolCall>,
+    calls: BTreeMap<String, ToolCall>,
+    /// The ids of the latest calls that have ended. Claude sends more about a call after that.
+    ended_calls: VecDeque<String>,
     mode_news: Option<ModeNews>,
 }
 
 impl Listener {
-    pub fn new(reporter: Reporter, redactor: Arc<Redactor>) -> Arc<Self> {
+    pub fn new(reporter: Reporter, redactor: Arc<Redactor>, cwd: &Path) -> Arc<Self> {
         let secrets = redactor.clone();
         reporter.redact_with(move |text| secrets.speech(text));
-        Arc::new(Self { reporter, redactor, state: Mutex::default() })
+        Arc::new(Self { reporter, redactor, dir: Directory::new(cwd), state: Mutex::default() })
     }
 
     pub fn begin_prompt(&self, session: &str, transcript: Transcript, has_approved_plan: bool) {
@@ -65,7 +73,13 @@ impl Listener {
     }
 
     pub fn end_prompt(&self) -> Option<Transcript> {
-        self.state.lock().transcript.take()
+        let state = &mut *self.state.lock();
+        let mut transcript = state.transcript.take()?;
+        transcript.report_all_text();
+        for call in state.calls.values_mut() {
+            call.record(&transcript.turn, &self.dir, true);
+        }
+        Some(transcript)
     }
 
     /// The last that the agent has said of its mode since its last prompt began.
@@ -106,7 +120,7 @@ impl Listener {
             _ => {}
         }
         if matches!(kind, "tool_call" | "tool_call_update") {
-            state.on_tool(update);
+            state.on_tool(update, &self.dir);
         }
     }
 
@@ -117,7 +131,12 @@ impl Listener {
         let id = params["toolCall"]["toolCallId"].as_str().unwrap_or_default().to_owned();
         let state = &mut *self.state.lock();
         let mut unknown = ToolCall::default();
-        let call = state.calls.get_mut(&id).unwrap_or(&mut unknown);
+        let can_be_kept = !id.is_empty() && state.calls.len() < OPEN_CALLS;
+        let call = if can_be_kept || state.calls.contains_key(&id) {
+            state.calls.entry(id.clone()).or_default()
+        } else {
+            &mut unknown
+        };
         call.merge(&params["toolCall"]);
 
         let now = |answer: Value| std::future::ready(answer).boxed();
@@ -128,6 +147,8 @@ impl Listener {
         }
         let Some(transcript) = &mut state.transcript else { return now(options.reject(false)) };
         let turn = transcript.turn.clone();
+        transcript.report_all_text();
+        call.record(&turn, &self.dir, false);
         let policy = turn.permissions();
         let plan = call.plan();
         let is_plan = plan.is_some() || call.switches_mode() && turn.needs_plan();
@@ -146,7 +167,7 @@ impl Listener {
             transcript.on_plan(plan);
         }
 
-        let action = call.action(&self.redactor);
+        let action = call.action(&self.dir, &self.redactor);
         let title = action.title.clone();
         call.lacks_permission = true;
         transcript.on_asked();
@@ -185,18 +206,31 @@ impl Listener {
 }
 
 impl State {
-    fn on_tool(&mut self, update: &Value) {
+    fn on_tool(&mut self, update: &Value, dir: &Directory) {
         let id = update["toolCallId"].as_str().unwrap_or_default();
-        let mut call = self.calls.remove(id).unwrap_or_default();
+        let known = self.calls.remove(id);
+        let is_about_ended = known.is_none()
+            && update["sessionUpdate"] == "tool_call_update"
+            && self.ended_calls.iter().any(|ended| ended == id);
+        if is_about_ended {
+            return;
+        }
+        let mut call = known.unwrap_or_default();
         call.merge(update);
-        let status = update["status"].as_str();
+        let can_be_kept = !id.is_empty() && self.calls.len() < OPEN_CALLS;
         if let Some(transcript) = &mut self.transcript {
             // A pending call has not run yet, and Gemini says whose tool it is only when it does.
-            transcript
-                .on_tool(&mut call, matches!(status, None | Some("in_progress" | "completed")));
+            let has_begun =
+                matches!(update["status"].as_str(), None | Some("in_progress" | "completed"));
+            transcript.on_tool(&mut call, dir, has_begun);
+            if !call.is_unidentified() || !can_be_kept {
+                call.record(&transcript.turn, dir, false);
+            }
         }
-        let is_over = matches!(status, Some("completed" | "failed"));
-        if !is_over && !id.is_empty() && self.calls.len() < OPEN_CALLS {
+        if call.is_over() {
+            self.ended_calls.truncate(OPEN_CALLS - 1);
+            self.ended_calls.push_front(id.to_owned());
+        } else if can_be_kept {
             self.calls.insert(id.to_owned(), call);
         }
     }

@@ -18,8 +18,10 @@
 //! thread's token, between the sessions of a process. An agent's [models](crate::Builder::models) and
 //! [permissions](crate::Builder::permissions) are set on the builder, as for any provider.
 
+mod arguments;
 mod cause;
 mod classify;
+mod directory;
 mod environment;
 mod gemini;
 mod link;
@@ -27,6 +29,7 @@ mod listener;
 mod messages;
 mod mode;
 mod opencode;
+mod output;
 mod permission;
 mod process;
 mod redact;

@@ -2,20 +2,41 @@
 
 use serde_json::{Value, json};
 
-use super::{SERVER_NAME, redact::Redactor, reply::text_of};
-use crate::domain::{Action, tools::definitions};
+use super::{
+    SERVER_NAME,
+    arguments::{Arguments, Moment, Shown},
+    directory::Directory,
+    output::Output,
+    redact::Redactor,
+    reply::text_of,
+};
+use crate::{
+    domain::{Action, ActionKind, ToolStatus, ToolUse, tools::definitions},
+    provider::{RunningTool, Turn},
+};
+
+/// A call that still runs is recorded anew only while its output is this short. Some agents
+/// send an update for each line.
+const RUNNING_OUTPUT_BYTES: usize = 16 << 10;
 
 /// What an agent has said about one tool call. Some leave out of a request what they have already
 /// sent in an update.
 #[derive(Debug, Default)]
 pub(super) struct ToolCall {
     name: Option<String>,
-    pub title: Option<String>,
+    title: Option<String>,
     kind: Option<String>,
+    /// The last kind that was not `other`.
+    built_in_kind: Option<String>,
     /// Whether anything has shown it to be a command, an edit or the like. OpenCode asks for such a
     /// call a second time, with the kind `other`, if it reaches outside the directory.
     is_built_in: bool,
     input: Option<Value>,
+    arguments: Arguments,
+    output: Output,
+    status: Option<String>,
+    /// Its entry in the transcript, once it has one.
+    entry: Option<RunningTool>,
     /// What its plan is, if it turns out to be a switch of mode.
     plan: Option<String>,
     /// The MCP server that it goes to, where the agent itself says so.
@@ -32,6 +53,10 @@ impl ToolCall {
         self.name = text("/_meta/claudeCode/toolName").or(text("/name")).or(self.name.take());
         self.title = text("/title").or(self.title.take());
         self.kind = text("/kind").or(self.kind.take());
+        self.built_in_kind =
+            text("/kind").filter(|kind| kind != "other").or(self.built_in_kind.take());
+        self.status = text("/status").or(self.status.take());
+        self.merge_texts(update);
         self.is_built_in |= self.kind.as_deref().is_some_and(|kind| kind != "other")
             || ["command", "parentDir"].iter().any(|key| update["rawInput"].get(key).is_some());
         // Gemini sends an edit as content, and no input.
@@ -52,14 +77,84 @@ impl ToolCall {
         self.server = text("/_meta/gemini-cli/mcp/server_name").or(codex).or(self.server.take());
     }
 
-    pub fn action(&self, redactor: &Redactor) -> Action {
-        let title = self.title.as_deref().unwrap_or("an unnamed tool");
-        let detail = self.input.as_ref().map(Value::to_string).unwrap_or_default();
-        let action = Action::new(redactor.speech(title)).detail(redactor.speech(&detail));
-        if matches!(self.kind.as_deref(), Some("read" | "search" | "think" | "fetch")) {
-            action.read_only()
-        } else {
-            action
+    fn merge_texts(&mut self, update: &Value) {
+        let blocks = update["content"].as_array().into_iter().flatten();
+        let texts = blocks.filter(|block| block["type"] != "diff" && block["type"] != "terminal");
+        let text = texts.map(text_of).collect::<Vec<_>>().join("\n");
+        let is_under_way = update["sessionUpdate"] == "tool_call_update"
+            && update["status"] != "pending"
+            && self.status.as_deref() == Some("in_progress");
+        let (note, result) =
+            if self.is_over() || is_under_way { ("", &*text) } else { (&*text, "") };
+        self.arguments.merge(update, note, self.is_over());
+        self.output.merge(update, result);
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.status.as_deref(), Some("completed" | "failed"))
+    }
+
+    fn action_kind(&self) -> ActionKind {
+        match self.built_in_kind.as_deref() {
+            // Codex calls the use of any MCP tool `execute`.
+            _ if self.server.is_some() => ActionKind::Other,
+            Some("read" | "search") => ActionKind::Read,
+            Some("edit" | "move") => ActionKind::Edit,
+            Some("delete") => ActionKind::Delete,
+            Some("execute") => ActionKind::Command,
+            Some("fetch") => ActionKind::Fetch,
+            None if self.kind.is_none() && self.arguments.has_command() => ActionKind::Command,
+            None if self.arguments.has_edits() => ActionKind::Edit,
+            Some(_) | None => ActionKind::Other,
+        }
+    }
+
+    fn show(&self, dir: &Directory, moment: Moment) -> Shown {
+        let title = self.title.as_deref().or(self.name.as_deref()).unwrap_or("an unnamed tool");
+        self.arguments.show(title, self.action_kind(), dir, moment)
+    }
+
+    /// The title that its request for permission would have, once the agent has given one.
+    pub fn title(&self, dir: &Directory) -> Option<String> {
+        self.title.is_some().then(|| self.show(dir, Moment::Any).title)
+    }
+
+    pub fn action(&self, dir: &Directory, redactor: &Redactor) -> Action {
+        let Shown { title, detail, outside } = self.show(dir, Moment::Before);
+        let input = self.input.as_ref().map(Value::to_string).unwrap_or_default();
+        Action {
+            title: redactor.speech(&title),
+            detail: redactor.speech(&detail),
+            read_only: matches!(self.kind.as_deref(), Some("read" | "search" | "think" | "fetch")),
+            kind: self.action_kind(),
+            outside,
+            input: redactor.speech(&input),
+        }
+    }
+
+    /// Whether it may still turn out to be one of ours. Gemini says so only when it asks.
+    pub fn is_unidentified(&self) -> bool {
+        self.status.as_deref() == Some("pending") && !self.is_built_in && self.name.is_none()
+    }
+
+    /// Brings the turn's transcript up to date. The runtime records the calls of our tools itself.
+    pub fn record(&mut self, turn: &Turn, dir: &Directory, has_turn_ended: bool) {
+        let status = match self.status.as_deref() {
+            Some("completed") => ToolStatus::Completed,
+            Some("failed") => ToolStatus::Failed,
+            _ if has_turn_ended => ToolStatus::Unfinished,
+            _ => ToolStatus::Running,
+        };
+        let is_long = status == ToolStatus::Running && self.output.bytes() > RUNNING_OUTPUT_BYTES;
+        let is_skipped = if self.entry.is_some() { is_long } else { self.is_ours() };
+        if is_skipped {
+            return;
+        }
+        let Shown { title, detail, .. } = self.show(dir, Moment::Any);
+        let call = ToolUse { title, arguments: detail, result: self.output.show(), status };
+        match &mut self.entry {
+            Some(entry) => entry.update(call),
+            None => self.entry = Some(RunningTool::begin(turn.progress(), call)),
         }
     }
 
@@ -186,6 +281,10 @@ mod tests {
         exit.merge(&json!({"rawInput": {"plan": "First the schema."}}));
         exit.merge(&json!({"kind": "switch_mode", "rawInput": {}, "content": []}));
         assert_eq!(exit.plan().as_deref(), Some("First the schema."));
-        assert!(exit.action(&Redactor::default()).detail.contains("First the schema."));
+        assert!(
+            exit.action(&Directory::new("/w".as_ref()), &Redactor::default())
+                .detail
+                .contains("First the schema.")
+        );
     }
 }

@@ -27,9 +27,15 @@ impl Redactor {
     /// For replies and progress: blanks only the values whose names sound secret. Another value, such
     /// as a path or a URL, may be a proper part of a reply.
     pub fn speech(&self, text: &str) -> String {
-        self.blank(text, |name| {
-            SECRET_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word))
-        })
+        self.blank(text, sounds_secret)
+    }
+
+    /// How many bytes at the end of `text` could be the start of a secret.
+    pub fn undecided(&self, text: &str) -> usize {
+        let secrets = self.values.iter().filter(|(_, name)| sounds_secret(name));
+        let starts =
+            secrets.flat_map(|(value, _)| value.char_indices().map(|(end, _)| &value[..end]));
+        starts.filter(|start| text.ends_with(start)).map(str::len).max().unwrap_or(0)
     }
 
     fn blank(&self, text: &str, is_secret: impl Fn(&str) -> bool) -> String {
@@ -41,4 +47,8 @@ impl Redactor {
         }
         text
     }
+}
+
+fn sounds_secret(name: &str) -> bool {
+    SECRET_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word))
 }

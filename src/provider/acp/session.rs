@@ -88,7 +88,7 @@ impl AcpSession {
         let redactor = Arc::new(Redactor::new(variables.chain([("TOKEN", grant.token())])));
         let classifier = Classifier::new(redactor.clone(), agent.env.get("TZ").map(String::as_str));
         let reporter = context.reporter().clone();
-        let listener = Listener::new(reporter.clone(), redactor.clone());
+        let listener = Listener::new(reporter.clone(), redactor.clone(), &cwd);
 
         let stray = Stray::new(redactor.clone());
         let (Process { tree, child, asks_in_every_mode }, outgoing, incoming) =

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     classify::{Classifier, Signs},
+    directory::Directory,
     link::Failure,
     permission::ToolCall,
     redact::Redactor,
@@ -13,12 +14,10 @@ use super::{
     tokens,
 };
 use crate::{
-    domain::{Progress, excerpt},
-    provider::{ProviderError, Turn},
+    domain::{Progress, ToolStatus, ToolUse, excerpt, transcript::Note},
+    provider::{ProviderError, RunningTool, Turn},
 };
 
-/// How much text may wait for its word to end before it is reported anyway.
-const WORD_BYTES: usize = 4096;
 /// An agent that has used this many tools since a refusal has gone on past it.
 const TOOLS_PAST_DENIAL: usize = 8;
 
@@ -52,6 +51,8 @@ pub(super) struct Transcript {
     message: Option<String>,
     /// Text that is not yet reported, because a secret could be split across chunks.
     unreported: String,
+    /// Whether any of the present passage has been reported.
+    is_in_passage: bool,
     /// The plan that the agent has submitted, unless it was told to carry it out.
     plan: Option<String>,
     /// Its latest to-do list, which is the plan of an agent that gives no other.
@@ -80,6 +81,8 @@ struct Denials {
 
 impl Transcript {
     pub fn new(turn: Turn, make: Make, redactor: Arc<Redactor>, reply: Reply) -> Self {
+        let secrets = redactor.clone();
+        turn.progress().redact_with(move |text| secrets.speech(text));
         Self {
             turn,
             make,
@@ -87,6 +90,7 @@ impl Transcript {
             reply,
             message: None,
             unreported: String::new(),
+            is_in_passage: false,
             plan: None,
             todo_list: None,
             denials: Denials::default(),
@@ -133,6 +137,7 @@ impl Transcript {
         if let Some(id) = update["messageId"].as_str()
             && self.message.replace(id.to_owned()).is_some_and(|last| last != id)
         {
+            self.begin_paragraph();
             self.end_passage();
         }
         if !text.trim().is_empty() {
@@ -144,40 +149,70 @@ impl Transcript {
 
     /// Reports text as progress, without making it part of the reply.
     pub fn show(&mut self, text: &str) {
+        self.is_in_passage |= !text.is_empty();
         self.unreported.push_str(text);
-        let whole_words = self.unreported.trim_end_matches(|c: char| !c.is_whitespace()).len();
-        let all = self.unreported.len();
-        self.report_text(if all - whole_words > WORD_BYTES { all } else { whole_words });
+        self.unreported = self.redactor.speech(&self.unreported);
+        self.report_text(self.unreported.len() - self.redactor.undecided(&self.unreported));
     }
 
     fn report_text(&mut self, bytes: usize) {
         if bytes > 0 {
-            let text = self.redactor.speech(self.unreported.drain(..bytes).as_str());
-            self.turn.report(Progress::Text(text));
+            self.turn.report(Progress::Text(self.unreported.drain(..bytes).collect()));
         }
+    }
+
+    /// Reports the text that is held back, so that it comes before whatever the agent does next.
+    pub fn report_all_text(&mut self) {
+        self.report_text(self.unreported.len());
+    }
+
+    fn begin_paragraph(&mut self) {
+        if self.is_in_passage {
+            self.show("\n\n");
+        }
+    }
+
+    /// Reports something that the reply has, and that the agent has not said as text.
+    fn show_addition(&mut self, text: &str) {
+        self.begin_paragraph();
+        self.show(text);
+        self.report_all_text();
     }
 
     fn end_passage(&mut self) {
         self.reply.end_passage();
-        self.report_text(self.unreported.len());
+        self.report_all_text();
+        self.is_in_passage = false;
     }
 
     fn restart_passage(&mut self) {
         self.reply.restart_passage();
         // It may end in half a secret.
         self.unreported.clear();
+        if self.is_in_passage {
+            self.show_addition("[the model's answer broke off here, and begins again]\n\n");
+            self.is_in_passage = false;
+        }
     }
 
     fn on_todo_list(&mut self, entries: &Value) {
         self.end_passage();
         self.reply.on_closing_call();
-        let steps = entries.as_array().into_iter().flatten();
-        let steps = steps.filter_map(|step| Some(format!("- {}", step["content"].as_str()?)));
-        self.todo_list = Some(steps.collect::<Vec<_>>().join("\n"));
+        let (mut plan, mut progress) = (Vec::new(), Vec::new());
+        for step in entries.as_array().into_iter().flatten() {
+            if let Some(text) = step["content"].as_str() {
+                plan.push(format!("- {text}"));
+                progress
+                    .push(format!("- {text} ({})", step["status"].as_str().unwrap_or("pending")));
+            }
+        }
+        self.todo_list = Some(plan.join("\n"));
+        let call = ToolUse::new("To-do list".into(), progress.join("\n"), ToolStatus::Completed);
+        RunningTool::record(self.turn.progress(), call);
     }
 
     /// `has_begun` is false for a call that is only announced, or that has failed.
-    pub fn on_tool(&mut self, call: &mut ToolCall, has_begun: bool) {
+    pub fn on_tool(&mut self, call: &mut ToolCall, dir: &Directory, has_begun: bool) {
         if call.is_closing() {
             self.reply.on_closing_call();
         }
@@ -193,9 +228,9 @@ impl Transcript {
             // The runtime records those calls itself.
             call.is_reported = true;
             self.on_model_goes_on();
-        } else if let Some(title) = &call.title {
+        } else if let Some(title) = call.title(dir) {
             call.is_reported = true;
-            self.denials.held_tools.push(self.redactor.speech(title));
+            self.denials.held_tools.push(self.redactor.speech(&title));
             if self.denials.held_tools.len() >= TOOLS_PAST_DENIAL {
                 self.on_model_goes_on();
             } else if self.denials.asking == 0 && !self.denials.is_fresh {
@@ -212,7 +247,8 @@ impl Transcript {
 
     fn report_tools(&mut self) {
         for title in self.denials.held_tools.drain(..) {
-            self.turn.report(Progress::Tool(title));
+            // Only as an event. The transcript has the whole call.
+            self.turn.progress().report(Progress::Tool(title));
         }
     }
 
@@ -245,7 +281,7 @@ impl Transcript {
         result: Result<Value, Failure>,
         classifier: &Classifier,
     ) -> Result<String, ProviderError> {
-        self.report_text(self.unreported.len());
+        self.report_all_text();
         let result = result.map_err(|failure| classifier.of_prompt(failure, &self.signs))?;
         if let Some(usage) = result.get("usage") {
             self.turn.report(Progress::Usage(tokens::count(usage)));
@@ -260,18 +296,22 @@ impl Transcript {
         };
 
         let reply = self.take_reply();
-        let with_note = |note: &str| Ok(format!("{reply}\n[{note}]").trim_start().to_owned());
+        self.turn.progress().push(Note::ReplyIsSaid);
         let denied = self.denials.last.as_ref();
         let denied =
             denied.map(|title| format!("the agent stopped because it was denied: {title}"));
         let is_full = self.make == Make::Gemini || self.is_nearly_full || !self.has_answered;
+        let with_note = |this: &mut Self, note: &str| {
+            this.show_addition(&format!("[{note}]"));
+            Ok(format!("{reply}\n[{note}]").trim_start().to_owned())
+        };
         match (reason, denied) {
             // OpenCode ends the turn this way after a refusal, and others as below. A retry would
             // be refused again.
-            ("end_turn", Some(note)) if self.denials.is_fresh => with_note(&note),
+            ("end_turn", Some(note)) if self.denials.is_fresh => with_note(&mut self, &note),
             ("end_turn", _) => Ok(reply),
             ("cancelled", Some(note)) if self.denials.is_fresh || self.plan.is_none() => {
-                with_note(&note)
+                with_note(&mut self, &note)
             }
             // Claude ends it this way when it is told to stay in its plan mode.
             ("cancelled", _) if self.plan.is_some() => Ok(reply),
@@ -279,8 +319,10 @@ impl Transcript {
             ("max_tokens", _) if is_full => {
                 Err(ProviderError::context_full("the agent stopped because its context is full"))
             }
-            ("max_tokens", _) => with_note("the agent stopped at its limit of tokens"),
-            ("max_turn_requests", _) => with_note("the agent stopped at its limit of model calls"),
+            ("max_tokens", _) => with_note(&mut self, "the agent stopped at its limit of tokens"),
+            ("max_turn_requests", _) => {
+                with_note(&mut self, "the agent stopped at its limit of model calls")
+            }
             ("refusal", _) => {
                 Err(ProviderError::fatal(format!("the model refused to go on. {reply}").trim_end()))
             }
@@ -295,9 +337,11 @@ impl Transcript {
     fn take_reply(&mut self) -> String {
         let mut reply = std::mem::take(&mut self.reply).finish();
         let todo_list = self.todo_list.as_ref().filter(|_| self.turn.needs_plan());
-        if let Some(plan) = self.plan.as_ref().filter(|plan| !plan.is_empty()).or(todo_list)
+        if let Some(plan) =
+            self.plan.as_ref().filter(|plan| !plan.is_empty()).or(todo_list).cloned()
             && !reply.contains(plan.trim())
         {
+            self.show_addition(&plan);
             reply = format!("{reply}\n\n{plan}");
         }
         self.redactor.speech(reply.trim())
