@@ -123,6 +123,9 @@ impl Timeline {
             EventKind::PermissionDenied { turn, title, cause, .. } => {
                 (turn.thread(), format!("is denied, because {cause}: {}", brief(title, 200)))
             }
+            EventKind::ToolRefused { turn, tool, cause, .. } => {
+                (turn.thread(), format!("is refused {}: {}", brief(tool, 60), brief(cause, 300)))
+            }
             EventKind::TurnStalled { turn, .. } => {
                 (turn.thread(), format!("has been silent for a long time in {turn}"))
             }

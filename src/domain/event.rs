@@ -83,6 +83,9 @@ pub enum EventKind {
     /// A turn was refused permission without the host being asked.
     #[non_exhaustive]
     PermissionDenied { turn: TurnId, title: String, cause: String },
+    /// A turn's call of one of teamwake's tools was refused.
+    #[non_exhaustive]
+    ToolRefused { turn: TurnId, tool: String, cause: String },
     /// A thread has parked because its tree's budget is used up. `bound` is the part that ran out,
     /// and has no value only in events that the first release stored.
     #[non_exhaustive]

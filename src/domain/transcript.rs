@@ -163,6 +163,8 @@ pub(crate) enum Note {
     Call(u64, ToolUse),
     /// A plain `team_message` that has been sent. Its text is stored already, as the item's.
     Sent { to: String, sent: Sent },
+    /// A call of one of teamwake's tools was refused. It becomes an event.
+    Refused { tool: String, cause: String },
     /// The turn's reply has nothing that its text has not had.
     #[cfg_attr(not(feature = "acp"), expect(dead_code, reason = "only the ACP adapter knows that"))]
     ReplyIsSaid,
@@ -177,6 +179,7 @@ impl Note {
             + match self {
                 Self::Progress(Progress::Text(text) | Progress::Tool(text)) => text.len(),
                 Self::Call(_, call) => call.bytes(),
+                Self::Refused { tool, cause } => tool.len() + cause.len(),
                 Self::Progress(_) | Self::Sent { .. } | Self::ReplyIsSaid | Self::Cut { .. } => 0,
             }
     }

@@ -165,16 +165,24 @@ impl RunningTool {
     }
 
     /// Ends the call with its result.
-    pub fn complete(self, result: impl Into<String>) {
+    pub fn complete(mut self, result: impl Into<String>) {
         self.end(ToolStatus::Completed, result.into());
     }
 
     /// Ends the call with the cause of its failure.
-    pub fn fail(self, cause: impl Into<String>) {
+    pub fn fail(mut self, cause: impl Into<String>) {
         self.end(ToolStatus::Failed, cause.into());
     }
 
-    fn end(mut self, status: ToolStatus, result: String) {
+    /// Ends a call of one of teamwake's own tools, and tells the host of the refusal.
+    pub(crate) fn refuse(mut self, cause: String) {
+        self.end(ToolStatus::Failed, cause);
+        let [tool, cause] =
+            [&self.call.title, &self.call.result].map(|text| clip_title(text.clone(), TITLE_BYTES));
+        self.progress.push(Note::Refused { tool, cause });
+    }
+
+    fn end(&mut self, status: ToolStatus, result: String) {
         let blank = ToolUse::new(String::new(), String::new(), status);
         self.call.result = fit_to_store(ToolUse { result, ..blank }, &self.progress).result;
         self.call.status = status;

@@ -50,7 +50,7 @@ impl Tools {
         match ToolCall::parse(name, arguments.clone()) {
             Ok(call) => Ok(self.call_and_record(call).await?.as_ref().to_json()),
             Err(refusal) => {
-                self.begin(name, &arguments).fail(refusal.to_string());
+                self.begin(name, &arguments).refuse(refusal.to_string());
                 Err(refusal)
             }
         }
@@ -70,7 +70,7 @@ impl Tools {
         let output = self.host.call(call).await;
         match &output {
             Ok(output) => running.complete(readable(&output.as_ref().to_json())),
-            Err(refusal) => running.fail(refusal.to_string()),
+            Err(refusal) => running.refuse(refusal.to_string()),
         }
         output
     }
@@ -125,7 +125,7 @@ impl Sending<'_> {
             }
             Err(refusal) => {
                 if let Some(running) = self.record_in_full() {
-                    running.fail(refusal.to_string());
+                    running.refuse(refusal.to_string());
                 }
             }
         }

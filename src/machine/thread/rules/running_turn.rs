@@ -95,6 +95,9 @@ impl Thread {
             Note::Progress(Progress::Usage(usage)) => self.on_usage(turn, usage, cx),
             Note::Call(number, call) => transcript.call(number, call, cx.now),
             Note::Sent { to, sent } => transcript.add(StoredEntry::Sent { to, sent }, cx.now),
+            // The transcript of a turn that is over its bounds says that much is cut.
+            Note::Refused { .. } if transcript.is_full() => {}
+            Note::Refused { tool, cause } => cx.emit(EventKind::ToolRefused { turn, tool, cause }),
             Note::ReplyIsSaid => transcript.on_reply_is_said(),
             Note::Cut { reports, bytes } => {
                 transcript.on_cut(reports, bytes, cx.now);
