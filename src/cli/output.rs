@@ -84,7 +84,7 @@ pub fn spent(turns: u64, used: teamwake::Usage) -> String {
 pub fn approval(approval: &Approval, asker: &ThreadInfo, team: Option<&TeamInfo>) -> String {
     let name = asker.name.clone().unwrap_or_else(|| asker.id.to_string());
     let team = team.map(|team| format!(" of the team {}", team.name)).unwrap_or_default();
-    let mut lines = vec![format!("{name}{team} asks for permission ({}):", approval.id)];
+    let mut lines = vec![format!("{}  {name}{team} asks for permission:", approval.id)];
     lines.push(quoted(&approval.action.title));
     if !approval.action.detail.is_empty() {
         lines.push(quoted(&approval.action.detail));

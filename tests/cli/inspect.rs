@@ -70,7 +70,7 @@ fn a_missing_store_or_a_bad_id_is_named() {
     );
     project.serve();
     assert!(error(&project, &["why", "it_7_7"]).contains("there is no item it_7_7"));
-    assert!(error(&project, &["why", "../x"]).contains("is not the id of an item"));
+    assert!(error(&project, &["why", "../x"]).contains(r#"there is no thread "../x""#));
 }
 
 #[test]

@@ -41,11 +41,9 @@ fn ctrl_c_suspends_the_tree_and_resume_loses_no_work() {
     run.signal("INT");
     let output = run.wait();
     assert_eq!((output.status.code(), output.stdout.len()), (Some(130), 0));
-    assert!(
-        stderr(&output).ends_with(
-            "To go on: teamwake run --resume --config ../teamwake.toml --data ../data\n"
-        )
-    );
+    assert!(stderr(&output).ends_with(
+        "To go on: teamwake run --resume th_1 --config ../teamwake.toml --data ../data\n"
+    ));
     assert_eq!(project.output(&["status"]).matches(" paused ").count(), 2);
     assert!(!is_alive(child.pid));
 

@@ -1,6 +1,6 @@
 //! Approvals, plans, budgets, steering, worktrees and purging, through the command and real processes.
 
-use std::{fs, process::Command, thread::scope};
+use std::{fs, thread::scope};
 
 use crate::rig::*;
 
@@ -18,7 +18,7 @@ fn by_default_a_request_for_permission_waits_for_a_person() {
             project.reaches(&turn.thread, "blocked");
             assert!(project.output(&["why", &turn.thread]).contains("`teamwake approvals`"));
             let listed = project.output(&["approvals"]);
-            assert!(listed.ends_with("Edit main.rs\n    {\"path\":\"main.rs\"}\n"), "{listed}");
+            assert!(listed.contains("  | Edit main.rs\n  | path: main.rs\n  In /"), "{listed}");
             project.output(&[command, listed.split(' ').next().unwrap()]);
             assert_eq!(asked.join().unwrap(), chosen);
         });
@@ -126,15 +126,7 @@ fn a_member_works_in_its_worktree_and_a_person_merges_and_purges() {
         "",
         r#"env = { BEFORE = '[ -z "$TEAMWAKE_MEMBER" ] || echo $TEAMWAKE_TEAM $TEAMWAKE_MEMBER $TEAMWAKE_BRANCH > who' }"#,
     );
-    let init = "git init -q && git -c user.name=test -c user.email=test@localhost -c commit.gpgSign=false commit -qm start --allow-empty";
-    assert!(
-        Command::new("sh")
-            .args(["-c", init])
-            .current_dir(project.path("work"))
-            .status()
-            .unwrap()
-            .success()
-    );
+    project.init_repository();
     let lead = project.root();
     lead.call("team_create", json!({"name": "crew"}));
     let spawned = lead.call("team_spawn", json!({"name": "beta", "prompt": "work"}));
@@ -153,10 +145,7 @@ fn a_member_works_in_its_worktree_and_a_person_merges_and_purges() {
     });
 
     project.stop("TERM");
-    assert!(
-        stderr(&project.command(&["stop", "th_1"]).output().unwrap())
-            .contains("needs `teamwake serve`")
-    );
+    assert!(project.refusal(&["send", "th_1", "more"]).contains("needs `teamwake serve`"));
     assert_eq!(project.output(&["purge", "th_1", "--dry-run"]), "Would delete: th_1, th_3, tm_2\n");
     assert_eq!(project.output(&["purge", "th_1"]), "Deleted: th_1, th_3, tm_2\n");
     assert!(!std::path::Path::new(&text(&spawned["worktree"]["path"])).exists());

@@ -1,6 +1,7 @@
 //! A project directory, a server on it, and agent processes that the test plays.
 
 mod agent;
+mod terminal;
 
 use std::{
     fs,
@@ -12,6 +13,7 @@ use std::{
 pub use agent::{Agents, Turn};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
+pub use terminal::Terminal;
 
 /// How long to wait for what must happen. It is only ever used up by a failing test.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -135,6 +137,13 @@ impl Project {
         self.dir.path().join(name)
     }
 
+    /// Makes the working directory a repository with one commit.
+    pub fn init_repository(&self) {
+        let init = "git init -q && git -c user.name=test -c user.email=test@localhost -c commit.gpgSign=false commit -qm start --allow-empty";
+        let status = Command::new("sh").args(["-c", init]).current_dir(self.path("work")).status();
+        assert!(status.unwrap().success());
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = teamwake();
         command.args(args).args(["--data", "../data"]).current_dir(self.path("work"));
@@ -157,6 +166,14 @@ impl Project {
 
     pub fn output(&self, args: &[&str]) -> String {
         stdout(&self.command(args).output().unwrap())
+    }
+
+    /// What a command that must fail says.
+    #[track_caller]
+    pub fn refusal(&self, args: &[&str]) -> String {
+        let output = self.command(args).output().unwrap();
+        assert!(!output.status.success(), "{args:?} has succeeded");
+        stderr(&output)
     }
 
     pub fn serve(&mut self) {
