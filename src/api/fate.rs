@@ -28,7 +28,7 @@ impl Fate {
             ItemState::Delivered { turn } => format!("It was delivered: the turn {turn} had it."),
             ItemState::Covered { turn } if item.mail.item.redelivered => format!(
                 "A turn that did not complete may have seen it. It needed no further turn, because \
-                the turn {turn} then read it."
+                the turn {turn} had read it."
             ),
             ItemState::Covered { turn } => {
                 format!("It started no turn, because the turn {turn} had already read it.")

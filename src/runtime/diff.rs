@@ -7,7 +7,7 @@ impl Team {
     /// What a [`merge`](Self::merge) of this member would change in the lead's directory. It changes
     /// nothing, and the member may be working.
     pub async fn diff(&self, member: &str) -> Result<Diff> {
-        self.member(member).await?.diff().await
+        Thread::new(self.lead().system(), self.find_member(member).await?).diff().await
     }
 }
 

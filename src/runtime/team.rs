@@ -49,7 +49,7 @@ impl Team {
     }
 
     /// The latest member of this name, or else the member, past or present, with this thread id.
-    async fn find_member(&self, member: &str) -> Result<ThreadId> {
+    pub(super) async fn find_member(&self, member: &str) -> Result<ThreadId> {
         let found = self.call(FindMember(member.into())).await;
         if let (Err(Error::UnknownMember { .. }), Ok(id)) = (&found, member.parse())
             && self.system.store.thread(id).await?.0.team_id() == Some(self.id)

@@ -158,6 +158,11 @@ fn the_answers_and_events_of_a_job_fit_the_document() {
     for (route, id) in [
         ("/v1/threads", ""),
         ("/v1/threads/{id}/items", "th_1"),
+        ("/v1/threads/{id}/items/latest", "th_1"),
+        ("/v1/threads/{id}/turns", "th_1"),
+        ("/v1/threads/{id}/requests", "th_1"),
+        ("/v1/defaults", ""),
+        ("/health", ""),
         ("/v1/teams", ""),
         ("/v1/teams/{id}/members", "tm_2"),
         ("/v1/teams/{id}/tasks", "tm_2"),

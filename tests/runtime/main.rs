@@ -16,6 +16,7 @@ mod covering;
 mod dropping;
 mod durability;
 mod format;
+mod history;
 mod host;
 mod jobs;
 mod kit;

@@ -4,6 +4,7 @@ const BASE = import.meta.url.replace(/\/dashboard\/[^/]*$/, "");
 const TOKEN_KEY = `teamwake token ${BASE}`;
 /** The server sends a comment every 15 seconds, so a stream this silent has died. */
 const SILENCE_MS = 40_000;
+const READ_TIMEOUT_MS = 20_000;
 
 export class Refusal extends Error {
   /** @param {Schemas["ApiError"]} body */
@@ -26,7 +27,10 @@ export function setToken(token) {
   sessionStorage.setItem(TOKEN_KEY, token.replace(/[^\x20-\x7e]/g, ""));
 }
 
-/** @param {string} path @param {RequestInit} [options] @returns {Promise<Response>} */
+/** @returns {boolean} */
+export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
+
+/** @param {string} path @param {RequestInit} options @returns {Promise<Response>} */
 async function send(path, options) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem(TOKEN_KEY) ?? ""}` };
   const response = await fetch(BASE + path, { ...options, headers, cache: "no-store" });
@@ -35,29 +39,37 @@ async function send(path, options) {
   throw new Refusal(await response.json().catch(() => unexplained));
 }
 
-/** A route with its `{id}` filled in. @param {keyof Paths} route @param {string} id @returns {string} */
-export const pathOf = (route, id) => route.replace("{id}", id);
-
-/** @template {Route<"get">} R @param {R} route @param {string} [id] @returns {Promise<Answer<"get", R>>} */
-export async function get(route, id = "") {
-  return (await send(pathOf(route, id))).json();
+/** A route with its placeholders filled in, in their order. @param {keyof Paths} route @param {Ids} ids @returns {string} */
+export function pathOf(route, ids) {
+  const values = [ids].flat();
+  return route.replace(/\{\w+\}/g, () => encodeURIComponent(values.shift() ?? ""));
 }
 
-/** @template {Route<"post">} R @param {R} route @param {string} id @param {PostBody<R>} body @returns {Promise<Answer<"post", R>>} */
-export async function post(route, id, body) {
-  return (await send(pathOf(route, id), { method: "POST", body: JSON.stringify(body) })).json();
+/** @template {Route<"get">} R @param {R} route @param {Ids} [ids] @param {Query<R>} [query] @returns {Promise<Answer<"get", R>>} */
+export async function get(route, ids = [], query = undefined) {
+  const given = Object.entries(query ?? {}).filter(([, value]) => value !== undefined && value !== null);
+  const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+  return (await send(`${pathOf(route, ids)}?${search}`, { signal: AbortSignal.timeout(READ_TIMEOUT_MS) })).json();
 }
+
+/** @template {Route<"post">} R @param {R} route @param {Ids} ids @param {PostBody<R>} body @returns {Promise<Answer<"post", R>>} */
+export async function post(route, ids, body) {
+  return (await send(pathOf(route, ids), { method: "POST", body: JSON.stringify(body) })).json();
+}
+
+/** Why a call failed, for a person. @param {unknown} error @returns {string} */
+export const causeOf = (error) => (error instanceof Refusal ? error.message : "the server does not answer");
 
 /**
  * Every page of a list.
- * @template {"/v1/threads" | "/v1/teams"} R @param {R} route @returns {Promise<Entry<R>[]>}
+ * @template {"/v1/threads" | "/v1/teams"} R @param {R} route @returns {Promise<Listed<R>[]>}
  */
 export async function list(route) {
   const all = [];
   let after = "";
   while (true) {
-    /** @type {Omit<Schemas["ThreadInfoPage"], "items"> & {items: Entry<R>[]}} */
-    const page = await (await send(`${route}?limit=1000${after}`)).json();
+    /** @type {Omit<Schemas["ThreadInfoPage"], "items"> & {items: Listed<R>[]}} */
+    const page = await (await send(`${route}?limit=1000${after}`, { signal: AbortSignal.timeout(READ_TIMEOUT_MS) })).json();
     all.push(...page.items);
     if (page.next === null) return all;
     after = `&after=${page.next}`;
@@ -80,7 +92,7 @@ export async function* events(after, signal) {
     if (done) return;
     const lines = (unfinishedLine + value).split("\n");
     unfinishedLine = lines.pop() ?? "";
-    for (const line of lines.filter((line) => line.startsWith("data:"))) {
+    for (const line of lines.filter((field) => field.startsWith("data:"))) {
       const data = JSON.parse(line.slice("data:".length));
       if ("error" in data) throw new Refusal(data);
       yield data;

@@ -3,7 +3,11 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 /** Control characters, and those that reorder the text around them. */
+// oxlint-disable-next-line no-control-regex
 const INVISIBLE = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+/** What the user can change in a field. The view decides these too, so no field shows one thing and means another. */
+const LIVE = ["value", "checked"];
 
 /** @type {WeakMap<Node, Attributes>} */
 const applied = new WeakMap();
@@ -40,13 +44,13 @@ export function patch(parent, content) {
 function patchChildren(parent, views) {
   /** @type {Map<string, ChildNode[]>} */
   const spare = new Map();
-  for (const node of [...parent.childNodes].reverse()) {
-    const kind = node instanceof Element ? `${node.localName} ${applied.get(node)?.key}` : "";
+  for (const node of [...parent.childNodes].toReversed()) {
+    const kind = node instanceof Element ? `${node.localName} ${String(applied.get(node)?.key)}` : "";
     if (spare.has(kind)) spare.get(kind)?.push(node);
     else spare.set(kind, [node]);
   }
   const nodes = views.map((view) => {
-    const kind = typeof view === "string" ? "" : `${view.tag} ${view.attributes.key}`;
+    const kind = typeof view === "string" ? "" : `${view.tag} ${String(view.attributes.key)}`;
     return update(spare.get(kind)?.pop(), view, parent);
   });
   for (const unused of spare.values()) {
@@ -70,7 +74,7 @@ function update(node, view, parent) {
   const before = applied.get(element) ?? {};
   for (const name of Object.keys({ ...before, ...view.attributes })) {
     const value = view.attributes[name];
-    if (value === before[name] || name === "key") continue;
+    if (value === before[name] || name === "key" || LIVE.includes(name)) continue;
     if (name.startsWith("on")) Reflect.set(element, name, value ?? null);
     // The page's policy forbids `style` attributes, and allows this.
     else if (name.startsWith("--") && element instanceof HTMLElement) element.style.setProperty(name, String(value ?? ""));
@@ -79,5 +83,9 @@ function update(node, view, parent) {
   }
   applied.set(element, view.attributes);
   patchChildren(element, view.children);
+  for (const name of LIVE) {
+    const value = view.attributes[name];
+    if (value !== undefined && Reflect.get(element, name) !== value) Reflect.set(element, name, value);
+  }
   return element;
 }

@@ -21,10 +21,13 @@ macro_rules! files {
 
 pub(super) fn routes<State: Clone + Send + Sync + 'static>() -> Router<State> {
     let page = [("/", "text/html; charset=utf-8", include_str!("index.html"))];
-    let styles = files!("text/css": "theme.css", "layout.css", "timeline.css");
+    let styles =
+        files!("text/css": "theme.css", "layout.css", "panels.css", "timeline.css", "phone.css");
     let scripts = files!("text/javascript":
-        "actions.js", "api.js", "dom.js", "header.js", "inspector.js", "main.js", "model.js",
-        "panels.js", "parts.js", "sync.js", "timeline.js", "tree.js", "view.js", "words.js"
+        "actions.js", "alerts.js", "api.js", "attention.js", "board.js", "changes.js", "chart.js",
+        "dom.js", "feed.js", "forms.js", "header.js", "inspector.js", "jobs.js", "lock.js",
+        "main.js", "messages.js", "model.js", "outlook.js", "panels.js", "parts.js", "records.js",
+        "sync.js", "thread.js", "timeline.js", "transcript.js", "tree.js", "view.js", "words.js"
     );
     let mut router = Router::new();
     for (path, media, text) in page.into_iter().chain(styles).chain(scripts) {

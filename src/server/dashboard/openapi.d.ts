@@ -4,6 +4,23 @@
  */
 
 export interface paths {
+    "/health": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Whether the server works */
+        get: operations["get_health"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/metrics": {
         parameters: {
             query?: never;
@@ -115,6 +132,23 @@ export interface paths {
         };
         /** Verify the store's invariants */
         get: operations["check_store"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/defaults": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The agent and the directory for new threads that name none */
+        get: operations["get_defaults"];
         put?: never;
         post?: never;
         delete?: never;
@@ -339,6 +373,23 @@ export interface paths {
         put?: never;
         /** Spawn a member */
         post: operations["spawn_member"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/teams/{id}/members/{name}/diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What a merge of this member would change */
+        get: operations["get_member_diff"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -586,6 +637,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/threads/{id}/budget/raise": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Replace the budget, and resume the threads that ran out of it */
+        post: operations["raise_budget"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/threads/{id}/children": {
         parameters: {
             query?: never;
@@ -646,6 +714,40 @@ export interface paths {
         };
         /** List a thread's items, which covers nothing */
         get: operations["list_thread_items"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/threads/{id}/items/latest": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a thread's items, newest first */
+        get: operations["list_latest_items"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/threads/{id}/left": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What would be left undone if a thread's work ended now */
+        get: operations["get_thread_left"];
         put?: never;
         post?: never;
         delete?: never;
@@ -739,6 +841,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/threads/{id}/requests": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the requests to a thread with their outcomes, newest first */
+        get: operations["list_requests"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/threads/{id}/resume": {
         parameters: {
             query?: never;
@@ -824,6 +943,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/threads/{id}/transcript": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What a thread has received, said and done */
+        get: operations["get_thread_transcript"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/threads/{id}/turns": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a thread's turns, newest first */
+        get: operations["list_turns"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/turns/{id}": {
         parameters: {
             query?: never;
@@ -847,18 +1000,52 @@ export interface components {
     schemas: {
         /** @description Something that an agent wants permission for. */
         Action: {
-            /** @description All that a person needs to judge it, such as the command or the edit. */
+            /** @description All that a person needs to judge it: a unified diff, a command, or `key: value` lines. */
             detail: string;
+            /**
+             * @description For programs: the JSON that an ACP agent sent as its input. It is empty for any other agent,
+             *     and if it is longer than 64 KiB.
+             * @default
+             */
+            input: string;
+            /**
+             * @description What sort of thing it is.
+             * @default other
+             */
+            kind: components["schemas"]["ActionKind"];
+            /**
+             * @description Whether it names a path outside the thread's directory. If not, a command may still reach one.
+             * @default false
+             */
+            outside: boolean;
             /** @description Whether it changes nothing, and so needs no approved plan. */
             read_only: boolean;
             /** @description One line for a person. It is the agent's text. */
             title: string;
         };
+        /**
+         * @description What sort of thing an action is, as far as its agent says.
+         *
+         *     - `read`: It reads or searches files.
+         *     - `edit`: It writes, changes or moves files.
+         *     - `delete`: It deletes files.
+         *     - `command`: It runs a command.
+         *     - `fetch`: It gets something from the network.
+         *     - `other`: Anything else, such as a tool of an MCP server.
+         * @enum {string}
+         */
+        ActionKind: "read" | "edit" | "delete" | "command" | "fetch" | "other";
         /** @description What a thread has been doing. */
         Activity: {
+            /**
+             * Format: uint64
+             * @description The `before` for the page of what came earlier, if there is one.
+             * @default null
+             */
+            earlier: number | null;
             /** @description When a turn of it last started, reported progress, called a tool or ended. */
             last_active: components["schemas"]["Timestamp"] | null;
-            /** @description Its latest output and tool use, oldest first. This is not kept across a restart. */
+            /** @description The last that it has said and done, oldest first. Long entries are cut and marked. */
             recent: string[];
             /** @description What it is doing now. */
             status: components["schemas"]["Status"];
@@ -1145,6 +1332,63 @@ export interface components {
             /** @description Where the outcome came from. */
             outcome: components["schemas"]["Provenance"];
         };
+        /** @description This many reports, of this many bytes, were over the turn's bounds and are not stored. */
+        CutEntry: {
+            /** @description When it began. */
+            at: components["schemas"]["Timestamp"];
+            /** Format: uint64 */
+            bytes: number;
+            /**
+             * @description Whether it may still change: a text may grow, and a call may end. To follow a transcript,
+             *     read on after the last entry that comes before every open one.
+             */
+            open: boolean;
+            /** Format: uint64 */
+            reports: number;
+            /**
+             * Format: uint64
+             * @description Its place in the thread's transcript. The numbers rise, with gaps.
+             */
+            seq: number;
+            /** @description The turn that it belongs to. */
+            turn: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "cut";
+        };
+        /** @description What a new thread gets if it names none. */
+        Defaults: {
+            /** @description Its agent. If this is null, a new thread must name one. */
+            agent: string | null;
+            /** @description The directory that its agent works in. */
+            cwd: string | null;
+        };
+        /** @description The agent was refused permission for the action with this title. */
+        DeniedEntry: {
+            /** @description When it began. */
+            at: components["schemas"]["Timestamp"];
+            cause: string;
+            /**
+             * @description Whether it may still change: a text may grow, and a call may end. To follow a transcript,
+             *     read on after the last entry that comes before every open one.
+             */
+            open: boolean;
+            /**
+             * Format: uint64
+             * @description Its place in the thread's transcript. The numbers rise, with gaps.
+             */
+            seq: number;
+            title: string;
+            /** @description The turn that it belongs to. */
+            turn: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "denied";
+        };
         /** @description An action that was refused, after which the turn did nothing more. */
         DeniedLeft: {
             /**
@@ -1156,6 +1400,26 @@ export interface components {
             text: string;
             /** @description The action's title. */
             title: string;
+        };
+        /** @description What a merge of a member's work would change in its lead's directory. */
+        Diff: {
+            /**
+             * @description The files for which a merge would be refused. If there are any, `text` and `files` are the
+             *     member's own changes, since it began or was last merged.
+             */
+            conflicts: string[];
+            /**
+             * Format: uint
+             * @description How many bytes are missing from `text`, which has at most 1 MiB of one file and 8 MiB in all.
+             *     A mark in it shows each place.
+             */
+            cut: number;
+            /** @description Every file that would change, from the top of the repository. */
+            files: string[];
+            /** @description What the member's worktree has that a merge would not bring. */
+            skipped: components["schemas"]["Skipped"][];
+            /** @description A unified diff, which is empty if there is nothing to merge. It only names a binary file. */
+            text: string;
         };
         /** @description A member's uncommitted work that cleanup removed, as it was told to. */
         Discarded: {
@@ -1200,6 +1464,11 @@ export interface components {
              */
             dry_run?: boolean;
         };
+        /**
+         * @description One entry of a thread's transcript. Where a text was too long to keep, a mark such as
+         *     `[… 1234 bytes cut …]` stands between its start and its end.
+         */
+        Entry: components["schemas"]["ReceivedEntry"] | components["schemas"]["SaidEntry"] | components["schemas"]["ToolEntry"] | components["schemas"]["DeniedEntry"] | components["schemas"]["TurnEndedEntry"] | components["schemas"]["SaidAfterTurnEntry"] | components["schemas"]["CutEntry"] | components["schemas"]["ExpiredEntry"];
         /** @description Why a turn runs. The value that is stored is the value that the provider gets. */
         Envelope: {
             /**
@@ -1229,7 +1498,34 @@ export interface components {
             version: number;
         };
         /** @description Something that happened and is on disk. */
-        Event: components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
+        Event: components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
+        /**
+         * @description The thread's first `turns` turns have outlived the retention period. `at` is when the
+         *     thread was created.
+         */
+        ExpiredEntry: {
+            /** @description When it began. */
+            at: components["schemas"]["Timestamp"];
+            /**
+             * @description Whether it may still change: a text may grow, and a call may end. To follow a transcript,
+             *     read on after the last entry that comes before every open one.
+             */
+            open: boolean;
+            /**
+             * Format: uint64
+             * @description Its place in the thread's transcript. The numbers rise, with gaps.
+             */
+            seq: number;
+            /** @description The turn that it belongs to. */
+            turn: string;
+            /** Format: uint64 */
+            turns: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "expired";
+        };
         /** @description What has become of an item, and why. */
         Fate: {
             /** @description The same with its reason, in sentences for a person. The wording may change. */
@@ -1272,6 +1568,11 @@ export interface components {
              * @default false
              */
             force?: boolean;
+        };
+        /** @description The answer of a server that is healthy. One that is not answers with an error. */
+        Health: {
+            /** @description Always `ok`. */
+            status: string;
         };
         /**
          * @description On whose behalf a turn runs.
@@ -1368,11 +1669,11 @@ export interface components {
             /** @description Whether it is a reason to start a turn. If not, it rides along with the next one. */
             wakes: boolean;
         };
-        /** @description One page of a list, oldest first. */
+        /** @description One page of a list, oldest first unless its route says otherwise. */
         ItemInfoPage: {
             /** @description The entries. */
             items: components["schemas"]["ItemInfo"][];
-            /** @description The `after` for the next page, or null at the end. */
+            /** @description The `after` or `before` for the next page, or null at the end. */
             next: string | null;
         };
         /**
@@ -1495,6 +1796,11 @@ export interface components {
         };
         /** @description One thing that is left undone. */
         Left: components["schemas"]["TaskLeft"] | components["schemas"]["UnmergedLeft"] | components["schemas"]["DeniedLeft"];
+        /** @description What would be left undone if a thread's work ended now. */
+        LeftNow: {
+            /** @description Open tasks, unmerged changes and denied actions. */
+            left: components["schemas"]["Left"][];
+        };
         /** @description An item with its body. */
         Mail: {
             /** @description The question that it answers. A notice says why no answer will come. */
@@ -1765,7 +2071,10 @@ export interface components {
         Priority: "high" | "medium" | "low";
         /** @description Something that a running turn reports. */
         Progress: {
-            /** @description More of what the agent is saying. */
+            /**
+             * @description More of what the agent is saying. In an event, a mark stands for whatever is over the
+             *     bounds of a [transcript](crate::Thread::transcript).
+             */
             text?: string;
             /** @description The agent uses a tool of its own, such as an editor or a shell. The value is a title. */
             tool?: string;
@@ -1844,6 +2153,13 @@ export interface components {
              */
             type: "purged";
         };
+        /** @description What came of raising a budget. */
+        Raised: {
+            /** @description The part of the new budget that is used up already, if any is. Nobody is then resumed. */
+            reached: components["schemas"]["BudgetBound"] | null;
+            /** @description The threads that had run out of budget, and now go on. */
+            resumed: string[];
+        };
         /** @description No turn of this agent starts until the given time. */
         RateLimitedEvent: {
             agent: string;
@@ -1874,6 +2190,30 @@ export interface components {
             /** @description The tasks that no longer wait for anything. */
             ready: string[];
         };
+        /** @description The turn started with this mail or, if `steered`, took it while it ran. */
+        ReceivedEntry: {
+            /** @description When it began. */
+            at: components["schemas"]["Timestamp"];
+            mail: components["schemas"]["Mail"];
+            /**
+             * @description Whether it may still change: a text may grow, and a call may end. To follow a transcript,
+             *     read on after the last entry that comes before every open one.
+             */
+            open: boolean;
+            /**
+             * Format: uint64
+             * @description Its place in the thread's transcript. The numbers rise, with gaps.
+             */
+            seq: number;
+            steered: boolean;
+            /** @description The turn that it belongs to. */
+            turn: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "received";
+        };
         /** @description Who a broadcast went to. */
         Recipients: {
             /** @description Their names. */
@@ -1892,6 +2232,31 @@ export interface components {
              * @description How many seconds before the send that was.
              */
             silent_s?: number | null;
+        };
+        /** @description A request, and how it ended. */
+        RequestInfo: {
+            /** @description When the inbox admitted it. */
+            admitted_at: components["schemas"]["Timestamp"];
+            /**
+             * Format: uint
+             * @description How many of the thread's stored requests are older.
+             */
+            earlier: number;
+            /** @description The host, or the thread's parent. */
+            from: components["schemas"]["Sender"];
+            /** @description The request. */
+            id: string;
+            /** @description None while it is open. */
+            outcome: components["schemas"]["Outcome"] | null;
+            /** @description What was asked for. */
+            text: string;
+        };
+        /** @description One page of a list, oldest first unless its route says otherwise. */
+        RequestInfoPage: {
+            /** @description The entries. */
+            items: components["schemas"]["RequestInfo"][];
+            /** @description The `after` or `before` for the next page, or null at the end. */
+            next: string | null;
         };
         /** @description Requests ended in an outcome. */
         RequestsEndedEvent: {
@@ -1932,6 +2297,29 @@ export interface components {
          * @enum {string}
          */
         Route: "queued" | "steered";
+        /** @description The agent said this when its turn had ended. */
+        SaidAfterTurnEntry: {
+            /** @description When it began. */
+            at: components["schemas"]["Timestamp"];
+            /**
+             * @description Whether it may still change: a text may grow, and a call may end. To follow a transcript,
+             *     read on after the last entry that comes before every open one.
+             */
+            open: boolean;
+            /**
+             * Format: uint64
+             * @description Its place in the thread's transcript. The numbers rise, with gaps.
+             */
+            seq: number;
+            text: string;
+            /** @description The turn that it belongs to. */
+            turn: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "said-after-turn";
+        };
         /** @description A thread's agent said this while it had no turn. Its parent, if it has one, gets a message. */
         SaidAfterTurnEvent: {
             /** @description When it happened. */
@@ -1948,6 +2336,29 @@ export interface components {
              * @enum {string}
              */
             type: "said-after-turn";
+        };
+        /** @description The agent said this. A long text goes on in the next entry, with nothing between the two. */
+        SaidEntry: {
+            /** @description When it began. */
+            at: components["schemas"]["Timestamp"];
+            /**
+             * @description Whether it may still change: a text may grow, and a call may end. To follow a transcript,
+             *     read on after the last entry that comes before every open one.
+             */
+            open: boolean;
+            /**
+             * Format: uint64
+             * @description Its place in the thread's transcript. The numbers rise, with gaps.
+             */
+            seq: number;
+            text: string;
+            /** @description The turn that it belongs to. */
+            turn: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "said";
         };
         /** @description A thread id, `host` or `runtime`. */
         Sender: string;
@@ -2125,6 +2536,8 @@ export interface components {
             content: string;
             /** @description The tasks that must end before it can be claimed. */
             depends_on: string[];
+            /** @description When it was completed or cancelled. The first release did not record that. */
+            ended_at?: components["schemas"]["Timestamp"] | null;
             /** @description The task. */
             id: string;
             /** @description Which ready task is claimed first. */
@@ -2279,11 +2692,11 @@ export interface components {
             /** @description Where it is in its life. */
             status: components["schemas"]["TeamStatus"];
         };
-        /** @description One page of a list, oldest first. */
+        /** @description One page of a list, oldest first unless its route says otherwise. */
         TeamInfoPage: {
             /** @description The entries. */
             items: components["schemas"]["TeamInfo"][];
-            /** @description The `after` for the next page, or null at the end. */
+            /** @description The `after` or `before` for the next page, or null at the end. */
             next: string | null;
         };
         /**
@@ -2321,12 +2734,26 @@ export interface components {
             agent: string;
             /** @description On a root: the tree's budget. */
             budget: components["schemas"]["Budget"] | null;
+            /**
+             * @description Whether its team's cleanup has dealt with its worktree. A later merge of what was kept makes
+             *     this false again, since the worktree can then go.
+             * @default false
+             */
+            cleaned_up: boolean;
             /** @description When it was created. */
             created_at: components["schemas"]["Timestamp"];
             /** @description The directory that its agent works in. */
             cwd: string | null;
+            /**
+             * @description Whether it has a turn, an open request, a waking item or something to wait for. So if it is
+             *     paused, this says whether any work waits for it to be resumed.
+             * @default false
+             */
+            has_work: boolean;
             /** @description The thread. */
             id: string;
+            /** @description What that cleanup did not delete, until it is merged. */
+            kept: components["schemas"]["Kept"] | null;
             /**
              * @description When it last showed a sign of life, as of its last stored change.
              *     [`Thread::activity`](crate::Thread::activity) is up to the moment.
@@ -2360,6 +2787,11 @@ export interface components {
             root: string;
             /** @description On a root: what the tree has used, which is what counts against that budget. */
             spent: components["schemas"]["Spent"] | null;
+            /**
+             * @description Whether its running turn has been reported as stalled, and has been silent since.
+             * @default false
+             */
+            stalled: boolean;
             /** @description What it is doing. */
             status: components["schemas"]["Status"];
             /** @description The team that it is a member of. */
@@ -2369,6 +2801,8 @@ export interface components {
              * @description How many turns it has started.
              */
             turns: number;
+            /** @description Its changes that had not reached its lead's directory after its last turn, merge or cleanup. */
+            unmerged: components["schemas"]["Changes"] | null;
             /** @description What all its turns have used. */
             usage: components["schemas"]["Usage"];
             /**
@@ -2380,11 +2814,11 @@ export interface components {
             /** @description Its own checkout, if it is a member that has one. */
             worktree: components["schemas"]["Worktree"] | null;
         };
-        /** @description One page of a list, oldest first. */
+        /** @description One page of a list, oldest first unless its route says otherwise. */
         ThreadInfoPage: {
             /** @description The entries. */
             items: components["schemas"]["ThreadInfo"][];
-            /** @description The `after` for the next page, or null at the end. */
+            /** @description The `after` or `before` for the next page, or null at the end. */
             next: string | null;
         };
         /**
@@ -2392,6 +2826,61 @@ export interface components {
          * @description A point in time, in milliseconds since the Unix epoch.
          */
         Timestamp: number;
+        /** @description The agent called a tool: one of its own, or one of teamwake's. */
+        ToolEntry: {
+            /** @description When it began. */
+            at: components["schemas"]["Timestamp"];
+            call: components["schemas"]["ToolUse"];
+            /**
+             * @description Whether it may still change: a text may grow, and a call may end. To follow a transcript,
+             *     read on after the last entry that comes before every open one.
+             */
+            open: boolean;
+            /**
+             * Format: uint64
+             * @description Its place in the thread's transcript. The numbers rise, with gaps.
+             */
+            seq: number;
+            /** @description The turn that it belongs to. */
+            turn: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "tool";
+        };
+        /**
+         * @description How far a call of a tool has got.
+         *
+         *     - `running`: It has begun, and its turn still runs.
+         *     - `completed`: It returned its result.
+         *     - `failed`: It failed, or was refused.
+         *     - `unfinished`: It was given up, or its turn ended first.
+         *     - `reported`: The provider gave its title, and says nothing of how it went.
+         * @enum {string}
+         */
+        ToolStatus: "running" | "completed" | "failed" | "unfinished" | "reported";
+        /** @description One call of a tool, with what came of it. */
+        ToolUse: {
+            /** @description What it was given, as text for a person: a diff, a command, or `key: value` lines. */
+            arguments: string;
+            /** @description What it returned, or why it failed. */
+            result: string;
+            /** @description How far it has got. */
+            status: components["schemas"]["ToolStatus"];
+            /** @description The agent's title for it, or the name of teamwake's tool. */
+            title: string;
+        };
+        /** @description One page of a transcript. */
+        Transcript: {
+            /** @description The entries, oldest first, whichever way the page was read. */
+            items: components["schemas"]["Entry"][];
+            /**
+             * Format: uint64
+             * @description The `after` for the next page or, reading backwards, its `before`. Null at the end.
+             */
+            next: number | null;
+        };
         /** @description The record of a turn's end. */
         TurnEnd: {
             /** @description When it ended. */
@@ -2409,6 +2898,30 @@ export interface components {
             text: string;
             /** @description What it used. */
             usage: components["schemas"]["Usage"];
+        };
+        /** @description The turn ended. `cause` says why, unless it completed. */
+        TurnEndedEntry: {
+            /** @description When it began. */
+            at: components["schemas"]["Timestamp"];
+            cause: string | null;
+            /**
+             * @description Whether it may still change: a text may grow, and a call may end. To follow a transcript,
+             *     read on after the last entry that comes before every open one.
+             */
+            open: boolean;
+            /**
+             * Format: uint64
+             * @description Its place in the thread's transcript. The numbers rise, with gaps.
+             */
+            seq: number;
+            status: components["schemas"]["TurnStatus"];
+            /** @description The turn that it belongs to. */
+            turn: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "turn-ended";
         };
         /** @description A turn ended. `cause` says why, unless it completed. */
         TurnEndedEvent: {
@@ -2441,6 +2954,13 @@ export interface components {
             model: string | null;
             /** @description When it started. */
             started_at: components["schemas"]["Timestamp"];
+        };
+        /** @description One page of a list, oldest first unless its route says otherwise. */
+        TurnInfoPage: {
+            /** @description The entries. */
+            items: components["schemas"]["TurnInfo"][];
+            /** @description The `after` or `before` for the next page, or null at the end. */
+            next: string | null;
         };
         /** @description A running turn has been silent for too long. */
         TurnStalledEvent: {
@@ -2597,6 +3117,23 @@ export interface components {
             /** @description Its top directory. */
             path: string;
         };
+        /** @description Cleanup has removed a member's worktree and branch, except for what it has kept. */
+        WorktreeSweptEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            kept: components["schemas"]["Kept"] | null;
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            thread: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "worktree-swept";
+        };
     };
     responses: never;
     parameters: never;
@@ -2606,6 +3143,35 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    get_health: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Health"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
     get_metrics: {
         parameters: {
             query?: never;
@@ -2827,6 +3393,35 @@ export interface operations {
             };
         };
     };
+    get_defaults: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Defaults"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
     follow_events: {
         parameters: {
             query?: {
@@ -2845,7 +3440,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
+                    "text/event-stream": components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
                 };
             };
             /** @description An error */
@@ -3268,6 +3863,38 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Spawned"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    get_member_diff: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Diff"];
                 };
             };
             /** @description An error */
@@ -3861,6 +4488,41 @@ export interface operations {
             };
         };
     };
+    raise_budget: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Budget"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Raised"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
     spawn_child: {
         parameters: {
             query?: never;
@@ -3987,6 +4649,71 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ItemInfoPage"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    list_latest_items: {
+        parameters: {
+            query?: {
+                before?: string | null;
+                limit?: number | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ItemInfoPage"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    get_thread_left: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LeftNow"];
                 };
             };
             /** @description An error */
@@ -4175,6 +4902,40 @@ export interface operations {
             };
         };
     };
+    list_requests: {
+        parameters: {
+            query?: {
+                before?: string | null;
+                limit?: number | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RequestInfoPage"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
     resume_thread: {
         parameters: {
             query?: never;
@@ -4333,6 +5094,76 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TeamInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    get_thread_transcript: {
+        parameters: {
+            query?: {
+                after?: number | null;
+                before?: number | null;
+                limit?: number | null;
+                newest?: boolean;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Transcript"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    list_turns: {
+        parameters: {
+            query?: {
+                before?: string | null;
+                limit?: number | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TurnInfoPage"];
                 };
             };
             /** @description An error */

@@ -1,105 +1,69 @@
-// The tabs under the timeline: messages, task boards and output. Each follows the selection.
+// The tabs under the timeline. Each follows the selection.
 
+import { board } from "./board.js";
+import { changes, hasWorkLeft } from "./changes.js";
 import { h } from "./dom.js";
-import { model, nameOf, now } from "./model.js";
-import { badge, button, empty, link, statusOf, transcript } from "./parts.js";
-import { explanation, record } from "./sync.js";
+import { jobs } from "./jobs.js";
+import { messages } from "./messages.js";
+import { isUnder, lastActive, membersOf, model, nameOf, threadsWhere } from "./model.js";
+import { button, rest, shown } from "./parts.js";
+import { transcripts } from "./transcript.js";
 import { selectedRow } from "./tree.js";
 import { choose, view } from "./view.js";
-import { ago, clock, cut } from "./words.js";
 
-const SHOWN = { messages: 40, tasks: 50, agents: 24, lines: 4 };
-/** @type {[typeof view.tab, string, (focus: Set<string> | undefined) => Content][]} */
-const TABS = [["messages", "Messages", messages], ["board", "Task board", board], ["output", "Output", output]];
-/** @type {[string, Task["status"][]][]} */
-const COLUMNS = [["Blocked", ["blocked"]], ["Ready", ["pending"]], ["In progress", ["in_progress"]], ["Ended", ["completed", "cancelled"]]];
+/** Each thread costs a call, so with nothing selected only the most recently active are read. */
+const THREADS_READ = 200;
+/** @type {[Tab, string][]} */
+const TABS = [["jobs", "Jobs"], ["messages", "Messages"], ["transcript", "Transcript"], ["board", "Board"], ["changes", "Changes"]];
 
 /** @returns {View} */
 export function panels() {
   const row = selectedRow();
-  const team = model.teams.get(view.selected);
-  const members = [...model.threads.values()].filter((thread) => thread.team === row).map((thread) => thread.id);
-  const focus = row ? new Set([team?.lead ?? row, ...members]) : undefined;
+  const [thread, team] = [model.threads.get(row), model.teams.get(row)];
+  const below = threadsWhere((other) => (thread ? isUnder(other, row) : !team || membersOf(row).some(({ id }) => isUnder(other, id))));
+  const unmerged = below.filter(hasWorkLeft).length;
   return h("section.panels", { key: "panels", "aria-label": "Details" },
     h("div.tabs", {},
-      TABS.map(([tab, label]) => button(label, () => choose({ tab }), { id: `tab-${tab}`, "aria-pressed": tab === view.tab })),
-      row && button(`${team?.name ?? nameOf(row)} ✕`, () => choose({ selected: "" }), { class: "scope", title: "Show everybody's" }),
+      TABS.map(([tab, label]) => h("button", { type: "button", id: `tab-${tab}`, "aria-pressed": tab === view.tab, onclick: () => choose({ tab }) },
+        label, tab === "changes" && unmerged > 0 && h("span.count", {}, unmerged))),
+      h("span.gap"),
+      (thread ?? team) && button(`${team?.name ?? nameOf(row)} ✕`, () => choose({ selected: "" }), { key: "scope", title: "Show everybody's" }),
+      button(view.isEnlarged ? "Shrink" : "Enlarge", () => choose({ isEnlarged: !view.isEnlarged }), { key: "size", class: "size" }),
     ),
-    h("div.panel", { key: view.tab, tabindex: 0 }, TABS.find(([tab]) => tab === view.tab)?.[2](focus)),
+    h("div.panel", { key: `${view.tab} ${row}`, tabindex: 0 }, content(thread, team, below)),
   );
 }
 
-/** @param {Set<string> | undefined} focus @returns {Content} */
-function messages(focus) {
-  const items = [...model.items.values()].filter((item) => !focus || focus.has(item.to) || focus.has(item.from));
-  if (items.length === 0) return empty("No recent messages.");
-  return h("table.messages", {}, h("tbody", {}, items.slice(-SHOWN.messages).reverse().map((item) => {
-    const { value, error } = record("/v1/items/{id}", item.id);
-    const { state } = item.fate;
-    const startedNoTurn = state === "covered" || state === "dropped";
-    return h("tr", { key: item.id },
-      h("td.quiet", {}, clock(item.at)),
-      h("td.route", {}, link(item.from), h("span.quiet", {}, " → "), link(item.to)),
-      h("td.quiet", {}, item.kind),
-      h("td.body", {}, link(item.id, cut(value?.text ?? error ?? "…", 300) || "(empty)")),
-      startedNoTurn ? h("td.explained", {}, badge(state, explanation(item.id))) : h("td", {}, badge(state)),
-    );
-  })));
+/** @param {Thread | undefined} thread @param {Team | undefined} team @param {Thread[]} below @returns {Content} */
+function content(thread, team, below) {
+  const list = `${view.tab} ${selectedRow()}`;
+  const scope = thread ? [thread] : threadsWhere((other) => !team || other.team === team.id || other.id === team.lead);
+  switch (view.tab) {
+    case "jobs":
+      return ofMostActive(thread || team ? scope : scope.filter((root) => !root.parent), (ids) => jobs(list, ids));
+    case "messages":
+      return ofMostActive(scope, (ids) => messages(list, ids, thread));
+    case "transcript":
+      return transcripts(list, thread, scope);
+    case "board":
+      return board(team ?? teamOfBoard(thread));
+    default:
+      return changes(list, below, thread);
+  }
 }
 
-/** The team that the selection leads, is in or is. With no selection, the latest one, active if any is. @returns {Team | undefined} */
-function teamOfBoard() {
-  const row = selectedRow();
+/** @param {Thread[]} threads @param {(ids: string[]) => Content} show @returns {Content} */
+function ofMostActive(threads, show) {
+  /** @param {Thread} thread */
+  const time = (thread) => lastActive(thread) ?? thread.created_at;
+  const count = shown("threads read", THREADS_READ);
+  const ids = threads.toSorted((one, other) => time(other) - time(one)).slice(0, count).map(({ id }) => id);
+  return [rest("threads read", { count, total: threads.length }, "thread"), h("div", {}, show(ids))];
+}
+
+/** The team that a thread leads or is in. With no thread, the latest one, active if any is. @param {Thread | undefined} thread @returns {Team | undefined} */
+function teamOfBoard(thread) {
   const teams = [...model.teams.values()];
-  if (!row) return teams.findLast((team) => team.status === "active") ?? teams.at(-1);
-  const thread = model.threads.get(row);
-  return teams.findLast((team) => team.lead === thread?.id) ?? model.teams.get(thread?.team ?? row);
-}
-
-/** @returns {Content} */
-function board() {
-  const team = teamOfBoard();
-  if (!team) return empty("There is no team here, and so no board.");
-  const { value, error } = record("/v1/teams/{id}/tasks", team.id);
-  if (!value?.tasks.length) return empty(error ?? (value ? `${team.name} has no tasks.` : "…"));
-  const byId = new Map(value.tasks.map((task) => [task.id, task]));
-  return h("div.board", {}, COLUMNS.map(([title, statuses], index) => {
-    const tasks = value.tasks.filter((task) => statuses.includes(task.status));
-    if (statuses.includes("completed")) tasks.reverse();
-    return h("section", {},
-      h("h3", {}, index === 0 ? `${team.name} · ${title}` : title, h("span.quiet", {}, ` ${tasks.length}`)),
-      tasks.slice(0, SHOWN.tasks).map((task) => card(task, byId)),
-      tasks.length > SHOWN.tasks && h("p.quiet", {}, `and ${tasks.length - SHOWN.tasks} more`),
-    );
-  }));
-}
-
-/** @param {Task} task @param {Map<string, Task>} byId @returns {View} */
-function card(task, byId) {
-  const about = [task.id, task.assignee, task.priority !== "medium" && `${task.priority} priority`, task.status === "cancelled" && "cancelled"];
-  return h("article.task", { key: task.id, id: task.id, tabindex: -1, "data-state": task.status },
-    h("p", {}, cut(task.content, 200)),
-    h("p.quiet", {}, about.filter(Boolean).join(" · ")),
-    task.depends_on.slice(0, 20).map((id) =>
-      h("button.link.needs", { type: "button", onclick: () => document.getElementById(id)?.focus() },
-        badge(byId.get(id)?.status ?? "", `after ${id}: ${cut(byId.get(id)?.content ?? "", 60)}`)),
-    ),
-    task.depends_on.length > 20 && h("p.quiet", {}, `and after ${task.depends_on.length - 20} more`),
-  );
-}
-
-/** @param {Set<string> | undefined} focus @returns {Content} */
-function output(focus) {
-  const speakers = [...model.threads.values()]
-    .filter((thread) => model.output.has(thread.id) && (!focus || focus.has(thread.id)))
-    .sort((one, other) => Number(one.status === "stopped") - Number(other.status === "stopped"));
-  if (speakers.length === 0) return empty("No recent output.");
-  return h("div.outputs", {}, speakers.slice(0, SHOWN.agents).map((thread) => {
-    const lines = model.output.get(thread.id) ?? [];
-    const shown = focus?.size === 1 ? lines : lines.slice(-SHOWN.lines).map((line) => ({ ...line, text: line.text.slice(-240) }));
-    return h("article", { key: thread.id },
-      h("h3", {}, link(thread.id), statusOf(thread), h("span.quiet", {}, ago(now() - (lines.at(-1)?.at ?? 0)))),
-      transcript(shown),
-    );
-  }), speakers.length > SHOWN.agents && h("p.quiet", {}, `and ${speakers.length - SHOWN.agents} more: select one in the tree`));
+  if (!thread) return teams.findLast((team) => team.status === "active") ?? teams.at(-1);
+  return teams.findLast((team) => team.lead === thread.id) ?? model.teams.get(thread.team ?? "");
 }

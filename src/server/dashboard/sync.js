@@ -1,75 +1,48 @@
-// Keeps the model up to date. An event is added to the history, and marks the records that must be
-// read again. The page never computes a thread's state itself, so it cannot drift from the server's.
+// Keeps the page up to date. An event only says what must be read again. The page never computes a
+// state or a history from events, so it cannot drift from the store.
 
 import * as api from "./api.js";
-import { apply, forgetHistory, model, owner } from "./model.js";
+import { forgetFeeds, outdateFeeds } from "./feed.js";
+import { kindOf, model, now, owner, threadsWhere } from "./model.js";
+import { forgetRecords, outdateRecords } from "./records.js";
 import { redraw } from "./view.js";
 
-/** The most events that a connection replays. */
-const HISTORY = 10_000;
+/** How many past events a connection looks through for warnings. */
+const LOOK_BACK = 2000;
 const RETRY_MS = 1000;
 const REFRESH_MS = 250;
+/** Not all that a turn does is an event, so running turns are also looked at this often. */
+const POLL_MS = 2000;
 /** Past this many changed threads, one listing is cheaper than a call for each. */
 const FEW_THREADS = 20;
-const CACHED_RECORDS = 600;
 
-/** What events have changed since the last refresh. Waiting for that makes a burst of events cost one call for each record. */
-const changed = {
-  threads: /** @type {Set<string>} */ (new Set()),
-  /** The paths of cached records. */
-  records: /** @type {Set<string>} */ (new Set()),
-  teams: false,
-  approvals: false,
-};
-
-/** @typedef {{route: Route<"get">, isStale: boolean, value?: unknown, error?: string}} Cached */
-/** Records by their path, the least recently used first. @type {Map<string, Cached>} */
-const cache = new Map();
+/** What has changed since the last refresh. Waiting for that makes a burst of events cost one call for each record. */
+const nothing = () => ({ threads: /** @type {Set<string>} */ (new Set()), everything: false, teams: false, approvals: false, agents: false });
+let changed = nothing();
+/** Refreshes run one after the other, so that an older answer never replaces a newer one. @type {Promise<unknown>} */
+let lastRefresh = Promise.resolve();
 let connection = new AbortController();
-
-/**
- * A record that is read on first use. Until it arrives it has neither a value nor an error.
- * @template {Route<"get">} R @param {R} route @param {string} id @returns {{value?: Answer<"get", R>, error?: string}}
- */
-export function record(route, id) {
-  const path = api.pathOf(route, id);
-  const entry = cache.get(path) ?? { route, isStale: true };
-  if (entry.isStale) {
-    entry.isStale = false;
-    api.get(route, id).then(
-      (value) => Object.assign(entry, { value, error: undefined }),
-      (error) => Object.assign(entry, { error: error.message }),
-    ).then(redraw);
-  }
-  // A map keeps the order of insertion, so this moves the entry to the end.
-  cache.delete(path);
-  cache.set(path, entry);
-  const [oldest = ""] = cache.keys();
-  if (cache.size > CACHED_RECORDS) cache.delete(oldest);
-  return /** @type {{value?: Answer<"get", R>, error?: string}} */ (entry);
-}
-
-/** What became of an item and why, in the server's words, once they have arrived. @param {string} item @returns {string | undefined} */
-export const explanation = (item) => record("/v1/items/{id}/fate", item).value?.explanation;
 
 /** Follows the server until this is called again, or the token is refused. @returns {Promise<void>} */
 export async function connect() {
   connection.abort();
   connection = new AbortController();
   const { signal } = connection;
-  let replayAll = false;
   // A new token may be for another store.
-  model.seq = 0;
+  Object.assign(model, { threads: new Map(), teams: new Map(), approvals: [], agents: [], active: new Map(), warnings: new Map() });
+  forgetHistory();
+  setLink("connecting");
+  let fromOldest = false;
   while (!signal.aborted) {
     const attempt = new AbortController();
     try {
-      await follow(AbortSignal.any([signal, attempt.signal]), replayAll);
+      await follow(AbortSignal.any([signal, attempt.signal]), fromOldest);
     } catch (error) {
       const code = error instanceof api.Refusal ? error.code : "";
       if (signal.aborted) return;
       if (code === "unauthorized") return setLink("locked");
-      replayAll = code === "events_expired";
-      if (replayAll) continue;
+      fromOldest = code === "events_expired";
+      if (fromOldest) continue;
     } finally {
       attempt.abort();
     }
@@ -78,46 +51,49 @@ export async function connect() {
   }
 }
 
-/** @param {AbortSignal} signal @param {boolean} replayAll @returns {Promise<void>} */
-async function follow(signal, replayAll) {
+/** @param {AbortSignal} signal @param {boolean} fromOldest @returns {Promise<void>} */
+async function follow(signal, fromOldest) {
   const last = await api.get("/v1/events/last");
   model.skew = last.now - Date.now();
-  if (replayAll || model.seq === 0 || model.seq > last.seq || model.seq < last.seq - HISTORY) {
-    forgetHistory();
-    cache.clear();
-    model.seq = replayAll ? 0 : Math.max(0, last.seq - HISTORY);
-  }
-  for (const entry of cache.values()) entry.isStale = true;
-  await Promise.all([readThreads(), readTeams(), readApprovals()]);
+  model.defaults = await api.get("/v1/defaults");
+  await readEverything();
+  outdateFeeds(() => true);
+  outdateRecords(() => true);
   setLink("live");
 
   const listen = async () => {
-    for await (const event of api.events(model.seq, signal)) {
-      apply(event);
+    for await (const event of api.events(fromOldest ? 0 : Math.max(0, last.seq - LOOK_BACK), signal)) {
+      noteWarning(event);
       if (event.seq > last.seq) markChanged(event);
-      redraw();
     }
   };
-  const keepFresh = async () => {
-    while (!signal.aborted) await Promise.all([refresh(), sleep(REFRESH_MS)]);
+  /** @param {() => Promise<void>} read @param {number} ms */
+  const repeat = async (read, ms) => {
+    while (!signal.aborted) await Promise.all([read(), sleep(ms)]);
   };
-  await Promise.race([listen(), keepFresh()]);
+  await Promise.race([listen(), repeat(refresh, REFRESH_MS), repeat(markRunningTurns, POLL_MS), repeat(readSignsOfLife, 10 * POLL_MS)]);
+}
+
+/** @returns {void} */
+function forgetHistory() {
+  forgetFeeds();
+  forgetRecords();
+}
+
+/** @param {StoredEvent} event @returns {void} */
+function noteWarning(event) {
+  if (event.type === "session-warning" || event.type === "session-failed") model.warnings.set(event.thread, event);
 }
 
 /** @param {StoredEvent} event @returns {void} */
 function markChanged(event) {
   const thread = threadOf(event);
-  const isOutputOnly = event.type === "progress" && !event.progress.usage;
-  if (thread && !isOutputOnly) {
+  if (event.type === "progress") model.active.set(owner(event.turn), event.at);
+  if (thread) outdateFeeds((kind, id) => id === thread && concerns(event, kind));
+  if (thread && (event.type !== "progress" || event.progress.usage)) {
     changed.threads.add(thread);
     // A root's record has what its whole tree has spent.
     changed.threads.add(model.threads.get(thread)?.root ?? thread);
-  }
-  if ("items" in event) {
-    for (const item of event.items) {
-      markRecord("/v1/items/{id}", item);
-      markRecord("/v1/items/{id}/fate", item);
-    }
   }
   switch (event.type) {
     case "approval-requested":
@@ -130,66 +106,112 @@ function markChanged(event) {
       changed.teams = true;
       break;
     case "task-changed":
-      markRecord("/v1/teams/{id}/tasks", event.team);
+      outdateRecords((route, [team]) => route === "/v1/teams/{id}/tasks" && team === event.team);
       break;
     case "turn-ended":
-      markRecord("/v1/turns/{id}", event.turn);
-      markOpenFates();
+    case "files-changed":
+    case "work-merged":
+    case "worktree-swept":
+      outdateRecords((route, [, member]) => route === "/v1/teams/{id}/members/{name}/diff" && member === thread);
       break;
-    case "status-changed":
     case "rate-limited":
     case "agent-resumed":
-      markOpenFates();
+      changed.agents = true;
+      outdateRecords((route) => route === "/v1/items/{id}/fate");
+      break;
+    case "actor-set-aside":
+      changed.everything = true;
       break;
     case "purged":
-      cache.clear();
+      changed.everything = true;
+      forgetHistory();
       break;
+    default:
   }
+  redraw();
+}
+
+/** Whether an event may have changed this kind of its thread's history. @param {StoredEvent} event @param {keyof Histories} kind @returns {boolean} */
+function concerns(event, kind) {
+  const isRequest = event.type === "item-admitted" && (event.kind === "prompt" || event.kind === "request");
+  return {
+    items: event.type.startsWith("item") || event.type.startsWith("turn"),
+    turns: event.type.startsWith("turn"),
+    requests: isRequest || event.type === "requests-ended",
+    transcript: true,
+  }[kind];
 }
 
 /** @param {StoredEvent} event @returns {string | undefined} */
 function threadOf(event) {
   if ("turn" in event && event.turn) return owner(event.turn);
-  return "thread" in event ? event.thread : undefined;
+  if ("thread" in event) return event.thread;
+  if ("item" in event) return owner(event.item);
+  if ("items" in event) return event.items[0] && owner(event.items[0]);
+  if ("outcome" in event) return event.outcome.thread;
+  return undefined;
 }
 
-/** @param {Route<"get">} route @param {string} id @returns {void} */
-function markRecord(route, id) {
-  const path = api.pathOf(route, id);
-  if (cache.has(path)) changed.records.add(path);
+/** Reads the whole present state, as it is after this call has begun. @returns {Promise<void>} */
+export function readEverything() {
+  changed.everything = true;
+  return refresh();
 }
 
-/** Until an item is settled, its fate also depends on what its recipient is doing. @returns {void} */
-function markOpenFates() {
-  for (const [path, entry] of cache) {
-    if (entry.route !== "/v1/items/{id}/fate") continue;
-    const fate = /** @type {Schemas["Fate"] | undefined} */ (entry.value);
-    if (!fate || fate.state === "pending" || fate.state === "in-turn") changed.records.add(path);
-  }
+/** @returns {Promise<void>} */
+function refresh() {
+  const next = lastRefresh.then(readChanged, readChanged);
+  lastRefresh = next;
+  return next;
 }
 
-/** Reads again what has changed. A cached record is only marked, and read when it is next drawn. @returns {Promise<void>} */
-async function refresh() {
-  const { threads, records, teams, approvals } = changed;
-  Object.assign(changed, { threads: new Set(), records: new Set(), teams: false, approvals: false });
-  const many = threads.size > Math.max(FEW_THREADS, model.threads.size / 50);
+/** @returns {Promise<void>} */
+async function readChanged() {
+  const { threads, everything, teams, approvals, agents } = changed;
+  changed = nothing();
+  const many = everything || threads.size > Math.max(FEW_THREADS, model.threads.size / 50);
   const reads = many ? [readThreads()] : [...threads].map(readThread);
-  if (teams) reads.push(readTeams());
-  if (approvals) reads.push(readApprovals());
-  if (reads.length === 0 && records.size === 0) return;
-  for (const path of records) {
-    const entry = cache.get(path);
-    if (entry) entry.isStale = true;
-  }
+  if (everything || teams) reads.push(readTeams());
+  if (everything || approvals) reads.push(readApprovals());
+  if (everything || agents) reads.push(readAgents());
+  if (reads.length === 0) return;
+  outdateRecords((_, [id = ""], value) => ["item", "turn"].includes(kindOf(id) ?? "") && threads.has(owner(id)) && !isFinal(value));
   await Promise.all(reads);
   redraw();
+}
+
+/** Whether this is an item, a fate or a turn that will not change again. @param {unknown} record @returns {boolean} */
+function isFinal(record) {
+  const { state, end } = /** @type {Partial<Item & Turn>} */ (record ?? {});
+  return Boolean(end) || ["delivered", "covered", "dropped"].includes(state ?? "");
+}
+
+/** A tool's result and the end of a stall are no events. @returns {Promise<void>} */
+async function markRunningTurns() {
+  const running = threadsWhere((thread) => thread.status === "working" || thread.status === "blocked");
+  for (const { id } of running.filter((thread) => thread.stalled)) changed.threads.add(id);
+  outdateFeeds((kind, thread) => kind === "transcript" && running.some(({ id }) => id === thread));
+  // This also notices a server that has stopped answering and left its connections open.
+  await api.get("/v1/events/last");
+}
+
+/** Nor is a heartbeat. @returns {Promise<void>} */
+async function readSignsOfLife() {
+  for (const { id } of threadsWhere((thread) => thread.status === "working")) {
+    const activity = await api.get("/v1/threads/{id}/activity", id).catch(unlessRefused);
+    if (activity?.last_active) model.active.set(id, activity.last_active);
+  }
+}
+
+/** A refusal for one thread is no sign that the server has gone. @param {unknown} error @returns {undefined} */
+function unlessRefused(error) {
+  if (!(error instanceof api.Refusal)) throw error;
 }
 
 /** @returns {Promise<void>} */
 async function readThreads() {
   const threads = await api.list("/v1/threads");
   model.threads = new Map(threads.map((thread) => [thread.id, thread]));
-  await Promise.all(threads.map(findRunningTurn));
 }
 
 /** @param {string} id @returns {Promise<void>} */
@@ -201,14 +223,6 @@ async function readThread(id) {
   }
 }
 
-/** A long turn may have started before the events that are replayed. @param {Thread} thread @returns {Promise<void>} */
-async function findRunningTurn({ id: thread, status, last_turn: id }) {
-  if (!id || model.turns.has(id) || !["working", "blocked", "stopping"].includes(status)) return;
-  const turn = await api.get("/v1/turns/{id}", id).catch(() => undefined);
-  if (!turn || model.turns.has(id)) return;
-  model.turns.set(id, { id, thread, start: turn.started_at, end: turn.end?.at, status: turn.end?.status ?? "running" });
-}
-
 /** @returns {Promise<void>} */
 async function readTeams() {
   const teams = await api.list("/v1/teams");
@@ -217,15 +231,20 @@ async function readTeams() {
 
 /** @returns {Promise<void>} */
 async function readApprovals() {
-  const { approvals } = await api.get("/v1/approvals");
-  model.approvals = approvals;
+  model.approvals = (await api.get("/v1/approvals")).approvals;
+}
+
+/** @returns {Promise<void>} */
+async function readAgents() {
+  model.agents = (await api.get("/v1/agents")).agents;
 }
 
 /** @param {Link} link @returns {void} */
 function setLink(link) {
+  model.lostAt = link === "offline" ? now() : undefined;
   model.link = link;
   redraw();
 }
 
 /** @param {number} ms @returns {Promise<void>} */
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const sleep = (ms) => new Promise((resolve) => { setTimeout(resolve, ms); });

@@ -1,12 +1,13 @@
 // The tree of threads and teams. Each of its rows is also a lane of the timeline.
 
 import { h } from "./dom.js";
-import { kindOf, lastActive, model, now, owner } from "./model.js";
-import { badge, bounds, gauge, statusOf } from "./parts.js";
+import { bounds, kindOf, lastActive, model, now, numberOf, owner, stateOf } from "./model.js";
+import { badge, gauge, statusOf } from "./parts.js";
 import { choose, view } from "./view.js";
 import { ago, compact, dollars, tokens } from "./words.js";
 
-export const MOST_ROWS = 600;
+/** @param {string} id @returns {boolean} */
+const isFolded = (id) => view.folded.includes(id);
 
 /** The rows that the filter and the folds leave, each before those below it. @returns {Row[]} */
 export function visibleRows() {
@@ -18,7 +19,7 @@ export function visibleRows() {
     }),
   ];
   // Records may arrive in any order. The number in an id gives the order of creation.
-  nodes.sort((one, other) => Number(one.id.slice(3)) - Number(other.id.slice(3)));
+  nodes.sort((one, other) => numberOf(one.id) - numberOf(other.id));
   const below = Map.groupBy(nodes, (node) => node.above);
   const wanted = view.filter.trim().toLowerCase();
 
@@ -26,12 +27,12 @@ export function visibleRows() {
   const walk = (above, depth, found) => {
     const level = below.get(above) ?? [];
     return (depth === 0 ? level.toReversed() : level).flatMap(({ id, thread, team }) => {
-      const about = thread ? [id, thread.name, thread.agent, thread.status] : [id, team?.name];
+      const about = thread ? [id, thread.name, thread.agent, thread.status, stateOf(thread)] : [id, team?.name, team?.status];
       const matches = found || about.join(" ").toLowerCase().includes(wanted);
       const rest = walk(id, depth + 1, matches && team !== undefined);
       const hasEnded = thread?.status === "stopped" || team?.status === "archived";
       if (rest.length === 0 && (!matches || (view.hideStopped && hasEnded))) return [];
-      return [{ id, depth, folds: rest.length > 0, thread, team }, ...(view.folded.has(id) && !wanted ? [] : rest)];
+      return [{ id, depth, folds: rest.length > 0, thread, team }, ...(isFolded(id) && !wanted ? [] : rest)];
     });
   };
   return walk("", 0, false);
@@ -56,7 +57,7 @@ export function tree(rows) {
         tabindex: row === focusable ? 0 : -1,
         "aria-level": row.depth + 1,
         "aria-selected": row.id === selectedRow(),
-        "aria-expanded": row.folds ? !view.folded.has(row.id) : undefined,
+        "aria-expanded": row.folds ? !isFolded(row.id) : undefined,
         "--depth": row.depth,
         onclick: () => choose({ selected: row.id }),
       }, cells(row)),
@@ -66,7 +67,7 @@ export function tree(rows) {
 
 /** @param {Row} row @returns {Content} */
 function cells({ id, thread, team, folds }) {
-  const toggle = () => setFolded(id, !view.folded.has(id));
+  const toggle = () => setFolded(id, !isFolded(id));
   const fold = h("span.fold", { "aria-hidden": true, onclick: folds ? toggle : undefined });
   if (!thread) return [h("span.name", {}, fold, team?.name, h("small", {}, "team")), team?.status !== "active" && badge(team?.status ?? "")];
   const active = lastActive(thread);
@@ -74,7 +75,7 @@ function cells({ id, thread, team, folds }) {
   return [
     h("span.name", { title: `${thread.name ?? ""} ${id}` }, fold, thread.name ?? id, h("small", {}, thread.agent)),
     statusOf(thread),
-    h("span.quiet", {}, active && ago(now() - active)),
+    h("span.quiet.active", {}, active && ago(now() - active)),
     bound ? gauge(bound) : h("span.usage", {}, shortUsage(thread.spent ?? thread.usage)),
   ];
 }
@@ -87,9 +88,8 @@ function shortUsage(usage) {
 
 /** @param {string} id @param {boolean} folded @returns {void} */
 function setFolded(id, folded) {
-  if (folded) view.folded.add(id);
-  else view.folded.delete(id);
-  choose({});
+  const others = view.folded.filter((other) => other !== id);
+  choose({ folded: folded ? [...others, id] : others });
 }
 
 /** @param {KeyboardEvent} event @param {Row[]} rows @returns {void} */
@@ -97,7 +97,7 @@ function navigate(event, rows) {
   const at = rows.findIndex((row) => row.id === document.activeElement?.id);
   const row = rows[at];
   if (!row || event.ctrlKey || event.altKey || event.metaKey) return;
-  const isOpen = row.folds && !view.folded.has(row.id);
+  const isOpen = row.folds && !isFolded(row.id);
   /** @type {Record<string, () => Row | undefined | void>} */
   const keys = {
     ArrowDown: () => rows[at + 1],
@@ -120,7 +120,9 @@ function navigate(event, rows) {
 
 /** Selects a thread's previous or next turn, starting from its last. @param {string} thread @param {number} step @returns {void} */
 function stepTurn(thread, step) {
-  const turns = [...model.turns.values()].filter((turn) => turn.thread === thread);
-  const at = turns.findIndex((turn) => turn.id === view.selected);
-  choose({ selected: (at < 0 ? turns.at(-1) : turns[at + step])?.id ?? view.selected });
+  const last = model.threads.get(thread)?.last_turn;
+  if (!last) return;
+  const isAtTurn = kindOf(view.selected) === "turn" && owner(view.selected) === thread;
+  const number = isAtTurn ? numberOf(view.selected) + step : numberOf(last);
+  if (number >= 1 && number <= numberOf(last)) choose({ selected: last.replace(/\d+$/, String(number)) });
 }

@@ -2,13 +2,16 @@
 
 type Schemas = import("./openapi").components["schemas"];
 type Approval = Schemas["Approval"];
-type ItemState = Schemas["ItemState"];
+type Entry = Schemas["Entry"];
+type Item = Schemas["ItemInfo"];
+type Job = Schemas["RequestInfo"];
 type Provenance = Schemas["Provenance"];
 type Spent = Schemas["Spent"];
 type StoredEvent = Schemas["Event"];
 type Task = Schemas["Task"];
 type Team = Schemas["TeamInfo"];
 type Thread = Schemas["ThreadInfo"];
+type Turn = Schemas["TurnInfo"];
 type Usage = Schemas["Usage"];
 
 // A call's route decides the types of its body and its answer.
@@ -17,32 +20,31 @@ type Method = "get" | "post";
 type Json<T> = { content: { "application/json": T } };
 type Route<M extends Method> = { [R in keyof Paths]: Paths[R][M] extends object ? R : never }[keyof Paths];
 type Answer<M extends Method, R extends keyof Paths> = Paths[R][M] extends { responses: { 200: Json<infer T> } } ? T : never;
-type Entry<R extends keyof Paths> = Answer<"get", R> extends { items: (infer T)[] } ? T : never;
+type Listed<R extends keyof Paths> = Answer<"get", R> extends { items: (infer T)[] } ? T : never;
+type Query<R extends keyof Paths> = Paths[R]["get"] extends { parameters: { query?: infer T } } ? T : never;
+/** The values for the placeholders of a route. */
+type Ids = string | string[];
 type PostBody<R extends keyof Paths> = Paths[R]["post"] extends { requestBody?: Json<infer T> } ? T : never;
 
 /** The state of the connection to the server. */
 type Link = "connecting" | "live" | "offline" | "locked";
 
-/** An item, as the events tell of it. */
-type Item = {
-  id: string;
-  kind: Schemas["ItemKind"];
-  from: string;
-  to: string;
-  wakes: boolean;
-  at: number;
-  fate: ItemState;
-  /** When a turn took it, or it was dropped. */
-  takenAt?: number;
-  /** The turns that had it and did not complete. */
-  tries: { turn: string; takenAt: number; until: number }[];
-};
+/** What each kind of a thread's history holds. */
+type Histories = { items: Item; turns: Turn; requests: Job; transcript: Entry };
 
-/** A turn, as the events tell of it. */
-type Turn = { id: string; thread: string; start: number; end?: number; status: Schemas["TurnStatus"] | "running" };
+/** The part of one history that has been read, newest first. `isWhole` says that nothing older is stored. */
+type Feed<T> = { entries: T[]; isLoaded: boolean; isWhole: boolean; error?: string };
 
-/** A piece of what an agent said or did. */
-type Line = { at: number; turn: string; kind: "text" | "tool" | "warning" | "error"; text: string };
+/** The latest entries of one or more feeds. `total` counts all that there have been, and `status` says why some may be missing. */
+type Latest<T> = { entries: T[]; count: number; total: number; isWhole: boolean; status?: string };
+
+/** What the timeline has of one thread. */
+type Lane = { id: string; turns: Latest<Turn>; items: Latest<Item> };
+
+type Tab = "jobs" | "messages" | "transcript" | "board" | "changes";
+
+/** Something that waits for the operator. */
+type Alert = { id: string; state: string; title: Content; body?: Content; remedies: Content };
 
 /** A line of the tree, and so a lane of the timeline. */
 type Row = { id: string; depth: number; folds: boolean; thread?: Thread; team?: Team };

@@ -1,6 +1,7 @@
-// Numbers and times in words.
+// Numbers, times and lists in words.
 
 const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 /** @param {number} count @returns {string} */
@@ -17,6 +18,21 @@ export const used = (usage) => `${compact(tokens(usage))} tokens${usage.cost ? `
 
 /** @param {number} at @returns {string} */
 export const clock = (at) => CLOCK.format(at);
+
+/** @param {number} at @returns {string} */
+export const day = (at) => DAY.format(at);
+
+/** A time, with its day unless that is today. @param {number} at @returns {string} */
+export const when = (at) => (day(at) === day(Date.now()) ? clock(at) : `${day(at)} ${clock(at)}`);
+
+/** @param {number} count @param {string} noun @returns {string} */
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** The first few of some names, and how many more there are. @param {string[]} names @param {number} [unnamed] @returns {string} */
+export function some(names, unnamed = 0) {
+  const more = Math.max(names.length - 5, 0) + unnamed;
+  return names.slice(0, 5).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}
 
 /** @param {number} ms @returns {string} */
 export function duration(ms) {

@@ -38,7 +38,7 @@ impl Browser {
         let (driver, port) = eventually("chromedriver to find a port", start_driver);
         let profile = tempfile::tempdir().unwrap();
 
-        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --disable-dev-shm-usage \
+        let flags = "--headless --hide-scrollbars --disable-gpu --disable-quic --no-first-run --disable-sync --disable-dev-shm-usage \
             --disable-background-networking --disable-component-update --no-proxy-server --window-size=1400,900";
         let mut args: Vec<_> = flags.split(' ').map(String::from).collect();
         args.push(format!("--user-data-dir={}", profile.path().display()));
@@ -62,6 +62,18 @@ impl Browser {
 
     pub fn go(&self, url: &str) {
         self.call("url", json!({"url": url})).unwrap();
+    }
+
+    pub fn reload(&self) {
+        self.call("refresh", json!({})).unwrap();
+    }
+
+    /// A window cannot be as narrow as a phone, so this emulates the screen.
+    pub fn resize(&self, width: u32, height: u32) {
+        let screen =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen});
+        self.call("goog/cdp/execute", command).unwrap();
     }
 
     pub fn run(&self, script: &str) -> Value {
@@ -89,6 +101,28 @@ impl Browser {
         eventually(&format!("there are {count} of `{selector}`"), || {
             (self.run(&script) == count).then_some(())
         });
+    }
+
+    /// Waits until some elements match the selector, and the condition holds for the `box` of each.
+    #[track_caller]
+    pub fn all(&self, selector: &str, condition: &str) {
+        let script = format!(
+            "[...document.querySelectorAll({selector:?})]
+                .map((e) => e.getBoundingClientRect()).map((box) => {condition})"
+        );
+        eventually(&format!("{condition} for each `{selector}`"), || {
+            let results = self.run(&script);
+            (results[0] == true && !results.as_array()?.contains(&json!(false))).then_some(())
+        });
+    }
+
+    /// Prompts the selected thread, and waits for this notice.
+    #[track_caller]
+    pub fn send(&self, prompt: &str, notice: &str) {
+        self.click("textarea");
+        self.keys(prompt);
+        self.press("Send");
+        self.shows(".notice", notice);
     }
 
     #[track_caller]

@@ -1,6 +1,9 @@
 //! The dashboard, in a real browser. `.ci/dashboard` runs the tests that need one.
 
 mod browser;
+mod history;
+mod remedies;
+mod usability;
 
 use std::{
     io::{BufRead, BufReader},
@@ -21,7 +24,10 @@ fn link_in(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
 }
 
 fn open(project: &Project) -> Browser {
-    Browser::open(&eventually("the link is printed", || link_in(project.log().lines())))
+    // The log may have the link of an earlier server too.
+    let start = project.url("/#token=");
+    let find = || link_in(project.log().lines().filter(|line| line.contains(&start)).rev());
+    Browser::open(&eventually("the link is printed", find))
 }
 
 /// Reads a command's stderr up to its link, and keeps draining it.
@@ -48,14 +54,15 @@ fn it_updates_live_answers_an_approval_and_shows_markup_as_text() {
     browser.shows(&format!("#{}", alice.thread), "working");
 
     alice.call("team_message", json!({"to": "lead", "text": MARKUP}));
+    browser.press("Messages");
     browser.shows(".messages", MARKUP);
     alice.say(&format!("{MARKUP}\u{202e}\n"));
-    browser.press("Output");
-    browser.shows(".outputs", &format!(r"{MARKUP}\u{{202e}}"));
+    browser.press("Transcript");
+    browser.shows(".glimpses", &format!(r"{MARKUP}\u{{202e}}"));
     let tasks =
         json!([{"content": MARKUP, "key": "a"}, {"content": "second", "depends_on": ["a"]}]);
     lead.call("team_tasks_add", json!({"tasks": tasks}));
-    browser.press("Task board");
+    browser.press("Board");
     browser.shows(".task[data-state=pending]", MARKUP);
     browser.shows(".task[data-state=blocked] .needs", "<script>");
     alice.call("team_claim", json!({}));
@@ -91,12 +98,13 @@ fn it_tells_why_a_turn_started_or_did_not_and_carries_out_each_action() {
     alice.finish("read in time");
     lead.call("thread_wait", json!({"threads": [alice.thread]}));
     let browser = open(&project);
-    browser.counts(".arrow.covered", 1);
+    browser.press("Messages");
     browser.press("read in time");
     browser.shows(".inspector", "The running turn tn_1_1 has it.");
     lead.finish("waiting");
     let covered = "It started no turn, because the turn tn_1_1 had already read it.";
     browser.shows(".inspector", covered);
+    browser.counts(".arrow.covered", 1);
     browser.run(
         "document.querySelector('.arrow.covered').dispatchEvent(new PointerEvent('pointerenter'))",
     );
@@ -119,6 +127,7 @@ fn it_tells_why_a_turn_started_or_did_not_and_carries_out_each_action() {
     browser.press("Pause");
     project.reaches(&alice.thread, "paused");
     browser.press("Resume");
+    project.agents.turn(&alice.thread).finish("");
     project.reaches(&alice.thread, "idle");
     browser.press("Shut down");
     browser.press("After its turn");
@@ -135,7 +144,7 @@ fn it_tells_why_a_turn_started_or_did_not_and_carries_out_each_action() {
     browser.shows(".gauge", "of 70 turns");
     browser.press("crew ✕");
     project.output(&["purge", &team]);
-    browser.counts(".messages tr", 1);
+    browser.counts(".messages li", 1);
     assert_eq!(browser.errors(), json!([]));
 }
 
@@ -146,6 +155,7 @@ fn the_reason_for_a_pending_item_follows_its_recipient() {
     let thread = project.root().thread;
     project.prompt(&thread, "second");
     let browser = open(&project);
+    browser.press("Messages");
     browser.press("second");
     browser.shows(".inspector", "It is pending, because its recipient is in another turn.");
     project.output(&["suspend", &thread]);
@@ -181,7 +191,7 @@ fn mounted_in_a_host_it_takes_200_threads_and_the_keyboard_and_catches_up_after_
     let (server, address) = mount(&runtime, ([127, 0, 0, 1], 0).into());
 
     let browser = Browser::open(&format!("http://{address}/our/agents#token=wrong"));
-    browser.shows(".lock", "no valid token");
+    browser.shows(".lock", "refused this token");
     browser.go(&format!("http://{address}/our/agents#token=secret"));
     browser.counts("[role=treeitem]", 200);
     browser.counts(".bar.completed", 199);

@@ -106,3 +106,24 @@ async fn what_setup_made_and_the_member_committed_is_not_merged_from_its_branch(
     assert_eq!(crew.team.merge("alpha").await.unwrap().files, ["new"]);
     assert_eq!((crew.kept().await, crew.branches()), (vec![], String::new()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_a_leads_cleanup_kept_is_stored_until_it_is_merged() {
+    let crew = Crew::new().await;
+    let worktree = crew.member("beta", |dir| write(dir, "draft", "unsaved")).await;
+    let first = crew.team.member("beta").await.unwrap().id();
+    // The name is used again, so only its id finds the first holder.
+    crew.member("beta", |_| ()).await;
+    let kept = crew.lead.ok(TeamCleanup::new()).await.kept.pop().unwrap();
+    assert_eq!(kept.path, Some(worktree.path));
+
+    let rig = crew.rig.crash().await;
+    let (team, member) = (rig.runtime.team(crew.team.id()).await.unwrap(), rig.thread(first).await);
+    let info = member.info().await.unwrap();
+    assert_eq!((info.kept, info.unmerged.unwrap().files), (Some(kept), vec!["draft".into()]));
+    assert_eq!(team.merge(&first.to_string()).await.unwrap().files, ["draft"]);
+    let info = member.info().await.unwrap();
+    assert_eq!((info.kept, info.unmerged, info.cleaned_up), (None, None, false));
+    team.cleanup().await.unwrap();
+    assert!(member.info().await.unwrap().cleaned_up);
+}

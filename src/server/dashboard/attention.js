@@ -1,0 +1,71 @@
+// The cards under the header: each approval and each alert, with what can be done about it.
+
+import { answer } from "./actions.js";
+import { alerts } from "./alerts.js";
+import { h } from "./dom.js";
+import { model, now } from "./model.js";
+import { button, diffLines, link, rest, shown } from "./parts.js";
+import { setOpened, view } from "./view.js";
+import { counted, duration } from "./words.js";
+
+const SHOWN = 6;
+/** When the cards move, a click that was aimed at one could land on another. So for this long none counts. */
+const SETTLE_MS = 800;
+/** As many as the box of an approval shows without scrolling. */
+const LINES = 6;
+
+let layout = { ids: "", since: 0 };
+
+/** @returns {{count: number, cards: Content}} */
+export function attention() {
+  const approvals = model.approvals.toSorted((one, other) => one.expires_at - other.expires_at);
+  const ids = approvals.map(({ id }) => id).join();
+  if (ids !== layout.ids) layout = { ids, since: performance.now() };
+  const isSettled = performance.now() - layout.since > SETTLE_MS;
+  const others = alerts();
+  const cards = [
+    group("approvals", "approval", approvals.map((approval) => approvalCard(approval, isSettled))),
+    group("alerts", "alert", others.map(alertCard)),
+  ];
+  return { count: approvals.length + others.length, cards };
+}
+
+/** @param {string} list @param {string} noun @param {View[]} cards @returns {Content} */
+function group(list, noun, cards) {
+  const count = Math.min(shown(list, SHOWN), cards.length);
+  return count > 0 && h("section.attention", { key: list, class: list, "aria-label": list }, cards.slice(0, count), rest(list, { count, total: cards.length }, noun));
+}
+
+/** @param {Alert} alert @returns {View} */
+const alertCard = ({ id, state, title, body, remedies }) =>
+  h("article.alert", { key: id, "data-state": state }, h("div.top", {}, h("p", {}, title), h("div.actions", {}, remedies)), body);
+
+/** @param {Approval} approval @param {boolean} isSettled @returns {View} */
+function approvalCard(approval, isSettled) {
+  const { title, detail, kind, outside } = approval.action;
+  const thread = model.threads.get(approval.thread);
+  const team = model.teams.get(thread?.team ?? "");
+  const lines = detail.trimEnd().split("\n").length;
+  const isOpen = view.opened[approval.id] ?? false;
+  /** @param {boolean} allow */
+  const decide = (allow) => {
+    if (isSettled) void answer(approval, allow);
+  };
+  return h("article.approval", { key: approval.id, "data-state": "blocked" },
+    h("div.top", {},
+      h("p", {}, link(approval.thread), team && [" of ", link(team.id, team.name)], " asks for permission ",
+        h("span.quiet", {}, `· denied in ${duration(approval.expires_at - now())}`)),
+      h("div.actions", {},
+        button("Allow", () => decide(true), { class: "primary", "aria-disabled": !isSettled }),
+        button("Deny", () => decide(false), { "aria-disabled": !isSettled }),
+      ),
+    ),
+    thread?.cwd && h("p.quiet.path", {}, `in ${thread.cwd}`),
+    outside && h("p.warning", {}, "It names a path outside that directory."),
+    approval.cut && h("p.warning", {}, "This text is cut: it asks for more than you can see."),
+    h("pre.box", { tabindex: 0, class: isOpen ? "tall" : "" }, h("strong.line", {}, `${title}\n`), kind === "edit" ? diffLines(detail) : detail),
+    (lines >= LINES || title.length + detail.length > 200) && h("p.quiet", {},
+      `${counted(lines, "line")}, ${counted(detail.length, "character")}. `,
+      button(isOpen ? "Shrink" : "Enlarge", () => setOpened(approval.id, !isOpen), { class: "link" })),
+  );
+}
