@@ -19,21 +19,17 @@ let layout = { ids: "", since: 0 };
 /** @returns {{count: number, cards: Content}} */
 export function attention() {
   const approvals = model.approvals.toSorted((one, other) => one.expires_at - other.expires_at);
-  const ids = approvals.map(({ id }) => id).join();
+  const others = alerts();
+  const ids = [...approvals, ...others].map(({ id }) => id).join();
   if (ids !== layout.ids) layout = { ids, since: performance.now() };
   const isSettled = performance.now() - layout.since > SETTLE_MS;
-  const others = alerts();
-  const cards = [
-    group("approvals", "approval", approvals.map((approval) => approvalCard(approval, isSettled))),
-    group("alerts", "alert", others.map(alertCard)),
-  ];
-  return { count: approvals.length + others.length, cards };
-}
-
-/** @param {string} list @param {string} noun @param {View[]} cards @returns {Content} */
-function group(list, noun, cards) {
-  const count = Math.min(shown(list, SHOWN), cards.length);
-  return count > 0 && h("section.attention", { key: list, class: list, "aria-label": list }, cards.slice(0, count), rest(list, { count, total: cards.length }, noun));
+  const all = [...approvals.map((approval) => approvalCard(approval, isSettled)), ...others.map(alertCard)];
+  const count = shown("cards", SHOWN);
+  const cards = all.length > 0 && h("section.attention", { key: "attention", class: isSettled ? "" : "moving", "aria-label": "Needs you" },
+    all.slice(0, count),
+    rest("cards", { count, total: all.length }, "card"),
+  );
+  return { count: all.length, cards };
 }
 
 /** @param {Alert} alert @returns {View} */

@@ -30,7 +30,7 @@ export function panels() {
       (thread ?? team) && button(`${team?.name ?? nameOf(row)} ✕`, () => choose({ selected: "" }), { key: "scope", title: "Show everybody's" }),
       button(view.isEnlarged ? "Shrink" : "Enlarge", () => choose({ isEnlarged: !view.isEnlarged }), { key: "size", class: "size" }),
     ),
-    h("div.panel", { key: `${view.tab} ${row}`, tabindex: 0 }, content(thread, team, below)),
+    h("div.panel", { key: `${view.tab} ${row}`, class: thread && view.tab === "transcript" ? "from-end" : "", tabindex: 0 }, content(thread, team, below)),
   );
 }
 

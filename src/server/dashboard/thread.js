@@ -26,7 +26,7 @@ export function ofThread(thread) {
     heading(nameOf(id), id, statusOf(thread)),
     isAtRest(thread) && h("p.quiet", {}, "Its command has ended, and nothing waits to run. A prompt wakes it."),
     thread.parked && h("div.warning", {}, excerpt(`parked ${id}`, thread.parked, 300)),
-    warning && h("div.warning", {}, excerpt(`warning ${id}`, `${when(warning.at)}: ${warning.cause}`, 300)),
+    warning && h("div.caution", {}, excerpt(`warning ${id}`, `${when(warning.at)}: ${warning.cause}`, 300)),
     facts([
       ["Agent", thread.agent + (thread.model ? `, ${thread.model}` : "")],
       ["Reports to", thread.parent && link(thread.parent)],

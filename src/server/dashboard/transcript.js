@@ -1,4 +1,4 @@
-// What a thread received, said and did, with its latest turn on top.
+// What a thread received, said and did.
 
 import { h } from "./dom.js";
 import { feed, whyNotRead } from "./feed.js";
@@ -43,7 +43,7 @@ function transcript(list, thread) {
   const { entries, isWhole, isLoaded, error } = feed("transcript", thread.id, count);
   const oldest = entries.at(-1);
   if (!oldest) return empty(error ?? (isLoaded ? "Its transcript is empty." : whyNotRead()));
-  const turns = [...Map.groupBy(joined(entries), (entry) => entry.turn)].toReversed();
+  const turns = [...Map.groupBy(joined(entries), (entry) => entry.turn)];
   const earlier = numberOf(oldest.turn) - 1;
   return h("div.turns-said", {},
     error && h("p.warning", {}, error),
