@@ -25,7 +25,8 @@ type Redact = Box<dyn Fn(&str) -> String + Send + Sync>;
 #[derive(Default)]
 pub(crate) struct ProgressBuffer {
     held: Mutex<Held>,
-    filled: Notify,
+    reported: Notify,
+    noted: Notify,
     next_call: AtomicU64,
     redact: OnceLock<Redact>,
 }
@@ -49,24 +50,17 @@ impl ProgressBuffer {
             Progress::Usage(usage) => *self.held.lock().usage.get_or_insert_default() += usage,
             Progress::Text(text) => self.held.lock().text.push(&text),
             Progress::Tool(title) => {
-                self.push(Note::Progress(Progress::Tool(clip_title(title, TITLE_BYTES))));
+                let title = clip_title(title, TITLE_BYTES);
+                self.held.lock().push(Note::Progress(Progress::Tool(title)));
             }
         }
-        self.filled.notify_one();
+        self.reported.notify_one();
     }
 
+    /// For what goes only into the transcript.
     pub fn push(&self, note: Note) {
-        let held = &mut *self.held.lock();
-        if let Some(earlier) = held.earlier_state(&note) {
-            held.bytes = held.bytes + note.bytes() - held.notes[earlier].bytes();
-            held.notes[earlier] = note;
-        } else {
-            if let Some(text) = held.take_text() {
-                held.add(text);
-            }
-            held.add(note);
-        }
-        self.filled.notify_one();
+        self.held.lock().push(note);
+        self.noted.notify_one();
     }
 
     /// Sets what blanks the secrets in calls of tools.
@@ -79,9 +73,14 @@ impl ProgressBuffer {
         self.redact.get().is_some_and(|redact| redact(text) != text)
     }
 
-    /// Waits until something has been pushed.
-    pub async fn filled(&self) {
-        self.filled.notified().await;
+    /// Waits for a call of [`report`](Self::report).
+    pub async fn reported(&self) {
+        self.reported.notified().await;
+    }
+
+    /// Waits for a call of [`push`](Self::push).
+    pub async fn noted(&self) {
+        self.noted.notified().await;
     }
 
     /// Hands over all that it holds. It stays locked meanwhile, so no flush overtakes another.
@@ -100,6 +99,18 @@ impl ProgressBuffer {
 }
 
 impl Held {
+    fn push(&mut self, note: Note) {
+        if let Some(earlier) = self.earlier_state(&note) {
+            self.bytes = self.bytes + note.bytes() - self.notes[earlier].bytes();
+            self.notes[earlier] = note;
+            return;
+        }
+        if let Some(text) = self.take_text() {
+            self.add(text);
+        }
+        self.add(note);
+    }
+
     fn take_text(&mut self) -> Option<Note> {
         let text = std::mem::take(&mut self.text).finish();
         (!text.is_empty()).then_some(Note::Progress(Progress::Text(text)))

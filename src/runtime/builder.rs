@@ -247,21 +247,10 @@ impl Builder {
         Store::import(self.location.ok_or_else(nowhere)?, self.store_timeout, backup).await
     }
 
-    async fn open(self, read_only: bool) -> Result<Runtime> {
-        let Self {
-            location,
-            mut policy,
-            providers,
-            registered_twice,
-            idle_timeout,
-            start_timeout,
-            store_timeout,
-            retention,
-            hold_turns,
-            ids_after,
-        } = self;
+    /// Refuses the settings that [`start`](Self::start) would refuse, without opening anything.
+    pub fn validate(&self) -> Result<()> {
+        let Self { policy, providers, .. } = self;
         let invalid = |cause: &str| Error::InvalidArgument(cause.into());
-        let location = location.ok_or_else(nowhere)?;
         for (name, value) in [
             ("max_attempts", policy.max_attempts as usize),
             ("concurrent_turns", policy.limits.get(Limit::ConcurrentTurns)),
@@ -271,13 +260,13 @@ impl Builder {
                 return Err(invalid(&format!("`{name}` must be at least 1, or no turn could run")));
             }
         }
-        if store_timeout < Duration::from_secs(1) {
+        if self.store_timeout < Duration::from_secs(1) {
             return Err(invalid("`store_timeout` must be at least 1 second"));
         }
         for name in providers.keys() {
             check_name(name, true)?;
         }
-        if let Some(name) = registered_twice {
+        if let Some(name) = &self.registered_twice {
             return Err(invalid(&format!("the agent {name:?} is registered twice")));
         }
         policy.budget.validate()?;
@@ -286,9 +275,27 @@ impl Builder {
         if let Some(name) = configured.find(|name| !providers.contains_key(*name)) {
             return Err(Error::UnknownAgent {
                 name: name.clone(),
-                known: providers.into_keys().collect(),
+                known: providers.keys().cloned().collect(),
             });
         }
+        Ok(())
+    }
+
+    async fn open(self, read_only: bool) -> Result<Runtime> {
+        self.validate()?;
+        let Self {
+            location,
+            mut policy,
+            providers,
+            registered_twice: _,
+            idle_timeout,
+            start_timeout,
+            store_timeout,
+            retention,
+            hold_turns,
+            ids_after,
+        } = self;
+        let location = location.ok_or_else(nowhere)?;
         for name in providers.keys() {
             policy.permissions.entry(name.clone()).or_insert(Permissions::Ask);
         }

@@ -20,6 +20,7 @@ mod given;
 mod history;
 mod index;
 mod inspect;
+mod lock;
 mod merge;
 mod prepare;
 mod site;
@@ -33,6 +34,7 @@ mod work;
 
 pub(crate) use diff::diff;
 pub(crate) use inspect::{save, unmerged};
+pub(crate) use lock::RepositoryLock;
 pub(crate) use merge::merge;
 pub(crate) use prepare::{Generation, check_out, furnish, generation};
 pub(crate) use site::Site;

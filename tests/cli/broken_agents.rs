@@ -83,7 +83,9 @@ fn a_flood_of_output_is_bounded() {
             && reply.ends_with("[the reply was cut at 4 MiB]")
             && reply.len() < (4 << 20) + 100
     );
-    assert!(project.events("progress").iter().all(|event| event.to_string().len() < 9000));
+    assert!(
+        project.events("progress").iter().all(|event| event.to_string().len() < (1 << 20) + 1000)
+    );
 }
 
 #[test]

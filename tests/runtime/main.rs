@@ -36,6 +36,7 @@ mod steering;
 mod supervision;
 mod suspend;
 mod tools;
+mod transcripts;
 mod values;
 mod wakes;
 mod watchdog;

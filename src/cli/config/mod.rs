@@ -1,5 +1,6 @@
 //! The config file, and what stands in for it when there is none.
 
+mod keys;
 mod known;
 mod parse;
 mod values;

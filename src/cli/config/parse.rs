@@ -1,25 +1,81 @@
-//! From the bytes of a config file to a [`Config`], or to the line and the cause of a problem.
+//! From the bytes of a config file to a [`Config`], or to the key, the line and the cause of a problem.
 
 use encoding_rs::UTF_8;
+use serde_path_to_error::Segment;
+use teamwake::{Builder, Error, Limit, Runtime, provider::Turn};
 
-use super::Config;
+use super::{Config, keys::Keys};
+use crate::output::brief;
 
 /// The problem never quotes the line, which may hold a secret.
 pub fn parse(bytes: &[u8]) -> Result<Config, String> {
     let text = decode(bytes)?;
-    let config: Config = toml::from_str(&text).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        problem_at(&text, offset, &reword_serde_message(error.message()))
+    let offset_of = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+    let document = toml::Deserializer::parse(&text).map_err(|error| {
+        let offset = offset_of(&error);
+        let key = Keys::of(&text).at(&text, offset);
+        problem_at(&text, offset, key.as_deref(), &reword_serde_message(error.message()))
     })?;
+    let config: Config = serde_path_to_error::deserialize(document).map_err(|error| {
+        let cause = reword_serde_message(error.inner().message());
+        problem_at(&text, offset_of(error.inner()), Some(&key_of(error.path())), &cause)
+    })?;
+    if let Some((key, cause)) = refused_setting(&config) {
+        let offset = Keys::of(&text).offset_of(&key).unwrap_or(0);
+        return Err(problem_at(&text, offset, Some(&key), &cause));
+    }
+    Ok(config)
+}
+
+fn key_of(path: &serde_path_to_error::Path) -> String {
+    let names = path.iter().filter_map(|segment| match segment {
+        Segment::Map { key } => Some(key.as_str()),
+        Segment::Seq { .. } | Segment::Enum { .. } | Segment::Unknown => None,
+    });
+    // The last of these is toml's own, for a value that keeps its place in the file.
+    names.filter(|name| !name.starts_with("$__")).collect::<Vec<_>>().join(".")
+}
+
+/// The key and the cause, if a value of the right type would still keep the runtime from working.
+fn refused_setting(config: &Config) -> Option<(String, String)> {
     if let Some(name) = &config.default_agent
         && !config.agents.is_empty()
         && !config.agents.contains_key(name.get_ref())
     {
         let known: Vec<_> = config.agents.keys().map(String::as_str).collect();
-        let cause = unknown("agent", name.get_ref(), &known);
-        return Err(problem_at(&text, name.span().start, &cause));
+        return Some(("default_agent".into(), unknown("agent", name.get_ref(), &known)));
     }
-    Ok(config)
+    for limit in [Limit::BodyBytes, Limit::PendingItems] {
+        if config.limits.get(&limit) == Some(&0) {
+            let cause = "it must be at least 1, or no prompt could be sent";
+            return Some((format!("limits.{limit}"), cause.into()));
+        }
+    }
+    builders_by_key(config).into_iter().find_map(|(key, builder)| match builder.validate() {
+        Ok(()) => None,
+        Err(Error::InvalidArgument(cause)) => Some((key, cause)),
+        Err(other) => Some((key, other.to_string())),
+    })
+}
+
+/// A builder with just one setting for each key that the library has a rule for.
+fn builders_by_key(config: &Config) -> Vec<(String, Builder)> {
+    let new = Runtime::builder;
+    let mut builders = vec![
+        ("budget.cost".to_owned(), new().budget(config.budget)),
+        ("worktree.copy".to_owned(), new().worktree_copy(&config.worktree.copy.0)),
+    ];
+    if let Some(timeout) = config.store_timeout {
+        builders.push(("store_timeout".into(), new().store_timeout(timeout.into())));
+    }
+    for (limit, max) in &config.limits {
+        builders.push((format!("limits.{limit}"), new().limit(*limit, *max)));
+    }
+    for name in config.agents.keys() {
+        let silent = |_: Turn| async { Ok(String::new()) };
+        builders.push((format!("agents.{name}"), new().agent(name, silent)));
+    }
+    builders
 }
 
 /// The file's text, with `\n` as its only line ending.
@@ -42,8 +98,8 @@ fn line_number(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }
 
-/// The cause with its line's number, and a hint if the line has a character that is easy to miss.
-fn problem_at(text: &str, offset: usize, cause: &str) -> String {
+/// The cause with its key and its line, and a hint if the line has a character that is easy to miss.
+fn problem_at(text: &str, offset: usize, key: Option<&str>, cause: &str) -> String {
     let number = line_number(text, offset);
     let line = text.lines().nth(number - 1).unwrap_or_default();
     let hint = if line.contains(['“', '”', '‘', '’']) {
@@ -53,7 +109,10 @@ fn problem_at(text: &str, offset: usize, cause: &str) -> String {
     } else {
         ""
     };
-    format!("line {number}: {cause}{hint}")
+    match key.filter(|key| !key.is_empty()) {
+        Some(key) => format!("`{}` in line {number}: {cause}{hint}", brief(key, 100)),
+        None => format!("line {number}: {cause}{hint}"),
+    }
 }
 
 /// Puts serde's message in a user's words.
@@ -78,16 +137,25 @@ fn reword_serde_message(message: &str) -> String {
                 Some((_, "u32" | "u64" | "usize" | "a nonzero u32")) => {
                     "a whole number, without quotes"
                 }
+                Some((_, "f64")) => "a number, without quotes",
+                Some((_, "a string")) => "text in quotes",
                 Some((_, other)) => other,
             };
             format!("expected {expected}")
         }
+        _ if message.ends_with("expected a nonzero u32") => {
+            "expected a whole number, 1 or more".into()
+        }
+        _ if ["u32", "u64", "usize"].iter().any(|number| message.ends_with(number)) => {
+            "expected a whole number, 0 or more".into()
+        }
+        _ if message.starts_with("wanted ") => "expected a word in quotes".into(),
         _ => message.trim().replace('\n', "; "),
     }
 }
 
 fn unknown(what: &str, found: &str, known: &[&str]) -> String {
-    let problem = format!("unknown {what} `{}`", crate::output::brief(found, 60));
+    let problem = format!("unknown {what} `{}`", brief(found, 60));
     let found = found.to_lowercase();
     match known.iter().min_by_key(|word| strsim::damerau_levenshtein(&found, word)) {
         Some(nearest) => format!("{problem}; the nearest known one is `{nearest}`"),
@@ -188,6 +256,37 @@ mod tests {
         ] {
             let found = parse(CLEAN.replace(from, to).as_bytes()).err().unwrap();
             assert!(found.contains(problem) && !found.contains("hunter2"), "{to}: {found}");
+        }
+    }
+
+    #[test]
+    fn every_problem_names_its_key() {
+        for (text, problem) in [
+            ("retention = '3 dys'", "`retention` in line 2: write a time"),
+            ("retention = 3d", "`retention` in line 2: "),
+            ("retention = '3d'\nretention = '4d'", "`retention` in line 3: duplicate key"),
+            ("store_timeout = '10ms'", "`store_timeout` in line 2: `store_timeout` must be"),
+            ("default_agent = 3", "`default_agent` in line 2: expected text in quotes"),
+            ("recovery = 3", "`recovery` in line 2: expected a word in quotes"),
+            ("max_attempts = 0", "`max_attempts` in line 2: expected a whole number, 1 or more"),
+            ("[limits]\nconcurrent_turns = 0", "`limits.concurrent_turns` in line 3: `conc"),
+            ("[limits]\nbody_bytes = 0", "`limits.body_bytes` in line 3: it must be"),
+            ("[limits]\ntree_depth = -1", "`limits.tree_depth` in line 3: expected a whole"),
+            ("[limits]\ndepth = 1", "`limits.depth` in line 3: unknown word"),
+            ("[budget]\nturns = 1\ncost = -1", "`budget.cost` in line 4: a budget's cost"),
+            ("budget = { cost = '$5' }", "`budget.cost` in line 2: expected a number"),
+            ("budget = 5", "`budget` in line 2: expected a table"),
+            ("[worktree]\ncopy = ['../a']", "`worktree.copy` in line 3: a worktree cannot"),
+            ("[worktree]\ncopy = [\n'a'\n'b']", "`worktree.copy` in line 5: "),
+            ("[agents.'my agent']\ncommand = 'a'", "`agents.my agent` in line 2: "),
+            ("[agents.a]\nmode = 'x'", "`agents.a` in line 2: the key `command` is missing"),
+            ("[agents.a]\ncommand = 'a'\nmodle = 1", "`agents.a.modle` in line 4: unknown key"),
+            ("[agents.a]\ncommand = a b", "`agents.a.command` in line 3: "),
+            ("[agents.a]\nenv = { A = 'x', hunter2 }", "`agents.a.env` in line 3: "),
+            ("hunter2", "line 2: "),
+        ] {
+            let found = parse(format!("\n{text}\n").as_bytes()).err().unwrap();
+            assert!(found.starts_with(problem) && !found.contains("hunter2"), "{text}: {found}");
         }
     }
 

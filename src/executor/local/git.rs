@@ -1,6 +1,7 @@
 //! Git in this process. One command at a time changes a repository, because two can trip over its
 //! lock files. A worktree has a lock too, which comes first, so that no turn starts in one that is
-//! being prepared or merged. A command that only looks waits for nobody.
+//! being prepared or merged. Other processes are kept out by a [`RepositoryLock`], which comes last. A
+//! command that only looks waits for nobody.
 
 use std::{
     path::{Path, PathBuf},
@@ -15,7 +16,7 @@ use crate::{
     domain::{Changes, Diff, Error, Result, WorktreeSettings, tools::Merged},
     executor::{Located, Workspaces},
     support::{Clock, Lock, Locks, Tasks},
-    workspace::{self, Generation, Site, Sweep, Swept},
+    workspace::{self, Generation, RepositoryLock, Site, Sweep, Swept},
 };
 
 pub(super) struct LocalGit {
@@ -52,11 +53,13 @@ impl LocalGit {
         let locks =
             (self.lock(&site.worktree.path).await?, self.lock(&site.worktree.git_dir).await?);
         // The locks go with the work, which runs on even if this future is dropped.
+        let patience = self.patience;
         self.run(move || {
             let _locks = locks;
-            work(&site)
+            let _of_processes = RepositoryLock::take(&site.worktree.git_dir, patience)?;
+            Ok(work(&site))
         })
-        .await
+        .await?
     }
 
     /// Waits for any number of earlier holders, but for none of them longer than its patience.
@@ -86,14 +89,15 @@ impl LocalGit {
             return Ok(generation);
         }
         let repository_lock = self.lock(&site.worktree.git_dir).await?;
-        let settings = self.settings.clone();
+        let (settings, patience) = (self.settings.clone(), self.patience);
         let unwanted = CancellationToken::new();
         let _cancel_if_dropped = unwanted.clone().drop_guard();
         self.run(move || {
             let _lock = worktree_lock;
+            let of_processes = RepositoryLock::take(&site.worktree.git_dir, patience)?;
             workspace::check_out(&site)?;
             // A setup can take minutes, and other members need not wait for it.
-            drop(repository_lock);
+            drop((of_processes, repository_lock));
             workspace::furnish(&site, &settings, &|| !unwanted.is_cancelled())
         })
         .await?

@@ -1,6 +1,6 @@
 //! The last stage of an attempt: the provider runs the turn, and its progress and end are reported.
 
-use std::{pin::pin, sync::Arc, task::Poll, time::Duration};
+use std::{convert::Infallible, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use tracing::Instrument;
 
@@ -16,7 +16,7 @@ use crate::{
     provider::{AnySession, ProgressBuffer, Tools, Turn, TurnParts},
 };
 
-/// The least time between two commits of one turn's progress.
+/// The least time between two commits of one turn's progress, or of its calls.
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 
 struct LocalTurn {
@@ -137,16 +137,13 @@ impl AttemptTask {
             return reply;
         }
         self.report(Report::Began(id));
-        let report_progress = async {
-            loop {
-                progress.filled().await;
-                progress.flush(|notes| self.report(Report::Progress(id, notes)));
-                tokio::time::sleep(PROGRESS_EVERY).await;
-            }
-        };
+        let flush = || progress.flush(|notes| self.report(Report::Progress(id, notes)));
+        // Each has its own pace, so that recording a call never delays what the provider reports.
         tokio::select! {
+            biased;
             reply = reply => reply,
-            never = report_progress => never,
+            never = flush_after_each(|| progress.reported(), flush) => match never {},
+            never = flush_after_each(|| progress.noted(), flush) => match never {},
         }
     }
 
@@ -159,5 +156,13 @@ impl AttemptTask {
         if let Ok(Some(found)) = self.handle.coordinator.inspect(&self.spec.profile).await {
             self.report(Report::Inspected(turn, found));
         }
+    }
+}
+
+async fn flush_after_each<Wait: Future>(wait: impl Fn() -> Wait, flush: impl Fn()) -> Infallible {
+    loop {
+        wait().await;
+        flush();
+        tokio::time::sleep(PROGRESS_EVERY).await;
     }
 }

@@ -1,5 +1,6 @@
 //! What real agents send, in the shapes that their sources give it, and what must come of it.
 
+mod calls;
 mod errors;
 mod policy;
 mod speech;

@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod cleanup;
+mod diffing;
 mod harm;
 mod left;
 mod merging;

@@ -7,7 +7,7 @@ use crate::{
     machine::{
         Cx,
         message::{BATCH, Caller, Replied, attempt::Effect},
-        record::ItemRecord,
+        record::{ItemRecord, StoredEntry},
         thread::{Thread, covers::Offer, inbox},
     },
 };
@@ -52,6 +52,9 @@ impl Thread {
         }
         let was_offered = |record: &ItemRecord| offer.seqs.contains(&record.item.id.seq);
         self.inbox.change_taken(was_offered, |record| record.steered = true, cx);
+        for entry in self.inbox.taken().filter(|entry| was_offered(entry)) {
+            self.turns.note(StoredEntry::Steered(Box::new(entry.item.clone())), cx.now);
+        }
         let items = offer.seqs.iter().map(|seq| self.id().item(*seq)).collect();
         cx.emit(EventKind::ItemsSteered { turn, items });
         offer.caller.reply(Ok(self.delivery(Route::Steered, cx)), cx);
