@@ -1,5 +1,6 @@
 //! The `teamwake` command: a thin host over the library's public API.
 
+mod acp;
 mod always;
 mod backup;
 mod client;
@@ -10,6 +11,7 @@ mod host;
 mod inspect;
 mod leads;
 mod logs;
+mod mcp;
 mod names;
 mod operate;
 mod output;
@@ -17,6 +19,7 @@ mod prompt;
 mod report;
 mod run;
 mod serve;
+mod stdio;
 mod stores;
 mod timeline;
 
@@ -40,6 +43,10 @@ enum Command {
     Demo(demo::Args),
     /// Give your coding agent a job in this directory, and let it lead a team.
     Run(run::Args),
+    /// Let an editor talk to a lead: be an ACP agent on stdio.
+    Acp(acp::Args),
+    /// Let the coding agent that you are in lead a team: be an MCP server on stdio.
+    Mcp(stdio::Args),
     /// Serve the host API and the dashboard over HTTP.
     Serve(serve::Args),
     /// List the runs that have been made here.
@@ -73,6 +80,8 @@ async fn main() -> ExitCode {
     let result = match cli.command {
         Command::Demo(args) => demo::run(args).await,
         Command::Run(args) => run::run(args).await,
+        Command::Acp(args) => acp::run(args).await,
+        Command::Mcp(args) => mcp::run(args).await,
         Command::Serve(args) => serve::run(args).await,
         Command::Runs(args) => inspect::runs::run(args).await,
         Command::Status(args) => inspect::status::run(args).await,

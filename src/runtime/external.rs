@@ -14,7 +14,7 @@ use crate::{
     actors::{CallGuard, System},
     domain::{
         Address, ApprovalId, Error, ItemId, Left, Mail, Outcome, ParkReason, Result, Status,
-        ThreadId,
+        ThreadId, Timestamp,
         tools::{TeamSpawn, ThreadSpawn, ThreadWait, WaitMode, Waited, list::ToolCall},
     },
     executor::{Coordinator, TurnControl, TurnScope},
@@ -98,6 +98,8 @@ struct Awaited {
     /// Its questions that the external thread has yet to answer.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     needs_your_answer_to: Vec<ItemId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rate_limited_until: Option<Timestamp>,
     /// Whether only the external thread or the host can move it on.
     #[serde(skip)]
     is_stuck: bool,
@@ -111,6 +113,21 @@ enum Work {
         timed_out: bool,
         threads: Option<Vec<ThreadId>>,
     },
+}
+
+/// A call's answer on its way. If the call is dropped when that has arrived, it is taken back.
+struct Replied<'a> {
+    lead: &'a External,
+    replied: oneshot::Receiver<Result<Answer>>,
+}
+
+impl Drop for Replied<'_> {
+    fn drop(&mut self) {
+        self.replied.close();
+        if let Ok(Ok(answer)) = self.replied.try_recv() {
+            self.lead.take_back_later(answer);
+        }
+    }
 }
 
 /// The turn of an external thread has no slot, and reports no progress.
@@ -164,15 +181,23 @@ impl External {
         };
         // In a task of its own, so that the turn ends even if this future is dropped.
         let (mut reply, replied) = oneshot::channel();
+        let mut replied = Replied { lead: self, replied };
         let this = self.clone();
         self.system.tasks.spawn(async move {
             let answer = this.run_turn(work, &mut reply).await;
             if let Err(Ok(answer)) = reply.send(answer) {
-                // This fails only if the thread or the runtime has ended.
-                let _ = this.take_back(&answer).await;
+                this.take_back_later(answer);
             }
         });
-        replied.await.map_err(|_| Error::Closed)?
+        (&mut replied.replied).await.map_err(|_| Error::Closed)?
+    }
+
+    fn take_back_later(&self, answer: Answer) {
+        let this = self.clone();
+        self.system.tasks.spawn(async move {
+            // This fails only if the thread or the runtime has ended.
+            let _ = this.take_back(&answer).await;
+        });
     }
 
     /// Says that an answer did not reach the agent. What it had of items comes again, as a notice.
@@ -255,8 +280,14 @@ impl External {
             let status = record.presence.status;
             let is_stuck =
                 !asked.is_empty() || record.holds.park_reason() == Some(ParkReason::Budget);
-            let name = profile.name;
-            awaited.push(Awaited { thread, name, status, needs_your_answer_to: asked, is_stuck });
+            awaited.push(Awaited {
+                thread,
+                name: profile.name,
+                status,
+                needs_your_answer_to: asked,
+                rate_limited_until: self.system.agent(&profile.agent).rate_limited_until,
+                is_stuck,
+            });
         }
         Ok(awaited)
     }

@@ -6,6 +6,7 @@ use super::calls;
 use crate::{
     actors::System,
     domain::{Delivery, ItemId, Outcome, Result},
+    machine::message::to_thread::WithdrawRequest,
 };
 
 /// A request for work, which ends in exactly one outcome.
@@ -33,6 +34,12 @@ impl Request {
     /// Its outcome, if it has ended.
     pub async fn try_outcome(&self) -> Result<Option<Outcome>> {
         self.system.store.outcome(self.id).await
+    }
+
+    /// Ends it as interrupted if no turn has had it yet, and says whether that was so. An
+    /// [interrupt](crate::Thread::interrupt) ends only the requests that a turn has had.
+    pub async fn withdraw(&self) -> Result<bool> {
+        self.system.call(self.id.thread(), WithdrawRequest(self.id)).await
     }
 
     /// Asks again for a request that failed or was interrupted, as a new request with the same text

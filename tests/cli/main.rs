@@ -13,6 +13,7 @@ mod closing;
 mod conversation;
 mod dashboard;
 mod demo;
+mod editor;
 mod environment;
 mod fates;
 mod guarantees;
@@ -22,6 +23,7 @@ mod jobs;
 mod misread;
 mod names;
 mod openapi;
+mod own_agent;
 #[cfg(target_os = "linux")]
 mod pressure;
 mod processes;

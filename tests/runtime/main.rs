@@ -15,6 +15,7 @@ mod control;
 mod covering;
 mod dropping;
 mod durability;
+mod external;
 mod format;
 mod history;
 mod host;

@@ -126,6 +126,10 @@ impl Config {
         Ok(())
     }
 
+    pub fn agent_names(&self) -> Vec<&str> {
+        self.agents.keys().map(String::as_str).collect()
+    }
+
     pub fn default_agent(&self) -> Option<&str> {
         match &self.default_agent {
             Some(name) => Some(name.get_ref()),

@@ -2,7 +2,7 @@
 
 use encoding_rs::UTF_8;
 use serde_path_to_error::Segment;
-use teamwake::{Builder, Error, Limit, Runtime, provider::Turn};
+use teamwake::{Builder, Error, Runtime, provider::Turn};
 
 use super::{Config, keys::Keys};
 use crate::output::brief;
@@ -44,12 +44,6 @@ fn refused_setting(config: &Config) -> Option<(String, String)> {
     {
         let known: Vec<_> = config.agents.keys().map(String::as_str).collect();
         return Some(("default_agent".into(), unknown("agent", name.get_ref(), &known)));
-    }
-    for limit in [Limit::BodyBytes, Limit::PendingItems] {
-        if config.limits.get(&limit) == Some(&0) {
-            let cause = "it must be at least 1, or no prompt could be sent";
-            return Some((format!("limits.{limit}"), cause.into()));
-        }
     }
     builders_by_key(config).into_iter().find_map(|(key, builder)| match builder.validate() {
         Ok(()) => None,
@@ -270,7 +264,6 @@ mod tests {
             ("recovery = 3", "`recovery` in line 2: expected a word in quotes"),
             ("max_attempts = 0", "`max_attempts` in line 2: expected a whole number, 1 or more"),
             ("[limits]\nconcurrent_turns = 0", "`limits.concurrent_turns` in line 3: `conc"),
-            ("[limits]\nbody_bytes = 0", "`limits.body_bytes` in line 3: it must be"),
             ("[limits]\ntree_depth = -1", "`limits.tree_depth` in line 3: expected a whole"),
             ("[limits]\ndepth = 1", "`limits.depth` in line 3: unknown word"),
             ("[budget]\nturns = 1\ncost = -1", "`budget.cost` in line 4: a budget's cost"),

@@ -21,6 +21,7 @@ calls! {
         ApplyControl -> Vec<ThreadId>,
         Cover -> (),
         Steer -> Delivery,
+        WithdrawRequest -> bool,
         SetModel -> (),
         SetMode -> (),
         SetBudget -> (),
@@ -66,6 +67,10 @@ pub(crate) struct Cover {
     pub turn: TurnId,
     pub completed: bool,
 }
+
+/// Drops a pending request that no turn has had. It replies with whether there was one.
+#[derive(Debug, Clone)]
+pub(crate) struct WithdrawRequest(pub ItemId);
 
 /// Offers a pending item to the running turn.
 #[derive(Debug, Clone)]

@@ -4,6 +4,7 @@ mod agents;
 mod every_agent;
 mod model;
 mod one_agent;
+mod own_agent;
 mod team;
 
 use std::{fs, io::Write};

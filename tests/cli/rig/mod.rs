@@ -1,7 +1,11 @@
 //! A project directory, a server on it, and agent processes that the test plays.
 
 mod agent;
+<<<<<<< HEAD
 mod terminal;
+=======
+mod peer;
+>>>>>>> 074c1e3 (Lead a team from an editor, or from the agent that the user is in)
 
 use std::{
     fs,
@@ -11,6 +15,7 @@ use std::{
 };
 
 pub use agent::{Agents, Turn};
+pub use peer::Peer;
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 pub use terminal::Terminal;

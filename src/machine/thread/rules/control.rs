@@ -1,7 +1,7 @@
 //! The host's pause, suspend, resume and interrupt.
 
 use crate::{
-    domain::{DropReason, ItemKind, OutcomeStatus, Scope},
+    domain::{DropReason, ItemId, ItemKind, OutcomeStatus, Scope},
     machine::{
         Cx,
         message::{Control, TeamSignal, ThreadSignal},
@@ -34,6 +34,15 @@ impl Thread {
             Control::Resume => self.resume(scope, cx),
             Control::Interrupt => self.interrupt(scope, from_parent, cx),
         }
+    }
+
+    pub(super) fn withdraw_request(&mut self, request: ItemId, cx: &mut Cx<'_>) -> bool {
+        let is_untried = self.inbox.get(request.seq).is_some_and(|entry| entry.tried_by.is_none());
+        if is_untried {
+            let entries = self.inbox.remove_all(vec![request.seq]);
+            self.drop_items(entries, DropReason::Withdrawn, cx);
+        }
+        is_untried
     }
 
     fn resume(&mut self, scope: Scope, cx: &mut Cx<'_>) {

@@ -105,6 +105,9 @@ impl Thread {
             ThreadCall::Steer(Steer(item), caller) => {
                 caller.reply_or_defer(Ok(self.steer(item, &caller, cx)), cx);
             }
+            ThreadCall::WithdrawRequest(request, caller) => {
+                caller.reply(Ok(self.withdraw_request(request.0, cx)), cx);
+            }
             ThreadCall::SetModel(SetModel(model), caller) => {
                 caller.reply(self.change_session(|session| session.set_model(model), cx), cx);
             }
