@@ -1,6 +1,6 @@
 //! `teamwake run` on a terminal, and the other ways to talk to a thread.
 
-use std::{io::Write, process::Stdio, thread};
+use std::{io::Write, process::Stdio};
 
 use crate::rig::*;
 
@@ -12,15 +12,6 @@ fn edit(id: &str, turn: &Turn, file: &str) -> Value {
     let path = format!("{}/{file}", text(&turn.setup["cwd"]));
     let diff = json!({"type": "diff", "path": path, "oldText": "old\n", "newText": "new\n"});
     json!({"toolCallId": id, "title": format!("Edit {path}"), "kind": "edit", "content": [diff]})
-}
-
-fn command(id: &str, line: &str) -> Value {
-    json!({"toolCallId": id, "title": "Run", "kind": "execute", "rawInput": {"command": line}})
-}
-
-fn ask(turn: &Turn, call: Value) -> thread::JoinHandle<Value> {
-    let turn = turn.clone();
-    thread::spawn(move || turn.ask_permission(call))
 }
 
 #[test]
@@ -81,7 +72,7 @@ fn an_approval_is_readable_is_asked_again_after_a_stray_line_and_can_be_given_fo
     lead.call("team_create", json!({"name": "crew"}));
     let alice = project.member(&lead, "alice");
 
-    let answer = ask(&alice, edit("1", &alice, "src/app.rs"));
+    let answer = alice.begin_asking(edit("1", &alice, "src/app.rs"));
     terminal.shows("alice of the team crew asks for permission");
     let shown = terminal.shows("Allow it?");
     let directory = format!("In {}", text(&alice.setup["cwd"]));
@@ -98,8 +89,8 @@ fn an_approval_is_readable_is_asked_again_after_a_stray_line_and_can_be_given_fo
     assert_eq!(lead.ask_permission(edit("2", &lead, "other.rs")), "yes");
 
     // That was for edits in the directory, and for nothing else.
-    for call in [command("3", "rm -r \"my dir\""), edit("4", &lead, "../../outside")] {
-        let answer = ask(&lead, call);
+    for call in [command_call("rm -r \"my dir\""), edit("4", &lead, "../../outside")] {
+        let answer = lead.begin_asking(call);
         let shown = terminal.shows("Allow it?");
         assert!(
             shown.contains(r#"| rm -r "my dir""#) || shown.contains("reaches outside"),
@@ -119,7 +110,7 @@ fn a_line_that_was_begun_before_an_approval_does_not_answer_it() {
     let lead = project.agents.turn("th_1");
     terminal.types("y");
     terminal.shows("> y");
-    let answer = ask(&lead, command("1", "make"));
+    let answer = lead.begin_asking(command_call("make"));
     terminal.shows("Allow it?");
     terminal.types("\r");
     terminal.shows("you, to lead");

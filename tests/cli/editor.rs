@@ -1,6 +1,6 @@
 //! `teamwake acp`: an editor talks to a lead.
 
-use std::{fs, thread};
+use std::fs;
 
 use crate::rig::*;
 
@@ -83,12 +83,6 @@ impl Editor {
         let outcome = json!({"outcome": "selected", "optionId": option["optionId"]});
         self.peer.respond(request, json!({"outcome": outcome}));
     }
-}
-
-fn ask(turn: &Turn, command: &str) -> thread::JoinHandle<Value> {
-    let call = json!({"toolCallId": command, "title": "Run", "kind": "execute", "rawInput": {"command": command}});
-    let turn = turn.clone();
-    thread::spawn(move || turn.ask_permission(call))
 }
 
 #[test]
@@ -188,7 +182,7 @@ fn a_members_approval_is_a_request_for_permission() {
     let (_, alice) = editor.crew(&project);
 
     // One that is answered elsewhere is taken back.
-    let asking = ask(&alice, "make");
+    let asking = alice.begin_asking(command_call("make"));
     let request = editor.peer.nth(ASK, 0);
     let call = &request["params"]["toolCall"];
     assert!(text(&call["title"]).contains("alice") && call["content"].to_string().contains("make"));
@@ -200,12 +194,12 @@ fn a_members_approval_is_a_request_for_permission() {
     for (n, kind, verdict) in
         [(1, "reject_once", "no"), (2, "allow_once", "yes"), (3, "allow_always", "yes")]
     {
-        let asking = ask(&alice, "make");
+        let asking = alice.begin_asking(command_call("make"));
         let request = editor.peer.nth(ASK, n);
         editor.choose(&request, kind);
         assert_eq!(asking.join().unwrap(), verdict);
     }
-    assert_eq!(ask(&alice, "make").join().unwrap(), "yes");
+    assert_eq!(alice.begin_asking(command_call("make")).join().unwrap(), "yes");
     assert_eq!(editor.peer.all(ASK).len(), 4);
 }
 

@@ -1,6 +1,6 @@
 //! `teamwake mcp`: the user's own agent leads.
 
-use std::{fs, thread};
+use std::fs;
 
 use crate::rig::*;
 
@@ -76,12 +76,6 @@ impl Own {
         let alice = own.member(project, "alice");
         (own, alice)
     }
-}
-
-fn ask(turn: &Turn, command: &str) -> thread::JoinHandle<Value> {
-    let call = json!({"toolCallId": command, "title": "Run", "kind": "execute", "rawInput": {"command": command}});
-    let turn = turn.clone();
-    thread::spawn(move || turn.ask_permission(call))
 }
 
 #[test]
@@ -210,7 +204,7 @@ fn under_a_member_it_offers_no_tools() {
 fn without_elicitation_the_lead_is_told_once_what_the_user_has_to_type() {
     let project = Project::new("", "");
     let (mut own, alice) = Own::crew(&project, json!({}));
-    let asking = ask(&alice, "make");
+    let asking = alice.begin_asking(command_call("make"));
     let news = own.wait()["news"]["items"].clone();
     assert_eq!(news.as_array().unwrap().len(), 1, "{news}");
     let notice = text(&news[0]["text"]);
@@ -230,18 +224,18 @@ fn with_elicitation_the_user_is_asked() {
             .into_iter()
             .enumerate()
     {
-        let asking = ask(&alice, "make");
+        let asking = alice.begin_asking(command_call("make"));
         let form = own.peer.nth("elicitation/create", n);
         let message = text(&form["params"]["message"]);
         assert!(["alice", "crew", "make"].iter().all(|part| message.contains(part)), "{message}");
         own.peer.respond(&form, response);
         assert_eq!(asking.join().unwrap(), verdict);
     }
-    assert_eq!(ask(&alice, "make").join().unwrap(), "yes");
+    assert_eq!(alice.begin_asking(command_call("make")).join().unwrap(), "yes");
 
     // One that is dismissed goes to the lead.
     let edit = json!({"toolCallId": "e", "title": "Edit", "kind": "edit"});
-    let asking = thread::spawn(move || alice.ask_permission(edit));
+    let asking = alice.begin_asking(edit);
     let form = own.peer.nth("elicitation/create", 3);
     own.peer.respond(&form, json!({"action": "cancel"}));
     let notice = text(&own.wait()["news"]["items"][0]["text"]);
@@ -266,7 +260,7 @@ fn a_stateless_client_is_asked_in_place_of_a_result() {
     let child = project.agents.turn(&text(&spawned["structuredContent"]["thread"]));
     let mut wait = call("thread_wait", json!({}));
     let waiting = peer.begin("tools/call", wait.clone());
-    let asking = ask(&child, "make");
+    let asking = child.begin_asking(command_call("make"));
     let questions = peer.result(&waiting)["inputRequests"].clone();
     let id = questions.as_object().unwrap().keys().next().unwrap();
     wait["inputResponses"] = json!({id: {"action": "accept", "content": {"answer": "allow"}}});

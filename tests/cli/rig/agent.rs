@@ -4,6 +4,7 @@ use std::{
     io::{BufRead, BufReader, Write},
     net::{TcpListener, TcpStream},
     sync::{Arc, Mutex},
+    thread::JoinHandle,
 };
 
 use serde_json::{Value, json};
@@ -297,6 +298,12 @@ impl Turn {
         self.ask("session/request_permission", json!({"toolCall": call, "options": options}))["result"]["outcome"]["optionId"].clone()
     }
 
+    /// Asks for permission, and lets the test go on meanwhile.
+    pub fn begin_asking(&self, call: Value) -> JoinHandle<Value> {
+        let turn = self.clone();
+        std::thread::spawn(move || turn.ask_permission(call))
+    }
+
     pub fn ignore_cancellation(&self) {
         self.shared.lock().unwrap().ignore_cancellation.push(self.pid);
     }
@@ -318,4 +325,9 @@ impl Turn {
     pub fn die(&self) {
         self.socket.shutdown(std::net::Shutdown::Both).unwrap();
     }
+}
+
+/// A tool call that runs a command.
+pub fn command_call(line: &str) -> Value {
+    json!({"toolCallId": line, "title": "Run", "kind": "execute", "rawInput": {"command": line}})
 }

@@ -1,11 +1,8 @@
 //! A project directory, a server on it, and agent processes that the test plays.
 
 mod agent;
-<<<<<<< HEAD
-mod terminal;
-=======
 mod peer;
->>>>>>> 074c1e3 (Lead a team from an editor, or from the agent that the user is in)
+mod terminal;
 
 use std::{
     fs,
@@ -14,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use agent::{Agents, Turn};
+pub use agent::{Agents, Turn, command_call};
 pub use peer::Peer;
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
