@@ -71,7 +71,7 @@ impl<const BYTES: usize> Clipper<BYTES> {
     }
 
     pub fn finish(mut self) -> String {
-        if self.kept.len() > BYTES {
+        if self.kept.len() > BYTES || self.gap.is_some() {
             self.widen_gap();
         }
         if let Some((at, bytes)) = self.gap {
@@ -82,7 +82,7 @@ impl<const BYTES: usize> Clipper<BYTES> {
 
     fn widen_gap(&mut self) {
         let (at, bytes) = self.gap.get_or_insert((prefix(&self.kept, BYTES / 2).len(), 0));
-        let middle = *at..self.kept.len() - suffix(&self.kept, BYTES / 2).len();
+        let middle = *at..self.kept.len() - suffix(&self.kept[*at..], BYTES / 2).len();
         *bytes += middle.len();
         self.kept.drain(middle);
     }

@@ -9,8 +9,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call did not take effect.
 ///
-/// A refused call stores nothing. After [`Storage`](Self::Storage) or [`Closed`](Self::Closed)
-/// the call may or may not be on disk: repeat it with its idempotency key to find out.
+/// A refused call changes nothing, though an agent's is noted in the events and in its transcript.
+/// After [`Storage`](Self::Storage) or [`Closed`](Self::Closed) the call may or may not be on
+/// disk: repeat it with its idempotency key to find out.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each field is explained by its variant's message")]

@@ -108,7 +108,8 @@ fn a_job_streams_its_text_its_members_and_its_board_and_ends_with_a_report() {
     let (text, report) = said.split_once("\n\n```").unwrap();
     assert!(text == format!("Alice is on it.\n\nSTART {long}"), "{text}");
     assert!(report.contains("Left: ") && report.contains("the lexer"), "{report}");
-    let done = editor.shows("tool_call_update", "her result");
+    let done = editor.shows("tool_call_update", "alice: turn completed");
+    assert!(done.to_string().contains("her result"), "{done}");
     assert_eq!(
         (&done["toolCallId"], &done["status"]),
         (&progress["toolCallId"], &json!("completed"))

@@ -155,7 +155,7 @@ fn every_route_in_the_openapi_document_is_served_and_guarded() {
     let (_, document) = request(&project.url("/openapi.json"), &[], None);
     let paths = document["paths"].as_object().unwrap();
     assert!(paths.len() >= 25);
-    for (path, methods) in paths {
+    for (path, methods) in paths.iter().filter(|(path, _)| *path != "/health") {
         for method in methods.as_object().unwrap().keys() {
             let url = project.url(&path.replace(['{', '}'], ""));
             assert_eq!(

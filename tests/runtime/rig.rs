@@ -142,7 +142,7 @@ impl Rig {
         events.map_ok(|event| event.kind).try_collect().await.unwrap()
     }
 
-    /// Asserts that a call is refused and stores nothing, and returns the refusal.
+    /// Asserts that a call is refused and changes nothing, and returns the refusal.
     pub async fn refusal<T: std::fmt::Debug>(
         &self,
         call: impl IntoFuture<Output = Result<T>>,
@@ -151,7 +151,10 @@ impl Rig {
         let before = self.runtime.last_event();
         let refusal = call.await.unwrap_err();
         settle().await;
-        assert_eq!(self.runtime.last_event(), before, "a refused call stored something: {refusal}");
+        for event in &self.events().await[before as usize..] {
+            let is_note = matches!(event, EventKind::ToolRefused { .. });
+            assert!(is_note, "a refused call led to {event:?}: {refusal}");
+        }
         refusal
     }
 }

@@ -67,10 +67,10 @@ async fn a_transcript_has_all_that_happened_in_order_and_each_thing_once() {
         "[tool] team_roster (failed)\n  of: 1\n  | ",
         "[tool] team_message\n",
         "[tool] team_claim\n  | task: null",
-        "[message from lead] use tabs",
+        "[request from lead] use tabs",
         "[turn failed] the model is down",
         "[request from lead] work",
-        "[message from lead] use tabs",
+        "[request from lead] use tabs",
         "Done.",
         "[turn completed]",
     ];

@@ -1,7 +1,6 @@
 //! From the bytes of a config file to a [`Config`], or to the key, the line and the cause of a problem.
 
 use encoding_rs::UTF_8;
-use serde_path_to_error::Segment;
 use teamwake::{Builder, Error, Runtime, provider::Turn};
 
 use super::{Config, keys::Keys};
@@ -10,30 +9,16 @@ use crate::output::brief;
 /// The problem never quotes the line, which may hold a secret.
 pub fn parse(bytes: &[u8]) -> Result<Config, String> {
     let text = decode(bytes)?;
-    let offset_of = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
-    let document = toml::Deserializer::parse(&text).map_err(|error| {
-        let offset = offset_of(&error);
+    let config: Config = toml::from_str(&text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
         let key = Keys::of(&text).at(&text, offset);
         problem_at(&text, offset, key.as_deref(), &reword_serde_message(error.message()))
-    })?;
-    let config: Config = serde_path_to_error::deserialize(document).map_err(|error| {
-        let cause = reword_serde_message(error.inner().message());
-        problem_at(&text, offset_of(error.inner()), Some(&key_of(error.path())), &cause)
     })?;
     if let Some((key, cause)) = refused_setting(&config) {
         let offset = Keys::of(&text).offset_of(&key).unwrap_or(0);
         return Err(problem_at(&text, offset, Some(&key), &cause));
     }
     Ok(config)
-}
-
-fn key_of(path: &serde_path_to_error::Path) -> String {
-    let names = path.iter().filter_map(|segment| match segment {
-        Segment::Map { key } => Some(key.as_str()),
-        Segment::Seq { .. } | Segment::Enum { .. } | Segment::Unknown => None,
-    });
-    // The last of these is toml's own, for a value that keeps its place in the file.
-    names.filter(|name| !name.starts_with("$__")).collect::<Vec<_>>().join(".")
 }
 
 /// The key and the cause, if a value of the right type would still keep the runtime from working.

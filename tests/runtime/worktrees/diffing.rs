@@ -55,11 +55,11 @@ async fn a_diff_leaves_out_what_is_merged_names_conflicts_and_needs_only_the_bra
     assert_eq!(changes(&crew.team.diff("alice").await.unwrap()), hers);
 
     edit(&crew.dir, "shared", "one", "the user's");
-    let team = crew.team.id();
+    let alice = crew.team.member("alice").await.unwrap().id();
     crew.rig.runtime.shutdown(SECOND).await.unwrap();
     let inspected =
         Runtime::builder().memory_store(crew.rig.memory.clone()).inspect().await.unwrap();
-    let diff = inspected.team(team).await.unwrap().diff("alice").await.unwrap();
+    let diff = inspected.thread(alice).await.unwrap().diff().await.unwrap();
     assert_eq!((changes(&diff), &diff.conflicts), (hers.into(), &vec!["shared".to_owned()]));
 }
 
