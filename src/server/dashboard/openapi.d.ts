@@ -688,6 +688,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/threads/{id}/diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What a merge of a member would change, by its thread */
+        get: operations["get_thread_diff"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/threads/{id}/interrupt": {
         parameters: {
             query?: never;
@@ -750,6 +767,23 @@ export interface paths {
         get: operations["get_thread_left"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/threads/{id}/merge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Bring a member's work into the lead's directory, by its thread */
+        post: operations["merge_thread"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1498,7 +1532,7 @@ export interface components {
             version: number;
         };
         /** @description Something that happened and is on disk. */
-        Event: components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
+        Event: components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["ToolRefusedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
         /**
          * @description The thread's first `turns` turns have outlived the retention period. `at` is when the
          *     thread was created.
@@ -2849,6 +2883,24 @@ export interface components {
              */
             type: "tool";
         };
+        /** @description A turn's call of one of teamwake's tools was refused. */
+        ToolRefusedEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            cause: string;
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            tool: string;
+            turn: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "tool-refused";
+        };
         /**
          * @description How far a call of a tool has got.
          *
@@ -3440,7 +3492,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
+                    "text/event-stream": components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["ToolRefusedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
                 };
             };
             /** @description An error */
@@ -4593,6 +4645,37 @@ export interface operations {
             };
         };
     };
+    get_thread_diff: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Diff"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
     interrupt_thread: {
         parameters: {
             query?: never;
@@ -4714,6 +4797,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["LeftNow"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    merge_thread: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Nothing"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Merged"];
                 };
             };
             /** @description An error */
