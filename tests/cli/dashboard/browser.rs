@@ -170,6 +170,12 @@ fn command(url: &str, body: Value) -> Result<Value, Value> {
 
 impl Drop for Browser {
     fn drop(&mut self) {
+        let read = json!({"script": "return document.body.innerText", "args": []});
+        if std::thread::panicking()
+            && let Ok(page) = self.call("execute/sync", read)
+        {
+            eprintln!("The page:\n{}", page.as_str().unwrap_or_default());
+        }
         let _ = client().delete(&self.session).call();
     }
 }
