@@ -139,6 +139,9 @@ impl Browser {
     fn click_found(&self, query: Value) {
         eventually(&format!("{query} is clicked"), || {
             let found = self.call("element", query.clone()).ok()?;
+            // chromedriver cannot scroll a box that opens at its end.
+            let script = "arguments[0].scrollIntoView({block: 'nearest'})";
+            self.call("execute/sync", json!({"script": script, "args": [found]})).ok()?;
             self.call(
                 &format!("element/{}/click", text(found.as_object()?.values().next()?)),
                 json!({}),

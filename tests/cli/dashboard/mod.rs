@@ -144,7 +144,9 @@ fn it_tells_why_a_turn_started_or_did_not_and_carries_out_each_action() {
     browser.shows(".gauge", "of 70 turns");
     browser.press("crew ✕");
     project.output(&["purge", &team]);
-    browser.counts(".messages li", 1);
+    // The job's own prompt stays, and so does what the running turn has.
+    browser.counts(".messages li", 2);
+    browser.shows(".panel .rest", "The others have expired or been purged.");
     assert_eq!(browser.errors(), json!([]));
 }
 
