@@ -149,7 +149,12 @@ pub(super) async fn sweep(system: &System, team: &TeamRecord, how: Sweep) -> Res
         };
         remains.kept.extend(kept.clone());
         remains.discarded.extend(discarded.clone());
-        tell_member(system, profile.id, WorktreeEvent::Swept { kept, discarded }).await?;
+        tell_member(
+            system,
+            profile.id,
+            WorktreeEvent::Swept { kept: kept.map(Box::new), discarded },
+        )
+        .await?;
     }
     Ok(remains)
 }

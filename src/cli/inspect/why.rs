@@ -42,7 +42,7 @@ enum Record {
         ended_in: Option<Outcome>,
     },
     Turn(TurnInfo),
-    Thread(ThreadInfo),
+    Thread(Box<ThreadInfo>),
 }
 
 pub async fn run(Args { id, common }: Args) -> Result<ExitCode> {
@@ -75,7 +75,7 @@ async fn explain_thread(client: &Client, id: ThreadId) -> Result<Explained> {
     }
     let Some(state) = present_state(&thread) else { bail!("{id} has had no turn") };
     let explanation = format!("{id} has had no turn.\n{state}");
-    Ok(Explained { record: Record::Thread(thread), explanation })
+    Ok(Explained { record: Record::Thread(Box::new(thread)), explanation })
 }
 
 /// What holds a thread up now, if anything does.

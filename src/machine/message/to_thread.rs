@@ -105,7 +105,7 @@ pub(crate) enum WorktreeEvent {
     MergeRefused(String),
     /// Its team was cleaned up, which kept this and threw these changes away.
     Swept {
-        kept: Option<Kept>,
+        kept: Option<Box<Kept>>,
         discarded: Option<Discarded>,
     },
 }

@@ -167,7 +167,9 @@ impl LooseEnds {
         };
         let thread = *thread;
         let swept = match &event {
-            WorktreeEvent::Swept { kept, .. } => Some(SweptRecord { kept: kept.clone() }),
+            WorktreeEvent::Swept { kept, .. } => {
+                Some(SweptRecord { kept: kept.as_deref().cloned() })
+            }
             // The reason for keeping its work has gone.
             _ if self.own_changes().is_some() && changes.is_empty() => None,
             _ => self.record.swept.clone(),
