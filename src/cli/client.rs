@@ -41,7 +41,10 @@ pub struct Client {
 impl Client {
     /// Runs `command` with a client for the store in `dir`. With no server, it can only read.
     pub async fn with<T>(dir: &Path, command: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
-        let open = async { Ok(Runtime::builder().data_dir(dir).inspect().await?) };
+        let open = async {
+            check_exists(&Store::first(dir))?;
+            Ok(Runtime::builder().data_dir(dir).inspect().await?)
+        };
         Self::connect(dir, open).await?.run(command).await
     }
 
@@ -51,7 +54,7 @@ impl Client {
         command: impl AsyncFnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
         let open = async {
-            ensure!(store.exists(), "there is no store in {}", store.dir.display());
+            check_exists(store)?;
             let config = match store.note()?.config {
                 Some(path) => Config::read_if_there(&path)?,
                 None => Config::default(),
@@ -203,6 +206,15 @@ impl Client {
             Err(refusal(read_json(response).await?))
         }
     }
+}
+
+fn check_exists(store: &Store) -> Result<()> {
+    ensure!(
+        store.exists(),
+        "there is no store in {}, so nothing has run here",
+        store.dir.display()
+    );
+    Ok(())
 }
 
 /// The name of `what`, if it can stand in a path as it is. Every valid name can.

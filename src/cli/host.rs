@@ -56,7 +56,7 @@ impl Host {
             }
             match Self::for_leads(&store, kind, config, builder()).await {
                 // Another process has taken it just now.
-                Err(error) if matches!(error.downcast_ref(), Some(Error::StoreLocked { .. })) => {}
+                Err(error) if is_locked(&error) => {}
                 started => return started,
             }
         }
@@ -150,6 +150,11 @@ impl Host {
             Err(_) => bail!("the shutdown is given up; the next start recovers as after a crash"),
         }
     }
+}
+
+/// Whether a store could not be opened because another process has it.
+pub fn is_locked(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::StoreLocked { .. }))
 }
 
 /// A shell often allows 1,024 file descriptors, or 256, and lets a program ask for more.

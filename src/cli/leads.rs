@@ -1,12 +1,15 @@
 //! The root threads that `run`, `acp` and `mcp` make. One works only while its command runs.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, path::Path, time::Duration};
 
 use anyhow::Result;
 use futures::TryStreamExt;
 use teamwake::{Runtime, Scope, Status, Thread, ThreadInfo, calls::CreateThread};
 
 use crate::stores::Use;
+
+/// Enough for a turn that ignores its cancellation to be given up.
+const TURNS_END_WITHIN: Duration = Duration::from_secs(20);
 
 /// The label's value is the number of the last event before the lead was made.
 pub fn label(kind: Use) -> &'static str {
@@ -47,5 +50,25 @@ pub async fn suspend_all(runtime: &Runtime) -> Result<()> {
     {
         runtime.thread(lead.id).await?.suspend(Scope::Tree).await?;
     }
+    Ok(())
+}
+
+/// Suspends a tree, and waits until its turns have ended. Only then does the lead know what the
+/// members that were cut off have changed.
+pub async fn put_to_rest(runtime: &Runtime, lead: &Thread) -> Result<()> {
+    lead.suspend(Scope::Tree).await?;
+    let turns_ended = async {
+        let threads: Vec<_> = runtime.threads(None).try_collect().await?;
+        let tree = threads.iter().filter(|thread| thread.root == lead.id());
+        for turn in tree.filter_map(|thread| thread.last_turn) {
+            while runtime.turn(turn).await.is_ok_and(|turn| turn.end.is_none()) {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        }
+        anyhow::Ok(())
+    };
+    tokio::time::timeout(TURNS_END_WITHIN, turns_ended).await.unwrap_or(Ok(()))?;
+    // The lead answers a call only after all that the others have told it.
+    lead.children().await?;
     Ok(())
 }

@@ -86,7 +86,7 @@ pub fn approval(approval: &Approval, asker: &ThreadInfo, team: Option<&TeamInfo>
     let team = team.map(|team| format!(" of the team {}", team.name)).unwrap_or_default();
     let mut lines = vec![format!("{}  {name}{team} asks for permission:", approval.id)];
     lines.push(quoted(&approval.action.title));
-    if !approval.action.detail.is_empty() {
+    if !approval.action.detail.is_empty() && approval.action.detail != approval.action.title {
         lines.push(quoted(&approval.action.detail));
     }
     if approval.cut {

@@ -1,14 +1,14 @@
 //! The closing report of a job: what was merged, what is left, what it cost, and the command that
 //! deals with each thing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use futures::TryStreamExt;
 use serde::Serialize;
 use teamwake::{
-    Changes, Event, EventKind, Left, LeftKind, Outcome, ParkReason, Runtime, Spent, Status,
-    TaskStatus, Thread, ThreadId, ThreadInfo, Usage, Verdict,
+    Changes, Event, EventKind, ItemKind, Left, LeftKind, Outcome, ParkReason, Runtime, Sender,
+    Spent, Status, TaskStatus, Thread, ThreadId, ThreadInfo, Usage, Verdict,
 };
 
 use crate::{
@@ -34,6 +34,12 @@ pub struct Report {
     /// The titles of the actions that each thread was refused.
     #[serde(skip)]
     denials: BTreeMap<ThreadId, Vec<String>>,
+    /// Why each thread's last turn did not complete, if it did not.
+    #[serde(skip)]
+    causes: BTreeMap<ThreadId, String>,
+    /// The threads that have told their parent of a failure, and have completed no turn since.
+    #[serde(skip)]
+    failed: BTreeSet<ThreadId>,
     #[serde(skip)]
     lead: Option<ThreadId>,
 }
@@ -111,6 +117,19 @@ impl Report {
                         self.denials.entry(approval.thread()).or_default().push(title);
                     }
                 }
+                EventKind::TurnEnded { turn, cause: Some(cause), .. } => {
+                    self.causes.insert(turn.thread(), cause);
+                }
+                EventKind::TurnEnded { turn, cause: None, .. } => {
+                    self.failed.remove(&turn.thread());
+                }
+                EventKind::ItemAdmitted {
+                    kind: ItemKind::ChildFailed,
+                    from: Sender::Thread(child),
+                    ..
+                } => {
+                    self.failed.insert(child);
+                }
                 EventKind::PermissionDenied { turn, title, .. } => {
                     self.denials.entry(turn.thread()).or_default().push(title);
                 }
@@ -164,7 +183,11 @@ impl Report {
     /// What has gone wrong for a thread below the lead, who may not have passed that on.
     fn trouble(&self, thread: &ThreadInfo) -> Option<String> {
         let mut troubles = Vec::new();
-        if let (Some(cause), Some(ParkReason::Failures)) = (&thread.parked, thread.park_reason) {
+        let cause = match thread.park_reason {
+            Some(ParkReason::Failures) => thread.parked.as_ref(),
+            _ => self.causes.get(&thread.id).filter(|_| self.failed.contains(&thread.id)),
+        };
+        if let Some(cause) = cause {
             troubles.push(format!("failed: {}", brief(cause, 200)));
         }
         if thread.needs_plan && thread.status != Status::Stopped {
@@ -187,10 +210,17 @@ impl Report {
         } else {
             format!("{member}'s changes to {} are not merged", files(changes))
         };
+        let see = advice("see them", &self.command("diff", *thread, typing));
+        let merge = self.command("merge", *thread, typing);
+        let is_unfinished = |info: &ThreadInfo| info.has_work && info.status != Status::Stopped;
+        if !self.threads.get(thread).is_some_and(is_unfinished) {
+            return vec![format!("Left: {what}."), see, advice("bring them in", &merge)];
+        }
+        let stop = self.command("stop --force", *thread, typing);
         vec![
-            format!("Left: {what}."),
-            advice("see them", &self.command("diff", *thread, typing)),
-            advice("bring them in", &self.command("merge", *thread, typing)),
+            format!("Left: {what}, and {member} has not finished."),
+            see,
+            advice("take them as they are", &format!("{stop} && {merge}")),
         ]
     }
 

@@ -82,8 +82,8 @@ fn how_to_resolve(site: &Site, work: &Work) -> String {
     let path = site.worktree.path.display();
     if work.checkout.is_some() {
         format!(
-            "Ask the member with team_message to do this in its worktree, and then merge again: \
-             {steps}. If it has stopped, do that yourself in {path}"
+            "Do this in its worktree, {path}, or ask the member to (a lead does so with \
+             team_message), and then merge again: {steps}"
         )
     } else {
         format!(

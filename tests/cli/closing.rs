@@ -13,7 +13,11 @@ fn follow(project: &Project, report: &str, purpose: &str) -> String {
     let start = format!("  To {purpose}: teamwake ");
     let line = report.lines().find_map(|line| line.strip_prefix(&start));
     let line = line.unwrap_or_else(|| panic!("no way to {purpose} in {report}"));
-    project.output(&line.strip_suffix(" --data ../data").unwrap().split(' ').collect::<Vec<_>>())
+    let run = |command: &str| {
+        let command = command.strip_suffix(" --data ../data").unwrap();
+        project.output(&command.split(' ').collect::<Vec<_>>())
+    };
+    line.split(" && teamwake ").map(run).collect()
 }
 
 #[test]
@@ -86,6 +90,7 @@ fn after_a_kill_a_member_is_stopped_and_merged_and_no_agent_starts() {
     run.signal("KILL");
     run.wait();
 
+    assert!(project.output(&["status"]).contains("alice was cut off in its turn. `teamwake diff"));
     assert!(project.output(&["diff", "alice"]).contains("+her work"));
     assert_eq!(project.output(&["stop", "alice"]), "alice is stopped.\n");
     assert_eq!(project.output(&["merge", "crew", "alice"]), "Files changed: 1.\nhalf.txt\n");
@@ -102,7 +107,7 @@ fn a_budget_that_is_raised_with_no_server_keeps_the_configs_other_bounds() {
     let lead = project.agents.turn("th_1");
     lead.finish("first");
     run.wait();
-    assert_eq!(project.spawn(&["run", "--resume", "more"]).wait().status.code(), Some(3));
+    assert_eq!(project.spawn(&["run", "--resume", "lead", "more"]).wait().status.code(), Some(3));
     assert!(project.output(&["runs"]).contains("out of budget"));
 
     let budget = project.output(&["budget", "lead", "--max-turns", "5", "--json"]);
@@ -111,4 +116,54 @@ fn a_budget_that_is_raised_with_no_server_keeps_the_configs_other_bounds() {
     let run = project.spawn(&["run", "--resume"]);
     project.agents.turn("th_1").finish("second");
     assert_eq!(stdout(&run.wait()), "second\n");
+}
+
+#[test]
+fn work_that_is_cut_off_is_in_the_report_however_the_run_ends() {
+    for (end, verdict) in
+        [("Ctrl-C", "Suspended."), ("failure", "the lead failed"), ("stop", "cannot be resumed")]
+    {
+        let project = Project::new("max_attempts = 1", "");
+        project.init_repository();
+        let run = project.spawn(&["run", "the job"]);
+        let lead = project.agents.turn("th_1");
+        lead.call("team_create", json!({"name": "crew"}));
+        write(&project.member(&lead, "alice"), "half.txt");
+        match end {
+            "Ctrl-C" => run.signal("INT"),
+            "failure" => lead.fail(json!({"code": -32603, "message": "no credit"})),
+            _ => drop(project.spawn(&["stop", "lead", "--force"]).wait()),
+        }
+        let report = stderr(&run.wait());
+        assert!(report.contains(verdict), "{report}");
+        assert!(report.contains("Left: alice's changes to half.txt"), "{report}");
+        let purpose = if end == "stop" { "bring them in" } else { "take them as they are" };
+        follow(&project, &report, purpose);
+        assert!(project.path("work/half.txt").exists());
+    }
+}
+
+#[test]
+fn a_member_whose_time_ran_out_is_in_the_report() {
+    let project = Project::new("turn_timeout = '5s'", "");
+    let run = project.spawn(&["run", "the job"]);
+    let lead = project.agents.turn("th_1");
+    lead.call("team_create", json!({"name": "crew"}));
+    project.member(&lead, "alice");
+    lead.finish("waiting");
+    project.agents.turn("th_1").finish("All done!");
+    let report = stderr(&run.wait());
+    assert!(report.contains("alice failed: the turn ran for longer than its limit"), "{report}");
+}
+
+#[test]
+fn a_run_below_the_projects_config_file_says_that_it_does_not_use_it() {
+    let project = Project::new("", "");
+    project.init_repository();
+    fs::create_dir(project.path("work/src")).unwrap();
+    fs::write(project.path("work/teamwake.toml"), "").unwrap();
+    let mut run = teamwake();
+    run.args(["run", "job"]).current_dir(project.path("work/src"));
+    let notes = stderr(&run.env("PATH", "").env("HOME", project.dir.path()).output().unwrap());
+    assert!(notes.contains("add --config ") && notes.contains("work/teamwake.toml"), "{notes}");
 }

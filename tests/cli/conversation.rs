@@ -79,12 +79,12 @@ fn an_approval_is_readable_is_asked_again_after_a_stray_line_and_can_be_given_fo
     for part in ["| Edit src/app.rs\n", "| -old\n", "| +new\n", &directory] {
         assert!(shown.contains(part), "no {part:?} in {shown}");
     }
-    for stray in ["\r", "sure thing\r"] {
-        terminal.types(stray);
+    for stray in ["", "sure thing"] {
+        terminal.answers(stray);
         terminal.shows("is no answer");
         terminal.shows("Allow it?");
     }
-    terminal.types("a\r");
+    terminal.answers("a");
     assert_eq!(answer.join().unwrap(), "yes");
     assert_eq!(lead.ask_permission(edit("2", &lead, "other.rs")), "yes");
 
@@ -96,7 +96,7 @@ fn an_approval_is_readable_is_asked_again_after_a_stray_line_and_can_be_given_fo
             shown.contains(r#"| rm -r "my dir""#) || shown.contains("reaches outside"),
             "{shown}"
         );
-        terminal.types("n\r");
+        terminal.answers("n");
         assert_eq!(answer.join().unwrap(), "no");
     }
     terminal.process.signal("INT");
@@ -114,8 +114,43 @@ fn a_line_that_was_begun_before_an_approval_does_not_answer_it() {
     terminal.shows("Allow it?");
     terminal.types("\r");
     terminal.shows("you, to lead");
-    terminal.types("no\r");
+    terminal.answers("no");
     assert_eq!(answer.join().unwrap(), "no");
+}
+
+#[test]
+fn a_second_yes_in_one_burst_does_not_answer_the_next_approval() {
+    let project = Project::new("", "");
+    let mut terminal = on_terminal(&project, &["run", "the job"]);
+    let lead = project.agents.turn("th_1");
+    lead.call("team_create", json!({"name": "crew"}));
+    let alice = project.member(&lead, "alice");
+    let harmless = lead.begin_asking(command_call("ls"));
+    terminal.shows("Allow it?");
+    let harmful = alice.begin_asking(command_call("git push --force"));
+    eventually("both wait", || (project.events("approval-requested").len() == 2).then_some(()));
+    terminal.answers("y\ry");
+    assert_eq!(harmless.join().unwrap(), "yes");
+    terminal.shows("came before you could have read this");
+    terminal.answers("n");
+    assert_eq!(harmful.join().unwrap(), "no");
+}
+
+#[test]
+fn a_question_is_still_awaited_after_a_later_reply() {
+    let project = Project::new("", "");
+    let mut terminal = on_terminal(&project, &["run", "the job"]);
+    let lead = project.agents.turn("th_1");
+    lead.call("team_create", json!({"name": "crew"}));
+    let alice = project.member(&lead, "alice");
+    lead.finish("Tabs or spaces?");
+    terminal.shows("| Tabs or spaces?");
+    alice.finish("done");
+    project.agents.turn("th_1").finish("Alice is done.");
+    terminal.shows("Your turn.");
+    terminal.types("tabs\r");
+    project.agents.turn("th_1").finish("Tabs it is.");
+    assert_eq!(stdout(&terminal.wait()), "Tabs it is.\n");
 }
 
 #[test]
@@ -132,7 +167,9 @@ fn a_prompt_can_be_piped_or_begin_with_a_dash_and_a_misspelt_flag_is_no_prompt()
         let turn = project.agents.turn(&format!("th_{}", number + 1));
         assert!(turn.text().trim_end().ends_with("\n- one\n- two"), "{:?}", turn.text());
         turn.finish("Shall I go on?");
-        assert!(stderr(&run.wait()).contains("To answer: teamwake run --resume th_"));
+        let notes = stderr(&run.wait());
+        assert!(notes.contains("To answer: teamwake run --resume th_"));
+        assert_eq!(notes.contains("Standard input is not read"), input.is_empty(), "{notes}");
     }
     for args in [&["run", "--resume", "--alow"][..], &["run"], &["run", "two", "words"]] {
         assert_eq!(project.command(args).output().unwrap().status.code(), Some(2), "{args:?}");

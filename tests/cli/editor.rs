@@ -205,7 +205,7 @@ fn a_members_approval_is_a_request_for_permission() {
 }
 
 #[test]
-fn cancel_ends_the_work_of_the_whole_tree_and_the_next_prompt_has_only_itself() {
+fn cancel_ends_the_work_of_the_whole_tree_and_the_next_prompt_is_told_so() {
     let project = Project::new("", "");
     let mut editor = Editor::start(&project);
     let (job, alice) = editor.crew(&project);
@@ -221,7 +221,9 @@ fn cancel_ends_the_work_of_the_whole_tree_and_the_next_prompt_has_only_itself() 
     });
 
     let job = editor.prompt("never mind");
-    project.agents.turn(editor.lead()).finish("Fine.");
+    let next = project.agents.turn(editor.lead());
+    assert!(next.text().contains("child-interrupted"), "{}", next.text());
+    next.finish("Fine.");
     editor.ends(&job, "end_turn");
     assert_eq!(project.agents.untaken_turns(), 0);
 }

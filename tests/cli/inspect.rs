@@ -49,10 +49,12 @@ fn status_why_and_events_say_the_same_with_a_server_and_after_it_is_killed() {
     let stopped = look(&project);
     assert_eq!(
         stopped[0],
-        live[0].replace(
-            "A runtime is running.",
-            "No runtime is running. This is where the last one left off."
-        )
+        live[0]
+            .replace(
+                "A runtime is running.",
+                "No runtime is running. This is where the last one left off."
+            )
+            .replace("Total:", "beta was cut off in its turn.\nTotal:")
     );
     assert_eq!((&stopped[1..], project.agents.untaken_turns()), (&live[1..], 0));
     let record: Value =

@@ -269,3 +269,20 @@ fn a_stateless_client_is_asked_in_place_of_a_result() {
     child.finish("made");
     assert_eq!(peer.result(&waiting)["structuredContent"]["outcomes"][0]["text"], "made");
 }
+
+#[test]
+fn a_second_sessions_team_is_taken_over_by_the_next_session() {
+    let project = Project::new("", "");
+    let mut idle = Own::start(&project);
+    idle.look();
+    let (busy, alice) = Own::crew(&project, json!({}));
+    assert!(idle.peer.hang_up().success() && busy.peer.hang_up().success());
+    assert_eq!(project.output(&["runs"]).lines().count(), 1);
+    assert!(project.refusal(&["run", "--resume", "th_1000001"]).contains("your own agent"));
+
+    let mut next = Own::start(&project);
+    assert!(next.look().contains("has left you the work of alice"));
+    assert!(!next.look().contains("has left you"));
+    project.agents.turn(&alice.thread).finish("her result");
+    assert_eq!(next.wait()["outcomes"][0]["text"], "her result");
+}

@@ -105,10 +105,12 @@ impl Conversation {
                 if is_replay && item.kind != ItemKind::Prompt && !item.redelivered =>
             {
                 let from = item.from_name.clone().unwrap_or_else(|| item.from.to_string());
+                let has_failed =
+                    matches!(item.kind, ItemKind::ChildFailed | ItemKind::ChildInterrupted);
                 let call = json!({
                     "toolCallId": item.id,
                     "title": format!("{from}: {}", item.kind),
-                    "status": if item.kind == ItemKind::ChildFailed { "failed" } else { "completed" },
+                    "status": if has_failed { "failed" } else { "completed" },
                     "content": content([shortened(text)]),
                 });
                 editor.call(true, call)

@@ -20,6 +20,7 @@ use super::{
     sessions::{Session, State},
 };
 use crate::{
+    leads,
     output::{self, brief},
     report::Report,
 };
@@ -79,7 +80,7 @@ pub async fn run(
         session.lead.interrupt(Scope::Tree).await?;
     }
     // Even after a success, since nobody would see an approval.
-    session.lead.suspend(Scope::Tree).await?;
+    leads::put_to_rest(&session.runtime, &session.lead).await?;
     job.finish(end?).await
 }
 

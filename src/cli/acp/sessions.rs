@@ -12,7 +12,7 @@ use futures::TryStreamExt;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
-use teamwake::{Error, Runtime, Thread, ThreadId, ThreadInfo, server::McpServer};
+use teamwake::{Error, Runtime, Scope, Thread, ThreadId, ThreadInfo, server::McpServer};
 use tokio_util::sync::CancellationToken;
 
 use super::{Args, board, conversation::Conversation, editor::Editor, invalid, job};
@@ -98,6 +98,7 @@ impl Sessions {
         let data = self.args.common.data.dir_for(&project)?;
         let runtime = self.runtime(&data, &config, None).await?;
         let lead = leads::create(&runtime, Use::Acp, agent, &project).await?;
+        lead.suspend(Scope::Tree).await?;
         let id = session_id(&lead.info().await?);
         let editor = Editor { session: id.clone(), connection };
         self.add(runtime, lead, editor, data).state.lock().await.remark = setup.remark();

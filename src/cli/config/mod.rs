@@ -21,6 +21,8 @@ use teamwake::{
 use toml::Spanned;
 use values::{CommandLine, Environment, Models, Patterns, Setup, Span};
 
+use crate::{data, output};
+
 const DEFAULT_FILE: &str = "teamwake.toml";
 
 #[derive(Debug, clap::Args)]
@@ -94,6 +96,12 @@ impl Config {
             Some(path) => Self::read(path)?,
             None => Self::read_if_there(&project.join(DEFAULT_FILE))?,
         };
+        if let (None, Some(above)) = (&config.file, file_above(project)) {
+            let flag = data::flag("--config", Some(&above));
+            output::note(format_args!(
+                "There is no {DEFAULT_FILE} here. To use the one above, add{flag}"
+            ));
+        }
         if config.agents.is_empty() {
             config.use_installed_agents()?;
         }
@@ -213,4 +221,12 @@ impl Agent {
         }
         agent
     }
+}
+
+/// The nearest config file above a directory, within its git checkout.
+fn file_above(project: &Path) -> Option<PathBuf> {
+    let project = std::path::absolute(project.join(".")).ok()?;
+    let top = project.ancestors().find(|dir| dir.join(".git").exists())?;
+    let within = project.ancestors().take_while(|dir| dir.starts_with(top));
+    within.map(|dir| dir.join(DEFAULT_FILE)).find(|file| file.is_file())
 }

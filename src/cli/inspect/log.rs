@@ -26,6 +26,8 @@ struct Printer {
     turn: Option<TurnId>,
     /// What the agent has said since the last other entry.
     said: String,
+    /// Whether the last entry was a call, whose result is quoted as words are.
+    follows_call: bool,
 }
 
 pub async fn run(Args { thread, follow, common }: Args) -> Result<ExitCode> {
@@ -69,10 +71,14 @@ impl Printer {
             output::print(format_args!("== {}, {}", entry.turn, output::time(entry.at)))?;
         }
         if let EntryKind::Said { text, .. } = &entry.kind {
+            if std::mem::take(&mut self.follows_call) {
+                output::print("[says]")?;
+            }
             self.said.push_str(text);
             return Ok(());
         }
         self.flush()?;
+        self.follows_call = matches!(entry.kind, EntryKind::Tool { .. });
         output::print(&entry.kind)
     }
 

@@ -92,13 +92,18 @@ async fn read(store: &Store, client: &Client) -> Result<Vec<Run>> {
     for lead in &listing.threads {
         let Some(command) = leads::kind(lead) else { continue };
         let last = client.last_request(lead.id).await?;
-        if command != Use::Mcp && last.is_none() && lead.turns == 0 {
+        let below = || listing.threads.iter().filter(|it| it.root == lead.id && it.id != lead.id);
+        let has_begun = match command {
+            Use::Mcp => below().next().is_some(),
+            Use::Run | Use::Acp => last.is_some() || lead.turns > 0,
+        };
+        if !has_begun {
             continue;
         }
         let last = match last {
             Some(last) => last.outcome.map(|outcome| outcome.provenance.status),
             // They have expired or, for the user's own agent, there never were any.
-            None => (command != Use::Mcp).then_some(OutcomeStatus::Completed),
+            None => below().all(|it| !it.has_work).then_some(OutcomeStatus::Completed),
         };
         let first = client.first_item(lead.id).await?.map(|first| first.mail);
         let left = client.left(lead.id).await?;
@@ -127,7 +132,10 @@ fn state(
         thread.root == lead.id && thread.park_reason == Some(ParkReason::Budget)
     };
     match last {
-        _ if lead.status == Status::Stopped => State::Stopped,
+        // The user's own agent gets a new lead once all its work is over.
+        _ if lead.status == Status::Stopped && leads::kind(lead) != Some(Use::Mcp) => {
+            State::Stopped
+        }
         _ if listing.is_running(lead) => State::Running,
         Some(OutcomeStatus::Completed) if left.is_empty() => State::Finished,
         Some(OutcomeStatus::Completed) => State::SomethingLeft,

@@ -8,8 +8,8 @@ use std::{
 use anyhow::Result;
 use serde::Serialize;
 use teamwake::{
-    Left, LeftKind, Spent, Task, TaskStatus, TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo,
-    Usage, api::Tasks,
+    Left, LeftKind, Spent, Status, Task, TaskStatus, TeamId, TeamInfo, TeamStatus, ThreadId,
+    ThreadInfo, Usage, api::Tasks,
 };
 
 use super::{Common, obstacles};
@@ -34,6 +34,9 @@ struct Report {
     left: BTreeMap<ThreadId, Vec<Left>>,
     /// By all trees together.
     spent: Spent,
+    /// The threads that were in a turn when their process was killed.
+    #[serde(skip)]
+    cut_off: HashSet<ThreadId>,
 }
 
 pub async fn run(Args { common }: Args) -> Result<ExitCode> {
@@ -63,6 +66,11 @@ impl Report {
         }
         for spent in threads.iter().filter_map(|thread| thread.spent) {
             self.spent += spent;
+        }
+        for thread in threads.iter().filter(|_| !has_server) {
+            if matches!(thread.status, Status::Working | Status::Blocked | Status::Stopping) {
+                self.cut_off.insert(thread.id);
+            }
         }
         self.running |= has_server;
         self.threads.extend(threads);
@@ -101,6 +109,15 @@ fn print(report: &Report) -> Result<()> {
         if matches!(left.kind, LeftKind::Unmerged { .. }) {
             output::print(format_args!("Left: {}", left.text))?;
         }
+    }
+    for thread in report.threads.iter().filter(|thread| report.cut_off.contains(&thread.id)) {
+        let ThreadInfo { id, name, worktree, .. } = thread;
+        let name = name.clone().unwrap_or_else(|| id.to_string());
+        let advice = worktree.as_ref().map(|_| format!(" `teamwake diff {id}` shows its changes."));
+        output::print(format_args!(
+            "{name} was cut off in its turn.{}",
+            advice.unwrap_or_default()
+        ))?;
     }
     let Spent { turns, usage, .. } = report.spent;
     Ok(output::print(format_args!("Total: {}.", output::spent(turns, usage)))?)

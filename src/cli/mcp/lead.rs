@@ -1,16 +1,24 @@
 //! The store and the thread of the user's agent. Neither is opened before the first tool call.
 
-use std::{path::Path, sync::Arc};
+use std::{cmp::Reverse, path::Path, sync::Arc};
 
 use anyhow::Result;
 use futures::TryStreamExt;
+use parking_lot::Mutex;
 use teamwake::{
     External, ItemState, Runtime, Scope, Status, Thread, ThreadInfo, server::McpServer,
 };
 use tokio_util::task::AbortOnDropHandle;
 
 use super::approvals::{Approvals, Asking};
-use crate::{data, host::Host, leads, stdio::Args, stores::Use};
+use crate::{
+    client::Client,
+    data::{self, ServerFile},
+    host::{self, Host},
+    leads, names, output,
+    stdio::Args,
+    stores::{Store, Use},
+};
 
 /// What `status` shows as the lead's agent.
 const AGENT: &str = "external";
@@ -25,6 +33,8 @@ pub struct Opener {
 pub struct Lead {
     pub tools: External,
     pub approvals: Arc<Approvals>,
+    /// Whose work it has taken over from an earlier session, until the agent has been told.
+    pub taken_over: Mutex<Option<String>>,
     _watching: AbortOnDropHandle<()>,
 }
 
@@ -42,10 +52,7 @@ impl Opener {
             None => self.host.insert(open(args, &project).await?),
         };
         let runtime = &host.runtime;
-        let thread = match last_with_work(runtime, &project).await? {
-            Some(thread) => thread,
-            None => leads::create(runtime, Use::Mcp, AGENT, &project).external().await?,
-        };
+        let (thread, taken_over) = take_over_or_begin(runtime, &project).await?;
         let mut tools = runtime.external(thread.id()).await?;
         if let Some(agent) = default_agent {
             tools = tools.default_agent(agent.as_str());
@@ -53,7 +60,8 @@ impl Opener {
         let approvals = Approvals::new(runtime.clone(), tools.clone(), asking, args.data.flag());
         let approvals = Arc::new(approvals);
         let watching = tokio::spawn(approvals.clone().watch(runtime.last_event()));
-        let lead = Lead { tools, approvals, _watching: AbortOnDropHandle::new(watching) };
+        let _watching = AbortOnDropHandle::new(watching);
+        let lead = Lead { tools, approvals, taken_over: taken_over.into(), _watching };
         thread.resume(Scope::Tree).await?;
         Ok(self.lead.insert(Arc::new(lead)).clone())
     }
@@ -76,27 +84,68 @@ async fn open(args: &Args, project: &Path) -> Result<(Host, Option<String>)> {
     let config = args.config(project)?;
     let tools = McpServer::start().await?;
     let data = args.data.dir_for(project)?;
+    let default_agent = config.default_agent().map(Into::into);
+    for store in stores_with_work(&data, project).await? {
+        match Host::for_leads(&store, Use::Mcp, &config, config.builder(&tools)).await {
+            // Another session has taken it just now.
+            Err(_) if ServerFile::find(&store.dir).is_some() => {}
+            Err(error) if host::is_locked(&error) => {}
+            host => return Ok((host?, default_agent)),
+        }
+    }
     let host = Host::in_free_store(&data, Use::Mcp, &config, || config.builder(&tools)).await?;
-    Ok((host, config.default_agent().map(Into::into)))
+    Ok((host, default_agent))
 }
 
-/// The project's last lead, unless all its work is over. A new one then starts with a fresh budget.
-async fn last_with_work(runtime: &Runtime, project: &Path) -> Result<Option<Thread>> {
-    let threads: Vec<_> = runtime.threads(None).try_collect().await?;
+/// The free stores in which an earlier session has left work, that of the latest session first.
+async fn stores_with_work(data: &Path, project: &Path) -> Result<Vec<Store>> {
+    let mut found = Vec::new();
+    for store in Store::all(data)? {
+        if store.note()?.used_for != Some(Use::Mcp) || ServerFile::find(&store.dir).is_some() {
+            continue;
+        }
+        let threads = match Client::with(&store.dir, Client::threads).await {
+            Err(error) if host::is_locked(&error) => continue,
+            threads => threads?,
+        };
+        found.extend(last_with_work(&threads, project).map(|lead| (names::active_at(lead), store)));
+    }
+    found.sort_by_key(|(active_at, _)| Reverse(*active_at));
+    Ok(found.into_iter().map(|(_, store)| store).collect())
+}
+
+fn last_lead<'a>(threads: &'a [ThreadInfo], project: &Path) -> Option<&'a ThreadInfo> {
     let is_lead = |thread: &&ThreadInfo| {
         leads::kind(thread) == Some(Use::Mcp) && thread.cwd.as_deref() == Some(project)
     };
-    let Some(last) = threads.iter().rfind(is_lead).filter(|last| !has_ended(Ok(last.status)))
-    else {
-        return Ok(None);
-    };
-    let lead = runtime.thread(last.id).await?;
-    let has_work = last.leads.is_some()
-        || !lead.children().await?.is_empty()
-        || !lead.left().await?.is_empty()
-        || lead.items(None).try_any(async |item| item.state == ItemState::Pending).await?;
-    if !has_work {
+    threads.iter().rfind(is_lead).filter(|last| !has_ended(Ok(last.status)))
+}
+
+/// The threads below a lead that can still work, or have work to merge.
+fn unfinished<'a>(threads: &'a [ThreadInfo], lead: &ThreadInfo) -> Vec<&'a ThreadInfo> {
+    let below = threads.iter().filter(|thread| thread.root == lead.id && thread.id != lead.id);
+    below.filter(|thread| thread.status != Status::Stopped || thread.unmerged.is_some()).collect()
+}
+
+fn last_with_work<'a>(threads: &'a [ThreadInfo], project: &Path) -> Option<&'a ThreadInfo> {
+    last_lead(threads, project).filter(|lead| {
+        lead.has_work || lead.leads.is_some() || !unfinished(threads, lead).is_empty()
+    })
+}
+
+/// The project's last lead with the names of those below it, unless all its work is over. A new
+/// lead then starts with a fresh budget.
+async fn take_over_or_begin(runtime: &Runtime, project: &Path) -> Result<(Thread, Option<String>)> {
+    let threads: Vec<_> = runtime.threads(None).try_collect().await?;
+    if let Some(last) = last_lead(&threads, project) {
+        let lead = runtime.thread(last.id).await?;
+        let has_news = lead.items(None).try_any(async |item| item.state == ItemState::Pending);
+        if last_with_work(&threads, project).is_some() || has_news.await? {
+            let below = unfinished(&threads, last);
+            let names = below.iter().map(|it| it.name.clone().unwrap_or_else(|| it.id.to_string()));
+            return Ok((lead, (!below.is_empty()).then(|| output::list(names, below.len()))));
+        }
         lead.stop().await?;
     }
-    Ok(has_work.then_some(lead))
+    Ok((leads::create(runtime, Use::Mcp, AGENT, project).external().await?, None))
 }

@@ -90,7 +90,7 @@ impl Server {
             }
         };
 
-        let result = render(&answer);
+        let result = render(&answer, lead.taken_over.lock().take());
         self.deliveries.add(context.id.clone(), lead.tools.clone(), answer);
         // The cancellation may have come just before there was anything to take back.
         if context.ct.is_cancelled() {
@@ -144,7 +144,7 @@ impl ServerHandler for Server {
 }
 
 /// Some clients show a model only the text, and some only the structured content.
-fn render(answer: &Answer) -> CallToolResult {
+fn render(answer: &Answer, taken_over: Option<String>) -> CallToolResult {
     let mut value = match &answer.result {
         Ok(value) => value.clone(),
         Err(refusal) => json!({"error": refusal.to_string()}),
@@ -152,11 +152,11 @@ fn render(answer: &Answer) -> CallToolResult {
     if let Some(news) = &answer.news {
         value["news"] = json!(news);
     }
-    if let Some(advice) = wording::advice(answer) {
+    if let Some(advice) = wording::advice(answer, taken_over.as_deref()) {
         value["advice"] = advice.into();
     }
     let text = match &answer.result {
-        Err(refusal) if answer.news.is_none() => refusal.to_string(),
+        Err(refusal) if answer.news.is_none() && taken_over.is_none() => refusal.to_string(),
         Ok(_) | Err(_) => result_text(&value),
     };
     let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);

@@ -107,7 +107,12 @@ fn about_agents(config: Option<&Config>) -> String {
 }
 
 /// What the lead has to do about an answer, if it might not think of that.
-pub fn advice(answer: &Answer) -> Option<String> {
+pub fn advice(answer: &Answer, taken_over: Option<&str>) -> Option<String> {
+    let inherited = format!(
+        "An earlier session in this directory has left you the work of {}. If you did not start \
+         that, ask the user what is to become of it.",
+        taken_over.unwrap_or_default()
+    );
     let items = answer.news.iter().flat_map(|news| &news.items);
     let result = answer.result.as_ref().unwrap_or(&Value::Null);
     let awaited = result["waiting_for"].as_array().map_or(&[][..], Vec::as_slice);
@@ -116,6 +121,7 @@ pub fn advice(answer: &Answer) -> Option<String> {
         || awaited.iter().any(|thread| thread.get("needs_your_answer_to").is_some());
     let is_limited = awaited.iter().any(|thread| thread.get("rate_limited_until").is_some());
     let advice = [
+        (taken_over.is_some(), inherited.as_str()),
         (is_asked, "A member waits for your answer to its question: send it with team_message."),
         (any_is("blocked"), "One that is blocked waits for the user's permission, not for you."),
         (any_is("paused"), "One that is paused goes on when the user runs `teamwake resume`."),

@@ -40,7 +40,7 @@ pub async fn list(data: &Data, _: List) -> Result<Reply<Waiting>> {
     Ok(Reply::new(Waiting { approvals }, text))
 }
 
-async fn waiting(client: &Client) -> Result<Vec<Approval>> {
+pub async fn waiting(client: &Client) -> Result<Vec<Approval>> {
     Ok(client.get::<Approvals>("/v1/approvals").await?.approvals)
 }
 

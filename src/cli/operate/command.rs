@@ -38,7 +38,10 @@ impl<A> Reply<A> {
     pub fn going_on(client: &Client, answer: A, text: impl Into<String>) -> Self {
         let mut reply = Self::new(answer, text);
         if !client.has_server() {
-            reply.text.push_str(" Nothing runs until `teamwake run --resume` or `teamwake serve`.");
+            reply.text.push_str(
+                " Nothing runs until `teamwake run --resume`, `teamwake serve`, or the editor or \
+                 agent that leads it goes on.",
+            );
         }
         reply
     }

@@ -1,11 +1,11 @@
 //! `teamwake send`.
 
-use std::process::ExitCode;
+use std::{collections::HashSet, process::ExitCode};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 use teamwake::{
-    ItemId, Outcome, OutcomeStatus, Route,
+    Approval, ItemId, Outcome, OutcomeStatus, Route,
     api::{Prompt, Requested},
 };
 
@@ -81,12 +81,20 @@ pub async fn send(data: &Data, args: Args) -> Result<Reply<Sent>> {
 
 async fn wait(store: &Store, request: ItemId) -> Result<Outcome> {
     let ask = async |client: &Client| {
+        let mut told_of = HashSet::new();
         loop {
-            let wait_s = if client.has_server() { 50 } else { 0 };
+            let wait_s = if client.has_server() { 2 } else { 0 };
             match client.outcome(request, wait_s).await? {
                 Some(outcome) => return Ok(outcome),
                 None if client.has_server() => {}
                 None => bail!("the server has ended, and {request} is still open"),
+            }
+            for Approval { id, .. } in super::approvals::waiting(client).await? {
+                if told_of.insert(id) {
+                    output::note(format_args!(
+                        "{id} waits for you; `teamwake approvals` shows it."
+                    ));
+                }
             }
         }
     };

@@ -69,7 +69,10 @@ pub async fn budget(data: &Data, args: NewBudget) -> Result<Reply<Changed>> {
         let raised: Raised =
             client.post(&format!("/v1/threads/{root}/budget/raise"), &budget).await?;
         let text = match raised.reached {
-            Some(bound) => format!("The budget is set, and its {bound} are used up already."),
+            Some(bound) => {
+                let text = format!("The budget is set, but nothing runs: its {bound} are used up.");
+                return Ok(Reply::new(Changed { budget, raised }, text));
+            }
             None if raised.resumed.is_empty() => "The budget is set.".into(),
             None => format!("The budget is set. Parked threads resumed: {}.", raised.resumed.len()),
         };

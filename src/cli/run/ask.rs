@@ -1,6 +1,9 @@
 //! The approvals that wait for the user at the terminal, one at a time.
 
-use std::collections::VecDeque;
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use teamwake::{Approval, ApprovalId, Error, Runtime};
@@ -8,20 +11,33 @@ use teamwake::{Approval, ApprovalId, Error, Runtime};
 use super::screen::Screen;
 use crate::{always::Always, output};
 
+/// Nobody has read a question sooner than this. What is typed meanwhile was meant for another.
+const READ_IN: Duration = Duration::from_millis(500);
+
 pub struct Asker {
     runtime: Runtime,
     /// The first is on the screen.
     queue: VecDeque<Approval>,
+    shown_at: Instant,
     always: Always,
 }
 
 impl Asker {
     pub fn new(runtime: Runtime) -> Self {
-        Self { runtime, queue: VecDeque::new(), always: Always::default() }
+        Self {
+            runtime,
+            queue: VecDeque::new(),
+            shown_at: Instant::now(),
+            always: Always::default(),
+        }
     }
 
     pub fn on_screen(&self) -> Option<ApprovalId> {
         self.queue.front().map(|approval| approval.id)
+    }
+
+    pub fn has_just_appeared(&self) -> bool {
+        self.shown_at.elapsed() < READ_IN
     }
 
     pub async fn add(&mut self, approval: Approval, screen: &mut Screen) -> Result<()> {
@@ -45,7 +61,7 @@ impl Asker {
         Ok(())
     }
 
-    async fn show_first(&self, screen: &mut Screen) -> Result<()> {
+    async fn show_first(&mut self, screen: &mut Screen) -> Result<()> {
         let Some(approval) = self.queue.front() else {
             screen.end_question();
             return Ok(());
@@ -57,6 +73,7 @@ impl Asker {
         };
         let action = output::approval(approval, &asker, team.as_ref());
         screen.ask(&format!("\n{action}\n{}", question(approval)));
+        self.shown_at = Instant::now();
         Ok(())
     }
 

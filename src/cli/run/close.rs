@@ -24,6 +24,8 @@ pub struct Closing {
     pub ending: Ending,
     pub report: Report,
     pub is_only_store: bool,
+    /// Whether somebody has stopped the lead.
+    pub has_stopped: bool,
 }
 
 /// What `--json` prints.
@@ -65,9 +67,14 @@ impl Closing {
             output::note("With --allow, every request for permission is granted.");
         }
 
-        let (verdict, code) = if ending.out_of_budget.is_some() {
+        let (verdict, code) = if self.has_stopped && is_interrupted {
+            ("The run was stopped, and cannot be resumed.".into(), INTERRUPTED)
+        } else if let Some(cause) = &ending.out_of_budget {
             let flags = "--max-turns, --max-tokens or --max-cost";
-            (format!("Out of budget. To go on, add a higher {flags} to: {resume}"), OUT_OF_BUDGET)
+            (
+                format!("Out of budget: {cause}\nTo go on, add a higher {flags} to: {resume}"),
+                OUT_OF_BUDGET,
+            )
         } else if is_interrupted {
             (format!("Suspended. To go on: {resume}"), INTERRUPTED)
         } else if status == Some(OutcomeStatus::Failed) {

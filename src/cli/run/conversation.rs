@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal};
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use teamwake::{
-    Approval, ApprovalId, Event, EventKind, ItemId, Outcome, OutcomeStatus, Route, Runtime, Status,
-    Thread, ThreadId, ThreadInfo, TurnStatus,
+    Approval, ApprovalId, Event, EventKind, ItemId, ItemKind, Outcome, OutcomeStatus, Route,
+    Runtime, Status, Thread, ThreadId, ThreadInfo, TurnStatus,
 };
 
 use super::{
@@ -62,6 +62,10 @@ pub struct Conversation {
     keyboard: Option<Keyboard>,
     /// The approval that was on the screen when the user began the present line.
     line_is_for: Option<ApprovalId>,
+    /// Whether that approval had only just appeared.
+    is_line_early: bool,
+    /// Whether a turn of the lead has ended on a question since the user last spoke to it.
+    has_asked: bool,
     /// Whether the user has been told that it is their turn.
     is_invited: bool,
 }
@@ -84,6 +88,8 @@ impl Conversation {
             screen: Screen::new(&threads),
             keyboard: None,
             line_is_for: None,
+            is_line_early: false,
+            has_asked: false,
             is_invited: false,
         };
         if !terminal::is_in_background() {
@@ -158,7 +164,9 @@ impl Conversation {
         match self.audience.stays {
             Stay::Never => false,
             Stay::AfterQuestion => {
-                !keyboard.is_empty() || self.outcome.as_ref().is_some_and(is_question)
+                self.has_asked
+                    || !keyboard.is_empty()
+                    || self.outcome.as_ref().is_some_and(is_question)
             }
             Stay::Always => true,
         }
@@ -197,6 +205,10 @@ impl Conversation {
             && let Some(end) = self.runtime.turn(turn).await?.end
         {
             self.show_reply(turn.thread(), &end.text);
+            self.has_asked |= ends_on_question(&end.text);
+        }
+        if let EventKind::ItemAdmitted { item, kind: ItemKind::Prompt, .. } = event.kind {
+            self.has_asked &= item.thread() != self.lead.id();
         }
         if let Some(prompt) = self.job.follow(&event.kind) {
             self.on_outcome(self.runtime.request(prompt).await?.outcome().await?);
@@ -247,6 +259,7 @@ impl Conversation {
     async fn on_typed(&mut self, (began_line, typed): (bool, Option<Typed>)) -> Result<()> {
         if began_line {
             self.line_is_for = self.asker.on_screen();
+            self.is_line_early = self.asker.has_just_appeared();
         }
         match typed {
             Some(Typed::More) => {}
@@ -265,10 +278,13 @@ impl Conversation {
     async fn on_line(&mut self, line: &str) -> Result<()> {
         // What was begun before a question appeared is no answer to it.
         let answers = self.line_is_for.filter(|_| !line.starts_with('@'));
-        if answers.is_some() && answers == self.asker.on_screen() {
+        let is_answer = answers.is_some() && answers == self.asker.on_screen();
+        if is_answer && !self.is_line_early {
             return self.asker.answer(line, &mut self.screen).await;
         }
-        if let Some(id) = answers {
+        if is_answer {
+            self.screen.note_now(&format!("{line:?} came before you could have read this."));
+        } else if let Some(id) = answers {
             self.screen.note_now(&format!("{id} no longer waits, so {line:?} was not used."));
         } else if !line.is_empty() {
             let receipt = self.send(line).await;

@@ -21,7 +21,7 @@ use anyhow::Result;
 use clap::error::ErrorKind;
 use close::Closing;
 use conversation::{Audience, Conversation, Stay};
-use teamwake::{Permissions, Runtime, Scope, Thread, ThreadId, server::McpServer};
+use teamwake::{Permissions, Runtime, Scope, Status, Thread, ThreadId, server::McpServer};
 
 use crate::{
     config::{Config, ConfigArg},
@@ -46,7 +46,7 @@ pub struct Args {
     first: Option<String>,
     #[arg(hide = true, allow_hyphen_values = true, value_parser = prompt::not_a_flag)]
     second: Option<String>,
-    /// Go on with the last run in this directory, or with the one whose id (th_…) follows.
+    /// Go on with the last run in this directory, or with the one that RUN names.
     #[arg(long)]
     resume: bool,
     /// On a terminal, wait for your next line after each answer.
@@ -78,8 +78,8 @@ pub struct Args {
 
 /// What the user has asked for.
 struct Order {
-    /// The run to resume, if one is named.
-    run: Option<ThreadId>,
+    /// The id or name of the lead to resume, if one is given.
+    run: Option<String>,
     prompt: Option<String>,
     audience: Audience,
 }
@@ -92,7 +92,9 @@ enum Lead<'a> {
 
 impl Args {
     fn order(&self) -> Result<Order> {
-        let run = self.first.as_deref().filter(|_| self.resume).and_then(|word| word.parse().ok());
+        // One word alone is a prompt, unless it is an id.
+        let names_run = |word: &String| self.second.is_some() || word.parse::<ThreadId>().is_ok();
+        let run = self.first.clone().filter(|word| self.resume && names_run(word));
         let mut word = if run.is_some() { self.second.as_deref() } else { self.first.as_deref() };
         if run.is_none() && self.second.is_some() {
             bad_usage("the prompt must be one argument; put it in quotes");
@@ -102,6 +104,9 @@ impl Args {
             word = Some("-");
         }
         let prompt = word.map(prompt::read).transpose()?;
+        if word.is_some_and(|word| word != "-") && terminal::has_piped_input() {
+            output::note("Standard input is not read. For that, give `-` as the prompt.");
+        }
         // If standard input has brought the prompt, the user is still at the terminal.
         let has_terminal =
             io::stderr().is_terminal() && (io::stdin().is_terminal() || word == Some("-"));
@@ -143,7 +148,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let tools = McpServer::start().await?;
     let builder = || config.builder(&tools);
     let (host, lead) = if args.resume {
-        let (store, lead) = resume::choose(&data, order.run).await?;
+        let (store, lead) = resume::choose(&data, order.run.as_deref()).await?;
         (Host::for_leads(&store, Use::Run, &config, builder()).await?, Lead::Resumed(lead))
     } else {
         let agent = config.choose(args.agent.as_deref())?;
@@ -158,11 +163,16 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         let lead = set_up(runtime, lead, &args).await?;
         let ending = converse(runtime, &lead, &order, args.resume, &mut signals).await;
         // Even after a success, so that nothing runs until the user asks again.
-        lead.suspend(Scope::Tree).await?;
+        tokio::select! {
+            biased;
+            rested = leads::put_to_rest(runtime, &lead) => rested?,
+            () = signals.next() => {}
+        }
         let ending = ending?;
         let report = Report::read(runtime, &lead, ending.outcome.as_ref()).await?;
         let is_only_store = Store::all(&data)?.len() == 1;
-        anyhow::Ok(Closing { lead: lead.id(), ending, report, is_only_store })
+        let has_stopped = matches!(lead.status().await?, Status::Stopping | Status::Stopped);
+        anyhow::Ok(Closing { lead: lead.id(), ending, report, is_only_store, has_stopped })
     };
     let closing = closing.await;
     host.stop(Duration::ZERO, &mut signals).await?;

@@ -13,3 +13,7 @@ impl KeyByKey {
 pub fn is_in_background() -> bool {
     false
 }
+
+pub fn has_piped_input() -> bool {
+    false
+}

@@ -5,15 +5,15 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use futures::TryStreamExt;
 use teamwake::{
-    ItemId, OutcomeStatus, ParkReason, RequestInfo, Runtime, Sender, Status, Thread, ThreadId,
-    ThreadInfo,
+    Address, ItemId, OutcomeStatus, ParkReason, RequestInfo, Runtime, Sender, Status, Thread,
+    ThreadId, ThreadInfo,
 };
 
 use crate::{
     client::Client,
     data::ServerFile,
     leads,
-    names::{self, Listing},
+    names::{self, Listing, Wanted},
     stores::{Store, Use},
 };
 
@@ -21,24 +21,34 @@ const GO_ON: &str = "Your last attempt at this job did not finish. Look at how f
     got and at who is still working on it, ask only for what is missing, and finish the job.";
 
 /// The run of this lead, or else the one that was active last. Its store must be free.
-pub async fn choose(data: &Path, lead: Option<ThreadId>) -> Result<(Store, ThreadId)> {
+pub async fn choose(data: &Path, lead: Option<&str>) -> Result<(Store, ThreadId)> {
     ensure!(Store::first(data).exists(), "there is no run to resume in {}", data.display());
     let listings = Listing::all(data).await?;
     let mut runs = Vec::new();
     for listing in &listings {
-        let is_run =
-            |thread: &&ThreadInfo| matches!(leads::kind(thread), Some(Use::Run | Use::Acp));
+        let is_run = |thread: &&ThreadInfo| leads::kind(thread).is_some();
         runs.extend(listing.threads.iter().filter(is_run).map(|run| (listing, run)));
     }
     let (listing, run) = match lead {
-        Some(id) => runs.into_iter().find(|(_, run)| run.id == id).with_context(|| {
-            format!("{id} is not the lead of a run; `teamwake runs` lists them")
-        })?,
+        Some(word) => {
+            let id = match word.parse() {
+                Ok(id) => id,
+                Err(_) => names::choose(&listings, word, Wanted::Thread)?.1,
+            };
+            runs.into_iter().find(|(_, run)| id == Address::Thread(run.id)).with_context(|| {
+                format!("{word} is not the lead of a run; `teamwake runs` lists them")
+            })?
+        }
         None => latest(runs)
             .await?
             .with_context(|| format!("there is no run to resume in {}", data.display()))?,
     };
     ensure!(run.status != Status::Stopped, "{} has been stopped for good", run.id);
+    ensure!(
+        leads::kind(run) != Some(Use::Mcp),
+        "{} is led by your own agent, and goes on when that next calls a tool of `teamwake mcp`",
+        run.id
+    );
     if let Some(ServerFile { pid, .. }) = ServerFile::find(&listing.store.dir) {
         if listing.is_running(run) {
             bail!("{0} is running, in process {pid}; `teamwake send {0}` talks to it", run.id);

@@ -1,9 +1,12 @@
 //! The terminal's modes. Raw mode is not used, so Ctrl-C stays a signal and output needs no care.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, IsTerminal},
-    os::fd::{AsFd, OwnedFd},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::fs::FileTypeExt,
+    },
 };
 
 use crossterm::{
@@ -58,4 +61,10 @@ impl Drop for KeyByKey {
 /// A job in the background is stopped as soon as it reads the terminal or sets its modes.
 pub fn is_in_background() -> bool {
     termios::tcgetpgrp(io::stderr()).is_ok_and(|group| group != rustix::process::getpgrp())
+}
+
+/// Whether standard input is a pipe, or a file with something in it.
+pub fn has_piped_input() -> bool {
+    fs::metadata("/dev/stdin")
+        .is_ok_and(|input| input.file_type().is_fifo() || input.is_file() && input.len() > 0)
 }

@@ -75,6 +75,12 @@ impl Terminal {
         self.keys.write_all(keys.as_bytes()).unwrap();
     }
 
+    /// Types a line as one does who has first read the question.
+    pub fn answers(&mut self, line: &str) {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        self.types(&format!("{line}\r"));
+    }
+
     /// Waits for the command's end, which must leave the terminal as a shell expects it.
     pub fn wait(&mut self) -> Output {
         let output = Running(self.process.0.take()).wait();
