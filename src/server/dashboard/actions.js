@@ -4,7 +4,7 @@ import { Refusal, post } from "./api.js";
 import { isAtRest, isUnder, model, nameOf, owner, threadsWhere } from "./model.js";
 import { outlook, outlooks } from "./outlook.js";
 import { readEverything } from "./sync.js";
-import { choose, view } from "./view.js";
+import { choose, reveal, view } from "./view.js";
 import { counted, some } from "./words.js";
 
 const NOTICE_MS = 10_000;
@@ -62,6 +62,7 @@ export function startJob(text, options) {
   };
   return perform(`start ${JSON.stringify([text, options])}`, start, (id) => {
     choose({ selected: id, tab: "jobs" });
+    reveal(`#${id}`);
     return `The job is queued for a new lead, and ${outlook(id, new Map())}.`;
   });
 }
@@ -164,8 +165,20 @@ function highestArchived(id) {
   return highestArchived(model.threads.get(team.lead)?.team ?? "") ?? id;
 }
 
+/** @param {Thread} member @returns {void} */
+export function merge(member) {
+  const files = some(member.unmerged?.files ?? [], member.unmerged?.more);
+  choose({
+    question: {
+      title: `Merge the work of ${nameOf(member.id)}?`,
+      text: `This changes ${files || "files"} in ${nameOf(member.parent ?? "")}'s directory, and the page cannot undo it.`,
+      choices: [["Merge it", () => bringIn(member)]],
+    },
+  });
+}
+
 /** @param {Thread} member @returns {Promise<boolean>} */
-export function merge({ id, team, parent }) {
+function bringIn({ id, team, parent }) {
   const bring = async () => {
     const merged = await post("/v1/teams/{id}/members/{name}/merge", [team ?? "", id], {});
     // What cleanup kept for this work's sake can now go.
@@ -200,6 +213,17 @@ export function cleanUp(team) {
       title: `Clean up ${team.name}?`,
       text: "Its members stop for good, and nothing of the team wakes its lead again. Unmerged work is kept.",
       choices: [["If nobody is at work", () => clean(team, {})], ["Cancel their turns too", () => clean(team, { force: true })]],
+    },
+  });
+}
+
+/** @param {Team} team which is archived @returns {void} */
+export function discard(team) {
+  choose({
+    question: {
+      title: `Remove all worktrees of ${team.name}?`,
+      text: "What is not committed there is saved under a git ref, apart from very large ignored files. Commits that are not merged stay on their branch.",
+      choices: [["Remove them", () => clean(team, { acknowledge_uncommitted: true })]],
     },
   });
 }

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { feed } from "./feed.js";
 import { budgetForm } from "./forms.js";
 import { canRetry } from "./jobs.js";
-import { backoffOf, bounds, lastActive, model, nameOf, now, threadsWhere } from "./model.js";
+import { backoffOf, bounds, isSpent, lastActive, model, nameOf, now, threadsWhere } from "./model.js";
 import { button, excerpt, link, tabButton } from "./parts.js";
 import { choose, view } from "./view.js";
 import { counted, duration, some } from "./words.js";
@@ -36,14 +36,16 @@ export function alerts() {
 /** @param {Thread[]} threads @returns {string} */
 const names = (threads) => some(threads.map(({ id }) => nameOf(id)));
 
-/** The root of a tree, named so that two leads can be told apart. @param {string} root @returns {Content} */
-const treeOf = (root) => ["The tree of ", link(root), h("small", {}, ` ${root}`)];
+/** @param {string} root @returns {Content} */
+const treeOf = (root) => ["The tree of ", link(root)];
 
 /** @param {Thread[]} tree @returns {Alert | undefined} */
 function outOfBudget(tree) {
-  const parked = tree.filter((thread) => thread.status === "parked" && thread.park_reason === "budget");
+  // A run that has ended for want of budget has paused them too.
+  const parked = tree.filter((thread) => thread.status !== "stopped" && thread.park_reason === "budget");
   const root = tree.find((thread) => !thread.parent);
   if (!root || parked.length === 0) return undefined;
+  if (parked.every((thread) => thread.status === "paused") && !isSpent(root)) return undefined;
   return {
     id: `budget ${root.id}`,
     state: "parked",
@@ -143,6 +145,7 @@ function leftBehind(team, members) {
     ],
     remedies: [
       needsCleanup(team, members) && button("Clean up", () => actions.cleanUp(team), PRIMARY),
+      work.some((member) => member.kept?.path) && button("Discard", () => actions.discard(team), { key: "discard" }),
       button("Dismiss", () => choose({ dismissed: [...view.dismissed, id] }), { key: "dismiss", title: "It stays under Changes" }),
     ],
   };

@@ -11,8 +11,6 @@ import { counted, duration } from "./words.js";
 const SHOWN = 6;
 /** When the cards move, a click that was aimed at one could land on another. So for this long none counts. */
 const SETTLE_MS = 800;
-/** As many as the box of an approval shows without scrolling. */
-const LINES = 6;
 
 let layout = { ids: "", since: 0 };
 
@@ -47,7 +45,7 @@ function approvalCard(approval, isSettled) {
   const decide = (allow) => {
     if (isSettled) void answer(approval, allow);
   };
-  return h("article.approval", { key: approval.id, "data-state": "blocked" },
+  return h("article.approval", { key: approval.id, class: isOpen ? "enlarged" : "", "data-state": "blocked" },
     h("div.top", {},
       h("p", {}, link(approval.thread), team && [" of ", link(team.id, team.name)], " asks for permission ",
         h("span.quiet", {}, `· denied in ${duration(approval.expires_at - now())}`)),
@@ -59,8 +57,9 @@ function approvalCard(approval, isSettled) {
     thread?.cwd && h("p.quiet.path", {}, `in ${thread.cwd}`),
     outside && h("p.warning", {}, "It names a path outside that directory."),
     approval.cut && h("p.warning", {}, "This text is cut: it asks for more than you can see."),
-    h("pre.box", { tabindex: 0, class: isOpen ? "tall" : "" }, h("strong.line", {}, `${title}\n`), kind === "edit" ? diffLines(detail) : detail),
-    (lines >= LINES || title.length + detail.length > 200) && h("p.quiet", {},
+    h("pre.box", { tabindex: 0 }, h("strong.line", {}, `${title}\n`), kind === "edit" ? diffLines(detail) : detail),
+    // Whether the box has room for it all depends on the screen's width, so this is always there.
+    h("p.quiet", {},
       `${counted(lines, "line")}, ${counted(detail.length, "character")}. `,
       button(isOpen ? "Shrink" : "Enlarge", () => setOpened(approval.id, !isOpen), { class: "link" })),
   );

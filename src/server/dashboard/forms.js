@@ -2,7 +2,7 @@
 
 import * as actions from "./actions.js";
 import { h } from "./dom.js";
-import { model, nameOf } from "./model.js";
+import { isSpent, model, nameOf } from "./model.js";
 import { forgetDrafts, setDraft, view } from "./view.js";
 import { tokens } from "./words.js";
 
@@ -59,7 +59,8 @@ export function jobForm() {
 }
 
 /** A bound that is reached starts at twice what is spent, and the others as they are. @param {Thread} root @returns {Content} */
-export function budgetForm({ id, budget, spent }) {
+export function budgetForm(root) {
+  const { id, budget, spent } = root;
   if (!budget || !spent) return undefined;
   const parts = /** @type {const} */ ([["cost", "Dollars", spent.cost], ["tokens", "Tokens", tokens(spent)], ["turns", "Turns", spent.turns]]);
   const fields = parts.map(([part, label, used]) => {
@@ -76,6 +77,6 @@ export function budgetForm({ id, budget, spent }) {
   return form("form.budget", submit,
     fields.map(({ part, label, field, text }) => h("label", {}, label,
       h("input", { ...bound(field, text), name: part, inputmode: "decimal", pattern: part === "cost" ? "\\d*\\.?\\d+" : "\\d+", placeholder: "no limit" }))),
-    h("button.primary", {}, "Raise the budget"),
+    h("button.primary", {}, isSpent(root) ? "Raise the budget" : "Set the budget"),
   );
 }

@@ -30,7 +30,7 @@ export function verdict({ id, outcome }) {
   const thread = model.threads.get(owner(id));
   if (!outcome) return badge(thread ? stateOf(thread) : "open", thread ? `open, ${stateOf(thread)}` : "open");
   if (outcome.status !== "completed") return badge(outcome.status);
-  return outcome.left?.length ? badge("unfinished", `completed, with ${outcome.left.length} left`) : badge("completed");
+  return outcome.left?.length ? badge("unfinished", `completed, and left ${outcome.left.length}`) : badge("completed");
 }
 
 /** @param {Job} job @param {boolean} isRetried @returns {View} */
@@ -38,7 +38,7 @@ function card(job, isRetried) {
   const { id, outcome } = job;
   return h("article", { key: id },
     h("div.top", {},
-      h("p", {}, link(owner(id)), h("small", {}, ` ${owner(id)}`), h("span.quiet", {}, ` · asked by ${nameOf(job.from)} at ${when(job.admitted_at)}`)),
+      h("p", {}, link(owner(id)), h("span.quiet", {}, ` · asked by ${nameOf(job.from)} at ${when(job.admitted_at)}`)),
       verdict(job),
       canRetry(job) && (isRetried ? h("span.quiet", {}, "asked again") : button("Retry", () => actions.retry([id]))),
     ),

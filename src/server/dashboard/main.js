@@ -52,7 +52,7 @@ function question() {
     h("h2", { id: "question" }, view.question.title),
     h("p", {}, view.question.text),
     h("div.actions", {},
-      button("Keep it", close),
+      button("Cancel", close),
       view.question.choices.map(([label, act]) => button(label, () => closeAndRun(act), { class: "danger" })),
     ),
   );

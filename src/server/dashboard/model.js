@@ -40,8 +40,12 @@ export const owner = (id) => `th_${id.split("_")[1]}`;
 /** The last number of an id. A thread's items count from 1, and so do its turns. @param {string} id @returns {number} */
 export const numberOf = (id) => Number(id.split("_").at(-1));
 
-/** @param {string} id a thread, `host` or `runtime` @returns {string} */
-export const nameOf = (id) => model.threads.get(id)?.name ?? id;
+/** Most roots are called `lead`, so a root's name has its id too. @param {string} id a thread, `host` or `runtime` @returns {string} */
+export function nameOf(id) {
+  const thread = model.threads.get(id);
+  if (!thread?.name) return id;
+  return thread.parent ? thread.name : `${thread.name} ${id}`;
+}
 
 /** @param {(thread: Thread) => unknown} [matches] @returns {Thread[]} */
 export const threadsWhere = (matches = () => true) => [...model.threads.values()].filter(matches);
@@ -70,7 +74,8 @@ export function stateOf(thread) {
   if (model.link === "offline" && thread.status !== "stopped") return "unknown";
   if (thread.status === "working" && thread.stalled) return "stalled";
   if (thread.status === "starting" && backoffOf(thread.agent) > 0) return "throttled";
-  return isAtRest(thread) ? "at rest" : thread.status;
+  if (isAtRest(thread)) return thread.parked ? "parked" : "at rest";
+  return thread.status;
 }
 
 /**
@@ -91,3 +96,6 @@ export function bounds({ budget, spent }) {
   }
   return set.toSorted((one, other) => other.share - one.share);
 }
+
+/** @param {Thread} root @returns {boolean} */
+export const isSpent = (root) => bounds(root).some(({ share }) => share >= 1);

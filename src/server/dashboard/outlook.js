@@ -1,6 +1,6 @@
 // What has come of an action on threads, in words. That a call succeeded does not mean that anything runs.
 
-import { backoffOf, bounds, model, nameOf } from "./model.js";
+import { backoffOf, isSpent, model, nameOf } from "./model.js";
 import { duration, some } from "./words.js";
 
 /**
@@ -13,12 +13,12 @@ export function outlook(id, before) {
   if (thread.turns > (before.get(id)?.turns ?? 0)) return "it has started a turn";
   const root = before.get(thread.root);
   // A thread learns of its budget only when it asks for a turn.
-  const isSpent = root !== undefined && bounds(root).some(({ share }) => share >= 1);
+  const isRefused = root !== undefined && isSpent(root);
   const outOfBudget = "its tree is out of budget, so nothing runs until that is raised";
   const backoff = backoffOf(thread.agent);
   switch (thread.status) {
     case "starting":
-      if (isSpent) return outOfBudget;
+      if (isRefused) return outOfBudget;
       return backoff > 0 ? `${thread.agent} is rate-limited, so nothing runs for another ${duration(backoff)}` : "it is about to start a turn";
     case "parked":
       return thread.park_reason === "budget" ? outOfBudget : `it is parked, because ${thread.parked}`;
@@ -38,5 +38,5 @@ export function outlook(id, before) {
 /** The same for several threads, as sentences. @param {string[]} ids @param {Map<string, Thread>} before @returns {string} */
 export function outlooks(ids, before) {
   const groups = Map.groupBy(ids, (id) => outlook(id, before));
-  return [...groups].map(([clause, alike]) => `${some(alike.map(nameOf))}: ${clause}.`).join(" ");
+  return [...groups].map(([clause, alike]) => `${alike.length > 1 ? "Each of " : ""}${some(alike.map(nameOf))}: ${clause}.`).join(" ");
 }

@@ -5,7 +5,7 @@ import * as api from "./api.js";
 import { forgetFeeds, outdateFeeds } from "./feed.js";
 import { kindOf, model, now, owner, threadsWhere } from "./model.js";
 import { forgetRecords, outdateRecords } from "./records.js";
-import { redraw } from "./view.js";
+import { enterProject, redraw } from "./view.js";
 
 /** How many past events a connection looks through for warnings. */
 const LOOK_BACK = 2000;
@@ -56,6 +56,7 @@ async function follow(signal, fromOldest) {
   const last = await api.get("/v1/events/last");
   model.skew = last.now - Date.now();
   model.defaults = await api.get("/v1/defaults");
+  enterProject(model.defaults.cwd ?? null);
   await readEverything();
   outdateFeeds(() => true);
   outdateRecords(() => true);

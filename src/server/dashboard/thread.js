@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { feed, latestOf } from "./feed.js";
 import { budgetForm, promptForm } from "./forms.js";
 import { verdict } from "./jobs.js";
-import { bounds, isAtRest, isUnder, lastActive, model, nameOf, now, threadsWhere } from "./model.js";
+import { bounds, isAtRest, isUnder, lastActive, model, now, threadsWhere } from "./model.js";
 import { badge, button, excerpt, facts, gauge, heading, link, rest, shown, statusOf, tabButton } from "./parts.js";
 import { turnState } from "./timeline.js";
 import { setOpened, view } from "./view.js";
@@ -23,8 +23,8 @@ export function ofThread(thread) {
   const takesWork = status !== "stopped" && status !== "stopping";
   const editsBudget = view.opened[`budget ${id}`] ?? false;
   return [
-    heading(nameOf(id), id, statusOf(thread)),
-    isAtRest(thread) && h("p.quiet", {}, "Its command has ended, and nothing waits to run. A prompt wakes it."),
+    heading(thread.name ?? id, id, statusOf(thread)),
+    isAtRest(thread) && !thread.parked && h("p.quiet", {}, "Its command has ended, and nothing waits to run. A prompt wakes it."),
     thread.parked && h("div.warning", {}, excerpt(`parked ${id}`, thread.parked, 300)),
     warning && h("div.caution", {}, excerpt(`warning ${id}`, `${when(warning.at)}: ${warning.cause}`, 300)),
     facts([

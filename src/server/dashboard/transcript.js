@@ -102,7 +102,7 @@ function inFull(entry) {
     const { call } = entry;
     return [
       h("p", {}, h("span.title", {}, call.title), call.status !== "reported" && badge(call.status)),
-      call.arguments && h("div.arguments", {}, excerpt(`${part} arguments`, call.arguments, LENGTH.tool)),
+      call.arguments && call.arguments !== call.title && h("div.arguments", {}, excerpt(`${part} arguments`, call.arguments, LENGTH.tool)),
       call.result && h("div.result", {}, excerpt(`${part} result`, call.result, LENGTH.tool)),
     ];
   }

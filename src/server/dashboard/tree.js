@@ -1,7 +1,7 @@
 // The tree of threads and teams. Each of its rows is also a lane of the timeline.
 
 import { h } from "./dom.js";
-import { bounds, kindOf, lastActive, model, now, numberOf, owner, stateOf } from "./model.js";
+import { bounds, kindOf, lastActive, model, nameOf, now, numberOf, owner, stateOf } from "./model.js";
 import { badge, gauge, statusOf } from "./parts.js";
 import { choose, view } from "./view.js";
 import { ago, compact, dollars, tokens } from "./words.js";
@@ -73,7 +73,7 @@ function cells({ id, thread, team, folds }) {
   const active = lastActive(thread);
   const [bound] = bounds(thread);
   return [
-    h("span.name", { title: `${thread.name ?? ""} ${id}` }, fold, thread.name ?? id, h("small", {}, thread.agent)),
+    h("span.name", { title: `${thread.name ?? ""} ${id}` }, fold, nameOf(id), h("small", {}, thread.agent)),
     statusOf(thread),
     h("span.quiet.active", {}, active && ago(now() - active)),
     bound ? gauge(bound) : h("span.usage", {}, shortUsage(thread.spent ?? thread.usage)),

@@ -6,6 +6,8 @@ const STORAGE_KEY = `teamwake view ${location.pathname}`;
 
 /** What survives a reload of this tab. */
 const lasting = {
+  /** The server's directory. All the rest belongs to that project. @type {string | null | undefined} */
+  project: undefined,
   /** The id of a thread, a team, a turn or an item. */
   selected: "",
   filter: "",
@@ -67,6 +69,12 @@ export function choose(choice) {
   Object.assign(view, choice);
   draw();
   sessionStorage.setItem(STORAGE_KEY, JSON.stringify(Object.fromEntries(Object.entries(view).filter(([name]) => name in lasting))));
+}
+
+/** Another project's server can have the same address, and the same ids. @param {string | null} project @returns {void} */
+export function enterProject(project) {
+  const isOther = view.project !== undefined && view.project !== project;
+  choose({ ...(isOther && { ...lasting, shown: {}, opened: {}, notice: undefined }), project });
 }
 
 /** @param {string} field @param {string} text @returns {void} */

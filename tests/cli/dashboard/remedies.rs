@@ -1,6 +1,6 @@
 //! Each alert has its remedy on the page, and what a job leaves stays in sight.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{fs, path::PathBuf};
 
 use super::*;
 
@@ -77,19 +77,13 @@ fn a_finished_run_is_no_alarm_and_its_paused_members_can_be_resumed() {
     project.post("/v1/threads/th_1/suspend", json!({"tree": true}));
     browser.counts(".tree [data-state='at rest']", 2);
     browser.click("#th_1 .name");
-    browser.send("and more", "Queued for lead's next turn.");
+    browser.send("and more", "Queued for lead th_1's next turn.");
     project.reaches(&alice.thread, "idle");
 }
 
 /// A lead in a repository, whose member alice has left a file uncommitted in her worktree.
 fn lead_with_unmerged_work(project: &Project) -> (crate::rig::Turn, PathBuf) {
-    for args in ["init", "commit --allow-empty -m start"] {
-        let mut git = Command::new("git");
-        git.args(["-c", "user.name=test", "-c", "user.email=test@localhost"]).args(args.split(' '));
-        stdout(
-            &git.current_dir(project.path("work")).env("HOME", project.path("")).output().unwrap(),
-        );
-    }
+    project.init_repository();
     let lead = project.root();
     lead.call("team_create", json!({"name": "crew"}));
     let alice = project.member(&lead, "alice");
@@ -120,6 +114,7 @@ fn what_a_leads_cleanup_kept_stays_until_it_is_merged() {
     browser.press("Diff");
     browser.shows(".diff .added", "+her work");
     browser.press("Merge");
+    browser.press("Merge it");
     browser.shows(".notice", "Merged into th_1's directory: draft.");
     browser.counts(".alert, .work", 0);
     assert_eq!(fs::read_to_string(project.path("work/draft")).unwrap(), "her work\n");
@@ -137,7 +132,45 @@ fn a_stopped_leads_team_is_cleaned_up_and_its_work_merged() {
     browser.press("Clean up");
     browser.shows(".alert", "Cleanup kept it");
     browser.press("Merge");
+    browser.press("Merge it");
     browser.counts(".alert", 0);
     eventually("the worktree has gone", || (!worktree.exists()).then_some(()));
     assert!(project.path("work/draft").exists());
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn kept_work_is_merged_only_after_a_question_and_can_be_discarded() {
+    let project = Project::serving("", "");
+    let (lead, worktree) = lead_with_unmerged_work(&project);
+    lead.call("team_cleanup", json!({}));
+    let browser = open(&project);
+    browser.press("Merge");
+    browser.shows("dialog", "This changes draft in th_1's directory");
+    browser.press("Cancel");
+    browser.press("Discard");
+    browser.press("Remove them");
+    browser.shows(".notice", "What alice had is under the git ref");
+    browser.counts(".alert", 0);
+    assert!(!worktree.exists() && !project.path("work/draft").exists());
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_run_that_ran_out_of_budget_says_so_and_goes_on_from_the_page() {
+    let mut project = Project::new("budget = { turns = 2 }", "");
+    let run = project.spawn(&["run", "job"]);
+    let lead = project.agents.turn("th_1");
+    let child = text(&lead.call("thread_spawn", json!({"prompt": "a part"}))["thread"]);
+    lead.finish("waiting");
+    project.agents.turn(&child).finish("its result");
+    assert_eq!(run.wait().status.code(), Some(3));
+
+    project.serve();
+    let browser = open(&project);
+    browser.shows(".alert", "The tree of lead th_1 ran out of budget");
+    browser.press("Raise the budget");
+    browser.counts(".alert", 1);
+    browser.press("Resume them");
+    assert!(project.agents.turn("th_1").text().contains("its result"));
 }

@@ -41,6 +41,26 @@ fn a_draft_a_selection_and_a_filter_last_and_stay_in_sight() {
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
+fn another_project_at_the_same_address_gets_none_of_the_drafts() {
+    let mut first = Project::serving("", "");
+    let browser = open(&first);
+    browser.click(".job textarea");
+    browser.keys("drop the old tables");
+    let address = first.url("").trim_start_matches("http://").to_owned();
+    first.stop("TERM");
+
+    let second = Project::new("", "");
+    let mut server = second.spawn(&["serve", "--listen", &address]);
+    browser.go(&printed_link(&mut server));
+    eventually("the page has the second project", || {
+        let directory = browser.run("document.querySelector('.job input')?.value");
+        (directory == json!(second.path("work"))).then_some(())
+    });
+    assert_eq!(browser.run("document.querySelector('.job textarea').value"), "");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
 fn long_approvals_and_a_full_board_fit_a_desktop_and_a_phone() {
     let project = Project::serving("", "");
     let lead = project.root();
