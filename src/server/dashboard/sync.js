@@ -124,8 +124,8 @@ function markChanged(event) {
       changed.everything = true;
       break;
     case "purged":
-      changed.everything = true;
-      forgetHistory();
+      // The threads first, or the page would ask anew for the histories of those that are gone.
+      void readEverything().then(forgetHistory, forgetHistory);
       break;
     default:
   }
