@@ -50,17 +50,31 @@ impl Host {
     ) -> Result<Self> {
         for number in 0..STORES {
             let store = Store::numbered(data, number);
-            let is_for_others = store.note()?.used_for.is_some_and(|other| other != kind);
-            if is_for_others || ServerFile::find(&store.dir).is_some() {
-                continue;
-            }
-            match Self::for_leads(&store, kind, config, builder()).await {
-                // Another process has taken it just now.
-                Err(error) if is_locked(&error) => {}
-                started => return started,
+            if store.note()?.used_for.is_none_or(|own| own == kind)
+                && let Some(host) = Self::unless_taken(&store, kind, config, &builder).await?
+            {
+                return Ok(host);
             }
         }
         bail!("all {STORES} stores of {} are in use", data.display())
+    }
+
+    /// Does what [`for_leads`](Self::for_leads) does, unless another process has the store.
+    pub async fn unless_taken(
+        store: &Store,
+        kind: Use,
+        config: &Config,
+        builder: impl Fn() -> Builder,
+    ) -> Result<Option<Self>> {
+        let has_server = || ServerFile::find(&store.dir).is_some();
+        if has_server() {
+            return Ok(None);
+        }
+        match Self::for_leads(store, kind, config, builder()).await {
+            // Another process has taken it just now.
+            Err(error) if is_locked(&error) || has_server() => Ok(None),
+            started => started.map(Some),
+        }
     }
 
     /// Starts on this store, with the trees of all its leads suspended.

@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::Path, time::Duration};
 
 use anyhow::Result;
 use futures::TryStreamExt;
-use teamwake::{Runtime, Scope, Status, Thread, ThreadInfo, calls::CreateThread};
+use teamwake::{Runtime, Scope, Status, Thread, ThreadId, ThreadInfo, calls::CreateThread};
 
 use crate::stores::Use;
 
@@ -24,6 +24,11 @@ pub fn label(kind: Use) -> &'static str {
 pub fn kind(thread: &ThreadInfo) -> Option<Use> {
     let has_label = |kind: &Use| thread.metadata.contains_key(label(*kind));
     [Use::Run, Use::Acp, Use::Mcp].into_iter().find(has_label)
+}
+
+/// The threads of a lead's tree, but for the lead.
+pub fn below(threads: &[ThreadInfo], lead: ThreadId) -> impl Iterator<Item = &ThreadInfo> {
+    threads.iter().filter(move |thread| thread.root == lead && thread.id != lead)
 }
 
 pub fn create(runtime: &Runtime, kind: Use, agent: &str, cwd: &Path) -> CreateThread {
@@ -55,7 +60,7 @@ pub async fn suspend_all(runtime: &Runtime) -> Result<()> {
 
 /// Suspends a tree, and waits until its turns have ended. Only then does the lead know what the
 /// members that were cut off have changed.
-pub async fn put_to_rest(runtime: &Runtime, lead: &Thread) -> Result<()> {
+pub async fn suspend_and_wait(runtime: &Runtime, lead: &Thread) -> Result<()> {
     lead.suspend(Scope::Tree).await?;
     let turns_ended = async {
         let threads: Vec<_> = runtime.threads(None).try_collect().await?;

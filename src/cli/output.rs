@@ -82,7 +82,7 @@ pub fn spent(turns: u64, used: teamwake::Usage) -> String {
 
 /// Who asks and where, and then the action whole.
 pub fn approval(approval: &Approval, asker: &ThreadInfo, team: Option<&TeamInfo>) -> String {
-    let name = asker.name.clone().unwrap_or_else(|| asker.id.to_string());
+    let name = name(asker);
     let team = team.map(|team| format!(" of the team {}", team.name)).unwrap_or_default();
     let mut lines = vec![format!("{}  {name}{team} asks for permission:", approval.id)];
     lines.push(quoted(&approval.action.title));
@@ -97,6 +97,11 @@ pub fn approval(approval: &Approval, asker: &ThreadInfo, team: Option<&TeamInfo>
     }
     lines.extend(asker.cwd.iter().map(|dir| format!("  In {}", dir.display())));
     lines.join("\n")
+}
+
+/// A thread's name or, if it has none, its id.
+pub fn name(thread: &ThreadInfo) -> String {
+    thread.name.clone().unwrap_or_else(|| thread.id.to_string())
 }
 
 /// The rest of a sentence that begins with a rate-limited agent.

@@ -225,8 +225,7 @@ impl Report {
     }
 
     fn name(&self, thread: ThreadId) -> String {
-        let name = self.threads.get(&thread).and_then(|info| info.name.clone());
-        name.unwrap_or_else(|| thread.to_string())
+        self.threads.get(&thread).map_or_else(|| thread.to_string(), output::name)
     }
 
     /// It has the thread's name only if that could mean no other.

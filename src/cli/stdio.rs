@@ -93,7 +93,7 @@ pub struct Question {
 impl Question {
     pub async fn read(runtime: &Runtime, approval: &Approval) -> Result<Self> {
         let thread = runtime.thread(approval.thread()).await?.info().await?;
-        let who = thread.name.unwrap_or_else(|| thread.id.to_string());
+        let who = output::name(&thread);
         let mut place = match thread.team {
             Some(team) => {
                 format!("{who} of the team {}", runtime.team(team).await?.info().await?.name)

@@ -80,7 +80,7 @@ pub async fn run(
         session.lead.interrupt(Scope::Tree).await?;
     }
     // Even after a success, since nobody would see an approval.
-    leads::put_to_rest(&session.runtime, &session.lead).await?;
+    leads::suspend_and_wait(&session.runtime, &session.lead).await?;
     job.finish(end?).await
 }
 

@@ -18,7 +18,6 @@ use teamwake::{
     provider::acp::AcpAgent,
     server::{HttpApi, McpServer},
 };
-use toml::Spanned;
 use values::{CommandLine, Environment, Models, Patterns, Setup, Span};
 
 use crate::{data, output};
@@ -46,7 +45,7 @@ pub struct Config {
     /// The file that it was read from, as an absolute path.
     #[serde(skip)]
     pub file: Option<PathBuf>,
-    default_agent: Option<Spanned<String>>,
+    default_agent: Option<String>,
     batch_window: Option<Span>,
     shutdown_deadline: Option<Span>,
     idle_timeout: Option<Span>,
@@ -96,7 +95,9 @@ impl Config {
             Some(path) => Self::read(path)?,
             None => Self::read_if_there(&project.join(DEFAULT_FILE))?,
         };
-        if let (None, Some(above)) = (&config.file, file_above(project)) {
+        if config.file.is_none()
+            && let Some(above) = file_above(project)
+        {
             let flag = data::flag("--config", Some(&above));
             output::note(format_args!(
                 "There is no {DEFAULT_FILE} here. To use the one above, add{flag}"
@@ -128,7 +129,7 @@ impl Config {
 
     fn use_installed_agents(&mut self) -> Result<()> {
         for (name, command) in known::installed()? {
-            self.default_agent.get_or_insert_with(|| Spanned::new(0..0, name.into()));
+            self.default_agent.get_or_insert_with(|| name.into());
             self.agents.insert(name.into(), Agent { command, ..Agent::default() });
         }
         Ok(())
@@ -140,7 +141,7 @@ impl Config {
 
     pub fn default_agent(&self) -> Option<&str> {
         match &self.default_agent {
-            Some(name) => Some(name.get_ref()),
+            Some(name) => Some(name),
             None if self.agents.len() == 1 => self.agents.keys().next().map(String::as_str),
             None => None,
         }
@@ -148,7 +149,7 @@ impl Config {
 
     /// The agent of this name, or else the default one.
     pub fn choose<'a>(&'a self, name: Option<&'a str>) -> Result<&'a str> {
-        let names = self.agents.keys().cloned().collect::<Vec<_>>().join(", ");
+        let names = self.agent_names().join(", ");
         match name.or(self.default_agent()) {
             Some(name) if self.agents.contains_key(name) => Ok(name),
             Some(name) => {

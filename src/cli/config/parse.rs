@@ -25,10 +25,9 @@ pub fn parse(bytes: &[u8]) -> Result<Config, String> {
 fn refused_setting(config: &Config) -> Option<(String, String)> {
     if let Some(name) = &config.default_agent
         && !config.agents.is_empty()
-        && !config.agents.contains_key(name.get_ref())
+        && !config.agents.contains_key(name)
     {
-        let known: Vec<_> = config.agents.keys().map(String::as_str).collect();
-        return Some(("default_agent".into(), unknown("agent", name.get_ref(), &known)));
+        return Some(("default_agent".into(), unknown("agent", name, &config.agent_names())));
     }
     builders_by_key(config).into_iter().find_map(|(key, builder)| match builder.validate() {
         Ok(()) => None,

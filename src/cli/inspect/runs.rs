@@ -92,7 +92,7 @@ async fn read(store: &Store, client: &Client) -> Result<Vec<Run>> {
     for lead in &listing.threads {
         let Some(command) = leads::kind(lead) else { continue };
         let last = client.last_request(lead.id).await?;
-        let below = || listing.threads.iter().filter(|it| it.root == lead.id && it.id != lead.id);
+        let below = || leads::below(&listing.threads, lead.id);
         let has_begun = match command {
             Use::Mcp => below().next().is_some(),
             Use::Run | Use::Acp => last.is_some() || lead.turns > 0,

@@ -67,8 +67,10 @@ impl Report {
         for spent in threads.iter().filter_map(|thread| thread.spent) {
             self.spent += spent;
         }
-        for thread in threads.iter().filter(|_| !has_server) {
-            if matches!(thread.status, Status::Working | Status::Blocked | Status::Stopping) {
+        for thread in &threads {
+            let is_in_turn =
+                matches!(thread.status, Status::Working | Status::Blocked | Status::Stopping);
+            if is_in_turn && !has_server {
                 self.cut_off.insert(thread.id);
             }
         }
@@ -111,8 +113,8 @@ fn print(report: &Report) -> Result<()> {
         }
     }
     for thread in report.threads.iter().filter(|thread| report.cut_off.contains(&thread.id)) {
-        let ThreadInfo { id, name, worktree, .. } = thread;
-        let name = name.clone().unwrap_or_else(|| id.to_string());
+        let ThreadInfo { id, worktree, .. } = thread;
+        let name = output::name(thread);
         let advice = worktree.as_ref().map(|_| format!(" `teamwake diff {id}` shows its changes."));
         output::print(format_args!(
             "{name} was cut off in its turn.{}",

@@ -85,15 +85,13 @@ async fn open(args: &Args, project: &Path) -> Result<(Host, Option<String>)> {
     let tools = McpServer::start().await?;
     let data = args.data.dir_for(project)?;
     let default_agent = config.default_agent().map(Into::into);
+    let builder = || config.builder(&tools);
     for store in stores_with_work(&data, project).await? {
-        match Host::for_leads(&store, Use::Mcp, &config, config.builder(&tools)).await {
-            // Another session has taken it just now.
-            Err(_) if ServerFile::find(&store.dir).is_some() => {}
-            Err(error) if host::is_locked(&error) => {}
-            host => return Ok((host?, default_agent)),
+        if let Some(host) = Host::unless_taken(&store, Use::Mcp, &config, builder).await? {
+            return Ok((host, default_agent));
         }
     }
-    let host = Host::in_free_store(&data, Use::Mcp, &config, || config.builder(&tools)).await?;
+    let host = Host::in_free_store(&data, Use::Mcp, &config, builder).await?;
     Ok((host, default_agent))
 }
 
@@ -108,7 +106,9 @@ async fn stores_with_work(data: &Path, project: &Path) -> Result<Vec<Store>> {
             Err(error) if host::is_locked(&error) => continue,
             threads => threads?,
         };
-        found.extend(last_with_work(&threads, project).map(|lead| (names::active_at(lead), store)));
+        if let Some(lead) = last_lead(&threads, project).filter(|lead| has_work(&threads, lead)) {
+            found.push((names::active_at(lead), store));
+        }
     }
     found.sort_by_key(|(active_at, _)| Reverse(*active_at));
     Ok(found.into_iter().map(|(_, store)| store).collect())
@@ -123,14 +123,12 @@ fn last_lead<'a>(threads: &'a [ThreadInfo], project: &Path) -> Option<&'a Thread
 
 /// The threads below a lead that can still work, or have work to merge.
 fn unfinished<'a>(threads: &'a [ThreadInfo], lead: &ThreadInfo) -> Vec<&'a ThreadInfo> {
-    let below = threads.iter().filter(|thread| thread.root == lead.id && thread.id != lead.id);
+    let below = leads::below(threads, lead.id);
     below.filter(|thread| thread.status != Status::Stopped || thread.unmerged.is_some()).collect()
 }
 
-fn last_with_work<'a>(threads: &'a [ThreadInfo], project: &Path) -> Option<&'a ThreadInfo> {
-    last_lead(threads, project).filter(|lead| {
-        lead.has_work || lead.leads.is_some() || !unfinished(threads, lead).is_empty()
-    })
+fn has_work(threads: &[ThreadInfo], lead: &ThreadInfo) -> bool {
+    lead.has_work || lead.leads.is_some() || !unfinished(threads, lead).is_empty()
 }
 
 /// The project's last lead with the names of those below it, unless all its work is over. A new
@@ -140,9 +138,9 @@ async fn take_over_or_begin(runtime: &Runtime, project: &Path) -> Result<(Thread
     if let Some(last) = last_lead(&threads, project) {
         let lead = runtime.thread(last.id).await?;
         let has_news = lead.items(None).try_any(async |item| item.state == ItemState::Pending);
-        if last_with_work(&threads, project).is_some() || has_news.await? {
+        if has_work(&threads, last) || has_news.await? {
             let below = unfinished(&threads, last);
-            let names = below.iter().map(|it| it.name.clone().unwrap_or_else(|| it.id.to_string()));
+            let names = below.iter().copied().map(output::name);
             return Ok((lead, (!below.is_empty()).then(|| output::list(names, below.len()))));
         }
         lead.stop().await?;

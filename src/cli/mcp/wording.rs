@@ -108,11 +108,12 @@ fn about_agents(config: Option<&Config>) -> String {
 
 /// What the lead has to do about an answer, if it might not think of that.
 pub fn advice(answer: &Answer, taken_over: Option<&str>) -> Option<String> {
-    let inherited = format!(
-        "An earlier session in this directory has left you the work of {}. If you did not start \
-         that, ask the user what is to become of it.",
-        taken_over.unwrap_or_default()
-    );
+    let inherited = taken_over.map(|names| {
+        format!(
+            "An earlier session in this directory has left you the work of {names}. If you did not \
+             start that, ask the user what is to become of it."
+        )
+    });
     let items = answer.news.iter().flat_map(|news| &news.items);
     let result = answer.result.as_ref().unwrap_or(&Value::Null);
     let awaited = result["waiting_for"].as_array().map_or(&[][..], Vec::as_slice);
@@ -121,7 +122,6 @@ pub fn advice(answer: &Answer, taken_over: Option<&str>) -> Option<String> {
         || awaited.iter().any(|thread| thread.get("needs_your_answer_to").is_some());
     let is_limited = awaited.iter().any(|thread| thread.get("rate_limited_until").is_some());
     let advice = [
-        (taken_over.is_some(), inherited.as_str()),
         (is_asked, "A member waits for your answer to its question: send it with team_message."),
         (any_is("blocked"), "One that is blocked waits for the user's permission, not for you."),
         (any_is("paused"), "One that is paused goes on when the user runs `teamwake resume`."),
@@ -133,7 +133,7 @@ pub fn advice(answer: &Answer, taken_over: Option<&str>) -> Option<String> {
         (result["timed_out"] == true, "Work is still going on: call thread_wait again."),
         (answer.news.as_ref().is_some_and(|news| news.more), "Your next call has more news."),
     ];
-    let advice: Vec<_> =
-        advice.iter().filter(|(applies, _)| *applies).map(|(_, text)| *text).collect();
+    let advice = advice.iter().filter(|(applies, _)| *applies).map(|(_, text)| *text);
+    let advice: Vec<_> = inherited.as_deref().into_iter().chain(advice).collect();
     (!advice.is_empty()).then(|| advice.join(" "))
 }

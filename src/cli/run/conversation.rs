@@ -207,8 +207,10 @@ impl Conversation {
             self.show_reply(turn.thread(), &end.text);
             self.has_asked |= ends_on_question(&end.text);
         }
-        if let EventKind::ItemAdmitted { item, kind: ItemKind::Prompt, .. } = event.kind {
-            self.has_asked &= item.thread() != self.lead.id();
+        if let EventKind::ItemAdmitted { item, kind: ItemKind::Prompt, .. } = event.kind
+            && item.thread() == self.lead.id()
+        {
+            self.has_asked = false;
         }
         if let Some(prompt) = self.job.follow(&event.kind) {
             self.on_outcome(self.runtime.request(prompt).await?.outcome().await?);

@@ -165,7 +165,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         // Even after a success, so that nothing runs until the user asks again.
         tokio::select! {
             biased;
-            rested = leads::put_to_rest(runtime, &lead) => rested?,
+            suspended = leads::suspend_and_wait(runtime, &lead) => suspended?,
             () = signals.next() => {}
         }
         let ending = ending?;

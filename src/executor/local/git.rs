@@ -52,8 +52,8 @@ impl LocalGit {
     ) -> Result<T> {
         let locks =
             (self.lock(&site.worktree.path).await?, self.lock(&site.worktree.git_dir).await?);
-        // The locks go with the work, which runs on even if this future is dropped.
         let patience = self.patience;
+        // The locks go with the work, which runs on even if this future is dropped.
         self.run(move || {
             let _locks = locks;
             let _of_processes = RepositoryLock::take(&site.worktree.git_dir, patience)?;
