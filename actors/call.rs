@@ -43,17 +43,25 @@ impl Calls {
 }
 
 /// What a call with a reply of type `T` keeps until it is answered.
-pub(crate) enum CallGuard<T> {
-    Nothing,
+pub(crate) struct CallGuard<T> {
     /// If a call with this key has been made before, this one returns what that returned.
-    Key(KeyFor<T>),
+    key: Option<KeyFor<T>>,
     /// The calling turn cannot end meanwhile.
-    Turn(TaskTrackerToken),
+    turn: Option<TaskTrackerToken>,
 }
 
-impl<T: Remembered> CallGuard<T> {
-    pub fn key(key: Key) -> Self {
-        Self::Key(KeyFor::new(key))
+impl<T> CallGuard<T> {
+    pub const NOTHING: Self = Self { key: None, turn: None };
+
+    pub fn key(key: Option<Key>) -> Self
+    where
+        T: Remembered,
+    {
+        Self { key: key.map(KeyFor::new), turn: None }
+    }
+
+    pub fn holding(self, turn: TaskTrackerToken) -> Self {
+        Self { turn: Some(turn), ..self }
     }
 }
 
@@ -91,7 +99,7 @@ impl Undoable<'_> {
         to: R,
         call: C,
     ) -> Result<C::Reply> {
-        self.system.send(self.id, to, call, CallGuard::Nothing).await
+        self.system.send(self.id, to, call, CallGuard::NOTHING).await
     }
 
     pub fn hand_over(mut self) {
@@ -114,7 +122,7 @@ impl System {
         to: R,
         call: C,
     ) -> impl Future<Output = Result<C::Reply>> {
-        self.call_with(to, call, CallGuard::Nothing)
+        self.call_with(to, call, CallGuard::NOTHING)
     }
 
     pub fn call_with<R: Recipient, C: Call<Any = R::Call>>(
@@ -163,11 +171,7 @@ impl System {
         if self.settings.read_only {
             return Err(Error::ReadOnly);
         }
-        let (key, turn) = match guard {
-            CallGuard::Nothing => (None, None),
-            CallGuard::Key(key) => (Some(key), None),
-            CallGuard::Turn(turn) => (None, Some(turn)),
-        };
+        let CallGuard { key, turn } = guard;
         let mut lock = None;
         if let Some(key) = &key {
             lock = Some(Arc::new(self.calls.keys.lock(key.key().clone()).await));

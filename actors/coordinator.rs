@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
 
-use super::{System, recap};
+use super::{System, journal::StoredJournal, recap};
 use crate::{
-    domain::{Changes, Error, Result, ThreadId, TurnId},
+    domain::{AgentSpec, Changes, Error, Result, ThreadId, TurnId},
     executor::{Coordinator, Site, TurnScope, TurnTexts},
     machine::{
         message::{
@@ -15,7 +15,7 @@ use crate::{
         },
         record::{Leading, Profile, TeamRef},
     },
-    provider::{Briefing, TeamSnapshot, ToolHost},
+    provider::{Briefing, Journal, TeamSnapshot, ThreadContext, ToolHost},
 };
 
 impl Coordinator for System {
@@ -30,7 +30,7 @@ impl Coordinator for System {
     fn read_turn<'a>(&'a self, turn: &'a Dispatch) -> BoxFuture<'a, Result<TurnTexts>> {
         async move {
             let briefing = match &turn.briefing {
-                Some(briefing) => Some(self.brief(briefing, turn.needs_plan).await?),
+                Some(briefing) => Some(self.brief(briefing, turn).await?),
                 None => None,
             };
             Ok(TurnTexts { mail: self.store.all_mail(&turn.items).await?, briefing })
@@ -38,8 +38,21 @@ impl Coordinator for System {
         .boxed()
     }
 
-    fn tools(self: Arc<Self>, turn: TurnId, scope: TurnScope) -> Arc<dyn ToolHost> {
-        (self.settings.bind_tools)(self, turn, scope)
+    fn describe<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<ThreadContext>> {
+        self.thread_context(profile).boxed()
+    }
+
+    fn tools(
+        self: Arc<Self>,
+        turn: TurnId,
+        agent: Arc<AgentSpec>,
+        scope: TurnScope,
+    ) -> Arc<dyn ToolHost> {
+        (self.settings.bind_tools)(self, turn, agent, scope)
+    }
+
+    fn journal(self: Arc<Self>, thread: ThreadId, turn: Option<(TurnId, TurnScope)>) -> Journal {
+        Journal(Arc::new(StoredJournal { system: self, thread, turn }))
     }
 
     fn sites<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<Vec<Site>>> {
@@ -52,7 +65,27 @@ impl Coordinator for System {
 }
 
 impl System {
-    async fn brief(&self, briefing: &BriefingSpec, needs_plan: bool) -> Result<Briefing> {
+    async fn thread_context(&self, profile: &Profile) -> Result<ThreadContext> {
+        let root_metadata = match profile.parent {
+            Some(_) => self.store.thread(profile.root).await?.0.metadata,
+            None => profile.metadata.clone(),
+        };
+        Ok(ThreadContext {
+            id: profile.id,
+            name: profile.name.clone(),
+            agent: profile.agent.clone(),
+            team: profile.team.as_ref().map(|team| team.name.clone()),
+            root: profile.root,
+            tenant: profile.tenant.clone(),
+            cwd: profile.cwd.clone(),
+            branch: profile.worktree.as_ref().map(|worktree| worktree.branch.clone()),
+            metadata: profile.metadata.clone(),
+            root_metadata,
+        })
+    }
+
+    async fn brief(&self, briefing: &BriefingSpec, turn: &Dispatch) -> Result<Briefing> {
+        let agents = self.agents().registry().spawnable_by(&turn.agent.role);
         let BriefingSpec { profile, teams, history_lost } = briefing;
         let (leads, archived) = match &teams.led {
             Some((team, Leading::Active)) => (Some(team), None),
@@ -66,9 +99,11 @@ impl System {
             member_of: self.snapshot(teams.member_of.as_ref()).await?,
             leads: self.snapshot(leads).await?,
             archived,
-            needs_plan,
+            needs_plan: turn.needs_plan,
             branch: profile.worktree.as_ref().map(|worktree| worktree.branch.clone()),
-            agents: self.settings.policy.agents(),
+            role: turn.agent.role.clone(),
+            agents,
+            agent: profile.agent.clone(),
             recap: if *history_lost {
                 Some(recap::read(&self.store, profile).await?)
             } else {

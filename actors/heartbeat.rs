@@ -31,7 +31,7 @@ fn run(system: &Weak<System>) {
         let millis = system.clock.offset() - known_offset;
         if millis != 0 {
             tracing::info!(millis, "the system's clock has jumped");
-            system.change_agents(|cx| cx.on_clock_jump(millis));
+            system.change_shared_now(|cx| cx.on_clock_jump(millis));
             known_offset += millis;
         }
         // Before the sleep, so that this thread does not keep a dropped runtime alive.

@@ -17,6 +17,7 @@ mod call;
 mod coordinator;
 mod driver;
 mod heartbeat;
+mod journal;
 mod member;
 mod recap;
 mod retention;

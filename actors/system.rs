@@ -1,7 +1,7 @@
 //! What the actors of one runtime share. Nothing is process-wide.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     fmt,
     sync::{
         Arc,
@@ -10,15 +10,19 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{call::Calls, driver::Mailboxes, heartbeat, retention, supervisor};
 use crate::{
-    domain::{Address, AgentInfo, EventKind, ItemId, Outcome, Reading, Result, ThreadId, TurnId},
+    domain::{
+        Address, AgentInfo, AgentSpec, EventKind, ItemId, Outcome, Reading, Result, ThreadId,
+        TurnId,
+    },
     executor::{Executor, LocalExecutor, TurnScope},
     machine::{
-        Agents, Cx, Policy, Step,
+        Agents, Cx, Policy, Registry, Step,
         message::{Letter, ThreadInput},
+        record::Write,
     },
     provider::{AnyProvider, ToolHost},
     store::{Commit, Location, Purpose, Store},
@@ -41,7 +45,7 @@ pub(crate) struct Settings {
     /// New ids are above this one.
     pub ids_after: u64,
     /// Binds the tools to a turn. They live a layer above this one.
-    pub bind_tools: fn(Arc<System>, TurnId, TurnScope) -> Arc<dyn ToolHost>,
+    pub bind_tools: fn(Arc<System>, TurnId, Arc<AgentSpec>, TurnScope) -> Arc<dyn ToolHost>,
 }
 
 pub(crate) struct System {
@@ -57,6 +61,8 @@ pub(crate) struct System {
     requests: Watchers<ItemId>,
     /// Each inbox that had pending items when its actor last looked.
     depths: Mutex<HashMap<ThreadId, usize>>,
+    /// See [`refresh_shared_writes`](Self::refresh_shared_writes).
+    shared_writes: Mutex<()>,
 }
 
 /// What every decision is told about this run. [`Cx`] explains the fields.
@@ -68,10 +74,11 @@ struct Run {
 }
 
 impl System {
-    /// Opens the store, and starts only the actors that have something left to do.
-    pub async fn start(
+    /// Opens the store. No actor runs until [`start`](Self::start).
+    pub async fn open(
         location: Location,
         settings: Settings,
+        registry: Registry,
         providers: BTreeMap<String, Arc<dyn AnyProvider>>,
     ) -> Result<Arc<Self>> {
         let purpose = if settings.read_only { Purpose::Inspect } else { Purpose::Run };
@@ -80,9 +87,8 @@ impl System {
             store.migrate().await?;
         }
         store.ids.skip_to(settings.ids_after);
-        let backlog = store.backlog().await?;
         let run = Run {
-            agents: store.agents().await?,
+            agents: Agents::load(registry, store.agents().await?),
             boot: fastrand::u64(..),
             is_held: AtomicBool::new(settings.hold_turns),
             winding_down: AtomicBool::new(false),
@@ -98,7 +104,7 @@ impl System {
             tasks.clone(),
             store.halt.token.clone(),
         ));
-        let system = Arc::new(Self {
+        Ok(Arc::new(Self {
             settings,
             store,
             executor,
@@ -109,17 +115,18 @@ impl System {
             run,
             requests: Watchers::default(),
             depths: Mutex::default(),
-        });
-        if !system.settings.read_only {
-            // If the caller stops waiting, nothing must go on running or keep the store.
-            let halt_on_drop = system.store.halt.token.clone().drop_guard();
-            heartbeat::start(&system)?;
-            system.executor.reclaim().await;
-            supervisor::start(&system, backlog).await?;
-            retention::start(&system);
-            halt_on_drop.disarm();
-        }
-        Ok(system)
+            shared_writes: Mutex::default(),
+        }))
+    }
+
+    /// Starts only the actors that have something left to do.
+    pub async fn start(self: &Arc<Self>) -> Result<()> {
+        let backlog = self.store.backlog().await?;
+        heartbeat::start(self)?;
+        self.executor.reclaim().await;
+        supervisor::start(self, backlog).await?;
+        retention::start(self);
+        Ok(())
     }
 
     /// Makes one decision, which `decide` records in the context.
@@ -149,7 +156,8 @@ impl System {
         handled: Option<Address>,
         mut then: Vec<Callback>,
     ) {
-        let Step { writes, events, letters, replies, effects: _ } = step;
+        let Step { mut writes, events, letters, replies, effects: _ } = step;
+        let _in_order = self.refresh_shared_writes(&mut writes);
         for event in &events {
             if let EventKind::RequestsEnded { outcome } = event {
                 let system = self.clone();
@@ -173,6 +181,19 @@ impl System {
             }));
         }
         self.mailboxes.commit(handled, letters, commit, &self.store);
+    }
+
+    /// Two steps can change a record that no actor owns, and be committed in the other order. So each
+    /// writes the record as it is by then, and keeps the guard until its commit is queued.
+    fn refresh_shared_writes(&self, writes: &mut [Write]) -> Option<MutexGuard<'_, ()>> {
+        let mut guard = None;
+        for write in writes {
+            if let Write::Agent(record) = write {
+                guard.get_or_insert_with(|| self.shared_writes.lock());
+                *record = self.agents().record(&record.name).expect("no record is ever removed");
+            }
+        }
+        guard
     }
 
     /// Posts a letter that nobody waits for an answer to.
@@ -229,20 +250,23 @@ impl System {
         self.run.agents.info(name, self.clock.now())
     }
 
-    /// The registered agents, and any others that the store has a record of.
-    pub fn agent_names(&self) -> BTreeSet<String> {
-        self.settings.policy.agents().into_iter().chain(self.run.agents.names()).collect()
+    pub fn agents(&self) -> &Agents {
+        &self.run.agents
     }
 
-    /// Lifts an agent's backoff. It needs no actor, so it works on a store that is only inspected.
-    pub async fn resume_agent(&self, name: &str) -> Result<()> {
-        self.change_agents(|cx| cx.resume_agent(name));
+    /// Changes records that no actor owns. So it works on a store that is only inspected.
+    pub async fn change_shared(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Cx<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut result = Ok(());
+        self.change_shared_now(|cx| result = change(cx));
+        result?;
         self.store.sync().await
     }
 
-    pub(super) fn change_agents(&self, change: impl FnOnce(&mut Cx<'_>)) {
-        let Step { writes, events, .. } = self.decide(&mut fastrand::Rng::new(), change);
-        self.store.commit(Commit { writes, events, at: self.clock.now(), then: None });
+    pub(super) fn change_shared_now(self: &Arc<Self>, change: impl FnOnce(&mut Cx<'_>)) {
+        self.commit(self.decide(&mut fastrand::Rng::new(), change), None, Vec::new());
         self.recheck_launches();
     }
 

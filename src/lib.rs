@@ -76,7 +76,7 @@ pub use domain::{
     Covered, Delivery, Diff, Discarded, DropReason, Entry, EntryKind, Envelope, Error, Event,
     EventKind, Initiator, Item, ItemId, ItemInfo, ItemKind, ItemState, Kept, Left, LeftKind, Limit,
     Mail, Member, NewTask, Outcome, OutcomeStatus, ParkReason, Permissions, Priority, Progress,
-    Provenance, Recovery, Result, Route, Scope, Sender, Skipped, Spent, Status, Task, TaskId,
+    Provenance, Recovery, Result, Role, Route, Scope, Sender, Skipped, Spent, Status, Task, TaskId,
     TaskStatus, TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo, Timestamp, ToolStatus, ToolUse,
     TurnEnd, TurnId, TurnInfo, TurnStatus, Usage, Verdict, Worktree, WorktreeStart,
 };
@@ -84,7 +84,7 @@ pub use domain::{
 pub use prometheus_client;
 pub use runtime::{
     Answer, Builder, External, News, Purged, Raised, Receipt, Request, RequestInfo, Runtime, Team,
-    Thread, calls,
+    Thread, WeakRuntime, calls,
 };
 
 /// The tools that agents call, as typed values with JSON Schemas.

@@ -78,6 +78,13 @@ pub enum Error {
     /// The call is for the task's claimant or the lead.
     #[error("only its claimant or the lead may end {0}; claim it first with team_claim")]
     NotClaimant(TaskId),
+    /// The caller's role denies it this tool.
+    #[error("your role does not have the tool {0}; do without it")]
+    ToolDenied(String),
+    /// The caller's role does not let it spawn this agent.
+    #[error("you may not spawn the agent {agent:?}; pass `agent`, one of: {}", list(allowed))]
+    #[non_exhaustive]
+    SpawnDenied { agent: String, allowed: Vec<String> },
     /// The call comes from outside the caller's running turn.
     #[error(
         "your turn is over, and tools work only while it runs; if you have more to report, say it \
@@ -221,6 +228,8 @@ impl Error {
             Self::NotParent(_) => "not_parent",
             Self::NotRecipient(_) => "not_recipient",
             Self::NotClaimant(_) => "not_claimant",
+            Self::ToolDenied(_) => "tool_denied",
+            Self::SpawnDenied { .. } => "spawn_denied",
             Self::TurnOver => "turn_over",
             Self::NameTaken(_) => "name_taken",
             Self::AlreadyLeads(_) => "already_leads",

@@ -96,6 +96,9 @@ pub enum EventKind {
     /// The host lifted an agent's backoff.
     #[non_exhaustive]
     AgentResumed { agent: String },
+    /// The host changed an agent's role.
+    #[non_exhaustive]
+    RoleChanged { agent: String },
     /// The thread or team with this id was deleted.
     #[non_exhaustive]
     Purged {

@@ -29,6 +29,8 @@ words! {
         /// not counted among those, can take it higher. The default is 32, or `ConcurrentTurns` if
         /// that is more.
         OpenSessions = "open_sessions",
+        /// Bytes in one thread's [journal](crate::provider::Journal). The default is 64 MiB.
+        JournalBytes = "journal_bytes",
     }
 }
 
@@ -42,6 +44,7 @@ impl Limit {
             Self::TreeDepth => "do this work yourself instead of delegating it",
             Self::TreeThreads => "stop threads that are finished first",
             Self::ConcurrentTurns | Self::OpenSessions => "try again later",
+            Self::JournalBytes => "replace the journal with a shorter one",
             Self::BackAndForth => {
                 "you two are only answering each other; do not reply, get on with the work or \
                  end your turn"
@@ -74,6 +77,7 @@ impl Limits {
             Limit::TreeThreads => 256,
             Limit::ConcurrentTurns => 32,
             Limit::BackAndForth => 20,
+            Limit::JournalBytes => 64 << 20,
             Limit::OpenSessions => self.get(Limit::ConcurrentTurns).max(32),
         })
     }

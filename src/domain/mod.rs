@@ -39,6 +39,8 @@ mod left;
 mod limits;
 mod name;
 mod readable;
+mod role;
+mod schema;
 mod surrogates;
 mod team;
 mod thread;
@@ -50,6 +52,7 @@ mod worktree;
 
 pub use address::Address;
 pub use agent::AgentInfo;
+pub(crate) use agent::AgentSpec;
 pub use approval::{Action, ActionKind, Approval, Permissions, Verdict};
 pub use budget::{Budget, BudgetBound, Spent};
 pub(crate) use clip::{Clipper, before_cut, clip, clip_title, cut_mark, suffix};
@@ -67,6 +70,8 @@ pub use limits::Limit;
 pub(crate) use limits::Limits;
 pub(crate) use name::{LEAD, check_name};
 pub(crate) use readable::readable;
+pub use role::Role;
+pub(crate) use schema::{check_schema, read_reply, schema_of};
 #[cfg(feature = "acp")]
 pub(crate) use surrogates::escaped_unit;
 pub(crate) use surrogates::mend_surrogates;

@@ -28,17 +28,20 @@ pub(crate) use workspaces::{Located, Workspaces, ensure_worktree};
 pub(crate) use crate::workspace::{Site, Sweep, Swept};
 
 use crate::{
-    domain::{ItemId, Mail, Result, ThreadId, TurnId},
+    domain::{AgentSpec, ItemId, Mail, Result, ThreadId, TurnId},
     machine::{
         message::attempt::{Dispatch, Inspection, Report, SessionSpec},
         record::Profile,
     },
-    provider::{Briefing, ToolHost},
+    provider::{AnyProvider, Briefing, Journal, ThreadContext, ToolHost},
 };
 
 pub(crate) trait Executor: Send + Sync {
     /// Ends what an earlier run on this store may have left running. It comes before any runner.
     fn reclaim(&self) -> BoxFuture<'_, ()>;
+
+    /// Adds a provider, or replaces one for the sessions that open from now on.
+    fn set_provider(&self, name: String, provider: Arc<dyn AnyProvider>);
 
     /// Each actor of a thread gets a new runner, so that no session passes from one to the next.
     fn runner(
@@ -88,7 +91,17 @@ pub(crate) trait Coordinator: Send + Sync {
 
     fn read_turn<'a>(&'a self, turn: &'a Dispatch) -> BoxFuture<'a, Result<TurnTexts>>;
 
-    fn tools(self: Arc<Self>, turn: TurnId, scope: TurnScope) -> Arc<dyn ToolHost>;
+    fn describe<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<ThreadContext>>;
+
+    fn tools(
+        self: Arc<Self>,
+        turn: TurnId,
+        agent: Arc<AgentSpec>,
+        scope: TurnScope,
+    ) -> Arc<dyn ToolHost>;
+
+    /// Without a turn it can only be read.
+    fn journal(self: Arc<Self>, thread: ThreadId, turn: Option<(TurnId, TurnScope)>) -> Journal;
 
     /// The worktree that a thread works in, its own or an ancestor's, if any. Then the one that that
     /// worktree's lead works in, and so on.

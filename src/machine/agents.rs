@@ -1,40 +1,76 @@
-//! What the threads of one agent share: its backoff after a rate limit, and its pool of models.
+//! What the threads of one agent share: its role, its backoff after a rate limit, and its pool of
+//! models.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use super::{
-    Cx, backoff,
+    Cx, Registry, backoff,
     record::{AgentRecord, Write},
 };
-use crate::domain::{AgentInfo, EventKind, Timestamp};
+use crate::domain::{AgentInfo, AgentSpec, EventKind, Result, Role, Timestamp};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 
 /// No actor owns these records: every thread must be able to read them as it decides.
 #[derive(Debug, Default)]
-pub(crate) struct Agents(Mutex<BTreeMap<String, AgentRecord>>);
+pub(crate) struct Agents {
+    records: Mutex<BTreeMap<String, AgentRecord>>,
+    registry: RwLock<Registry>,
+}
 
 impl Agents {
-    pub fn load(records: Vec<AgentRecord>) -> Self {
-        Self(Mutex::new(records.into_iter().map(|record| (record.name.clone(), record)).collect()))
+    pub fn load(mut registry: Registry, records: Vec<AgentRecord>) -> Self {
+        for record in &records {
+            if let Some(role) = &record.role {
+                registry.change(record.name.clone(), (**role).clone());
+            }
+        }
+        let records = records.into_iter().map(|record| (record.name.clone(), record));
+        Self { records: Mutex::new(records.collect()), registry: RwLock::new(registry) }
+    }
+
+    pub fn registry(&self) -> RwLockReadGuard<'_, Registry> {
+        self.registry.read()
+    }
+
+    /// Notes a provider or a check function that the host has added.
+    pub fn register(&self, add: impl FnOnce(&mut Registry)) {
+        add(&mut self.registry.write());
+    }
+
+    /// An agent that is not registered has the defaults, so that its threads can still be dealt with.
+    pub fn spec(&self, agent: &str) -> Arc<AgentSpec> {
+        self.registry().get(agent).unwrap_or_default()
+    }
+
+    pub fn record(&self, agent: &str) -> Option<AgentRecord> {
+        self.records.lock().get(agent).cloned()
     }
 
     /// The time before which no turn of the agent starts.
     pub fn backoff_until(&self, agent: &str) -> Option<Timestamp> {
-        self.0.lock().get(agent)?.backoff_until
+        self.records.lock().get(agent)?.backoff_until
     }
 
     pub fn info(&self, name: &str, now: Timestamp) -> AgentInfo {
         let rate_limited_until = self.backoff_until(name).filter(|until| *until > now);
-        AgentInfo { name: name.to_owned(), rate_limited_until }
+        AgentInfo { name: name.to_owned(), rate_limited_until, role: self.spec(name).role.clone() }
     }
 
-    /// The agents that have a record, whether or not they are still registered.
-    pub fn names(&self) -> Vec<String> {
-        self.0.lock().keys().cloned().collect()
+    /// The registered agents, and any others that have had a backoff or a pool.
+    pub fn names(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::from_iter(self.registry().names());
+        let records = self.records.lock();
+        let without_role = records.values().filter(|record| record.role.is_none());
+        names.extend(without_role.map(|record| record.name.clone()));
+        names
     }
 }
 
@@ -44,13 +80,39 @@ impl Cx<'_> {
         agent: &str,
         change: impl FnOnce(&mut AgentRecord, &mut Self) -> T,
     ) -> T {
-        let mut records = self.agents.0.lock();
+        let mut records = self.agents.records.lock();
         let record = records
             .entry(agent.into())
             .or_insert_with(|| AgentRecord { name: agent.into(), ..AgentRecord::default() });
         let result = change(record, self);
         self.write(Write::Agent(record.clone()));
         result
+    }
+
+    /// Replaces the host's last change to a role.
+    pub fn set_role(&mut self, agent: &str, role: Role) -> Result<()> {
+        // Locked until the record is changed too, so that two changes cannot cross.
+        let mut registry = self.agents.registry.write();
+        let mut changed = registry.clone();
+        changed.change(agent.to_owned(), role.clone());
+        // An empty role only takes a change back, which may remove an agent that the change added.
+        if role != Role::new() || registry.get(agent).is_err() {
+            changed.validate_role(agent, &role)?;
+        }
+        *registry = changed;
+        self.change_agent(agent, |record, _| record.role = Some(Box::new(role)));
+        self.emit(EventKind::RoleChanged { agent: agent.into() });
+        Ok(())
+    }
+
+    /// Differs after a restart and after any change to the agents, when a briefing is out of date.
+    pub fn briefing_edition(&self) -> u64 {
+        self.boot.wrapping_add(self.agents.registry().edition())
+    }
+
+    /// The model of a thread that has none of its own.
+    pub fn model_of(&self, agent: &str) -> Option<String> {
+        self.agents.spec(agent).models().first().or(self.policy.default_model.as_ref()).cloned()
     }
 
     /// Turns that hit the limit together start one backoff, not one each.
@@ -106,7 +168,8 @@ impl Cx<'_> {
 
     /// The model for a new thread, if the agent has a pool to rotate through.
     pub fn next_in_pool(&mut self, agent: &str) -> Option<String> {
-        let pool = self.policy.models.get(agent).filter(|pool| pool.len() > 1)?;
+        let spec = self.agents.spec(agent);
+        let pool = Some(spec.models()).filter(|pool| pool.len() > 1)?;
         self.change_agent(agent, |record, _| {
             let index = record.rotation % pool.len();
             record.rotation = index + 1;

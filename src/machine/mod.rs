@@ -23,6 +23,7 @@ mod backoff;
 pub(crate) mod message;
 mod policy;
 pub(crate) mod record;
+mod registry;
 mod roles;
 mod step;
 pub(crate) mod team;
@@ -34,6 +35,7 @@ mod tracked;
 pub(crate) use agents::Agents;
 pub(crate) use backoff::backoff;
 pub(crate) use policy::Policy;
+pub(crate) use registry::Registry;
 pub(crate) use step::{Cx, Ids, Step};
 
 /// Why an actor ran out of restarts.

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{
-    Agents, Cx, Ids, Policy, Step,
+    Agents, Cx, Ids, Policy, Registry, Step,
     message::{
         CallId, Caller, Draft, Letter, Port, TeamInput, TeamSignal, ThreadInput, ThreadSignal,
     },
-    record::{Profile, TeamRef},
+    record::{AgentRecord, Profile, TeamRef},
 };
-use crate::domain::{ItemKind, Permissions, Result, Sender, TeamId, ThreadId, Timestamp};
+use crate::domain::{ItemKind, Result, Sender, TeamId, ThreadId, Timestamp};
 
 pub(crate) const LEAD: ThreadId = ThreadId(1);
 pub(crate) const TEAM: TeamId = TeamId(2);
@@ -28,12 +28,11 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub fn new() -> Self {
-        let permissions = [("agent".into(), Permissions::Ask)].into();
         Self {
-            policy: Policy { permissions, ..Policy::default() },
+            policy: Policy::default(),
             now: Timestamp(1000),
             ids: Ids::after(100),
-            agents: Agents::default(),
+            agents: agents(Vec::new()),
             rng: fastrand::Rng::with_seed(1),
         }
     }
@@ -80,6 +79,13 @@ impl Step {
         });
         signals.collect()
     }
+}
+
+/// The one agent, `agent`.
+pub(crate) fn agents(records: Vec<AgentRecord>) -> Agents {
+    let mut registry = Registry::default();
+    registry.add_provider("agent".into());
+    Agents::load(registry, records)
 }
 
 /// The profile of [`LEAD`], which is a root.

@@ -16,7 +16,9 @@
 pub mod acp;
 mod briefing;
 mod closure;
+mod context;
 mod erased;
+mod journal;
 mod progress;
 mod recap;
 pub(crate) mod render;
@@ -25,14 +27,11 @@ mod steer;
 mod tools;
 mod turn;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
-
 pub(crate) use briefing::{Briefing, TeamSnapshot};
+pub use context::{SessionContext, ThreadContext};
 pub(crate) use erased::{AnyProvider, AnySession};
+pub use journal::Journal;
+pub(crate) use journal::JournalHost;
 pub(crate) use progress::ProgressBuffer;
 pub use progress::RunningTool;
 pub(crate) use recap::{ChildSummary, Recap};
@@ -45,7 +44,6 @@ pub use tools::Tools;
 pub use turn::Turn;
 pub(crate) use turn::TurnParts;
 
-use crate::domain::ThreadId;
 pub use crate::domain::{ProviderError, ProviderErrorKind};
 
 /// Opens sessions with one kind of agent.
@@ -108,7 +106,8 @@ pub trait Session: Send + 'static {
     fn run(&mut self, turn: Turn) -> impl Future<Output = Result<String, ProviderError>> + Send;
 
     /// What a later [`Provider::open`] needs to restore this session. It is stored when the
-    /// session has opened and with the end of each turn, so keep it small.
+    /// session has opened and with the end of each turn, so keep it small. A conversation belongs
+    /// in the [`Journal`].
     fn state(&self) -> Option<String> {
         None
     }
@@ -130,76 +129,5 @@ pub trait Session: Send + 'static {
         Self: Sized,
     {
         async {}
-    }
-}
-
-/// The thread that a session is for.
-#[derive(Debug, Clone)]
-pub struct SessionContext {
-    pub(crate) store: Arc<str>,
-    pub(crate) thread: ThreadId,
-    pub(crate) name: Option<String>,
-    pub(crate) team: Option<String>,
-    pub(crate) branch: Option<String>,
-    pub(crate) cwd: Option<PathBuf>,
-    /// The user's directory that `cwd` stands for, if that is in a worktree.
-    #[cfg_attr(not(feature = "acp"), expect(dead_code, reason = "only ACP agents trust folders"))]
-    pub(crate) project: Option<PathBuf>,
-    /// Whether a request for permission could be refused.
-    #[cfg_attr(
-        not(feature = "acp"),
-        expect(dead_code, reason = "only ACP agents are set up to ask")
-    )]
-    pub(crate) is_restricted: bool,
-    pub(crate) metadata: BTreeMap<String, String>,
-    pub(crate) state: Option<String>,
-    pub(crate) reporter: Reporter,
-}
-
-impl SessionContext {
-    /// Identifies the runtime's store on this machine. It is the same after a restart, and no two
-    /// running runtimes share it.
-    pub fn store(&self) -> &str {
-        &self.store
-    }
-
-    /// The thread.
-    pub fn thread(&self) -> ThreadId {
-        self.thread
-    }
-
-    /// Its name.
-    pub fn name(&self) -> Option<&str> {
-        self.name.as_deref()
-    }
-
-    /// The name of the team that it is a member of.
-    pub fn team(&self) -> Option<&str> {
-        self.team.as_deref()
-    }
-
-    /// The branch of its worktree, if it has one.
-    pub fn branch(&self) -> Option<&str> {
-        self.branch.as_deref()
-    }
-
-    /// The directory that its agent works in.
-    pub fn cwd(&self) -> Option<&Path> {
-        self.cwd.as_deref()
-    }
-
-    /// The host's own labels on it.
-    pub fn metadata(&self) -> &BTreeMap<String, String> {
-        &self.metadata
-    }
-
-    /// The last [`Session::state`] that was stored for it.
-    pub fn state(&self) -> Option<&str> {
-        self.state.as_deref()
-    }
-
-    /// Where the session says what belongs to no one turn. Keep a clone.
-    pub fn reporter(&self) -> &Reporter {
-        &self.reporter
     }
 }

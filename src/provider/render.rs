@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Briefing, TurnParts};
+use super::TurnParts;
 use crate::domain::{Covered, Item, ItemId, ItemKind, Left, LeftKind, Mail, Provenance, prefix};
 
 const TAG: &str = "teamwake-item";
@@ -18,9 +18,10 @@ const QUESTION: &str = "[teamwake] A teammate waits for your answer to the item 
     Your reply in this turn is sent as that answer, unless you first send it one with `team_message`. \
     If you have to find out first, say so, and send the rest with `team_message` later.";
 
-pub(super) fn turn(parts: &TurnParts) -> String {
-    let TurnParts { envelope, mail, briefing, team_rests, .. } = parts;
-    let mut blocks: Vec<String> = briefing.iter().map(Briefing::render).collect();
+/// All that a turn says but its briefing.
+pub(super) fn news(parts: &TurnParts, mail: &[&Mail]) -> String {
+    let TurnParts { envelope, team_rests, .. } = parts;
+    let mut blocks = Vec::new();
     if mail.iter().any(|mail| mail.item.redelivered) {
         blocks.push(
             "[teamwake] An earlier turn was cut short, so some of what follows reaches you for the \
@@ -45,7 +46,7 @@ pub(super) fn turn(parts: &TurnParts) -> String {
 }
 
 /// A block of text for each item, after a note on how to answer if one of them asks.
-pub(super) fn items(mail: &[Mail]) -> Vec<String> {
+pub(super) fn items(mail: &[&Mail]) -> Vec<String> {
     let mut blocks = Vec::new();
     if mail.iter().any(|mail| mail.item.asks) {
         blocks.push(QUESTION.to_owned());

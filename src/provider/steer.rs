@@ -27,7 +27,7 @@ impl Steer {
 
     /// The same, for a model.
     pub fn text(&self) -> String {
-        render::items(&self.mail).join("\n\n")
+        render::items(&Vec::from_iter(&self.mail)).join("\n\n")
     }
 
     /// Makes the items part of this turn. Its reply then answers any request among them.

@@ -7,15 +7,16 @@ use serde_json::Value;
 
 use super::{ProgressBuffer, RunningTool};
 use crate::domain::{
-    Action, Error, Result, ToolStatus, ToolUse, readable,
-    tools::{AnyOutput, Sent, TeamMessage, Tool, list::ToolCall},
+    Action, Error, Result, Role, Text, ToolStatus, ToolUse, readable,
+    tools::{AnyOutput, Definition, Sent, TeamMessage, Tool, list::ToolCall},
     transcript::Note,
 };
 
 /// Whatever carries out a turn's tool calls.
 pub(crate) trait ToolHost: Send + Sync {
-    fn call(&self, call: ToolCall) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>>;
+    fn call(&self, call: ToolCall, key: Option<Text>) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>>;
     fn ask(&self, action: Action) -> BoxFuture<'_, Result<bool>>;
+    fn role(&self) -> &Role;
     /// Whether the runtime that started the turn has shut down, or has been dropped.
     fn has_halted(&self) -> bool;
 }
@@ -25,9 +26,29 @@ pub(crate) trait ToolHost: Send + Sync {
 pub struct Tools {
     pub(crate) host: Arc<dyn ToolHost>,
     pub(crate) progress: Arc<ProgressBuffer>,
+    key: Option<Text>,
 }
 
 impl Tools {
+    pub(crate) fn new(host: Arc<dyn ToolHost>, progress: Arc<ProgressBuffer>) -> Self {
+        Self { host, progress, key: None }
+    }
+
+    /// The tools that the agent's [role](crate::Role) has, to hand to a model client.
+    pub fn definitions(&self) -> Vec<&'static Definition> {
+        self.host.role().tools()
+    }
+
+    /// The same tools, whose calls carry an idempotency key of at most 256 bytes.
+    ///
+    /// If any turn of this thread has called a tool with that key, even before a crash, another call
+    /// of that tool does nothing and returns the first one's result. A refusal is not remembered,
+    /// and a tool that [only reads](crate::tools::Effect::Reads) reads again.
+    #[must_use]
+    pub fn keyed(&self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into().into()), ..self.clone() }
+    }
+
     /// Calls a tool.
     ///
     /// # Cancel safety
@@ -62,12 +83,12 @@ impl Tools {
             && !self.progress.has_secret(&message.text)
         {
             let mut sending = Sending { tools: self, message: Some(message.clone()) };
-            let output = self.host.call(call).await;
+            let output = self.host.call(call, self.key.clone()).await;
             sending.end(&output);
             return output;
         }
         let running = self.begin(call.name(), &call.to_json());
-        let output = self.host.call(call).await;
+        let output = self.host.call(call, self.key.clone()).await;
         match &output {
             Ok(output) => running.complete(readable(&output.as_ref().to_json())),
             Err(refusal) => running.refuse(refusal.to_string()),

@@ -5,9 +5,12 @@ use std::sync::{Arc, OnceLock};
 use futures::stream::BoxStream;
 
 use super::{
-    Briefing, CancellationToken, ProgressBuffer, RunningTool, Steer, Steering, Tools, render,
+    Briefing, CancellationToken, Journal, ProgressBuffer, RunningTool, Steer, Steering,
+    ThreadContext, Tools, render,
 };
-use crate::domain::{Action, Envelope, Mail, Permissions, Progress, Result, ToolStatus, ToolUse};
+use crate::domain::{
+    Action, Envelope, ItemId, Mail, Permissions, Progress, Result, ToolStatus, ToolUse,
+};
 
 /// One turn: why it runs, what to tell the model, and the tools bound to it. Clones are cheap.
 #[derive(Debug, Clone)]
@@ -24,7 +27,9 @@ struct Shared {
 
 #[derive(Debug)]
 pub(crate) struct TurnParts {
+    pub thread: Arc<ThreadContext>,
     pub envelope: Envelope,
+    pub resumes: bool,
     pub mail: Vec<Mail>,
     pub briefing: Option<Briefing>,
     pub model: Option<String>,
@@ -36,6 +41,7 @@ pub(crate) struct TurnParts {
     pub team_rests: bool,
     pub steering: Arc<Steering>,
     pub tools: Tools,
+    pub journal: Journal,
     pub cancellation: CancellationToken,
 }
 
@@ -51,6 +57,22 @@ impl Turn {
         &self.shared.parts.envelope
     }
 
+    /// Who the thread is.
+    pub fn thread(&self) -> &ThreadContext {
+        &self.shared.parts.thread
+    }
+
+    /// Whether it goes on with the work of a turn that failed or was cut off. After an interrupt,
+    /// which ends the work, it does not.
+    pub fn resumes(&self) -> bool {
+        self.shared.parts.resumes
+    }
+
+    /// Where a provider can store each step of its conversation, to go on from there after a crash.
+    pub fn journal(&self) -> &Journal {
+        &self.shared.parts.journal
+    }
+
     /// The envelope's items with their whole bodies, for an agent that is code. Read them all: the
     /// first may be an old quiet item, and not the one that started the turn.
     pub fn mail(&self) -> &[Mail] {
@@ -59,7 +81,21 @@ impl Turn {
 
     /// The prompt for a model. It says all that the envelope says, and cuts long bodies.
     pub fn text(&self) -> &str {
-        self.shared.text.get_or_init(|| render::turn(&self.shared.parts))
+        self.shared.text.get_or_init(|| match self.briefing() {
+            Some(briefing) => format!("{briefing}\n\n{}", self.news(|_| true)),
+            None => self.news(|_| true),
+        })
+    }
+
+    /// The part of the text that says who the agent is, if it may not know.
+    pub(crate) fn briefing(&self) -> Option<String> {
+        self.shared.parts.briefing.as_ref().map(Briefing::render)
+    }
+
+    /// The rest of the text, without the items that the agent already has.
+    pub(crate) fn news(&self, is_new: impl Fn(ItemId) -> bool) -> String {
+        let mail: Vec<_> = self.mail().iter().filter(|mail| is_new(mail.item.id)).collect();
+        render::news(&self.shared.parts, &mail)
     }
 
     /// The model to use, or none for the provider's default.

@@ -5,11 +5,13 @@ use std::{
     time::Duration,
 };
 
-use super::{Owner, Runtime, tools};
+use super::{Owner, Runtime, WeakRuntime, tools};
 use crate::{
     actors::{Settings, System},
-    domain::{Budget, Error, Limit, Permissions, Recovery, Result, WorktreeStart, check_name},
-    machine::Policy,
+    domain::{
+        Budget, Error, Limit, Permissions, Recovery, Result, Role, WorktreeStart, check_name,
+    },
+    machine::{Policy, Registry},
     provider::{AnyProvider, Provider},
     store::{Location, MemoryStore, Store},
 };
@@ -19,6 +21,7 @@ use crate::{
 pub struct Builder {
     location: Option<Location>,
     policy: Policy,
+    registry: Registry,
     providers: BTreeMap<String, Arc<dyn AnyProvider>>,
     /// The first name under which a second provider was registered.
     registered_twice: Option<String>,
@@ -28,6 +31,7 @@ pub struct Builder {
     retention: Duration,
     hold_turns: bool,
     ids_after: u64,
+    weak: WeakRuntime,
 }
 
 impl Default for Builder {
@@ -36,6 +40,7 @@ impl Default for Builder {
         Self {
             location: None,
             policy: Policy::default(),
+            registry: Registry::default(),
             providers: BTreeMap::new(),
             registered_twice: None,
             idle_timeout,
@@ -44,6 +49,7 @@ impl Default for Builder {
             retention: Duration::from_secs(30 * 24 * 3600),
             hold_turns: false,
             ids_after: 0,
+            weak: WeakRuntime::default(),
         }
     }
 }
@@ -66,10 +72,23 @@ impl Builder {
     /// If a name is registered twice, [`start`](Self::start) fails.
     pub fn agent(mut self, name: impl Into<String>, provider: impl Provider) -> Self {
         let name = name.into();
+        self.registry.add_provider(name.clone());
         if self.providers.insert(name.clone(), Arc::new(provider)).is_some() {
             self.registered_twice.get_or_insert(name);
         }
         self
+    }
+
+    /// Sets an agent's role, or adds an agent that is [based on](Role::based_on) another. What the
+    /// role does not set stays as it is. A stored [change](Runtime::set_role) goes before it.
+    pub fn role(mut self, agent: impl Into<String>, role: Role) -> Self {
+        self.registry.configure(agent.into(), role);
+        self
+    }
+
+    /// A handle of the runtime that this will start, for a provider, a check or a hook to hold.
+    pub fn weak_runtime(&self) -> WeakRuntime {
+        self.weak.clone()
     }
 
     /// How long a thread waits after a waking item for others to join it. A host prompt does not
@@ -120,9 +139,8 @@ impl Builder {
     }
 
     /// Sets an agent's policy. The default is [`Permissions::Ask`].
-    pub fn permissions(mut self, agent: impl Into<String>, permissions: Permissions) -> Self {
-        self.policy.permissions.insert(agent.into(), permissions);
-        self
+    pub fn permissions(self, agent: impl Into<String>, permissions: Permissions) -> Self {
+        self.role(agent, Role::new().permissions(permissions))
     }
 
     /// How long an approval waits for the host before it is denied. The default is 1 hour.
@@ -145,12 +163,11 @@ impl Builder {
 
     /// Sets an agent's model or, with several, the pool that its new threads take turns from.
     pub fn models(
-        mut self,
+        self,
         agent: impl Into<String>,
         models: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        self.policy.models.insert(agent.into(), models.into_iter().map(Into::into).collect());
-        self
+        self.role(agent, Role::new().models(models))
     }
 
     /// Where members' worktrees are made. The default is `worktrees` in the data directory.
@@ -271,14 +288,7 @@ impl Builder {
         }
         policy.budget.validate()?;
         policy.worktree.validate()?;
-        let mut configured = policy.permissions.keys().chain(policy.models.keys());
-        if let Some(name) = configured.find(|name| !providers.contains_key(*name)) {
-            return Err(Error::UnknownAgent {
-                name: name.clone(),
-                known: providers.keys().cloned().collect(),
-            });
-        }
-        Ok(())
+        self.registry.validate()
     }
 
     async fn open(self, read_only: bool) -> Result<Runtime> {
@@ -286,6 +296,7 @@ impl Builder {
         let Self {
             location,
             mut policy,
+            registry,
             providers,
             registered_twice: _,
             idle_timeout,
@@ -294,11 +305,9 @@ impl Builder {
             retention,
             hold_turns,
             ids_after,
+            weak,
         } = self;
         let location = location.ok_or_else(nowhere)?;
-        for name in providers.keys() {
-            policy.permissions.entry(name.clone()).or_insert(Permissions::Ask);
-        }
         if let Location::Disk(dir) = &location {
             policy.worktree_dir.get_or_insert_with(|| dir.join("worktrees"));
         }
@@ -319,8 +328,14 @@ impl Builder {
             ids_after,
             bind_tools: tools::bind,
         };
-        let system = System::start(location, settings, providers).await?;
-        Ok(Runtime { owner: Arc::new(Owner(system)) })
+        let system = System::open(location, settings, registry, providers).await?;
+        // If the caller stops waiting from here on, this is dropped, which halts all that has begun.
+        let runtime = Runtime { owner: Arc::new(Owner(system)) };
+        weak.bind(&runtime);
+        if !read_only {
+            runtime.system().start().await?;
+        }
+        Ok(runtime)
     }
 }
 

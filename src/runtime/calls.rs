@@ -16,8 +16,8 @@ use super::{
 use crate::{
     actors::{CallGuard, System},
     domain::{
-        Address, Budget, Error, ItemId, ItemKind, NewTask, Result, Sender, Task, TaskId, TeamId,
-        Text, ThreadId,
+        Address, Budget, ItemId, ItemKind, NewTask, Result, Sender, Task, TaskId, TeamId, Text,
+        ThreadId,
         tools::{CleanedUp, Spawned},
     },
     machine::{
@@ -30,23 +30,14 @@ use crate::{
     },
 };
 
-const KEY_BYTES: usize = 256;
-
 /// Confines a host's key to one kind of call and one target.
 fn scoped<T: Remembered>(
     key: Option<String>,
     operation: Operation,
     target: Option<Address>,
 ) -> Result<CallGuard<T>> {
-    match key {
-        None => Ok(CallGuard::Nothing),
-        Some(key) if (1..=KEY_BYTES).contains(&key.len()) => {
-            Ok(CallGuard::key(Key::new(operation, target, &key)))
-        }
-        Some(_) => Err(Error::InvalidArgument(format!(
-            "an idempotency key must have 1 to {KEY_BYTES} bytes"
-        ))),
-    }
+    key.as_deref().map(Key::check_own).transpose()?;
+    Ok(CallGuard::key(key.map(|key| Key::new(operation, target, &key))))
 }
 
 /// Declares a call: its fields besides `system` and `key`, and what awaiting it does.

@@ -217,7 +217,7 @@ impl External {
     pub async fn tell_of_approval(&self, id: ApprovalId, text: impl Into<String>) -> Result<()> {
         let notice = Draft { topic: Some(Topic::Approval(id)), ..Draft::notice(text.into()) };
         let key = Key::new(Operation::PROMPT, Some(Address::Thread(self.id)), &id.to_string());
-        self.system.call_with(self.id, Admit(Box::new(notice)), CallGuard::key(key)).await?;
+        self.system.call_with(self.id, Admit(Box::new(notice)), CallGuard::key(Some(key))).await?;
         Ok(())
     }
 
@@ -226,7 +226,7 @@ impl External {
         | ToolCall::ThreadSpawn(ThreadSpawn { agent: agent @ None, .. }) = &mut call
         {
             *agent = Some(self.default_agent.clone().ok_or_else(|| {
-                let known = self.system.settings.policy.agents().join(", ");
+                let known = self.system.agents().registry().names().join(", ");
                 Error::InvalidArgument(format!("no agent is the default; pass `agent`: {known}"))
             })?);
         }
@@ -302,8 +302,8 @@ impl External {
         match work {
             Work::Tool(call) => {
                 let scope = TurnScope::new(Arc::new(NoSlot));
-                let host = tools::bind(self.system.clone(), turn, scope.clone());
-                let tools = Tools { host, progress: Arc::default() };
+                let host = tools::bind(self.system.clone(), turn, Arc::default(), scope.clone());
+                let tools = Tools::new(host, Arc::default());
                 let calling = async { Ok(tools.call_and_record(call?).await?.as_ref().to_json()) };
                 let result = tokio::select! {
                     biased;

@@ -1,5 +1,6 @@
 //! The host's side: the runtime, its handles, and the tools that are bound to each turn.
 
+mod agents;
 mod budget;
 mod builder;
 pub mod calls;
@@ -15,6 +16,7 @@ mod team;
 mod thread;
 mod tools;
 mod transcript;
+mod weak;
 mod worktrees;
 
 use std::{fmt, sync::Arc, time::Duration};
@@ -28,12 +30,13 @@ pub use history::RequestInfo;
 pub use request::{Receipt, Request};
 pub use team::Team;
 pub use thread::Thread;
+pub use weak::WeakRuntime;
 
 use crate::{
     actors::System,
     domain::{
-        AgentInfo, Approval, ApprovalId, Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo,
-        ThreadId, ThreadInfo, TurnId, TurnInfo, excerpt,
+        Approval, ApprovalId, Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo, ThreadId,
+        ThreadInfo, TurnId, TurnInfo,
     },
     machine::message::to_thread::AnswerApproval,
 };
@@ -114,23 +117,6 @@ impl Runtime {
     /// Every team, or those newer than `after`, oldest first, archived ones included.
     pub fn teams(&self, after: Option<TeamId>) -> BoxStream<'static, Result<TeamInfo>> {
         listing::teams(self.system(), after)
-    }
-
-    /// Every agent with its backoff, in the order of their names.
-    pub fn agents(&self) -> Vec<AgentInfo> {
-        self.system().agent_names().iter().map(|name| self.system().agent(name)).collect()
-    }
-
-    /// Lifts an agent's backoff after a rate limit, so that its threads try again now.
-    pub async fn resume_agent(&self, name: &str) -> Result<()> {
-        let known = self.system().agent_names();
-        if !known.contains(name) {
-            return Err(Error::UnknownAgent {
-                name: excerpt(name),
-                known: known.into_iter().collect(),
-            });
-        }
-        self.system().resume_agent(name).await
     }
 
     /// The approvals that wait for an answer.
@@ -215,7 +201,7 @@ impl Runtime {
 impl fmt::Debug for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runtime")
-            .field("agents", &self.system().settings.policy.agents())
+            .field("agents", &self.system().agents().names())
             .finish_non_exhaustive()
     }
 }

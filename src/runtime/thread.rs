@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::stream::BoxStream;
+use serde::de::DeserializeOwned;
 
 use super::{Raised, RequestInfo, budget, calls, family, history, listing, transcript, worktrees};
 use crate::{
@@ -12,6 +13,7 @@ use crate::{
         Spent, Status, ThreadId, ThreadInfo, TurnId, TurnInfo, TurnStatus,
         tools::{Activity, Merged},
     },
+    executor::Coordinator,
     machine::message::{
         Control,
         to_thread::{ApplyControl, Cover, GetChildren, SetBudget, SetMode, SetModel, Steer, Stop},
@@ -88,6 +90,11 @@ impl Thread {
     /// `before`, newest first.
     pub fn requests(&self, before: Option<ItemId>) -> BoxStream<'static, Result<RequestInfo>> {
         history::requests(&self.system, self.id, before)
+    }
+
+    /// What its provider has stored in its [journal](crate::provider::Journal), oldest first.
+    pub async fn journal<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        self.system.clone().journal(self.id, None).read().await
     }
 
     /// Asks for work. The text reaches the agent as typed, and lifts a pause of this thread.

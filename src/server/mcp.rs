@@ -44,10 +44,12 @@ const INSTRUCTIONS: &str = "These tools let you hand work to other agents and ta
 /// By token.
 type Grants = Arc<Mutex<HashMap<String, Grant>>>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Grant {
     /// The tools of the session's running turn.
     tools: Option<Tools>,
+    /// What its role has. None for all.
+    offered: Option<Vec<&'static Definition>>,
     was_used: bool,
 }
 
@@ -104,6 +106,12 @@ impl ToolServer for McpServer {
         self.grants.lock().entry(token.into()).or_default().tools = tools;
     }
 
+    fn offer(&self, token: &str, tools: Vec<&'static Definition>) {
+        if let Some(grant) = self.grants.lock().get_mut(token) {
+            grant.offered = Some(tools);
+        }
+    }
+
     fn revoke(&self, token: &str) {
         self.grants.lock().remove(token);
     }
@@ -122,6 +130,7 @@ impl fmt::Debug for McpServer {
 #[derive(Clone)]
 struct Caller {
     tools: Option<Tools>,
+    offered: Option<Vec<&'static Definition>>,
     /// Those of a tool call, as they were sent.
     arguments: Arc<Mutex<Value>>,
     /// Cancelled when the client hangs up. rmcp runs a handler in a task of its own. Left running,
@@ -129,14 +138,20 @@ struct Caller {
     gone: CancellationToken,
 }
 
+impl Caller {
+    fn of(context: &RequestContext<RoleServer>) -> Option<&Self> {
+        context.extensions.get::<Parts>()?.extensions.get()
+    }
+}
+
 async fn identify(State(grants): State<Grants>, request: Request, next: Next) -> Response {
-    let tools = bearer(request.headers()).and_then(|token| {
+    let grant = bearer(request.headers()).and_then(|token| {
         let mut grants = grants.lock();
         let grant = grants.get_mut(token)?;
         grant.was_used = true;
-        Some(grant.tools.clone())
+        Some(grant.clone())
     });
-    let Some(tools) = tools else {
+    let Some(Grant { tools, offered, .. }) = grant else {
         return (StatusCode::UNAUTHORIZED, "this token is unknown or has been revoked")
             .into_response();
     };
@@ -150,6 +165,7 @@ async fn identify(State(grants): State<Grants>, request: Request, next: Next) ->
     parts.headers.remove(CONTENT_LENGTH);
     parts.extensions.insert(Caller {
         tools,
+        offered,
         arguments: Arc::new(arguments.into()),
         gone: gone.clone(),
     });
@@ -196,9 +212,11 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(definitions().iter().map(describe).collect()))
+        let offered = Caller::of(&context).and_then(|caller| caller.offered.clone());
+        let tools = offered.unwrap_or_else(|| definitions().iter().collect());
+        Ok(ListToolsResult::with_all_items(tools.into_iter().map(describe).collect()))
     }
 
     async fn call_tool(
@@ -206,10 +224,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let caller =
-            context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Caller>());
-        let result = match caller {
-            Some(Caller { tools: Some(tools), arguments, gone }) => {
+        let result = match Caller::of(&context) {
+            Some(Caller { tools: Some(tools), arguments, gone, .. }) => {
                 let arguments = arguments.lock().take();
                 let call = tools.call_json(&request.name, arguments);
                 gone.run_until_cancelled(call).await.unwrap_or(Err(Error::TurnOver))

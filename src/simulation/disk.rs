@@ -93,6 +93,7 @@ impl Disk {
             | Write::TurnStart(_)
             | Write::TurnEnd(..)
             | Write::Transcript(..)
+            | Write::Journal(..)
             | Write::TeamName(..)
             | Write::Led(..)
             | Write::Key(..) => {}

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Action, Budget, ItemKind, Limit, Limits, NewTask, Permissions, Progress, Recovery, Scope,
-        Sender, TaskStatus, Text, Usage, tools::WaitMode,
+        Action, Budget, ItemKind, Limit, Limits, NewTask, Progress, Recovery, Scope, Sender,
+        TaskStatus, Text, Usage, tools::WaitMode,
     },
     machine::{
         Policy,
@@ -52,7 +52,6 @@ pub fn policy(rng: &mut Rng) -> Policy {
         } else {
             Budget::unlimited()
         },
-        permissions: [("agent".into(), Permissions::Ask)].into(),
         ..Policy::default()
     }
 }

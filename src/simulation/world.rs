@@ -22,7 +22,7 @@ use crate::{
             to_thread::{ApplyControl, SetBudget},
         },
         record::{Phase, Wake, Write},
-        thread,
+        test_rig, thread,
     },
 };
 
@@ -80,7 +80,7 @@ impl World {
             promises: Promises::default(),
             policy,
             ids: Ids::default(),
-            agents: Agents::default(),
+            agents: test_rig::agents(Vec::new()),
             now: Timestamp(1),
             boot: 0,
             signals: 0,
@@ -459,7 +459,7 @@ impl World {
         self.attempts.clear();
         self.offers.clear();
         self.ahead = self.durable.clone();
-        self.agents = Agents::load(self.durable.agents.values().cloned().collect());
+        self.agents = test_rig::agents(self.durable.agents.values().cloned().collect());
         self.boot += 1;
         for (number, signal) in self.durable.signals.clone() {
             let letter = Letter::from(signal);

@@ -44,6 +44,7 @@ pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
         Table::Transcripts => {
             Write::Transcript(thread()?.turn(number(key, 1)?), number(key, 2)?, decode(row)?)
         }
+        Table::Journals => Write::Journal(thread()?, number(key, 1)?, Some(decode(row)?)),
         Table::Teams => Write::Team(decode(row)?),
         Table::TeamNames => Write::TeamName(thread()?, decode(row)?),
         Table::Members => Write::Member(team()?, decode(row)?),
@@ -195,6 +196,8 @@ enum Problem {
     NotAwaited(ApprovalId),
     #[error("a transcript has entries of {0}, which no thread has started")]
     NeverStarted(TurnId),
+    #[error("the journal of {0} has a gap, or no thread")]
+    BrokenJournal(ThreadId),
 }
 
 impl Link {
@@ -290,6 +293,13 @@ fn links_of(write: &Write, last_id: u64, is_migrated: bool) -> Vec<Link> {
         Write::Transcript(turn, ..) => {
             let link = Link::new(Problem::NeverStarted(*turn)).needs(Need::StartedByThread(*turn));
             links.push(link.unless_erased(turn.thread.0));
+        }
+        Write::Journal(thread, number, _) => {
+            let mut link = Link::new(Problem::BrokenJournal(*thread)).needs_thread(*thread);
+            if *number > 1 {
+                link = link.needs_row(Table::Journals, &[thread.0, number - 1]);
+            }
+            links.push(link.unless_erased(thread.0));
         }
         Write::Approval(id, _) => {
             links.push(Link::new(Problem::NotAwaited(*id)).needs(Need::AwaitedByThread(*id)));

@@ -37,6 +37,8 @@ pub(super) enum Table {
     Turns = b'u',
     /// By thread, turn and the place of the first: consecutive entries.
     Transcripts = b'v',
+    /// By thread and entry.
+    Journals = b'j',
     /// By team.
     Teams = b'm',
     /// By lead and team name.
@@ -91,6 +93,7 @@ impl Table {
             Led,
             OpenTasks,
             Transcripts,
+            Journals,
         ];
         all.into_iter().find(|table| key.first() == Some(&(*table as u8)))
     }
@@ -173,6 +176,7 @@ pub(super) fn key(write: &Write) -> Bytes {
         }
         Write::TurnEnd(id, _) => Table::Turns.key(&[id.thread.0, id.seq, 1]),
         Write::Transcript(id, place, _) => Table::Transcripts.key(&[id.thread.0, id.seq, *place]),
+        Write::Journal(thread, number, _) => Table::Journals.key(&[thread.0, *number]),
         Write::Team(team) => Table::Teams.key(&[team.id.0]),
         Write::TeamName(lead, team) => Table::TeamNames.named(&[lead.0], &team.name),
         Write::Member(team, member) => Table::Members.named(&[team.0], &member.name),
@@ -195,13 +199,14 @@ pub(super) fn value(write: &Write) -> Result<Option<Bytes>> {
         | Write::OpenTask(_, _, false)
         | Write::Signal(_, None)
         | Write::Approval(_, None)
+        | Write::Journal(_, _, None)
         | Write::Delete(_) => return Ok(None),
         Write::Busy(_, true)
         | Write::OpenTask(_, _, true)
         | Write::Child(..)
         | Write::Led(..)
         | Write::Erased(_) => encode(&true),
-        Write::Body(_, text) => encode(text),
+        Write::Body(_, text) | Write::Journal(_, _, Some(text)) => encode(text),
         Write::Approval(_, Some(record)) => encode(record),
         Write::LastId(id) => encode(id),
         Write::Agent(record) => encode(record),

@@ -98,6 +98,7 @@ fn rows_of(id: u64) -> impl Iterator<Item = Range> {
         Outcomes,
         Turns,
         Transcripts,
+        Journals,
         Children,
         TeamNames,
         Members,

@@ -9,15 +9,14 @@ use super::{
 };
 use crate::{
     domain::{
-        Address, Approval, Error, Event, ItemId, Member, Outcome, Result, TeamId, ThreadId, TurnId,
-        TurnInfo,
+        Address, Approval, Error, Event, ItemId, Member, Outcome, Result, TeamId, Text, ThreadId,
+        TurnId, TurnInfo,
     },
     machine::{
-        Agents,
         message::{Key, Made, Signal},
         record::{
-            KeyRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome, TeamRecord, TeamRef,
-            ThreadRecord, TurnStart,
+            AgentRecord, KeyRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome,
+            TeamRecord, TeamRef, ThreadRecord, TurnStart,
         },
     },
 };
@@ -189,9 +188,15 @@ impl Store {
         all(&rows)
     }
 
-    pub async fn agents(&self) -> Result<Agents> {
+    pub async fn agents(&self) -> Result<Vec<AgentRecord>> {
         let [rows] = self.get([Table::Agents.under(&[])]).await?;
-        all(&rows).map(Agents::load)
+        all(&rows)
+    }
+
+    /// In one read, so that a replacement cannot come between two parts of it.
+    pub async fn journal(&self, thread: ThreadId) -> Result<Vec<Text>> {
+        let [rows] = self.get([Table::Journals.under(&[thread.0])]).await?;
+        all(&rows)
     }
 
     pub async fn turn(&self, id: TurnId) -> Result<TurnInfo> {
@@ -209,8 +214,8 @@ impl Store {
         let exists = match &made {
             Made::Thread(id) => self.exists(Address::Thread(*id)).await?,
             Made::Team(id) => self.exists(Address::Team(*id)).await?,
-            // These go with the thread or the team that was called, and so does the key.
-            Made::Item(_) | Made::Tasks(_) | Made::Broadcast(_) => true,
+            // All else goes with the thread or the team that was called, and so does the key.
+            _ => true,
         };
         Ok(exists.then_some(made))
     }

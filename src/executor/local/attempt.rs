@@ -13,11 +13,11 @@ use tokio_util::sync::CancellationToken;
 use super::{
     LocalExecutor,
     relay::Relay,
-    sessions::{OpenSession, Owner},
+    sessions::{OpenSession, Owner, Purpose},
     slots::Slot,
 };
 use crate::{
-    domain::{Error, ItemId, Mail, ProviderError, ThreadId, TurnId, excerpt},
+    domain::{Error, ItemId, Mail, ProviderError, ThreadId, TurnId},
     executor::{Attempt, Coordinator, ensure_worktree},
     machine::message::attempt::{Dispatch, Report, SessionOrigin, SessionSpec},
     provider::{Reporter, SessionContext, Steer, Steering},
@@ -179,7 +179,8 @@ impl AttemptTask {
     async fn open(&self, held: &mut Option<OpenSession>) -> Result<Report, ProviderError> {
         // Once more, since the wait for a slot can be long.
         let worktree = self.ensure_worktree().await?;
-        if let Some(dead) = held.take_if(|held| !held.is_usable_in(worktree)) {
+        let agent = self.spec.agent.clone().map_err(ProviderError::fatal)?;
+        if let Some(dead) = held.take_if(|held| !held.is_usable_for(&agent, worktree)) {
             // A task of its own, so that it finishes even if this attempt is released.
             self.executor.tasks.spawn(dead.close());
         }
@@ -188,8 +189,8 @@ impl AttemptTask {
             None => {
                 // No agent starts for an item that a crash could still take back.
                 self.handle.coordinator.sync().await?;
-                let mut open = self.open_new_session().await?;
-                open.worktree = worktree;
+                let thread = Arc::new(self.handle.coordinator.describe(&self.spec.profile).await?);
+                let open = self.open_new_session(Purpose { thread, agent, worktree }).await?;
                 let origin = match &self.spec.state {
                     _ if open.session.history_lost() => SessionOrigin::Lost,
                     Some(_) => SessionOrigin::Restored,
@@ -201,30 +202,22 @@ impl AttemptTask {
         Ok(Report::Opened { ticket: self.ticket, session: open.session.state(), origin })
     }
 
-    async fn open_new_session(&self) -> Result<OpenSession, ProviderError> {
-        let profile = &self.spec.profile;
-        let providers = &self.executor.providers;
-        let Some(provider) = providers.get(&profile.agent).cloned() else {
-            let known = providers.keys().cloned().collect();
-            let unknown = Error::UnknownAgent { name: excerpt(&profile.agent), known };
-            return Err(ProviderError::fatal(unknown));
-        };
+    async fn open_new_session(&self, purpose: Purpose) -> Result<OpenSession, ProviderError> {
+        let provider = self.executor.providers.lock().get(&purpose.agent.provider).cloned();
+        let provider = provider.expect("a provider is set before its agent is registered");
         let context = SessionContext {
-            branch: profile.worktree.as_ref().map(|worktree| worktree.branch.clone()),
             store: self.executor.store_name.clone(),
-            thread: self.thread,
-            name: profile.name.clone(),
-            team: profile.team.as_ref().map(|team| team.name.clone()),
-            cwd: profile.cwd.clone(),
-            project: profile.project.clone(),
+            thread: purpose.thread.clone(),
+            agent: purpose.agent.clone(),
+            project: self.spec.profile.project.clone(),
             is_restricted: self.spec.is_restricted,
-            metadata: profile.metadata.clone(),
+            journal: self.handle.coordinator.clone().journal(self.thread, None),
             state: self.spec.state.clone(),
             reporter: Reporter::default(),
         };
         let relay = Relay::start(self.thread, context.reporter.clone(), &self.handle.coordinator);
         let open = async move { provider.open(context).await };
-        self.executor.sessions.open(self.thread, open.boxed(), relay).await
+        self.executor.sessions.open(purpose, open.boxed(), relay).await
     }
 }
 

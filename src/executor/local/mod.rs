@@ -10,6 +10,7 @@ mod turn;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
@@ -28,7 +29,7 @@ use crate::{
 };
 
 pub(crate) struct LocalExecutor {
-    providers: BTreeMap<String, Arc<dyn AnyProvider>>,
+    providers: Mutex<BTreeMap<String, Arc<dyn AnyProvider>>>,
     /// See [`SessionContext::store`](crate::provider::SessionContext::store).
     store_name: Arc<str>,
     slots: Arc<Slots>,
@@ -52,7 +53,7 @@ impl LocalExecutor {
         let limits = &policy.limits;
         let most_sessions = limits.get(Limit::OpenSessions);
         Self {
-            providers,
+            providers: Mutex::new(providers),
             store_name,
             slots: Slots::new(limits.get(Limit::ConcurrentTurns).min(most_sessions)),
             sessions: Sessions::new(most_sessions, start_timeout, clock.clone(), tasks.clone()),
@@ -65,8 +66,14 @@ impl LocalExecutor {
 
 impl Executor for LocalExecutor {
     fn reclaim(&self) -> BoxFuture<'_, ()> {
-        let each = self.providers.values().map(|provider| provider.reclaim(&self.store_name));
+        let providers = self.providers.lock().clone().into_values();
+        let each =
+            providers.map(|provider| async move { provider.reclaim(&self.store_name).await });
         futures::future::join_all(each).map(|_| ()).boxed()
+    }
+
+    fn set_provider(&self, name: String, provider: Arc<dyn AnyProvider>) {
+        self.providers.lock().insert(name, provider);
     }
 
     fn runner(

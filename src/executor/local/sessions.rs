@@ -18,8 +18,8 @@ use tokio::sync::Notify;
 
 use super::relay::Relay;
 use crate::{
-    domain::{ProviderError, ThreadId},
-    provider::AnySession,
+    domain::{AgentSpec, ProviderError, ThreadId},
+    provider::{AnySession, ThreadContext},
     support::{Clock, Lock, Locks, Tasks, catch_panic},
     workspace::Generation,
 };
@@ -57,10 +57,16 @@ pub(super) struct Owner(u64);
 pub(super) struct OpenSession {
     pub session: Box<dyn AnySession>,
     pub relay: Relay,
-    /// The worktree that it was opened in.
-    pub worktree: Option<Generation>,
+    pub purpose: Purpose,
     place: Place,
     exclusive: Lock<ThreadId>,
+}
+
+/// What a session was opened for.
+pub(super) struct Purpose {
+    pub thread: Arc<ThreadContext>,
+    pub agent: Arc<AgentSpec>,
+    pub worktree: Option<Generation>,
 }
 
 /// One session's share of the limit.
@@ -130,11 +136,11 @@ impl Sessions {
     /// Waits for the thread's last session to close and for a place, and then opens one.
     pub async fn open(
         self: &Arc<Self>,
-        thread: ThreadId,
+        purpose: Purpose,
         open: Open,
         relay: Relay,
     ) -> Result<OpenSession, ProviderError> {
-        let exclusive = self.threads.lock(thread).await;
+        let exclusive = self.threads.lock(purpose.thread.id).await;
         let place = self.take_place().await;
         let mut opening = Opening { tasks: &self.tasks, parts: None };
         let (open, ..) = opening.parts.insert((open, place, exclusive));
@@ -144,7 +150,7 @@ impl Sessions {
             return Err(ProviderError::retryable(cause));
         };
         let (_, place, exclusive) = opening.parts.take().expect("only a drop takes the parts");
-        Ok(OpenSession { session: opened?, relay, worktree: None, place, exclusive })
+        Ok(OpenSession { session: opened?, relay, purpose, place, exclusive })
     }
 
     async fn take_place(self: &Arc<Self>) -> Place {
@@ -195,9 +201,12 @@ impl Drop for Opening<'_> {
 }
 
 impl OpenSession {
-    /// If its worktree has been made again, its agent is still in the one that was deleted.
-    pub fn is_usable_in(&self, worktree: Option<Generation>) -> bool {
-        self.session.is_usable() && self.worktree == worktree
+    /// If its worktree has been made again, its agent is still in the one that was deleted. If its
+    /// role has changed, it still has the old list of tools.
+    pub fn is_usable_for(&self, agent: &AgentSpec, worktree: Option<Generation>) -> bool {
+        self.session.is_usable()
+            && *self.purpose.agent == *agent
+            && self.purpose.worktree == worktree
     }
 
     /// From this call on, its place counts as one that will soon be free.

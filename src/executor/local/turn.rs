@@ -13,7 +13,7 @@ use crate::{
     domain::{ProviderError, ProviderErrorKind, Result, TurnId},
     executor::{Coordinator, TurnControl, TurnScope, TurnTexts},
     machine::message::attempt::{Dispatch, Report},
-    provider::{AnySession, ProgressBuffer, Tools, Turn, TurnParts},
+    provider::{AnySession, ProgressBuffer, ThreadContext, Tools, Turn, TurnParts},
 };
 
 /// The least time between two commits of one turn's progress, or of its calls.
@@ -53,6 +53,7 @@ impl AttemptTask {
     ) -> SessionFate {
         open.relay.flush();
         let session = &mut *open.session;
+        let thread = open.purpose.thread.clone();
         let id = dispatch.start.envelope.turn;
         let span = tracing::info_span!(
             "turn",
@@ -71,7 +72,7 @@ impl AttemptTask {
             coordinator: self.handle.coordinator.clone(),
         }));
         let work = catch_provider_panic(async {
-            let turn = self.prepare(dispatch, scope.clone(), progress.clone()).await?;
+            let turn = self.prepare(thread, dispatch, scope.clone(), progress.clone()).await?;
             let reply = self.call_provider(session, turn, &progress).await;
             Ok((reply, session.state()))
         });
@@ -97,16 +98,22 @@ impl AttemptTask {
 
     async fn prepare(
         &self,
+        thread: Arc<ThreadContext>,
         dispatch: Dispatch,
         scope: TurnScope,
         progress: Arc<ProgressBuffer>,
     ) -> Result<Turn> {
         let TurnTexts { mail, briefing } = self.handle.coordinator.read_turn(&dispatch).await?;
-        let Dispatch { start, permissions, must_ask, needs_plan, team_rests, .. } = dispatch;
+        let Dispatch {
+            start, agent, resumes, permissions, must_ask, needs_plan, team_rests, ..
+        } = dispatch;
         let start = Arc::unwrap_or_clone(start);
-        let host = self.handle.coordinator.clone().tools(start.envelope.turn, scope);
+        let (id, coordinator) = (start.envelope.turn, &self.handle.coordinator);
         Ok(Turn::from(TurnParts {
-            tools: Tools { host, progress },
+            thread,
+            resumes,
+            tools: Tools::new(coordinator.clone().tools(id, agent, scope.clone()), progress),
+            journal: coordinator.clone().journal(self.thread, Some((id, scope))),
             envelope: start.envelope,
             mail,
             briefing,

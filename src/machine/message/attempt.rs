@@ -21,7 +21,8 @@ use std::sync::Arc;
 
 use crate::{
     domain::{
-        Changes, ItemId, Permissions, ProviderError, Text, ThreadId, TurnId, transcript::Note,
+        AgentSpec, Changes, Error, ItemId, Permissions, ProviderError, Text, ThreadId, TurnId,
+        transcript::Note,
     },
     machine::record::{ItemRecord, Profile, Teams, TurnStart, Unmerged},
 };
@@ -107,6 +108,8 @@ pub(crate) enum SessionNews {
 #[derive(Debug, Clone)]
 pub(crate) struct SessionSpec {
     pub profile: Arc<Profile>,
+    /// The error is that no such agent is registered.
+    pub agent: Result<Arc<AgentSpec>, Error>,
     pub state: Option<String>,
     /// Whether a request for permission could be refused.
     pub is_restricted: bool,
@@ -117,6 +120,9 @@ pub(crate) struct SessionSpec {
 pub(crate) struct Dispatch {
     pub start: Arc<TurnStart>,
     pub items: Vec<Arc<ItemRecord>>,
+    pub agent: Arc<AgentSpec>,
+    /// Whether it goes on with the work of a turn that failed or was cut off.
+    pub resumes: bool,
     pub briefing: Option<BriefingSpec>,
     pub permissions: Permissions,
     pub must_ask: bool,

@@ -89,11 +89,18 @@ impl Reply {
 impl<T: Send + 'static> Caller<T> {
     /// Adds the reply to the step. An idempotency key is stored in the same step.
     pub fn reply(&self, reply: Result<T>, cx: &mut Cx<'_>) {
-        if let (Some(key), Ok(value)) = (&self.key, &reply) {
+        if let Ok(value) = &reply {
+            self.remember(value, cx);
+        }
+        cx.step.replies.push(self.prepare(reply));
+    }
+
+    /// Stores what a repeat of the call returns, if it has an idempotency key.
+    pub fn remember(&self, value: &T, cx: &mut Cx<'_>) {
+        if let Some(key) = &self.key {
             let record = KeyRecord { made: key.made(value), at: cx.now };
             cx.write(Write::Key(key.key().clone(), record));
         }
-        cx.step.replies.push(self.prepare(reply));
     }
 
     /// Replies, unless that is to happen later.

@@ -5,7 +5,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Admitted;
-use crate::domain::{Address, Error, Result, Task, TeamId, ThreadId};
+use crate::domain::{
+    Address, Error, Result, Status, Task, TaskId, TeamId, ThreadId,
+    tools::{Claimed, CleanedUp, Merged},
+};
+
+/// The most bytes in a caller's own part of a key.
+const OWN_BYTES: usize = 256;
 
 /// An idempotency key, prefixed with the operation and its target.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -24,7 +30,9 @@ impl Operation {
     pub const MESSAGE: Self = Self("message");
     pub const BROADCAST: Self = Self("broadcast");
     pub const TASKS: Self = Self("tasks");
-    const ALL: [Self; 8] = [
+    /// A turn's call of any tool.
+    pub const TOOL: Self = Self("tool");
+    const ALL: [Self; 9] = [
         Self::THREAD,
         Self::PROMPT,
         Self::RETRY,
@@ -33,6 +41,7 @@ impl Operation {
         Self::MESSAGE,
         Self::BROADCAST,
         Self::TASKS,
+        Self::TOOL,
     ];
 }
 
@@ -40,6 +49,13 @@ impl Key {
     pub fn new(Operation(operation): Operation, target: Option<Address>, own: &str) -> Self {
         let target = target.map(|target| target.to_string()).unwrap_or_default();
         Self(format!("{operation}/{target}/{own}").into())
+    }
+
+    pub fn check_own(own: &str) -> Result<()> {
+        if (1..=OWN_BYTES).contains(&own.len()) {
+            return Ok(());
+        }
+        Err(Error::InvalidArgument(format!("an idempotency key must have 1 to {OWN_BYTES} bytes")))
     }
 
     /// What the keys of calls on a thread or a team start with.
@@ -57,6 +73,12 @@ pub(crate) enum Made {
     Item(Admitted),
     Tasks(Vec<Task>),
     Broadcast(Vec<String>),
+    Task(Task),
+    Claimed(Claimed),
+    Ready(Vec<TaskId>),
+    Status(Status),
+    Merged(Merged),
+    CleanedUp(CleanedUp),
 }
 
 /// A reply that an idempotency key can remember.
@@ -89,6 +111,12 @@ remembered! {
     Item(Admitted),
     Tasks(Vec<Task>),
     Broadcast(Vec<String>),
+    Task(Task),
+    Claimed(Claimed),
+    Ready(Vec<TaskId>),
+    Status(Status),
+    Merged(Merged),
+    CleanedUp(CleanedUp),
 }
 
 /// The key of a call whose reply is a `T`. There is one only for a `T` that can be [`Remembered`].

@@ -6,7 +6,7 @@ use super::{Admitted, Draft, NewThread, call::calls};
 use crate::{
     domain::{
         ApprovalId, Budget, Changes, Delivery, Discarded, ItemId, Kept, Left, Scope, Sender,
-        Status, ThreadId, Timestamp, TurnId,
+        Status, Text, ThreadId, Timestamp, TurnId,
     },
     machine::record::ItemRecord,
 };
@@ -27,6 +27,7 @@ calls! {
         SetBudget -> (),
         AnswerApproval -> (),
         NoteWorktree -> (),
+        WriteJournal -> (),
         CheckIdle -> (),
         GetChildren -> Vec<ThreadId>,
         GetActivity -> (Status, Option<Timestamp>),
@@ -108,6 +109,14 @@ pub(crate) enum WorktreeEvent {
         kept: Option<Box<Kept>>,
         discarded: Option<Discarded>,
     },
+}
+
+/// From the running turn: adds entries to the journal or, if `replaces`, puts them in its place.
+#[derive(Debug, Clone)]
+pub(crate) struct WriteJournal {
+    pub turn: TurnId,
+    pub entries: Vec<Text>,
+    pub replaces: bool,
 }
 
 /// Refuses a thread whose work is not over, and whose files may therefore be half changed.

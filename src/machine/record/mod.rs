@@ -18,7 +18,7 @@ pub(crate) use self::{
 };
 use super::message::{Key, Made, Signal};
 use crate::domain::{
-    Approval, ApprovalId, ItemId, TaskId, TeamId, Text, ThreadId, Timestamp, TurnId,
+    Approval, ApprovalId, ItemId, Role, TaskId, TeamId, Text, ThreadId, Timestamp, TurnId,
 };
 
 /// One change to the store.
@@ -36,6 +36,8 @@ pub(crate) enum Write {
     TurnEnd(TurnId, TurnEndRecord),
     /// Entries of a turn's transcript, from this place on.
     Transcript(TurnId, u64, Vec<EntryRecord>),
+    /// Stores an entry of a thread's journal under its number or, with none, deletes it.
+    Journal(ThreadId, u64, Option<Text>),
     Team(Box<TeamRecord>),
     /// The latest team that a thread has led under a name.
     TeamName(ThreadId, TeamRef),
@@ -83,6 +85,9 @@ pub(crate) struct AgentRecord {
     pub backoff_until: Option<Timestamp>,
     /// The place in its pool of the next new thread's model.
     pub rotation: usize,
+    /// The host's last change to its role.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<Box<Role>>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -28,6 +28,9 @@ pub(crate) struct Profile {
     /// Whether it is a root whose agent runs elsewhere: see `thread/rules/external.rs`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub external: bool,
+    /// Its root's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
     pub cwd: Option<PathBuf>,
     pub worktree: Option<Worktree>,
     /// The user's directory that `cwd` stands for, if that is in its own worktree or an ancestor's.
@@ -50,6 +53,7 @@ impl Profile {
             team: None,
             ancestors: Vec::new(),
             external: false,
+            tenant: None,
             cwd: None,
             worktree: None,
             project: None,
@@ -83,6 +87,8 @@ pub(crate) struct ThreadRecord {
     pub holds: HoldsRecord,
     #[serde(flatten)]
     pub session: SessionRecord,
+    #[serde(skip_serializing_if = "is_default")]
+    pub journal: JournalRecord,
     #[serde(flatten)]
     pub turns: TurnsRecord,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -214,7 +220,7 @@ pub(crate) struct SessionRecord {
     /// What the provider needs to restore its session.
     #[serde(rename = "session", skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
-    /// The start of the runtime in which the session last completed a turn.
+    /// The edition of briefings in which the session last completed a turn.
     pub briefed_in: Option<u64>,
     /// Whether the session was lost, and the agent has yet to complete a turn that says so.
     pub history_lost: bool,
@@ -224,6 +230,13 @@ pub(crate) struct SessionRecord {
     /// How many of its wakes the agent has used by speaking after its last turn.
     #[serde(skip_serializing_if = "is_default")]
     pub late_wakes: u8,
+}
+
+/// Which rows its journal has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct JournalRecord {
+    pub entries: u64,
+    pub bytes: usize,
 }
 
 /// How much of a session's running total of cost has been counted.

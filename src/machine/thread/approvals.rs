@@ -12,7 +12,7 @@ use crate::{
         Verdict, clip, clip_title, transcript::TITLE_BYTES,
     },
     machine::{
-        Cx, Policy,
+        Agents, Cx,
         message::{CallId, Caller, act::Permission},
         record::{ApprovalsRecord, Profile, Topic, Wake, Write},
         roles::child,
@@ -56,19 +56,17 @@ impl Approvals {
     }
 
     /// The narrowest policy of its own agent and of all its ancestors' agents.
-    pub fn permissions(&self, policy: &Policy) -> Permissions {
-        let agents = self.profile.ancestors.iter().chain([&self.profile.agent]);
-        let policies =
-            agents.map(|agent| policy.permissions.get(agent).copied().unwrap_or(Permissions::Ask));
-        policies.min().unwrap_or(Permissions::Ask)
+    pub fn permissions(&self, agents: &Agents) -> Permissions {
+        let line = self.profile.ancestors.iter().chain([&self.profile.agent]);
+        line.map(|agent| agents.spec(agent).permissions()).min().unwrap_or(Permissions::Ask)
     }
 
     /// Whether an ancestor runs another agent that may not act freely. This thread's agent must
     /// then not be in a mode that lets it decide for itself.
-    pub fn must_ask(&self, policy: &Policy) -> bool {
+    pub fn must_ask(&self, agents: &Agents) -> bool {
         let mut others =
             self.profile.ancestors.iter().filter(|agent| **agent != self.profile.agent);
-        others.any(|agent| policy.permissions.get(agent) != Some(&Permissions::Allow))
+        others.any(|agent| agents.spec(agent).permissions() != Permissions::Allow)
     }
 
     pub fn needs_plan(&self) -> bool {
@@ -104,7 +102,7 @@ impl Approvals {
             action.input = String::new();
         }
 
-        let permissions = self.permissions(cx.policy);
+        let permissions = self.permissions(cx.agents);
         if let Some(cause) = self.cause_to_deny(&action, permissions) {
             let title = action.title.clone();
             cx.emit(EventKind::PermissionDenied { turn, title, cause: cause.into() });

@@ -20,6 +20,7 @@ mod covers;
 mod exchanges;
 mod holds;
 mod inbox;
+mod journal;
 mod launch;
 mod life;
 mod loose_ends;
@@ -58,6 +59,7 @@ pub(crate) struct Thread {
     inbox: Inbox,
     launch: launch::Launch,
     session: session::Session,
+    journal: journal::Journal,
     turns: turns::Turns,
     retries: retries::Retries,
     requests: requests::Requests,

@@ -27,11 +27,13 @@ pub(super) struct Session {
     record: Tracked<SessionRecord>,
     /// Whether the agent has been started or has crashed since it last gave its total cost.
     has_restarted: bool,
+    /// The edition of briefings when the last turn started.
+    edition: u64,
 }
 
 impl Session {
     pub fn load(record: SessionRecord) -> Self {
-        Self { record: Tracked::new(record), has_restarted: false }
+        Self { record: Tracked::new(record), has_restarted: false, edition: 0 }
     }
 
     pub fn record(&self) -> SessionRecord {
@@ -79,14 +81,18 @@ impl Session {
         self.record.history_lost
     }
 
-    /// Whether the agent has completed a turn since the runtime started, and remembers it.
-    pub fn is_briefed(&self, boot: u64) -> bool {
-        self.record.briefed_in == Some(boot) && !self.record.history_lost
+    pub fn on_turn_started(&mut self, edition: u64) {
+        self.edition = edition;
     }
 
-    pub fn on_turn_completed(&mut self, boot: u64) {
+    /// Whether the agent has completed a turn with a briefing that still holds, and remembers it.
+    pub fn is_briefed(&self) -> bool {
+        self.record.briefed_in == Some(self.edition) && !self.record.history_lost
+    }
+
+    pub fn on_turn_completed(&mut self) {
         let record = self.record.edit();
-        record.briefed_in = Some(boot);
+        record.briefed_in = Some(self.edition);
         record.history_lost = false;
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Inbox, Thread, approvals::Approvals, covers::Covers, exchanges::Exchanges, holds::Holds,
-    launch::Launch, life::LifeCycle, loose_ends::LooseEnds, questions::Questions,
+    journal::Journal, launch::Launch, life::LifeCycle, loose_ends::LooseEnds, questions::Questions,
     requests::Requests, retries::Retries, session::Session, turns::Turns, wind_down::WindDown,
 };
 use crate::{
@@ -61,6 +61,7 @@ impl Thread {
             inbox,
             launch: Launch::None,
             session: Session::load(record.session),
+            journal: Journal::load(profile.id, record.journal),
             turns: Turns::load(profile.id, record.turns),
             retries: Retries::load(record.retry, &record.work),
             requests: Requests::load(record.requests),
@@ -90,6 +91,7 @@ impl Thread {
             admitted: self.inbox.admitted(),
             holds: self.holds.record(),
             session: self.session.record(),
+            journal: self.journal.record(),
             turns: self.turns.record().clone(),
             retry: self.retries.scheduled(),
             requests: self.requests.record(),
@@ -121,6 +123,7 @@ impl Thread {
             self.published.presence.take_changed(),
             self.holds.take_changed(),
             self.session.take_changed(),
+            self.journal.take_changed(),
             self.turns.take_changed(),
             self.retries.take_changed(),
             self.requests.take_changed(),

@@ -50,6 +50,7 @@ pub(crate) use tools::{TOKEN_VARIABLE, URL_VARIABLE};
 
 use super::{Provider, ProviderError, SessionContext, Tools};
 pub(crate) use crate::domain::mend_surrogates;
+use crate::domain::tools::Definition;
 
 /// The name of the MCP server, as agents know it.
 const SERVER_NAME: &str = "teamwake";
@@ -62,6 +63,12 @@ pub trait ToolServer: Send + Sync + 'static {
     /// Accepts a bearer token from now on. Calls with it go to `tools` or, between turns, are
     /// refused.
     fn grant(&self, token: &str, tools: Option<Tools>);
+
+    /// Says which tools to list for a token that has been granted. A call of any other is refused
+    /// by [`Tools`] itself.
+    fn offer(&self, token: &str, tools: Vec<&'static Definition>) {
+        let _ = (token, tools);
+    }
 
     /// Stops accepting a token.
     fn revoke(&self, token: &str);

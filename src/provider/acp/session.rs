@@ -83,7 +83,7 @@ impl AcpSession {
         context: &SessionContext,
     ) -> Result<Self, ProviderError> {
         let cwd = directory(context)?;
-        let grant = Grant::new(&agent);
+        let grant = Grant::new(&agent, context.role());
         let variables = agent.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let redactor = Arc::new(Redactor::new(variables.chain([("TOKEN", grant.token())])));
         let classifier = Classifier::new(redactor.clone(), agent.env.get("TZ").map(String::as_str));

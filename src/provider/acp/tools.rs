@@ -8,7 +8,10 @@ use agent_client_protocol::v1::schema::{
 use serde_json::Value;
 
 use super::{AcpAgent, SERVER_NAME, ToolServer};
-use crate::provider::{ProviderError, Tools};
+use crate::{
+    domain::Role,
+    provider::{ProviderError, Tools},
+};
 
 /// Where the bridge finds the tool server, and its token.
 pub(crate) const URL_VARIABLE: &str = "TEAMWAKE_MCP_URL";
@@ -30,9 +33,10 @@ pub(super) struct Grant {
 
 impl Grant {
     /// The agent can list the tools at once. Its calls are refused until a turn begins.
-    pub fn new(agent: &AcpAgent) -> Self {
+    pub fn new(agent: &AcpAgent, role: &Role) -> Self {
         let token = uuid::Uuid::new_v4().simple().to_string();
         agent.tools.grant(&token, None);
+        agent.tools.offer(&token, role.tools());
         Self { server: agent.tools.clone(), bridge: agent.bridge.clone(), token }
     }
 

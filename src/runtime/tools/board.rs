@@ -2,9 +2,12 @@
 
 use super::TurnTools;
 use crate::{
-    domain::{Error, LEAD, Member, Result, Status, Task, TaskId, TaskStatus, prefix, tools::*},
+    domain::{Error, LEAD, Member, Result, Status, Task, TaskStatus, prefix, tools::*},
     machine::{
-        message::to_team::{AddTasks, AssignTask, EndTask, GetRoster, GetTask, ListTasks},
+        message::{
+            Key,
+            to_team::{AddTasks, AssignTask, EndTask, GetRoster, GetTask, ListTasks},
+        },
         record::is_parked_by_failures,
     },
 };
@@ -13,9 +16,9 @@ use crate::{
 const PREVIEW: usize = 300;
 
 impl TurnTools {
-    pub(super) async fn add_tasks(&self, add: TeamTasksAdd) -> Result<Tasks> {
+    pub(super) async fn add_tasks(&self, add: TeamTasksAdd, key: Option<Key>) -> Result<Tasks> {
         let TeamTasksAdd { tasks, team } = add;
-        let tasks = self.team(team.clone(), AddTasks(tasks)).await?;
+        let tasks = self.once(key, self.own_team(team.clone()), AddTasks(tasks)).await?;
         let note = self.note_on(&tasks, team).await;
         Ok(abridged(Tasks { tasks, next: None, note }))
     }
@@ -30,23 +33,40 @@ impl TurnTools {
         })
     }
 
-    pub(super) async fn end_task(
+    pub(super) async fn complete_task(
         &self,
-        team: Option<String>,
-        task: TaskId,
-        status: TaskStatus,
-        result: Option<String>,
+        call: TeamTasksComplete,
+        key: Option<Key>,
     ) -> Result<Ended> {
-        let result = result.map(Into::into);
-        Ok(Ended { ready: self.team(team, EndTask { task, status, result }).await? })
+        let TeamTasksComplete { task_id, result, team } = call;
+        let end = EndTask {
+            task: task_id,
+            status: TaskStatus::Completed,
+            result: result.map(Into::into),
+        };
+        Ok(Ended { ready: self.once(key, self.own_team(team), end).await? })
     }
 
-    pub(super) async fn update_task(&self, update: TeamTasksUpdate) -> Result<Updated> {
+    pub(super) async fn cancel_task(
+        &self,
+        call: TeamTasksCancel,
+        key: Option<Key>,
+    ) -> Result<Ended> {
+        let end = EndTask { task: call.task_id, status: TaskStatus::Cancelled, result: None };
+        Ok(Ended { ready: self.once(key, self.own_team(call.team), end).await? })
+    }
+
+    pub(super) async fn update_task(
+        &self,
+        update: TeamTasksUpdate,
+        key: Option<Key>,
+    ) -> Result<Updated> {
         let TeamTasksUpdate { task_id, assignee, release } = update;
         if assignee.is_some() == release.unwrap_or(false) {
             return Err(Error::InvalidArgument("pass either `assignee` or release: true".into()));
         }
-        let mut task = self.team(None, AssignTask { task: task_id, assignee }).await?;
+        let assign = AssignTask { task: task_id, assignee };
+        let mut task = self.once(key, self.own_team(None), assign).await?;
         abridge(&mut task);
         let note = self.note_on(std::slice::from_ref(&task), None).await;
         Ok(Updated { task, note })

@@ -6,19 +6,22 @@ mod reading;
 
 use std::sync::Arc;
 
-use futures::{FutureExt, TryFutureExt, future::BoxFuture};
+use futures::{
+    FutureExt, TryFutureExt,
+    future::{BoxFuture, ready},
+};
 use tracing::Instrument;
 
 use super::{sending, transcript, worktrees};
 use crate::{
     actors::{CallGuard, System},
     domain::{
-        Action, Error, LEAD, Result, TaskStatus, Text, ThreadId, TurnId,
+        Action, Address, AgentSpec, Error, LEAD, Result, Role, Text, ThreadId, TurnId,
         tools::{list::ToolCall, *},
     },
     executor::TurnScope,
     machine::message::{
-        Acting, Admitted, Call, Options, OwnTeam, SpawnAs,
+        Acting, Admitted, Call, Key, Operation, Options, OwnTeam, Recipient, Remembered, SpawnAs,
         act::{self, Act, Permission},
         to_team::{self, Content, TeamCall},
         to_thread::WorktreeEvent,
@@ -26,19 +29,29 @@ use crate::{
     provider::ToolHost,
 };
 
-pub(super) fn bind(system: Arc<System>, turn: TurnId, scope: TurnScope) -> Arc<dyn ToolHost> {
-    Arc::new(TurnTools { system, turn, scope })
+pub(super) fn bind(
+    system: Arc<System>,
+    turn: TurnId,
+    agent: Arc<AgentSpec>,
+    scope: TurnScope,
+) -> Arc<dyn ToolHost> {
+    Arc::new(TurnTools { system, turn, agent, scope })
 }
 
 /// The tools as one turn has them.
+///
+/// A tool has its effect in one call to a machine. That call carries the tool's idempotency key, so
+/// the two are stored in one step.
+#[derive(Clone)]
 struct TurnTools {
     system: Arc<System>,
     turn: TurnId,
+    agent: Arc<AgentSpec>,
     scope: TurnScope,
 }
 
 impl ToolHost for TurnTools {
-    fn call(&self, call: ToolCall) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>> {
+    fn call(&self, call: ToolCall, key: Option<Text>) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>> {
         let span = tracing::info_span!(
             "tool",
             tool = call.name(),
@@ -51,20 +64,25 @@ impl ToolHost for TurnTools {
         let note = move |error: &Error| {
             own_span.record("refused", error.code());
         };
-        match call {
+        match (self.admit(&call, key), call) {
+            (Err(refusal), _) => ready(Err(refusal)).inspect_err(note).boxed(),
             // The most frequent call gets a future of its own size, and not that of the largest.
-            ToolCall::TeamMessage(message) => self
-                .message(message)
+            (Ok(key), ToolCall::TeamMessage(message)) => self
+                .message(message, key)
                 .map_ok(|sent| Box::new(sent) as _)
                 .inspect_err(note)
                 .instrument(span)
                 .boxed(),
-            call => self.dispatch(call).inspect_err(note).instrument(span).boxed(),
+            (Ok(key), call) => self.dispatch(call, key).inspect_err(note).instrument(span).boxed(),
         }
     }
 
     fn ask(&self, action: Action) -> BoxFuture<'_, Result<bool>> {
         self.ask_permission(action).boxed()
+    }
+
+    fn role(&self) -> &Role {
+        &self.agent.role
     }
 
     fn has_halted(&self) -> bool {
@@ -73,17 +91,30 @@ impl ToolHost for TurnTools {
 }
 
 impl TurnTools {
-    async fn dispatch(&self, call: ToolCall) -> Result<Box<dyn AnyOutput>> {
+    /// Refuses a tool that the role does not have, and confines a key to this thread and this tool.
+    fn admit(&self, call: &ToolCall, key: Option<Text>) -> Result<Option<Key>> {
+        if !self.role().allows(call.name()) {
+            return Err(Error::ToolDenied(call.name().into()));
+        }
+        let Some(key) = key else { return Ok(None) };
+        Key::check_own(&key)?;
+        let own = format!("{}/{key}", call.name());
+        Ok(Some(Key::new(Operation::TOOL, Some(Address::Thread(self.thread())), &own)))
+    }
+
+    async fn dispatch(&self, call: ToolCall, key: Option<Key>) -> Result<Box<dyn AnyOutput>> {
         Ok(match call {
             ToolCall::TeamCreate(TeamCreate { name }) => {
-                let team = self.act(act::CreateTeam { name, metadata: Default::default() }).await?;
-                Box::new(Created { team })
+                let create = act::CreateTeam { name, metadata: Default::default() };
+                Box::new(Created { team: self.once(key, self.acting(), create).await? })
             }
-            ToolCall::TeamSpawn(spawn) => Box::new(self.spawn_member(spawn).await?),
-            ToolCall::TeamMessage(message) => Box::new(self.message(message).await?),
+            ToolCall::TeamSpawn(spawn) => Box::new(self.spawn_member(spawn, key).await?),
+            ToolCall::TeamMessage(message) => Box::new(self.message(message, key).await?),
             ToolCall::TeamBroadcast(TeamBroadcast { text, wake, team }) => {
                 let broadcast = to_team::Broadcast(Content::new(text.into(), wake.unwrap_or(true)));
-                Box::new(Broadcast { recipients: self.team(team, broadcast).await? })
+                Box::new(Broadcast {
+                    recipients: self.once(key, self.own_team(team), broadcast).await?,
+                })
             }
             ToolCall::TeamResults(results) => Box::new(self.results(results).await?),
             ToolCall::TeamRoster(TeamRoster { team }) => {
@@ -93,34 +124,32 @@ impl TurnTools {
                 let member = self.team(None, to_team::FindMember(member)).await?;
                 Box::new(transcript::activity(&self.system, member, before).await?)
             }
-            ToolCall::TeamTasksAdd(add) => Box::new(self.add_tasks(add).await?),
+            ToolCall::TeamTasksAdd(add) => Box::new(self.add_tasks(add, key).await?),
             ToolCall::TeamTasksList(list) => Box::new(self.list_tasks(list).await?),
             ToolCall::TeamClaim(TeamClaim { task_id, team }) => {
-                Box::new(self.team(team, to_team::Claim { task: task_id, member: None }).await?)
+                let claim = to_team::Claim { task: task_id, member: None };
+                Box::new(self.once(key, self.own_team(team), claim).await?)
             }
-            ToolCall::TeamTasksComplete(TeamTasksComplete { task_id, result, team }) => {
-                Box::new(self.end_task(team, task_id, TaskStatus::Completed, result).await?)
+            ToolCall::TeamTasksComplete(complete) => {
+                Box::new(self.complete_task(complete, key).await?)
             }
-            ToolCall::TeamTasksCancel(TeamTasksCancel { task_id, team }) => {
-                Box::new(self.end_task(team, task_id, TaskStatus::Cancelled, None).await?)
-            }
-            ToolCall::TeamTasksUpdate(update) => Box::new(self.update_task(update).await?),
+            ToolCall::TeamTasksCancel(cancel) => Box::new(self.cancel_task(cancel, key).await?),
+            ToolCall::TeamTasksUpdate(update) => Box::new(self.update_task(update, key).await?),
             ToolCall::TeamShutdown(TeamShutdown { member, force }) => {
                 let shutdown = to_team::Shutdown { member, force: force.unwrap_or(false) };
-                Box::new(Stopping { status: self.team(None, shutdown).await? })
+                Box::new(Stopping { status: self.once(key, self.own_team(None), shutdown).await? })
             }
-            ToolCall::TeamMerge(TeamMerge { member }) => {
-                let merging =
-                    worktrees::merge(self.system.clone(), self.find_member(member).await?);
-                Box::new(self.with_git(merging).await?)
+            ToolCall::TeamMerge(merge) => Box::new(self.remembering(key, self.merge(merge)).await?),
+            ToolCall::TeamCleanup(cleanup) => {
+                Box::new(self.remembering(key, self.cleanup(cleanup)).await?)
             }
-            ToolCall::TeamCleanup(cleanup) => Box::new(self.cleanup(cleanup).await?),
             ToolCall::ThreadSpawn(ThreadSpawn { prompt, name, agent, model, group }) => {
                 let options = Options { name, agent, model, group, ..Options::default() };
-                Box::new(self.spawn(options, prompt, SpawnAs::Child, false).await?)
+                Box::new(self.spawn(options, prompt, SpawnAs::Child, false, key).await?)
             }
             ToolCall::ThreadSend(ThreadSend { thread, text, steer }) => {
-                let admitted = self.act(act::Request { child: thread, text: text.into() }).await?;
+                let request = act::Request { child: thread, text: text.into() };
+                let admitted = self.once(key, self.acting(), request).await?;
                 let delivery =
                     sending::steer_if_asked(&self.system, admitted, steer.unwrap_or(false)).await?;
                 Box::new(Requested { request: admitted.item, delivery })
@@ -128,7 +157,7 @@ impl TurnTools {
             ToolCall::ThreadWait(wait) => Box::new(self.wait(wait).await?),
             ToolCall::ThreadStop(ThreadStop { thread, force }) => {
                 let stop = act::StopChild { child: thread, force: force.unwrap_or(false) };
-                Box::new(Stopping { status: self.act(stop).await? })
+                Box::new(Stopping { status: self.once(key, self.acting(), stop).await? })
             }
             ToolCall::ItemRead(read) => Box::new(self.read(read).await?),
         })
@@ -147,7 +176,44 @@ impl TurnTools {
     }
 
     fn guard_turn<T>(&self) -> Result<CallGuard<T>> {
-        self.scope.begin_call().map(CallGuard::Turn)
+        Ok(CallGuard::NOTHING.holding(self.scope.begin_call()?))
+    }
+
+    fn guard_key<T: Remembered>(&self, key: Option<Key>) -> Result<CallGuard<T>> {
+        Ok(CallGuard::key(key).holding(self.scope.begin_call()?))
+    }
+
+    /// Makes the call in which a tool has its effect.
+    async fn once<R: Recipient, C: Call<Any = R::Call, Reply: Remembered>>(
+        &self,
+        key: Option<Key>,
+        to: R,
+        call: C,
+    ) -> Result<C::Reply> {
+        self.system.call_with(to, call, self.guard_key(key)?).await
+    }
+
+    /// What an earlier call with this key returned.
+    async fn recall<T: Remembered>(&self, key: Option<&Key>) -> Result<Option<T>> {
+        let Some(key) = key else { return Ok(None) };
+        Ok(self.system.store.made(key).await?.and_then(T::from_made))
+    }
+
+    /// For work with git, which no one step can hold. Until its result is stored, a repeat only
+    /// finishes what was begun.
+    async fn remembering<T: Remembered + Clone + Send + Sync + 'static>(
+        &self,
+        key: Option<Key>,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        if key.is_none() {
+            return work.await;
+        }
+        if let Some(earlier) = self.recall(key.as_ref()).await? {
+            return Ok(earlier);
+        }
+        let result = work.await?;
+        self.system.call_without_actor(CallGuard::key(key), |_| Ok(result.clone())).await
     }
 
     async fn act<C: Call<Any = Act>>(&self, act: C) -> Result<C::Reply> {
@@ -171,6 +237,11 @@ impl TurnTools {
         self.scope.lend_slot_if_slow(running).await
     }
 
+    async fn merge(&self, TeamMerge { member }: TeamMerge) -> Result<Merged> {
+        let member = self.find_member(member).await?;
+        self.with_git(worktrees::merge(self.system.clone(), member)).await
+    }
+
     /// A member of the team that the caller leads or, by its id, any below it with unmerged work.
     async fn find_member(&self, member: String) -> Result<ThreadId> {
         let id = member.parse::<ThreadId>();
@@ -189,14 +260,14 @@ impl TurnTools {
         found
     }
 
-    async fn spawn_member(&self, spawn: TeamSpawn) -> Result<Spawned> {
+    async fn spawn_member(&self, spawn: TeamSpawn, key: Option<Key>) -> Result<Spawned> {
         let TeamSpawn { name, prompt, agent, model, claim_task, worktree, plan_approval, group } =
             spawn;
         let needs_plan = plan_approval.unwrap_or(false);
         let options =
             Options { name: Some(name), agent, model, group, needs_plan, ..Options::default() };
         let role = SpawnAs::Member { team: None, claim: claim_task };
-        self.spawn(options, prompt, role, worktree.unwrap_or(true)).await
+        self.spawn(options, prompt, role, worktree.unwrap_or(true), key).await
     }
 
     async fn spawn(
@@ -205,9 +276,10 @@ impl TurnTools {
         prompt: String,
         role: SpawnAs,
         worktree: bool,
+        key: Option<Key>,
     ) -> Result<Spawned> {
         let spawn = act::Spawn { options: Box::new(options), prompt: prompt.into(), role };
-        sending::spawn(&self.system, self.acting(), self.guard_turn()?, spawn, worktree).await
+        sending::spawn(&self.system, self.acting(), self.guard_key(key)?, spawn, worktree).await
     }
 
     async fn ask_permission(&self, action: Action) -> Result<bool> {
@@ -225,7 +297,7 @@ impl TurnTools {
         Ok(allowed)
     }
 
-    async fn message(&self, message: TeamMessage) -> Result<Sent> {
+    async fn message(&self, message: TeamMessage, key: Option<Key>) -> Result<Sent> {
         let TeamMessage { to, text, wake, ask, report, steer, approve, reject, team } = message;
         let invalid = |advice: &str| Err(Error::InvalidArgument(advice.into()));
         let (approves, text) = match (approve.unwrap_or(false), reject) {
@@ -246,19 +318,20 @@ impl TurnTools {
         }
         let admitted = if is_report {
             // Boxed, to keep the future of a plain message small.
-            Box::pin(self.report(text)).await?
+            Box::pin(self.report(text, key)).await?
         } else {
             let content = Content::new(text, wake);
-            self.team(team, to_team::Message { to, content, asks, approves }).await?
+            let message = to_team::Message { to, content, asks, approves };
+            self.once(key, self.own_team(team), message).await?
         };
         let delivery =
             sending::steer_if_asked(&self.system, admitted, steer.unwrap_or(false)).await?;
         Ok(Sent { item: admitted.item, delivery })
     }
 
-    async fn report(&self, text: Text) -> Result<Admitted> {
+    async fn report(&self, text: Text, key: Option<Key>) -> Result<Admitted> {
         // An early report must list the changes that are unmerged so far.
         worktrees::tell_member(&self.system, self.thread(), WorktreeEvent::Inspected).await?;
-        self.act(act::ReportEarly(text)).await
+        self.once(key, self.acting(), act::ReportEarly(text)).await
     }
 }

@@ -60,6 +60,8 @@ fn status_of(error: &Error) -> StatusCode {
         | Error::NotParent(_)
         | Error::NotRecipient(_)
         | Error::NotClaimant(_)
+        | Error::ToolDenied(_)
+        | Error::SpawnDenied { .. }
         | Error::TurnOver
         | Error::NameTaken(_)
         | Error::AlreadyLeads(_)

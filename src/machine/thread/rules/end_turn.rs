@@ -101,7 +101,7 @@ impl Thread {
         cx.agent_succeeded(&self.profile.agent);
         self.retries.forget_failures();
         self.retries.set_ended_task(None);
-        self.session.on_turn_completed(cx.boot);
+        self.session.on_turn_completed();
 
         let entries = self.inbox.untake_all();
         let has_answered = self.answer_questions(&entries, &reply, cx);

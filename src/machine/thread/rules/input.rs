@@ -124,6 +124,9 @@ impl Thread {
                 self.loose_ends.on_worktree(event, unmerged, self.turns.count(), cx);
                 caller.reply(Ok(()), cx);
             }
+            ThreadCall::WriteJournal(call, caller) => {
+                caller.reply(self.write_journal(call, cx), cx)
+            }
             ThreadCall::CheckIdle(_, caller) => caller.reply(self.check_idle(), cx),
             ThreadCall::GetChildren(_, caller) => caller.reply(Ok(self.parent.children()), cx),
             ThreadCall::GetActivity(_, caller) => {

@@ -122,6 +122,8 @@ impl Thread {
             let message = Message { to: LEAD.to_owned(), content, asks: false, approves: None };
             self.call_team(None, message.with(caller.clone()), cx);
         } else {
+            // The parent replies in a later step. If a crash comes between, a repeat gets this.
+            caller.remember(&self.receipt(owed[0].request, false, cx), cx);
             let mark = |record: &mut ItemRecord| record.must_not_return = true;
             self.inbox.change_taken(ItemRecord::is_open_request, mark, cx);
             let end = RequestEnd { turn: Some(turn), status: OutcomeStatus::Completed, text, news };

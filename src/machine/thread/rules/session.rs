@@ -1,10 +1,13 @@
 //! What a thread's session tells it outside any one turn, and replacing a session that is full.
 
 use crate::{
-    domain::{EventKind, ItemKind, ProviderError, ProviderErrorKind, Usage},
+    domain::{Error, EventKind, ItemKind, ProviderError, ProviderErrorKind, Result, Usage},
     machine::{
         Cx,
-        message::attempt::{SessionNews, SessionOrigin},
+        message::{
+            attempt::{SessionNews, SessionOrigin},
+            to_thread::WriteJournal,
+        },
         record::{Duty, Wake},
         roles::child,
         thread::Thread,
@@ -41,6 +44,7 @@ impl Thread {
         }
         let was_new = self.session.has_lost_history();
         self.session.set_state(None);
+        self.journal.clear(cx);
         self.lose_history(cx);
         if was_new {
             // The work may be too big for any session, so from here on each try costs an attempt.
@@ -48,6 +52,15 @@ impl Thread {
         } else {
             error
         }
+    }
+
+    /// A turn that has been cancelled may still write, since what it has just done must not be lost.
+    pub(super) fn write_journal(&mut self, call: WriteJournal, cx: &mut Cx<'_>) -> Result<()> {
+        if self.turns.running() != Some(call.turn) {
+            return Err(Error::TurnOver);
+        }
+        self.turns.on_sign_of_life(cx.now);
+        self.journal.write(call.entries, call.replaces, cx)
     }
 
     pub(super) fn on_session_news(&mut self, news: SessionNews, cx: &mut Cx<'_>) {

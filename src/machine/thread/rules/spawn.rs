@@ -12,7 +12,7 @@ use std::{
 use crate::{
     domain::{
         Error, EventKind, ItemKind, LEAD, Limit, Origin, Result, Scope, Sender, TeamId, ThreadId,
-        Worktree, check_name,
+        Worktree, check_name, excerpt,
     },
     machine::{
         Cx,
@@ -32,7 +32,7 @@ pub(crate) fn create_root(agent: String, options: Options, cx: &mut Cx<'_>) -> R
     if options.external {
         check_name(&agent, true)?;
     } else {
-        cx.policy.check_agent(&agent)?;
+        cx.agents.registry().get(&agent)?;
     }
     check_options(&options, true)?;
     let Options { name, model, mode, cwd, metadata, budget, external, .. } = options;
@@ -107,7 +107,10 @@ impl Thread {
         cx.policy.limits.check_body(&prompt)?;
         cx.policy.limits.check(Limit::TreeDepth, self.profile.depth + 1)?;
         let agent = options.agent.clone().unwrap_or_else(|| self.profile.agent.clone());
-        cx.policy.check_agent(&agent)?;
+        if by != ActedBy::Host {
+            self.check_may_spawn(&agent, cx)?;
+        }
+        cx.agents.registry().get(&agent)?;
 
         // A mode means something only to the agent that it was chosen for.
         let inherited_mode = if agent == self.profile.agent { self.session.mode() } else { None };
@@ -130,6 +133,16 @@ impl Thread {
             claim,
         };
         Ok(cx.forward(self.profile.root, CreateDescendant(Box::new(new)), caller))
+    }
+
+    fn check_may_spawn(&self, agent: &str, cx: &Cx<'_>) -> Result<()> {
+        let role = &cx.agents.spec(&self.profile.agent).role;
+        // An external thread's agent is only a label, which a role may happen to share.
+        if self.profile.external || role.allows_spawning(agent) {
+            return Ok(());
+        }
+        let allowed = role.may_spawn.clone().unwrap_or_default();
+        Err(Error::SpawnDenied { agent: excerpt(agent), allowed })
     }
 
     fn team_to_spawn_in(&self, wanted: Option<TeamId>) -> Result<TeamRef> {
@@ -162,6 +175,7 @@ impl Thread {
             team,
             ancestors: parent.ancestors.iter().chain(parents_agent).cloned().collect(),
             external: false,
+            tenant: parent.tenant.clone(),
             cwd: options.cwd.clone().or_else(|| parent.cwd.clone()),
             worktree: None,
             project: if options.cwd.is_none() { parent.project.clone() } else { None },

@@ -70,9 +70,10 @@ impl Thread {
         // Random, so that no report from before an actor's restart can match it.
         let ticket = cx.rng.u64(..);
         let is_restricted = self.approvals.needs_plan()
-            || self.approvals.permissions(cx.policy) != Permissions::Allow;
+            || self.approvals.permissions(cx.agents) != Permissions::Allow;
         let session = SessionSpec {
             profile: self.profile.clone(),
+            agent: cx.agents.registry().get(&self.profile.agent),
             state: self.session.state(),
             is_restricted,
         };
@@ -109,10 +110,11 @@ impl Thread {
     fn start_turn(&mut self, cx: &mut Cx<'_>) {
         let items = self.inbox.take_batch();
         let turn = self.turns.start(inbox::seqs(items.iter()), cx.now);
+        let resumes = self.retries.was_cut_short();
+        self.session.on_turn_started(cx.briefing_edition());
 
         if let Some(member) = &mut self.member {
-            let runs_again =
-                self.retries.was_cut_short() || items.iter().any(|entry| entry.item.redelivered);
+            let runs_again = resumes || items.iter().any(|entry| entry.item.redelivered);
             let to_reclaim = if runs_again { self.loose_ends.claimed_tasks() } else { Vec::new() };
             member.on_turn_started(&items, to_reclaim);
         }
@@ -141,23 +143,25 @@ impl Thread {
             items: ids,
         });
 
-        let model = self.session.model().or_else(|| cx.policy.model_of(&self.profile.agent));
+        let model = self.session.model().or_else(|| cx.model_of(&self.profile.agent));
         let start = Arc::new(TurnStart { envelope, model, mode: self.session.mode(), at: cx.now });
         cx.write(Write::TurnStart(start.clone()));
         cx.effect(Effect::Run(Box::new(Dispatch {
             start,
             items,
-            briefing: self.briefing(cx),
-            permissions: self.approvals.permissions(cx.policy),
-            must_ask: self.approvals.must_ask(cx.policy),
+            agent: cx.agents.spec(&self.profile.agent),
+            resumes,
+            briefing: self.briefing(),
+            permissions: self.approvals.permissions(cx.agents),
+            must_ask: self.approvals.must_ask(cx.agents),
             needs_plan: self.approvals.needs_plan(),
             team_rests: self.lead.leads_team_at_rest(),
         })));
     }
 
     /// None if the agent can be trusted to remember who it is, and what it may do.
-    fn briefing(&self, cx: &Cx<'_>) -> Option<BriefingSpec> {
-        let is_needed = !self.session.is_briefed(cx.boot)
+    fn briefing(&self) -> Option<BriefingSpec> {
+        let is_needed = !self.session.is_briefed()
             || self.retries.scheduled().is_some()
             || self.approvals.needs_plan();
         is_needed.then(|| BriefingSpec {
