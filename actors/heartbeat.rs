@@ -32,6 +32,7 @@ fn run(system: &Weak<System>) {
         if millis != 0 {
             tracing::info!(millis, "the system's clock has jumped");
             system.change_shared_now(|cx| cx.on_clock_jump(millis));
+            system.alarms_changed.notify_one();
             known_offset += millis;
         }
         // Before the sleep, so that this thread does not keep a dropped runtime alive.

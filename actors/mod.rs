@@ -13,6 +13,7 @@
 //! Each actor's file says how it handles its mail and how its life ends. [`System`] is what they
 //! share, and what the layer above calls them through.
 
+mod alarms;
 mod call;
 mod coordinator;
 mod driver;

@@ -15,28 +15,36 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 const LONGEST_FIRST_PAUSE: Duration = Duration::from_secs(60);
 
 pub(super) fn start(system: &Arc<System>) {
-    let halted = system.store.halt.token.clone();
-    system.tasks.spawn(halted.run_until_cancelled_owned(keep_expiring(system.clone())));
-}
-
-async fn keep_expiring(system: Arc<System>) {
-    let retention = system.settings.retention;
-    let kept_millis = u64::try_from(retention.as_millis()).unwrap_or(u64::MAX);
-    let pause = (retention / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-    tokio::time::sleep(pause.min(LONGEST_FIRST_PAUSE)).await;
-    loop {
-        let cutoff = Timestamp(system.clock.now().as_millis().saturating_sub(kept_millis));
-        if !system.is_held()
-            && let Err(error) = system.store.expire(cutoff).await
-            && system.store.halt.check().is_ok()
-        {
-            tracing::warn!(%error, "old records could not be deleted");
-        }
-        tokio::time::sleep(pause).await;
-    }
+    let expire = async |system: Arc<System>, cutoff| system.store.expire(cutoff).await;
+    system.keep_deleting(system.settings.retention, expire);
 }
 
 impl System {
+    /// Until the runtime halts, keeps having `delete` remove what ended longer ago than `kept_for`.
+    pub fn keep_deleting<Deleting: Future<Output = Result<()>> + Send>(
+        self: &Arc<Self>,
+        kept_for: Duration,
+        delete: impl Fn(Arc<Self>, Timestamp) -> Deleting + Send + 'static,
+    ) {
+        let kept_millis = u64::try_from(kept_for.as_millis()).unwrap_or(u64::MAX);
+        let pause = (kept_for / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let system = self.clone();
+        let deleting = async move {
+            tokio::time::sleep(pause.min(LONGEST_FIRST_PAUSE)).await;
+            loop {
+                let cutoff = Timestamp(system.clock.now().as_millis().saturating_sub(kept_millis));
+                if !system.is_held()
+                    && let Err(error) = delete(system.clone(), cutoff).await
+                    && system.store.halt.check().is_ok()
+                {
+                    tracing::warn!(%error, "old records could not be deleted");
+                }
+                tokio::time::sleep(pause).await;
+            }
+        };
+        self.tasks.spawn(self.store.halt.token.clone().run_until_cancelled_owned(deleting));
+    }
+
     /// Deletes a stopped thread or an archived team, at a moment when it has no actor that could
     /// write it back.
     pub async fn erase(&self, address: Address) -> Result<()> {

@@ -1,7 +1,7 @@
 //! What the actors of one runtime share. Nothing is process-wide.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     fmt,
     sync::{
         Arc,
@@ -11,20 +11,21 @@ use std::{
 };
 
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
 
-use super::{call::Calls, driver::Mailboxes, heartbeat, retention, supervisor};
+use super::{alarms, call::Calls, driver::Mailboxes, heartbeat, retention, supervisor};
 use crate::{
     domain::{
         Address, AgentInfo, AgentSpec, EventKind, ItemId, Outcome, Reading, Result, ThreadId,
         TurnId,
     },
-    executor::{Executor, LocalExecutor, TurnScope},
+    executor::{Executor, HostCode, LocalExecutor, TurnScope},
     machine::{
-        Agents, Cx, Policy, Registry, Step,
+        Agents, Cx, Policy, Registry, Step, Tenants,
         message::{Letter, ThreadInput},
         record::Write,
     },
-    provider::{AnyProvider, ToolHost},
+    provider::ToolHost,
     store::{Commit, Location, Purpose, Store},
     support::{Clock, Tasks, Watchers},
 };
@@ -56,6 +57,8 @@ pub(crate) struct System {
     pub(super) clock: Arc<Clock>,
     pub(super) mailboxes: Mailboxes,
     pub(super) calls: Calls,
+    /// An alarm has been set, or the clock has jumped.
+    pub(super) alarms_changed: Notify,
     run: Run,
     /// Those who wait for a request to end.
     requests: Watchers<ItemId>,
@@ -68,6 +71,7 @@ pub(crate) struct System {
 /// What every decision is told about this run. [`Cx`] explains the fields.
 struct Run {
     agents: Agents,
+    tenants: Tenants,
     boot: u64,
     is_held: AtomicBool,
     winding_down: AtomicBool,
@@ -79,7 +83,7 @@ impl System {
         location: Location,
         settings: Settings,
         registry: Registry,
-        providers: BTreeMap<String, Arc<dyn AnyProvider>>,
+        code: HostCode,
     ) -> Result<Arc<Self>> {
         let purpose = if settings.read_only { Purpose::Inspect } else { Purpose::Run };
         let store = Store::open(location.clone(), purpose, settings.store_timeout).await?;
@@ -89,6 +93,7 @@ impl System {
         store.ids.skip_to(settings.ids_after);
         let run = Run {
             agents: Agents::load(registry, store.agents().await?),
+            tenants: Tenants::load(store.tenants().await?),
             boot: fastrand::u64(..),
             is_held: AtomicBool::new(settings.hold_turns),
             winding_down: AtomicBool::new(false),
@@ -96,7 +101,7 @@ impl System {
         let clock = Arc::new(Clock::start(location.now(), matches!(location, Location::Disk(_))));
         let tasks = Tasks::on_current_runtime();
         let executor = Arc::new(LocalExecutor::new(
-            providers,
+            code,
             &settings.policy,
             settings.start_timeout,
             store.name.clone(),
@@ -112,6 +117,7 @@ impl System {
             clock,
             mailboxes: Mailboxes::default(),
             calls: Calls::default(),
+            alarms_changed: Notify::new(),
             run,
             requests: Watchers::default(),
             depths: Mutex::default(),
@@ -125,6 +131,7 @@ impl System {
         heartbeat::start(self)?;
         self.executor.reclaim().await;
         supervisor::start(self, backlog).await?;
+        alarms::start(self);
         retention::start(self);
         Ok(())
     }
@@ -138,6 +145,7 @@ impl System {
             policy: &self.settings.policy,
             ids: &self.store.ids,
             agents: &self.run.agents,
+            tenants: &self.run.tenants,
             rng,
             boot: self.run.boot,
             holds_turns: self.is_held() || self.is_shutting_down(),
@@ -169,6 +177,10 @@ impl System {
                 }));
             }
         }
+        if writes.iter().any(|write| matches!(write, Write::Alarm(_, _, true))) {
+            let system = self.clone();
+            then.push(Box::new(move || system.alarms_changed.notify_one()));
+        }
         let mut commit = Commit { writes, events, at: self.clock.now(), then: None };
         if !then.is_empty() || !replies.is_empty() {
             commit.then = Some(Box::new(move || {
@@ -188,9 +200,15 @@ impl System {
     fn refresh_shared_writes(&self, writes: &mut [Write]) -> Option<MutexGuard<'_, ()>> {
         let mut guard = None;
         for write in writes {
-            if let Write::Agent(record) = write {
+            if matches!(write, Write::Agent(_) | Write::Tenant(_)) {
                 guard.get_or_insert_with(|| self.shared_writes.lock());
-                *record = self.agents().record(&record.name).expect("no record is ever removed");
+            }
+            match write {
+                Write::Agent(record) => {
+                    *record = self.agents().record(&record.name).expect("no record is removed");
+                }
+                Write::Tenant(record) => **record = self.tenants().record(&record.name),
+                _ => {}
             }
         }
         guard
@@ -216,6 +234,10 @@ impl System {
             }
             self.store.halt.token.run_until_cancelled(watch.notified()).await;
         }
+    }
+
+    pub fn threads_loaded(&self) -> usize {
+        self.mailboxes.threads().len()
     }
 
     pub fn inbox_depths(&self) -> Vec<usize> {
@@ -252,6 +274,10 @@ impl System {
 
     pub fn agents(&self) -> &Agents {
         &self.run.agents
+    }
+
+    pub fn tenants(&self) -> &Tenants {
+        &self.run.tenants
     }
 
     /// Changes records that no actor owns. So it works on a store that is only inspected.

@@ -76,15 +76,16 @@ pub use domain::{
     Covered, Delivery, Diff, Discarded, DropReason, Entry, EntryKind, Envelope, Error, Event,
     EventKind, Initiator, Item, ItemId, ItemInfo, ItemKind, ItemState, Kept, Left, LeftKind, Limit,
     Mail, Member, NewTask, Outcome, OutcomeStatus, ParkReason, Permissions, Priority, Progress,
-    Provenance, Recovery, Result, Role, Route, Scope, Sender, Skipped, Spent, Status, Task, TaskId,
-    TaskStatus, TeamId, TeamInfo, TeamStatus, ThreadId, ThreadInfo, Timestamp, ToolStatus, ToolUse,
+    Provenance, Question, QuestionEnd, QuestionId, Quota, Recovery, Result, Role, Route, Schedule,
+    Scope, Sender, Skipped, Spent, Status, Task, TaskId, TaskStatus, TeamId, TeamInfo, TeamStatus,
+    TenantHold, TenantInfo, ThreadId, ThreadInfo, Timer, TimerId, Timestamp, ToolStatus, ToolUse,
     TurnEnd, TurnId, TurnInfo, TurnStatus, Usage, Verdict, Worktree, WorktreeStart,
 };
 /// The version of the crate whose registry [`Runtime::register_metrics`] takes.
 pub use prometheus_client;
 pub use runtime::{
     Answer, Builder, External, News, Purged, Raised, Receipt, Request, RequestInfo, Runtime, Team,
-    Thread, WeakRuntime, calls,
+    Tenant, Thread, WeakRuntime, calls,
 };
 
 /// The tools that agents call, as typed values with JSON Schemas.

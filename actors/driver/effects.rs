@@ -38,6 +38,7 @@ impl Effects {
     pub fn carry_out(&mut self, effects: Vec<Effect>, commit: impl FnOnce(Vec<Callback>)) {
         let mut once_on_disk: Vec<Callback> = Vec::new();
         let mut start = None;
+        let mut check = None;
         let mut offers = Vec::new();
         for effect in effects {
             match (effect, self.attempt.clone()) {
@@ -53,15 +54,23 @@ impl Effects {
                     offers.push(Offer { turn, item, items, attempt });
                 }
                 (Effect::Release, _) => self.release(),
+                (Effect::Check { ticket, work }, _) => check = Some((ticket, work)),
+                (Effect::CancelCheck, _) => {
+                    check = None;
+                    self.runner.cancel_check();
+                }
                 (Effect::OpenSession | Effect::Run(_) | Effect::Cancel, None) => {}
             }
         }
         commit(once_on_disk);
 
-        // These two wait for the disk themselves, so they must begin after the commit is queued.
+        // These three wait for the disk themselves, so they must begin after the commit is queued.
         for offer in offers {
             let task = offer.make(self.system.clone(), self.last_offer.take());
             self.last_offer = Some(self.system.tasks.spawn(task));
+        }
+        if let Some((ticket, work)) = check {
+            self.runner.start_check(ticket, work);
         }
         if let Some((ticket, session)) = start {
             self.release();

@@ -1,6 +1,6 @@
 //! The one explanation of what has become of an item.
 
-use crate::{ItemInfo, ItemState, ParkReason, Status, ThreadInfo};
+use crate::{ItemInfo, ItemState, ParkReason, Status, TenantHold, ThreadInfo};
 
 answer! {
     /// What has become of an item, and why.
@@ -48,6 +48,13 @@ impl Fate {
 fn why_pending(recipient: &ThreadInfo) -> String {
     match recipient.status {
         Status::Working => "is in another turn".into(),
+        Status::Checking => "waits for the check of its earlier work".into(),
+        Status::Starting if recipient.tenant_hold == Some(TenantHold::Host) => {
+            "belongs to a tenant that is held".into()
+        }
+        Status::Starting if recipient.tenant_hold == Some(TenantHold::Budget) => {
+            "waits until its tenant's budget is raised".into()
+        }
         Status::Starting if recipient.rate_limited_until.is_some() => {
             "waits out a rate limit".into()
         }

@@ -99,16 +99,20 @@ mod runtime;
 mod teams;
 mod threads;
 mod transcript;
+mod waiting;
 
 pub use common::{ApiError, Cause, Done, HistoryQuery, Nothing, Page, PageQuery};
 pub use fate::Fate;
-pub use runtime::{Agents, Approvals, Checked, Defaults, DryRun, EventQuery, Health, Last};
+pub use runtime::{
+    Agents, Approvals, Checked, Defaults, DryRun, EventQuery, Health, Last, Tenants,
+};
 pub use teams::{
     Broadcast, Claim, Claimed, Cleanup, Completion, Members, Message, NewMember, NewTasks, NewTeam,
     Ready, Recipients, Sent, TaskUpdate, Tasks,
 };
 pub use threads::{
-    Cover, Force, LeftNow, NewChild, NewThread, Prompt, Reach, RequestQuery, RequestState,
+    Cover, Force, Journal, LeftNow, NewChild, NewThread, Prompt, Reach, RequestQuery, RequestState,
     Requested, Retried, Retry, Setting, Spawned, Stopping, ThreadQuery,
 };
 pub use transcript::{Transcript, TranscriptQuery};
+pub use waiting::{Answer, Decline, NewTimer, Questions, Timers};

@@ -1,6 +1,6 @@
 //! The bodies, queries and answers of the routes for the runtime and its store as a whole.
 
-use crate::{AgentInfo, Approval};
+use crate::{AgentInfo, Approval, TenantInfo};
 
 answer! {
     /// The requests for permission that wait for the host.
@@ -13,8 +13,16 @@ answer! {
 answer! {
     /// The agents that threads can run on.
     Agents {
-        /// Each with its backoff.
+        /// Each with its role and its backoff.
         agents: Vec<AgentInfo>,
+    }
+}
+
+answer! {
+    /// The tenants that have had a tree, a quota or a hold.
+    Tenants {
+        /// In the order of their names.
+        tenants: Vec<TenantInfo>,
     }
 }
 

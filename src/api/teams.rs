@@ -36,6 +36,9 @@ new_thread_request! {
         worktree: Option<bool>,
         /// Whether it must have a plan approved before it changes anything.
         plan_approval: Option<bool>,
+        /// A JSON Schema that the reply must fit. The outcome then has the reply as its `value`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reply_schema: Option<serde_json::Value>,
     }
 }
 

@@ -9,6 +9,9 @@ new_thread_request! {
     optional {
         /// The budget of its tree.
         budget: Option<Budget>,
+        /// The tenant of its tree.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tenant: Option<String>,
         /// Its name.
         name: Option<String>,
     }
@@ -22,6 +25,9 @@ new_thread_request! {
         prompt: String,
     }
     optional {
+        /// A JSON Schema that the reply must fit. The outcome then has the reply as its `value`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reply_schema: Option<serde_json::Value>,
         /// Its name.
         name: Option<String>,
     }
@@ -66,6 +72,9 @@ request! {
         /// Whether to offer it to the running turn.
         #[serde(default)]
         steer: bool,
+        /// A JSON Schema that the reply must fit. The outcome then has the reply as its `value`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reply_schema: Option<serde_json::Value>,
         /// An idempotency key: a repeated call returns the first one's request.
         key: Option<String>,
     }
@@ -157,6 +166,14 @@ answer! {
     RequestState {
         /// Null while the request is open.
         outcome: Option<Outcome>,
+    }
+}
+
+answer! {
+    /// What a thread's provider has stored of its conversation.
+    Journal {
+        /// Oldest first, in a form of the provider's own.
+        entries: Vec<serde_json::Value>,
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::fmt::Display;
 
-use super::{ApprovalId, BudgetBound, ItemId, Limit, TaskId, TaskStatus, TeamId, ThreadId, TurnId};
+use super::{
+    ApprovalId, BudgetBound, ItemId, Limit, QuestionId, TaskId, TaskStatus, TeamId, ThreadId,
+    TimerId, TurnId,
+};
 
 /// The result of a call to the runtime.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -62,6 +65,12 @@ pub enum Error {
     /// No approval with this id is waiting.
     #[error("no approval {0} is waiting; it may have been answered, expired or withdrawn")]
     UnknownApproval(ApprovalId),
+    /// No question with this id is waiting.
+    #[error("no question {0} is waiting; it may have been answered, expired or withdrawn")]
+    UnknownQuestion(QuestionId),
+    /// No timer with this id is waiting.
+    #[error("no timer {0} is waiting; it may have fired, or been cancelled")]
+    UnknownTimer(TimerId),
 
     /// The caller is in no team.
     #[error("you are in no team; start one with team_create")]
@@ -162,6 +171,14 @@ pub enum Error {
     #[error("{task} is already {status}")]
     #[non_exhaustive]
     TaskEnded { task: TaskId, status: TaskStatus },
+    /// A check has refused the work on a task, which is therefore still open.
+    #[error("{0}")]
+    CheckFailed(String),
+    /// One reply cannot be the value of two requests.
+    #[error(
+        "{0} is open and has a `reply_schema` too; wait for its outcome, or ask another thread"
+    )]
+    SchemaPending(ItemId),
     /// New tasks depend on each other in a circle.
     #[error("the dependencies of these tasks form a cycle: {}; remove one", list(keys))]
     #[non_exhaustive]
@@ -213,6 +230,10 @@ impl Error {
             Self::UnknownItem(_) => "unknown_item",
             Self::UnknownTurn(_) => "unknown_turn",
             Self::UnknownApproval(_) => "unknown_approval",
+            Self::UnknownQuestion(_) => "unknown_question",
+            Self::UnknownTimer(_) => "unknown_timer",
+            Self::CheckFailed(_) => "check_failed",
+            Self::SchemaPending(_) => "schema_pending",
             Self::NotStopped(_) => "not_stopped",
             Self::NotArchived(_) => "not_archived",
             Self::BudgetExhausted(_) => "budget_exhausted",

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Address, Approval, ApprovalId, BudgetBound, Changes, Initiator, ItemId, ItemKind, ItemState,
-    Kept, Progress, Provenance, Sender, Status, TaskId, TaskStatus, TeamId, ThreadId, Timestamp,
-    TurnId, TurnStatus, Verdict,
+    Kept, Progress, Provenance, Question, QuestionEnd, QuestionId, Sender, Status, TaskId,
+    TaskStatus, TeamId, ThreadId, TimerId, Timestamp, TurnId, TurnStatus, Verdict,
 };
 
 /// The id of a thread or a team.
@@ -80,6 +80,31 @@ pub enum EventKind {
     /// An approval no longer waits.
     #[non_exhaustive]
     ApprovalEnded { approval: ApprovalId, verdict: Verdict },
+    /// A thread waits for a person's answer.
+    #[non_exhaustive]
+    QuestionAsked { question: Question },
+    /// A question no longer waits.
+    #[non_exhaustive]
+    QuestionEnded { question: QuestionId, end: QuestionEnd },
+    /// A reminder or a recurring prompt was set.
+    #[non_exhaustive]
+    TimerSet { timer: TimerId, due_at: Timestamp },
+    /// A timer has put this item in its thread's inbox.
+    #[non_exhaustive]
+    TimerFired { timer: TimerId, item: ItemId },
+    /// A timer will not fire again: it was cancelled, or has ended with its thread or its work.
+    #[non_exhaustive]
+    TimerCancelled { timer: TimerId },
+    /// A check or a schema has passed a thread's work, on this task or else on its requests. Or it
+    /// has refused it, for the cause in `refusal`.
+    #[non_exhaustive]
+    WorkChecked { thread: ThreadId, task: Option<TaskId>, refusal: Option<String> },
+    /// The host has set a tenant's quota, or held or resumed it.
+    #[non_exhaustive]
+    TenantChanged { tenant: String },
+    /// A tenant has used up this part of its budget, and starts no more turns.
+    #[non_exhaustive]
+    TenantExhausted { tenant: String, bound: BudgetBound },
     /// A turn was refused permission without the host being asked.
     #[non_exhaustive]
     PermissionDenied { turn: TurnId, title: String, cause: String },

@@ -145,6 +145,14 @@ per_thread_id! {
     /// Identifies a request for permission.
     ApprovalId, "an approval", "ap_"
 }
+per_thread_id! {
+    /// Identifies a question to a person.
+    QuestionId, "a question", "qu_"
+}
+per_thread_id! {
+    /// Identifies a reminder or a recurring prompt.
+    TimerId, "a timer", "ti_"
+}
 
 impl ThreadId {
     pub(crate) fn item(self, seq: u64) -> ItemId {

@@ -1,11 +1,15 @@
 //! Items, which fill inboxes, and outcomes, which end requests.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{self, DeserializeOwned},
+};
+use serde_json::Value;
 
-use super::{ItemId, Left, TeamId, ThreadId, Timestamp, TurnId};
+use super::{Error, ItemId, Left, Question, Result, TeamId, ThreadId, Timestamp, TurnId};
 
 words! {
     /// What an item is.
@@ -28,6 +32,16 @@ words! {
         TaskReady = "task-ready",
         /// News from the runtime itself.
         Notice = "notice",
+        /// A reminder whose time has come.
+        Reminder = "reminder",
+        /// What a check said when it refused the thread's work.
+        CheckFailed = "check-failed",
+        /// The host's answer to a question.
+        Answer = "answer",
+        /// The host will not answer a question. The text is its reason.
+        QuestionDeclined = "question-declined",
+        /// Nobody has answered a question in time.
+        QuestionExpired = "question-expired",
     }
 }
 
@@ -117,6 +131,12 @@ pub struct Item {
     /// The question that it answers. A notice says why no answer will come.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answers: Option<ItemId>,
+    /// The question to a person that it ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<Arc<Question>>,
+    /// On a request: the JSON Schema that the reply must fit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_schema: Option<Arc<Value>>,
 }
 
 /// An item with its body.
@@ -135,7 +155,7 @@ words! {
     OutcomeStatus {
         /// The agent replied.
         Completed = "completed",
-        /// The provider failed for good.
+        /// The provider failed for good, or a check kept refusing the work.
         Failed = "failed",
         /// The work was interrupted, paused or stopped.
         Interrupted = "interrupted",
@@ -169,6 +189,9 @@ pub struct Provenance {
     /// What was left undone at that moment.
     #[serde(default)]
     pub left: Vec<Left>,
+    /// The reply as JSON, if it completed a request that had a `reply_schema`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<Arc<Value>>,
 }
 
 /// How requests ended, with the output.
@@ -186,6 +209,24 @@ impl Outcome {
     /// What is left undone. A job is finished if it has completed and this is empty.
     pub fn left(&self) -> &[Left] {
         &self.provenance.left
+    }
+
+    /// The reply as a value. It fails, with the cause, unless the request had a
+    /// [schema](crate::calls::Prompt::reply_as) and has completed.
+    pub fn value<T: DeserializeOwned>(&self) -> Result<T> {
+        let invalid =
+            |cause| Error::InvalidArgument(format!("the outcome has no such value: {cause}"));
+        match &self.provenance {
+            // A value of `null` is read back from the store as none.
+            Provenance { status: OutcomeStatus::Completed, value, .. } => {
+                let read = T::deserialize(value.as_deref().unwrap_or(&Value::Null));
+                read.map_err(|error| match value {
+                    Some(_) => invalid(error.to_string()),
+                    None => invalid("its request had no `reply_schema`".into()),
+                })
+            }
+            Provenance { status, .. } => Err(invalid(format!("{status}: {}", self.text))),
+        }
     }
 }
 

@@ -31,6 +31,10 @@ words! {
         OpenSessions = "open_sessions",
         /// Bytes in one thread's [journal](crate::provider::Journal). The default is 64 MiB.
         JournalBytes = "journal_bytes",
+        /// Reminders and recurring prompts of one thread. The default is 32.
+        Timers = "timers",
+        /// One thread's questions to a person that have no answer yet. The default is 8.
+        OpenQuestions = "open_questions",
     }
 }
 
@@ -44,6 +48,10 @@ impl Limit {
             Self::TreeDepth => "do this work yourself instead of delegating it",
             Self::TreeThreads => "stop threads that are finished first",
             Self::ConcurrentTurns | Self::OpenSessions => "try again later",
+            Self::Timers => "cancel a timer first",
+            Self::OpenQuestions => {
+                "end your turn, and wait for the answers to those you have asked"
+            }
             Self::JournalBytes => "replace the journal with a shorter one",
             Self::BackAndForth => {
                 "you two are only answering each other; do not reply, get on with the work or \
@@ -77,6 +85,8 @@ impl Limits {
             Limit::TreeThreads => 256,
             Limit::ConcurrentTurns => 32,
             Limit::BackAndForth => 20,
+            Limit::Timers => 32,
+            Limit::OpenQuestions => 8,
             Limit::JournalBytes => 64 << 20,
             Limit::OpenSessions => self.get(Limit::ConcurrentTurns).max(32),
         })

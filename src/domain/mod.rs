@@ -38,13 +38,16 @@ mod item;
 mod left;
 mod limits;
 mod name;
+mod question;
 mod readable;
 mod role;
 mod schema;
 mod surrogates;
 mod team;
+mod tenant;
 mod thread;
 mod time;
+mod timer;
 pub(crate) mod tools;
 pub(crate) mod transcript;
 mod turn;
@@ -59,7 +62,7 @@ pub(crate) use clip::{Clipper, before_cut, clip, clip_title, cut_mark, suffix};
 pub(crate) use error::excerpt;
 pub use error::{Error, Result};
 pub use event::{Event, EventKind};
-pub use id::{ApprovalId, ItemId, TaskId, TeamId, ThreadId, TurnId};
+pub use id::{ApprovalId, ItemId, QuestionId, TaskId, TeamId, ThreadId, TimerId, TurnId};
 pub use item::{
     Delivery, DropReason, Item, ItemInfo, ItemKind, ItemState, Mail, Outcome, OutcomeStatus,
     Provenance, Route, Sender,
@@ -69,6 +72,7 @@ pub use left::{Changes, Left, LeftKind};
 pub use limits::Limit;
 pub(crate) use limits::Limits;
 pub(crate) use name::{LEAD, check_name};
+pub use question::{Question, QuestionEnd};
 pub(crate) use readable::readable;
 pub use role::Role;
 pub(crate) use schema::{check_schema, read_reply, schema_of};
@@ -76,9 +80,11 @@ pub(crate) use schema::{check_schema, read_reply, schema_of};
 pub(crate) use surrogates::escaped_unit;
 pub(crate) use surrogates::mend_surrogates;
 pub use team::{Member, NewTask, Priority, Task, TaskStatus, TeamInfo, TeamStatus};
+pub use tenant::{Quota, TenantHold, TenantInfo};
 pub use thread::{ParkReason, Recovery, Scope, Status, ThreadInfo};
 pub(crate) use time::Reading;
 pub use time::Timestamp;
+pub use timer::{Schedule, Timer};
 pub use transcript::{Entry, EntryKind, ToolStatus, ToolUse};
 pub use turn::{
     Covered, Envelope, Initiator, Progress, ProviderError, ProviderErrorKind, TurnEnd, TurnInfo,

@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, Changes, Kept, Spent, TeamId, ThreadId, Timestamp, TurnId, Usage, Worktree};
+use super::{
+    Budget, Changes, Kept, Spent, TeamId, TenantHold, ThreadId, Timestamp, TurnId, Usage, Worktree,
+};
 
 words! {
     /// What a thread is doing. Only `Stopped` is terminal.
@@ -16,10 +18,12 @@ words! {
         Starting = "starting",
         /// A turn is running.
         Working = "working",
-        /// Its turn is over, and it waits for a child, its team or an answer.
+        /// Its turn is over, and it waits for a child, its team, a teammate's answer or a reminder.
         Waiting = "waiting",
-        /// It waits for the host to answer an approval.
+        /// It waits for the host to answer an approval or a question.
         Blocked = "blocked",
+        /// Its work is over, and its check has yet to pass it.
+        Checking = "checking",
         /// The host has paused or suspended it.
         Paused = "paused",
         /// It ran out of attempts or of budget. A new request or `resume` lets it try again.
@@ -90,6 +94,12 @@ pub struct ThreadInfo {
     pub waits_for: Vec<ThreadId>,
     /// The time before which no turn of its agent starts, if that is rate-limited.
     pub rate_limited_until: Option<Timestamp>,
+    /// When the next reminder that it waits for is due.
+    pub reminder_at: Option<Timestamp>,
+    /// The tenant of its tree.
+    pub tenant: Option<String>,
+    /// Why no turn of that tenant starts, if that is so.
+    pub tenant_hold: Option<TenantHold>,
     /// The thread that gets its outcomes.
     pub parent: Option<ThreadId>,
     /// The top of its tree, which may be the thread itself.

@@ -1,4 +1,4 @@
-//! Where a turn runs: slots, sessions, attempts and git.
+//! Where a turn runs: slots, sessions, attempts, checks and git.
 //!
 //! ```text
 //!  actors                                      executor
@@ -18,7 +18,7 @@ mod local;
 mod scope;
 mod workspaces;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::future::BoxFuture;
 pub(crate) use local::LocalExecutor;
@@ -30,18 +30,29 @@ pub(crate) use crate::workspace::{Site, Sweep, Swept};
 use crate::{
     domain::{AgentSpec, ItemId, Mail, Result, ThreadId, TurnId},
     machine::{
-        message::attempt::{Dispatch, Inspection, Report, SessionSpec},
+        message::attempt::{CheckSpec, Dispatch, Inspection, Report, SessionSpec},
         record::Profile,
     },
-    provider::{AnyProvider, Briefing, Journal, ThreadContext, ToolHost},
+    provider::{AnyProvider, Briefing, CheckFunction, Hook, Journal, ThreadContext, ToolHost},
 };
+
+/// The host's own code, by the name of its agent.
+#[derive(Clone, Default)]
+pub(crate) struct HostCode {
+    pub providers: BTreeMap<String, Arc<dyn AnyProvider>>,
+    pub checks: BTreeMap<String, CheckFunction>,
+    pub before_turn: Option<Hook<ThreadContext, ()>>,
+}
 
 pub(crate) trait Executor: Send + Sync {
     /// Ends what an earlier run on this store may have left running. It comes before any runner.
     fn reclaim(&self) -> BoxFuture<'_, ()>;
 
-    /// Adds a provider, or replaces one for the sessions that open from now on.
-    fn set_provider(&self, name: String, provider: Arc<dyn AnyProvider>);
+    /// Adds to the host's code, or replaces what has the same name.
+    fn add_code(&self, code: HostCode);
+
+    /// Changes how many slots a tenant may have, also for those of its turns that already wait.
+    fn set_most_slots(&self, tenant: &str, most: Option<usize>);
 
     /// Each actor of a thread gets a new runner, so that no session passes from one to the next.
     fn runner(
@@ -63,6 +74,11 @@ pub(crate) trait Executor: Send + Sync {
 /// closes the session once the last attempt is over.
 pub(crate) trait Runner: Send {
     fn start(&mut self, ticket: u64, session: Box<SessionSpec>) -> Arc<dyn Attempt>;
+
+    /// Checks the work on the thread's requests, and reports `Checked`.
+    fn start_check(&mut self, ticket: u64, work: Box<CheckSpec>);
+
+    fn cancel_check(&mut self);
 }
 
 /// One try at running a turn. No method waits: what comes of each is reported to the coordinator.

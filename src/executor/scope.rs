@@ -2,9 +2,13 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
+use futures::future::BoxFuture;
 use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 
-use crate::domain::{Error, Result};
+use crate::{
+    domain::{Error, Result, Task},
+    machine::message::attempt::CheckEnd,
+};
 
 /// How long [`TurnScope::lend_slot_if_slow`] keeps the slot.
 const SLOW: Duration = Duration::from_secs(2);
@@ -19,6 +23,9 @@ pub(crate) trait TurnControl: Send + Sync {
 
     /// Reports the progress that is buffered, so that it comes before whatever the turn does next.
     fn flush_progress(&self);
+
+    /// Checks the work on a task. None if the turn is cancelled first.
+    fn check_task(&self, task: Task, result: String) -> BoxFuture<'_, Option<CheckEnd>>;
 }
 
 /// What a turn's tools share with its attempt.
@@ -49,6 +56,10 @@ impl TurnScope {
 
     pub fn flush_progress(&self) {
         self.turn.flush_progress();
+    }
+
+    pub async fn check_task(&self, task: Task, result: String) -> Result<CheckEnd> {
+        self.turn.check_task(task, result).await.ok_or(Error::TurnOver)
     }
 
     /// Lets another turn have the slot until the guard is dropped.

@@ -9,7 +9,8 @@
 //! | [`record`] | All that they store |
 //!
 //! Whatever drives a machine calls `load`, then `recover` once, then `handle` for each letter. It
-//! calls a thread's `tick` when its `deadline` has come. The machines rely on three promises:
+//! calls a thread's `tick` when its `deadline` has come, and sends it any letter when its
+//! [alarm](record::ThreadRecord::alarm) has. The machines rely on three promises:
 //!
 //! - A step's writes and stored signals reach the disk together, in the order of the steps.
 //! - A step's letters join their mailboxes before any later step's do, and each is handled once,
@@ -27,6 +28,7 @@ mod registry;
 mod roles;
 mod step;
 pub(crate) mod team;
+mod tenants;
 #[cfg(test)]
 pub(crate) mod test_rig;
 pub(crate) mod thread;
@@ -37,6 +39,7 @@ pub(crate) use backoff::backoff;
 pub(crate) use policy::Policy;
 pub(crate) use registry::Registry;
 pub(crate) use step::{Cx, Ids, Step};
+pub(crate) use tenants::Tenants;
 
 /// Why an actor ran out of restarts.
 #[derive(Debug, Clone)]

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{
-    Agents, Policy,
+    Agents, Policy, Tenants,
     message::{
         Call, Caller, Letter, Recipient, Replied, Reply, TeamInput, TeamSignal, ThreadInput,
         ThreadSignal, attempt::Effect,
@@ -55,6 +55,7 @@ pub(crate) struct Cx<'a> {
     pub policy: &'a Policy,
     pub ids: &'a Ids,
     pub agents: &'a Agents,
+    pub tenants: &'a Tenants,
     pub rng: &'a mut fastrand::Rng,
     /// Differs from one start of the runtime to the next.
     pub boot: u64,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{
-    Agents, Cx, Ids, Policy, Registry, Step,
+    Agents, Cx, Ids, Policy, Registry, Step, Tenants,
     message::{
         CallId, Caller, Draft, Letter, Port, TeamInput, TeamSignal, ThreadInput, ThreadSignal,
     },
@@ -23,6 +23,7 @@ pub(crate) struct Rig {
     pub now: Timestamp,
     ids: Ids,
     agents: Agents,
+    tenants: Tenants,
     rng: fastrand::Rng,
 }
 
@@ -33,6 +34,7 @@ impl Rig {
             now: Timestamp(1000),
             ids: Ids::after(100),
             agents: agents(Vec::new()),
+            tenants: Tenants::default(),
             rng: fastrand::Rng::with_seed(1),
         }
     }
@@ -45,6 +47,7 @@ impl Rig {
             policy: &self.policy,
             ids: &self.ids,
             agents: &self.agents,
+            tenants: &self.tenants,
             rng: &mut self.rng,
             boot: 0,
             holds_turns: false,

@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 
 use super::TurnParts;
-use crate::domain::{Covered, Item, ItemId, ItemKind, Left, LeftKind, Mail, Provenance, prefix};
+use crate::domain::{
+    Covered, Item, ItemId, ItemKind, Left, LeftKind, Mail, Provenance, Question, Timer, excerpt,
+    prefix,
+};
 
 const TAG: &str = "teamwake-item";
 /// What the bodies of one turn, or of one tool result, share.
@@ -41,8 +44,21 @@ pub(super) fn news(parts: &TurnParts, mail: &[&Mail]) -> String {
             defuse(&left(&envelope.left, LEFT_SHOWN))
         ));
     }
+    blocks.extend(awaited(parts));
     blocks.extend(items(mail));
     blocks.join("\n\n")
+}
+
+/// What keeps the job open apart from other agents, since the agent may have forgotten it.
+fn awaited(TurnParts { reminders, questions, .. }: &TurnParts) -> Option<String> {
+    let mut list = String::new();
+    for Timer { id, text, .. } in reminders {
+        list.push_str(&format!("\n- the reminder {id}, unless you cancel it: {:?}", excerpt(text)));
+    }
+    for Question { id, text, .. } in questions {
+        list.push_str(&format!("\n- a person's answer to your question {id}: {:?}", excerpt(text)));
+    }
+    (!list.is_empty()).then(|| format!("[teamwake] Your job stays open for:{}", defuse(&list)))
 }
 
 /// A block of text for each item, after a note on how to answer if one of them asks.
@@ -55,11 +71,24 @@ pub(super) fn items(mail: &[&Mail]) -> Vec<String> {
     let may_be_cut = mail.iter().filter(|mail| !mail.item.kind.is_request());
     let most_bytes = share(may_be_cut.map(|mail| mail.text.len()));
     for Mail { item, text } in mail {
+        if let Some(question) = &item.question {
+            let asked = defuse(&format!("{:?}", question.text));
+            blocks.push(format!(
+                "[teamwake] The next item is about your question to a person: {asked}"
+            ));
+        }
         blocks.push(match item.kind {
             ItemKind::Prompt => text.clone(),
             ItemKind::Request => wrap(item, text),
             _ => wrap(item, &cut(item.id, text, most_bytes)),
         });
+        if let Some(schema) = &item.reply_schema {
+            blocks.push(format!(
+                "[teamwake] When that work is done, your final reply must be only JSON that fits \
+                 this schema: {}",
+                result_text(schema)
+            ));
+        }
     }
     blocks
 }

@@ -9,7 +9,8 @@ use super::{
     ThreadContext, Tools, render,
 };
 use crate::domain::{
-    Action, Envelope, ItemId, Mail, Permissions, Progress, Result, ToolStatus, ToolUse,
+    Action, Envelope, ItemId, Mail, Permissions, Progress, Question, Result, Timer, ToolStatus,
+    ToolUse,
 };
 
 /// One turn: why it runs, what to tell the model, and the tools bound to it. Clones are cheap.
@@ -39,6 +40,8 @@ pub(crate) struct TurnParts {
     pub must_ask: bool,
     pub needs_plan: bool,
     pub team_rests: bool,
+    pub reminders: Vec<Timer>,
+    pub questions: Vec<Question>,
     pub steering: Arc<Steering>,
     pub tools: Tools,
     pub journal: Journal,

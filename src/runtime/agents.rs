@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::Runtime;
 use crate::{
     domain::{AgentInfo, Error, Result, Role, check_name, excerpt},
-    provider::Provider,
+    executor::HostCode,
+    provider::{Provider, Submission, hook},
 };
 
 impl Runtime {
@@ -33,8 +34,23 @@ impl Runtime {
     /// [turns are held](super::Builder::hold_turns). Threads whose agent is missing park.
     pub fn set_agent(&self, name: &str, provider: impl Provider) -> Result<()> {
         check_name(name, true)?;
-        self.system().executor.set_provider(name.into(), Arc::new(provider));
+        let mut code = HostCode::default();
+        code.providers.insert(name.into(), Arc::new(provider));
+        self.system().executor.add_code(code);
         self.system().agents().register(|registry| registry.add_provider(name.into()));
+        Ok(())
+    }
+
+    /// Sets an agent's [check function](super::Builder::check). Like a provider, it is not stored.
+    pub fn set_check<Checking: Future<Output = Result<(), String>> + Send + 'static>(
+        &self,
+        agent: &str,
+        check: impl Fn(Submission) -> Checking + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.system().agents().registry().get(agent)?;
+        let checks = [(agent.to_owned(), hook(check))].into();
+        self.system().executor.add_code(HostCode { checks, ..HostCode::default() });
+        self.system().agents().register(|registry| registry.add_check_function(agent.into()));
         Ok(())
     }
 

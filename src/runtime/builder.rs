@@ -1,18 +1,16 @@
 //! Configuring and starting a runtime.
 
-use std::{
-    collections::BTreeMap, ffi::OsString, fmt, io::BufRead, path::PathBuf, sync::Arc,
-    time::Duration,
-};
+use std::{ffi::OsString, fmt, io::BufRead, path::PathBuf, sync::Arc, time::Duration};
 
-use super::{Owner, Runtime, WeakRuntime, tools};
+use super::{Owner, Runtime, WeakRuntime, purging, tools};
 use crate::{
     actors::{Settings, System},
     domain::{
-        Budget, Error, Limit, Permissions, Recovery, Result, Role, WorktreeStart, check_name,
+        Budget, Error, Limit, Permissions, Quota, Recovery, Result, Role, WorktreeStart, check_name,
     },
+    executor::HostCode,
     machine::{Policy, Registry},
-    provider::{AnyProvider, Provider},
+    provider::{Provider, Submission, ThreadContext, hook},
     store::{Location, MemoryStore, Store},
 };
 
@@ -22,13 +20,14 @@ pub struct Builder {
     location: Option<Location>,
     policy: Policy,
     registry: Registry,
-    providers: BTreeMap<String, Arc<dyn AnyProvider>>,
+    code: HostCode,
     /// The first name under which a second provider was registered.
     registered_twice: Option<String>,
     idle_timeout: Duration,
     start_timeout: Duration,
     store_timeout: Duration,
     retention: Duration,
+    purge_after: Option<Duration>,
     hold_turns: bool,
     ids_after: u64,
     weak: WeakRuntime,
@@ -41,12 +40,13 @@ impl Default for Builder {
             location: None,
             policy: Policy::default(),
             registry: Registry::default(),
-            providers: BTreeMap::new(),
+            code: HostCode::default(),
             registered_twice: None,
             idle_timeout,
             start_timeout: idle_timeout,
             store_timeout: Duration::from_secs(60),
             retention: Duration::from_secs(30 * 24 * 3600),
+            purge_after: None,
             hold_turns: false,
             ids_after: 0,
             weak: WeakRuntime::default(),
@@ -73,7 +73,7 @@ impl Builder {
     pub fn agent(mut self, name: impl Into<String>, provider: impl Provider) -> Self {
         let name = name.into();
         self.registry.add_provider(name.clone());
-        if self.providers.insert(name.clone(), Arc::new(provider)).is_some() {
+        if self.code.providers.insert(name.clone(), Arc::new(provider)).is_some() {
             self.registered_twice.get_or_insert(name);
         }
         self
@@ -83,6 +83,64 @@ impl Builder {
     /// role does not set stays as it is. A stored [change](Runtime::set_role) goes before it.
     pub fn role(mut self, agent: impl Into<String>, role: Role) -> Self {
         self.registry.configure(agent.into(), role);
+        self
+    }
+
+    /// Has a function check an agent's work before a request or a task counts as done, after the
+    /// role's [command](Role::check) if it has one. An `Err` is what the agent is told.
+    ///
+    /// It may run again for the same work, and is dropped if that goes on or is interrupted.
+    ///
+    /// ```
+    /// # let builder = teamwake::Runtime::builder();
+    /// let builder = builder.check("writer", async |work| match work.text.len() {
+    ///     0..2000 => Ok(()),
+    ///     bytes => Err(format!("{bytes} bytes are too many; stay under 2,000")),
+    /// });
+    /// ```
+    pub fn check<Checking: Future<Output = Result<(), String>> + Send + 'static>(
+        mut self,
+        agent: impl Into<String>,
+        check: impl Fn(Submission) -> Checking + Send + Sync + 'static,
+    ) -> Self {
+        let agent = agent.into();
+        self.registry.add_check_function(agent.clone());
+        self.code.checks.insert(agent, hook(check));
+        self
+    }
+
+    /// How often checks and schemas can send the same work back. The next refusal fails it. The
+    /// default is 3.
+    pub fn max_refusals(mut self, refusals: u32) -> Self {
+        self.policy.max_refusals = refusals;
+        self
+    }
+
+    /// How long a check may run. Past that, it has refused the work. The default is 30 minutes.
+    pub fn check_timeout(mut self, timeout: Duration) -> Self {
+        self.policy.check_timeout = timeout;
+        self
+    }
+
+    /// Has each turn wait for a function before it takes a slot, such as for a rate limiter of the
+    /// host's own. The future is dropped if the turn stops being needed, and no turn need follow it.
+    pub fn before_turn<Waiting: Future<Output = ()> + Send + 'static>(
+        mut self,
+        wait: impl Fn(ThreadContext) -> Waiting + Send + Sync + 'static,
+    ) -> Self {
+        self.code.before_turn = Some(hook(wait));
+        self
+    }
+
+    /// Sets a tenant's quota. A stored [change](super::Tenant::set_quota) goes before it.
+    pub fn quota(mut self, tenant: impl Into<String>, quota: Quota) -> Self {
+        self.policy.quotas.insert(tenant.into(), quota);
+        self
+    }
+
+    /// The quota of each tenant that has none of its own. The default is unlimited.
+    pub fn default_quota(mut self, quota: Quota) -> Self {
+        self.policy.default_quota = quota;
         self
     }
 
@@ -149,6 +207,13 @@ impl Builder {
         self
     }
 
+    /// The longest that a question waits for a person. Its agent can choose less. By default it
+    /// waits for good.
+    pub fn question_expiry(mut self, expiry: Duration) -> Self {
+        self.policy.question_expiry = Some(expiry);
+        self
+    }
+
     /// The budget of each tree that has none of its own. The default is unlimited.
     pub fn budget(mut self, budget: Budget) -> Self {
         self.policy.budget = budget;
@@ -205,6 +270,13 @@ impl Builder {
     /// The default is 30 days.
     pub fn retention(mut self, retention: Duration) -> Self {
         self.retention = retention;
+        self
+    }
+
+    /// Purges each tree once all its threads have been stopped for this long, and each team once it
+    /// has been archived for this long. One that has unmerged work is left. By default none is purged.
+    pub fn purge_after(mut self, after: Duration) -> Self {
+        self.purge_after = Some(after);
         self
     }
 
@@ -266,7 +338,7 @@ impl Builder {
 
     /// Refuses the settings that [`start`](Self::start) would refuse, without opening anything.
     pub fn validate(&self) -> Result<()> {
-        let Self { policy, providers, .. } = self;
+        let Self { policy, code, .. } = self;
         let invalid = |cause: &str| Error::InvalidArgument(cause.into());
         for (name, value) in [
             ("max_attempts", policy.max_attempts as usize),
@@ -280,13 +352,16 @@ impl Builder {
         if self.store_timeout < Duration::from_secs(1) {
             return Err(invalid("`store_timeout` must be at least 1 second"));
         }
-        for name in providers.keys() {
+        for name in code.providers.keys().chain(policy.quotas.keys()) {
             check_name(name, true)?;
         }
         if let Some(name) = &self.registered_twice {
             return Err(invalid(&format!("the agent {name:?} is registered twice")));
         }
         policy.budget.validate()?;
+        for quota in policy.quotas.values().chain([&policy.default_quota]) {
+            quota.validate()?;
+        }
         policy.worktree.validate()?;
         self.registry.validate()
     }
@@ -297,12 +372,13 @@ impl Builder {
             location,
             mut policy,
             registry,
-            providers,
+            code,
             registered_twice: _,
             idle_timeout,
             start_timeout,
             store_timeout,
             retention,
+            purge_after,
             hold_turns,
             ids_after,
             weak,
@@ -328,12 +404,15 @@ impl Builder {
             ids_after,
             bind_tools: tools::bind,
         };
-        let system = System::open(location, settings, registry, providers).await?;
+        let system = System::open(location, settings, registry, code).await?;
         // If the caller stops waiting from here on, this is dropped, which halts all that has begun.
         let runtime = Runtime { owner: Arc::new(Owner(system)) };
         weak.bind(&runtime);
         if !read_only {
             runtime.system().start().await?;
+            if let Some(after) = purge_after {
+                purging::start(runtime.system(), after);
+            }
         }
         Ok(runtime)
     }
@@ -347,7 +426,7 @@ impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
             .field("location", &self.location)
-            .field("agents", &self.providers.keys())
+            .field("agents", &self.code.providers.keys())
             .finish_non_exhaustive()
     }
 }

@@ -7,6 +7,8 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
+use schemars::JsonSchema;
+use serde_json::Value;
 
 use super::{
     Purged, Receipt, Request, Team, Thread, family, sending,
@@ -17,7 +19,7 @@ use crate::{
     actors::{CallGuard, System},
     domain::{
         Address, Budget, ItemId, ItemKind, NewTask, Result, Sender, Task, TaskId, TeamId, Text,
-        ThreadId,
+        ThreadId, Timer, schema_of,
         tools::{CleanedUp, Spawned},
     },
     machine::{
@@ -119,6 +121,18 @@ macro_rules! options {
             self
         }
     };
+    (@ reply_schema) => {
+        /// Has the first reply fit a JSON Schema, as [`Prompt::reply_schema`] does.
+        pub fn reply_schema(mut self, schema: Value) -> Self {
+            self.options.reply_schema = Some(Arc::new(schema));
+            self
+        }
+
+        /// The same with the schema of a type.
+        pub fn reply_as<T: JsonSchema>(self) -> Self {
+            self.reply_schema(schema_of::<T>())
+        }
+    };
     (@ agent) => {
         /// Sets the agent, instead of the parent's.
         pub fn agent(mut self, agent: impl Into<String>) -> Self {
@@ -152,6 +166,13 @@ impl CreateThread {
         self
     }
 
+    /// Puts its tree under a [tenant](crate::Tenant). Trees with none share their slots as if they
+    /// were one, with no quota.
+    pub fn tenant(mut self, tenant: impl Into<String>) -> Self {
+        self.options.tenant = Some(tenant.into());
+        self
+    }
+
     /// Sets the budget of its tree, instead of the runtime's default one.
     pub fn budget(mut self, budget: Budget) -> Self {
         self.options.budget = Some(budget);
@@ -161,12 +182,46 @@ impl CreateThread {
 
 call! {
     /// See [`Thread::prompt`].
-    Prompt { thread: ThreadId, text: Text } -> Request, |system, key| {
+    Prompt { thread: ThreadId, text: Text; reply_schema: Option<Arc<Value>> } -> Request, |system, key| {
         system.settings.policy.limits.check_body(&text)?;
-        let call = Admit(Box::new(Draft::new(ItemKind::Prompt, Sender::Host, text)));
+        let call = Admit(Box::new(Draft { reply_schema, ..Draft::new(ItemKind::Prompt, Sender::Host, text) }));
         let key = scoped(key, Operation::PROMPT, Some(Address::Thread(thread)))?;
         let admitted = system.call_with(thread, call, key).await?;
         Ok(Request::new(&system, admitted.item))
+    }
+}
+
+impl Prompt {
+    /// Has the reply fit a JSON Schema. One that does not is sent back, as by a check, and one that
+    /// does is the outcome's [`value`](crate::Outcome::value). A thread can have one such request open.
+    pub fn reply_schema(mut self, schema: Value) -> Self {
+        self.reply_schema = Some(Arc::new(schema));
+        self
+    }
+
+    /// The same with the schema of a type.
+    ///
+    /// ```
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Review {
+    ///     ship: bool,
+    /// }
+    ///
+    /// # async fn example(reviewer: teamwake::Thread) -> teamwake::Result<()> {
+    /// let request = reviewer.prompt("Review the parser").reply_as::<Review>().await?;
+    /// let Review { ship } = request.outcome().await?.value()?;
+    /// # Ok(()) }
+    /// ```
+    pub fn reply_as<T: JsonSchema>(self) -> Self {
+        self.reply_schema(schema_of::<T>())
+    }
+}
+
+call! {
+    /// See [`Thread::remind`] and [`Thread::schedule`].
+    SetTimer { thread: ThreadId, text: String, when: act::When } -> Timer, |system, key| {
+        let key = scoped(key, Operation::TIMER, Some(Address::Thread(thread)))?;
+        system.call_with(Acting::for_host(thread), act::SetTimer { text, when }, key).await
     }
 }
 
@@ -189,7 +244,7 @@ call! {
         Ok(handles(&system, &spawned))
     }
 }
-options!(SpawnChild: name, agent);
+options!(SpawnChild: name, agent, reply_schema);
 
 call! {
     /// See [`Thread::create_team`].
@@ -221,7 +276,7 @@ call! {
         Ok(handles(&system, &spawned))
     }
 }
-options!(SpawnMember: agent);
+options!(SpawnMember: agent, reply_schema);
 
 impl SpawnMember {
     /// Whether it gets a git worktree of its own when the lead's directory is in a repository.

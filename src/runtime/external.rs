@@ -2,6 +2,10 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use futures::{
+    FutureExt,
+    future::{BoxFuture, ready},
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::{
@@ -9,29 +13,32 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Runtime, Thread, tools};
+use super::{
+    Runtime, Thread,
+    tools::{self, LONGEST_WAIT},
+};
 use crate::{
     actors::{CallGuard, System},
     domain::{
-        Address, ApprovalId, Error, ItemId, Left, Mail, Outcome, ParkReason, Result, Status,
-        ThreadId, Timestamp,
-        tools::{TeamSpawn, ThreadSpawn, ThreadWait, WaitMode, Waited, list::ToolCall},
+        Address, AgentSpec, ApprovalId, Error, ItemId, Left, Mail, Outcome, ParkReason, Result,
+        Role, Status, Task, ThreadId, Timestamp,
+        tools::{
+            HostAsk, TeamSpawn, ThreadRemind, ThreadRemindCancel, ThreadSpawn, ThreadWait, Tool,
+            WaitMode, Waited, list::ToolCall,
+        },
     },
     executor::{Coordinator, TurnControl, TurnScope},
     machine::{
         message::{
             Acting, Draft, Key, Operation,
             act::{Wait, WaitEnd},
-            attempt::Report,
+            attempt::{CheckEnd, Report},
             to_thread::{Admit, BeginCall, EndCall, Handed},
         },
         record::Topic,
     },
     provider::{Tools, render},
 };
-
-/// Some agents give up on a tool that is silent for a minute.
-const LONGEST_WAIT: Duration = Duration::from_secs(50);
 
 /// The tools of an [external](crate::calls::CreateThread::external) thread.
 ///
@@ -130,13 +137,17 @@ impl Drop for Replied<'_> {
     }
 }
 
-/// The turn of an external thread has no slot, and reports no progress.
+/// The turn of an external thread has no slot, no check, and reports no progress.
 struct NoSlot;
 
 impl TurnControl for NoSlot {
     fn lend_slot(&self) {}
     fn retake_slot(&self) {}
     fn flush_progress(&self) {}
+
+    fn check_task(&self, _: Task, _: String) -> BoxFuture<'_, Option<CheckEnd>> {
+        ready(Some(CheckEnd::Passed)).boxed()
+    }
 }
 
 impl Runtime {
@@ -151,6 +162,11 @@ impl Runtime {
 }
 
 impl External {
+    /// The role of every external thread. It lacks the tools that only end in a wake.
+    pub fn role() -> Role {
+        Role::new().deny_tools([ThreadRemind::NAME, ThreadRemindCancel::NAME, HostAsk::NAME])
+    }
+
     /// Sets the agent of the spawns that name none. Without it, they are refused.
     #[must_use]
     pub fn default_agent(mut self, agent: impl Into<String>) -> Self {
@@ -302,7 +318,8 @@ impl External {
         match work {
             Work::Tool(call) => {
                 let scope = TurnScope::new(Arc::new(NoSlot));
-                let host = tools::bind(self.system.clone(), turn, Arc::default(), scope.clone());
+                let agent = AgentSpec { role: Self::role(), ..AgentSpec::default() };
+                let host = tools::bind(self.system.clone(), turn, Arc::new(agent), scope.clone());
                 let tools = Tools::new(host, Arc::default());
                 let calling = async { Ok(tools.call_and_record(call?).await?.as_ref().to_json()) };
                 let result = tokio::select! {

@@ -114,6 +114,11 @@ impl Contents {
     }
 }
 
+/// The threads that a purge would delete.
+pub(super) async fn threads_of(system: &System, target: Address) -> Result<Vec<Stored>> {
+    Ok(Contents::read(system, target).await?.threads)
+}
+
 pub(super) async fn purge(system: &System, target: Address, dry_run: bool) -> Result<Purged> {
     let store = &system.store;
     let mut contents = match Contents::read(system, target).await {

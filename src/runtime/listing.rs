@@ -18,14 +18,14 @@ use crate::{
 };
 
 /// Small enough that a listing never holds up commits for long.
-const PAGE: usize = 128;
+pub(super) const PAGE: usize = 128;
 
 /// Reads the page after each page's last `position`, until one is empty.
-pub(super) fn paged<T, Page>(
+pub(super) fn paged<T, Position: Send + 'static, Page>(
     system: &Arc<System>,
-    after: u64,
-    position: fn(&T) -> u64,
-    read: impl Fn(Arc<System>, u64) -> Page + Send + 'static,
+    after: Position,
+    position: fn(&T) -> Position,
+    read: impl Fn(Arc<System>, Position) -> Page + Send + 'static,
 ) -> BoxStream<'static, Result<T>>
 where
     T: Send + 'static,
@@ -110,6 +110,9 @@ pub(super) fn thread_info(
     let has_stopped = record.presence.status == Status::Stopped;
     let rate_limited_until =
         if has_stopped { None } else { system.agent(&profile.agent).rate_limited_until };
+    let tenant_hold =
+        system.tenants().hold(&profile, &system.settings.policy).filter(|_| !has_stopped);
+    let reminders = record.timers.iter().filter(|timer| timer.schedule.is_none());
     let led = record.lead.led.filter(|(_, leading)| *leading != Leading::Retired);
     ThreadInfo {
         id: profile.id,
@@ -122,6 +125,9 @@ pub(super) fn thread_info(
         park_reason,
         waits_for,
         rate_limited_until,
+        reminder_at: reminders.map(|timer| timer.due_at).min(),
+        tenant: profile.tenant,
+        tenant_hold,
         parent: profile.parent,
         root: profile.root,
         team: profile.team.map(|team| team.id),

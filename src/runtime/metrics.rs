@@ -130,6 +130,7 @@ struct Snapshot {
     labels: Labels,
     tally: Tally,
     inbox_depths: Vec<usize>,
+    threads_loaded: usize,
 }
 
 impl Collector for Snapshot {
@@ -211,6 +212,12 @@ const FAMILIES: &[Family] = &[
         encode: |now, out| now.counter(out, now.tally.usage.cost),
     },
     Family {
+        name: "teamwake_threads_loaded",
+        help: "Threads that have an actor.",
+        kind: MetricType::Gauge,
+        encode: |now, out| now.gauge(out, now.threads_loaded),
+    },
+    Family {
         name: "teamwake_inbox_items",
         help: "Pending items of all threads used since the start.",
         kind: MetricType::Gauge,
@@ -232,7 +239,12 @@ const FAMILIES: &[Family] = &[
 
 impl Snapshot {
     fn of(system: &System, labels: Labels) -> Self {
-        Self { labels, tally: system.store.tally(), inbox_depths: system.inbox_depths() }
+        Self {
+            labels,
+            tally: system.store.tally(),
+            inbox_depths: system.inbox_depths(),
+            threads_loaded: system.threads_loaded(),
+        }
     }
 
     fn counter(&self, out: &mut MetricEncoder<'_>, value: impl EncodeCounterValue) -> fmt::Result {

@@ -10,12 +10,15 @@ mod family;
 mod history;
 mod listing;
 mod metrics;
+mod purging;
 mod request;
 mod sending;
 mod team;
+mod tenant;
 mod thread;
 mod tools;
 mod transcript;
+mod waiting;
 mod weak;
 mod worktrees;
 
@@ -29,16 +32,16 @@ use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 pub use history::RequestInfo;
 pub use request::{Receipt, Request};
 pub use team::Team;
+pub use tenant::Tenant;
 pub use thread::Thread;
 pub use weak::WeakRuntime;
 
 use crate::{
     actors::System,
     domain::{
-        Approval, ApprovalId, Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo, ThreadId,
-        ThreadInfo, TurnId, TurnInfo,
+        Error, Event, ItemId, ItemInfo, Result, TeamId, TeamInfo, ThreadId, ThreadInfo, TurnId,
+        TurnInfo,
     },
-    machine::message::to_thread::AnswerApproval,
 };
 
 /// A running teamwake: its store, its actors and its providers.
@@ -117,21 +120,6 @@ impl Runtime {
     /// Every team, or those newer than `after`, oldest first, archived ones included.
     pub fn teams(&self, after: Option<TeamId>) -> BoxStream<'static, Result<TeamInfo>> {
         listing::teams(self.system(), after)
-    }
-
-    /// The approvals that wait for an answer.
-    pub async fn approvals(&self) -> Result<Vec<Approval>> {
-        self.system().store.approvals().await
-    }
-
-    /// Allows what an approval asks for, this once.
-    pub async fn approve(&self, id: ApprovalId) -> Result<()> {
-        self.system().call(id.thread(), AnswerApproval { id, allow: true }).await
-    }
-
-    /// Refuses what an approval asks for.
-    pub async fn deny(&self, id: ApprovalId) -> Result<()> {
-        self.system().call(id.thread(), AnswerApproval { id, allow: false }).await
     }
 
     /// The events after number `after`, without gaps: first the stored ones, then each as it

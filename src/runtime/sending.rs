@@ -51,7 +51,12 @@ pub(super) async fn repeat(system: &System, request: ItemId) -> Result<Draft> {
     // A team that the thread leads may have been cleaned up since, which would drop the request.
     let own_team = system.store.thread(request.thread()).await?.0.team.map(|team| team.id);
     let team = item.team.filter(|team| Some(*team) == own_team);
-    Ok(Draft { from_name: item.from_name, team, ..Draft::new(item.kind, item.from, text.into()) })
+    Ok(Draft {
+        from_name: item.from_name,
+        team,
+        reply_schema: item.reply_schema,
+        ..Draft::new(item.kind, item.from, text.into())
+    })
 }
 
 /// Steers an item that was just admitted, if its sender asked for that.

@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    domain::{Address, ApprovalId, ItemId, TaskId, TeamId, Text, ThreadId},
+    domain::{
+        Address, ApprovalId, ItemId, QuestionId, TaskId, TeamId, Text, ThreadId, Timer, TimerId,
+        Timestamp,
+    },
     machine::{
         Machine,
         message::{Signal, to_team::ListTasks},
         record::{
             AgentRecord, BodyId, ItemRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome,
-            TaskRecord, TeamRecord, ThreadRecord, Write,
+            TaskRecord, TeamRecord, TenantRecord, ThreadRecord, Write,
         },
         team::{Found, Lookup, Team},
         thread::Thread,
@@ -30,8 +33,21 @@ pub struct Disk {
     pub tasks: BTreeMap<(TeamId, TaskId), TaskRecord>,
     pub open_tasks: BTreeSet<(TeamId, TaskId)>,
     pub approvals: BTreeSet<ApprovalId>,
+    pub questions: BTreeSet<QuestionId>,
+    pub timers: BTreeMap<TimerId, Timer>,
+    pub alarms: BTreeSet<(Timestamp, ThreadId)>,
+    pub journals: BTreeSet<(ThreadId, u64)>,
     pub agents: BTreeMap<String, AgentRecord>,
+    pub tenants: BTreeMap<String, TenantRecord>,
     pub signals: BTreeMap<u64, Signal>,
+}
+
+fn mark<T: Ord>(set: &mut BTreeSet<T>, value: T, is_in: bool) {
+    if is_in {
+        set.insert(value);
+    } else {
+        set.remove(&value);
+    }
 }
 
 impl Disk {
@@ -43,23 +59,15 @@ impl Disk {
             Write::Thread(id, record) => {
                 self.threads.insert(id, *record);
             }
-            Write::Busy(id, true) => {
-                self.busy.insert(id);
-            }
-            Write::Busy(id, false) => {
-                self.busy.remove(&id);
-            }
+            Write::Busy(id, is_busy) => mark(&mut self.busy, id, is_busy),
             Write::Item(record) => {
                 self.items.insert(record.item.id, (*record).clone());
             }
             Write::Body(id, text) => {
                 self.bodies.insert(id, text);
             }
-            Write::OpenTask(team, task, true) => {
-                self.open_tasks.insert((team, task));
-            }
-            Write::OpenTask(team, task, false) => {
-                self.open_tasks.remove(&(team, task));
+            Write::OpenTask(team, task, is_open) => {
+                mark(&mut self.open_tasks, (team, task), is_open)
             }
             Write::Team(record) => {
                 self.teams.insert(record.id, *record);
@@ -70,11 +78,20 @@ impl Disk {
             Write::Task(team, record) => {
                 self.tasks.insert((team, record.id), record);
             }
-            Write::Approval(id, Some(_)) => {
-                self.approvals.insert(id);
+            Write::Approval(id, open) => mark(&mut self.approvals, id, open.is_some()),
+            Write::Question(id, open) => mark(&mut self.questions, id, open.is_some()),
+            Write::Alarm(at, thread, is_set) => mark(&mut self.alarms, (at, thread), is_set),
+            Write::Journal(thread, number, entry) => {
+                mark(&mut self.journals, (thread, number), entry.is_some())
             }
-            Write::Approval(id, None) => {
-                self.approvals.remove(&id);
+            Write::Timer(id, Some(timer)) => {
+                self.timers.insert(id, *timer);
+            }
+            Write::Timer(id, None) => {
+                self.timers.remove(&id);
+            }
+            Write::Tenant(record) => {
+                self.tenants.insert(record.name.clone(), *record);
             }
             Write::Agent(record) => {
                 self.agents.insert(record.name.clone(), record);
@@ -93,7 +110,6 @@ impl Disk {
             | Write::TurnStart(_)
             | Write::TurnEnd(..)
             | Write::Transcript(..)
-            | Write::Journal(..)
             | Write::TeamName(..)
             | Write::Led(..)
             | Write::Key(..) => {}

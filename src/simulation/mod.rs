@@ -9,6 +9,7 @@
 mod checker;
 mod disk;
 mod job;
+mod orchestration;
 mod real;
 mod reply;
 mod workload;
@@ -55,6 +56,7 @@ fn no_seed_breaks_a_guarantee() {
             }
             world.heal();
             world.checker.finish(&world.durable);
+            world.orchestration.finish(&world.durable);
         });
         turns += world.checker.turns();
         archived += world.checker.archived();

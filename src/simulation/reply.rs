@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use crate::{
     domain::{
-        Delivery, ItemId, Result, Status, Task, TeamId, ThreadId,
+        Delivery, ItemId, QuestionId, Result, Status, Task, TeamId, ThreadId, Timer, TimerId,
         tools::{Claimed, Tasks},
     },
     machine::{
@@ -64,12 +64,15 @@ impl Checked for bool {}
 impl Checked for Claimed {}
 impl Checked for Delivery {}
 impl Checked for Permission {}
+impl Checked for QuestionId {}
 impl Checked for Status {}
 impl Checked for Task {}
 impl Checked for Tasks {}
 impl Checked for TeamId {}
 impl Checked for Teams {}
 impl Checked for ThreadId {}
+impl Checked for Timer {}
+impl Checked for TimerId {}
 impl<T: Send + 'static> Checked for Vec<T> {}
 
 /// Where a reply is put. It stays empty if the actor that had kept the call dies.

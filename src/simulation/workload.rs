@@ -1,8 +1,9 @@
 //! What hosts and agents do. Most of it is refused some of the time, which is part of the test.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use fastrand::Rng;
+use serde_json::{Value, json};
 
 use super::{
     reply::{Checked, Prepared},
@@ -10,21 +11,24 @@ use super::{
 };
 use crate::{
     domain::{
-        Action, Budget, ItemKind, Limit, Limits, NewTask, Progress, Recovery, Scope, Sender,
-        TaskStatus, Text, Usage, tools::WaitMode,
+        Action, Budget, ItemKind, Limit, Limits, NewTask, Progress, QuestionId, Quota, Recovery,
+        Schedule, Scope, Sender, TaskId, TaskStatus, Text, ThreadId, Usage, tools::WaitMode,
     },
     machine::{
-        Policy,
+        Cx, Policy,
         message::{
             Acting, Call, CallId, Control, Draft, Letter, Options, OwnTeam, SpawnAs, ThreadInput,
-            act::{self, MailFilter},
-            attempt::Report,
+            act::{self, MailFilter, When},
+            attempt::{CheckEnd, Report},
             to_team::{self, Content, TeamCall},
-            to_thread::{Admit, AnswerApproval, ApplyControl, Steer, Stop},
+            to_thread::{
+                Admit, AnswerApproval, AnswerQuestion, ApplyControl, Steer, Stop, WriteJournal,
+            },
         },
     },
 };
 
+pub const TENANT: &str = "tenant";
 /// Few names, so that they collide and are reused.
 const NAMES: [&str; 3] = ["a", "b", "c"];
 
@@ -52,8 +56,43 @@ pub fn policy(rng: &mut Rng) -> Policy {
         } else {
             Budget::unlimited()
         },
+        question_expiry: rng.bool().then_some(Duration::from_secs(100)),
+        max_refusals: rng.u32(0..4),
+        default_quota: match rng.u32(0..8) {
+            0 => Quota::unlimited().budget(Budget::unlimited().turns(rng.u64(1..12))),
+            1 => Quota::unlimited().budget(Budget::unlimited().tokens(rng.u64(1..12))),
+            _ => Quota::unlimited(),
+        },
         ..Policy::default()
     }
+}
+
+pub fn free_tenant(cx: &mut Cx<'_>) {
+    cx.hold_tenant(TENANT, false);
+    cx.set_quota(TENANT, Some(Quota::unlimited())).unwrap();
+}
+
+pub fn check_end(rng: &mut Rng) -> CheckEnd {
+    match rng.u32(0..12) {
+        0 => CheckEnd::Broken("no such program".into()),
+        1..5 => CheckEnd::Refused("a test fails".into()),
+        _ => CheckEnd::Passed,
+    }
+}
+
+pub fn answer(id: QuestionId) -> AnswerQuestion {
+    AnswerQuestion { id, text: text(), declines: id.seq.is_multiple_of(4) }
+}
+
+fn schema(rng: &mut Rng) -> Option<Arc<Value>> {
+    (rng.u32(0..16) == 0).then(|| Arc::new(json!({"type": "integer"})))
+}
+
+fn set_timer(rng: &mut Rng, recurs: bool) -> act::SetTimer {
+    let time = Duration::from_secs(rng.u64(1..100));
+    let when =
+        if recurs { When::Always(Box::new(Schedule::every(time))) } else { When::After(time) };
+    act::SetTimer { text: name(rng), when }
 }
 
 fn text() -> Text {
@@ -67,7 +106,13 @@ fn name(rng: &mut Rng) -> String {
 fn spawn(rng: &mut Rng, role: SpawnAs) -> act::Spawn {
     let needs_plan = rng.u32(0..10) == 0;
     let group = (rng.u32(0..3) == 0).then(|| "group".into());
-    let options = Options { name: Some(name(rng)), needs_plan, group, ..Options::default() };
+    let options = Options {
+        name: Some(name(rng)),
+        needs_plan,
+        group,
+        reply_schema: schema(rng),
+        ..Options::default()
+    };
     act::Spawn { options: Box::new(options), prompt: text(), role }
 }
 
@@ -139,7 +184,7 @@ pub fn agent_acts(world: &mut World) {
     let child = world.rng.choice(world.durable.threads[&turn.thread].children.keys()).copied();
     let team_call = team_call(world);
     let rng = &mut world.rng;
-    let act = match (rng.u32(0..32), child) {
+    let act = match (rng.u32(0..36), child) {
         (0..3, _) => prepare(create_team(rng), world),
         (3..8, _) => prepare(spawn_member(rng), world),
         (8..10, _) => prepare(spawn(rng, SpawnAs::Child), world),
@@ -168,6 +213,18 @@ pub fn agent_acts(world: &mut World) {
             );
             return;
         }
+        (22, _) => prepare(set_timer(rng, false), world),
+        (23, _) => {
+            let expiry = rng.bool().then_some(Duration::from_secs(5));
+            prepare(act::AskHost { text: name(rng), options: Vec::new(), expiry }, world)
+        }
+        (24, _) => prepare(act::NoteTaskCheck(TaskId(1), check_end(rng)), world),
+        (25, _) => {
+            let write = WriteJournal { turn, entries: vec![text()], replaces: rng.u32(0..4) == 0 };
+            let pending = world.call(turn.thread, write);
+            world.held.entry(turn).or_default().push(pending);
+            return;
+        }
         _ => {
             let only_waits = matches!(team_call.call, TeamCall::Cleanup(..));
             let pending = world.send(OwnTeam { turn, name: None }, team_call);
@@ -189,6 +246,9 @@ pub fn host_acts(world: &mut World) {
     let team = world.rng.choice(world.durable.teams.keys()).copied();
     let item = world.durable.items_of(id).next_back().map(|record| record.item.id);
     let approval = world.rng.choice(&world.durable.approvals).copied();
+    if world.rng.u32(0..6) == 0 {
+        return host_orchestrates(world, id);
+    }
     let rng = &mut world.rng;
     let scope = if rng.bool() { Scope::Tree } else { Scope::Thread };
     match (rng.u32(0..24), team, item, approval) {
@@ -222,8 +282,29 @@ pub fn host_acts(world: &mut World) {
             }
             world.send(team, prepared)
         }
-        _ => world.call(id, prompt()),
+        _ => {
+            let mut prompt = prompt();
+            prompt.0.reply_schema = schema(rng);
+            world.call(id, prompt)
+        }
     };
+}
+
+fn host_orchestrates(world: &mut World, thread: ThreadId) {
+    let question = world.rng.choice(&world.durable.questions).copied();
+    let timer = world.rng.choice(world.durable.timers.keys()).copied();
+    match (world.rng.u32(0..8), question, timer) {
+        (0..3, Some(id), _) => drop(world.call(id.thread, answer(id))),
+        (3, _, Some(id)) => drop(world.call(Acting::for_host(id.thread), act::CancelTimer(id))),
+        (4..6, ..) => {
+            let held = world.rng.u32(0..3) == 0;
+            world.change_shared(|cx| cx.hold_tenant(TENANT, held));
+        }
+        (number, ..) => {
+            let call = set_timer(&mut world.rng, number == 7);
+            world.call(Acting::for_host(thread), call);
+        }
+    }
 }
 
 pub fn prompt() -> Admit {

@@ -9,20 +9,22 @@ use super::{
     checker::Checker,
     disk::Disk,
     job::Job,
+    orchestration::OrchestrationChecker,
     reply::{self, Checked, Pending, Prepared, Promises, ReplySlot},
     workload,
 };
 use crate::{
     domain::{Address, Budget, ItemId, ProviderError, Scope, Text, ThreadId, Timestamp, TurnId},
     machine::{
-        Agents, Cx, Ids, Machine, Policy, Step,
+        Agents, Cx, Ids, Machine, Policy, Registry, Step, Tenants,
         message::{
-            Call, CallId, Control, Letter, Options, Recipient, ThreadInput,
-            attempt::{Effect, Report, SessionNews, SessionOrigin},
-            to_thread::{ApplyControl, SetBudget},
+            Acting, Call, CallId, Control, Letter, Options, Recipient, ThreadInput,
+            act::CancelTimer,
+            attempt::{CheckEnd, Effect, Report, SessionNews, SessionOrigin},
+            to_thread::{ApplyControl, CatchUp, SetBudget},
         },
         record::{Phase, Wake, Write},
-        test_rig, thread,
+        thread,
     },
 };
 
@@ -40,10 +42,13 @@ pub enum Stage {
 pub struct World {
     pub rng: fastrand::Rng,
     pub checker: Checker,
+    pub orchestration: OrchestrationChecker,
     /// What has been synced, and that with everything queued behind it.
     pub durable: Disk,
     pub ahead: Disk,
     pub attempts: BTreeMap<ThreadId, Stage>,
+    /// The ticket of each running check.
+    checks: BTreeMap<ThreadId, u64>,
     /// The calls that each turn's end has to wait for.
     pub held: BTreeMap<TurnId, Vec<Pending>>,
     pub calls: u64,
@@ -56,16 +61,26 @@ pub struct World {
     promises: Promises,
     policy: Policy,
     ids: Ids,
+    registry: Registry,
     agents: Agents,
+    tenants: Tenants,
     now: Timestamp,
     boot: u64,
     signals: u64,
 }
 
 impl World {
-    pub fn new(rng: fastrand::Rng, policy: Policy) -> Self {
+    pub fn new(mut rng: fastrand::Rng, policy: Policy) -> Self {
+        let has_check = rng.u32(0..3) == 0;
+        let mut registry = Registry::default();
+        registry.add_provider("agent".into());
+        if has_check {
+            registry.add_check_function("agent".into());
+        }
         Self {
             rng,
+            orchestration: OrchestrationChecker::new(has_check, &policy),
+            checks: BTreeMap::new(),
             checker: Checker::new(policy.budget.turns),
             durable: Disk::default(),
             ahead: Disk::default(),
@@ -80,7 +95,9 @@ impl World {
             promises: Promises::default(),
             policy,
             ids: Ids::default(),
-            agents: test_rig::agents(Vec::new()),
+            agents: Agents::load(registry.clone(), Vec::new()),
+            registry,
+            tenants: Tenants::default(),
             now: Timestamp(1),
             boot: 0,
             signals: 0,
@@ -124,6 +141,7 @@ impl World {
         for _ in 0..2 {
             self.run_to_rest();
             self.checker.lift_holds();
+            self.change_shared(workload::free_tenant);
             for (id, profile) in self.ahead.profiles.clone() {
                 if profile.parent.is_none() {
                     self.call(id, SetBudget(Budget::unlimited()));
@@ -139,7 +157,11 @@ impl World {
             if self.deliver() || self.sync(self.unsynced.len()) || self.provide(false) {
                 continue;
             }
-            let Some(next) = self.machines.values().filter_map(deadline).min() else {
+            if self.attend() {
+                continue;
+            }
+            let alarm = self.ahead.alarms.first().map(|(at, _)| *at);
+            let Some(next) = self.machines.values().filter_map(deadline).chain(alarm).min() else {
                 return;
             };
             self.jump(next.max(self.now));
@@ -147,9 +169,36 @@ impl World {
         panic!("it never comes to rest");
     }
 
+    /// Answers the questions and cancels the prompts that would go on for good. Returns whether
+    /// there were any.
+    fn attend(&mut self) -> bool {
+        let calls = self.calls;
+        for id in self.ahead.questions.clone() {
+            self.call(id.thread, workload::answer(id));
+        }
+        for timer in
+            self.ahead.timers.clone().into_values().filter(|timer| timer.schedule.is_some())
+        {
+            self.call(Acting::for_host(timer.thread), CancelTimer(timer.id));
+        }
+        self.calls > calls
+    }
+
+    /// Changes what no actor owns, as the host does.
+    pub fn change_shared(&mut self, change: impl FnOnce(&mut Cx<'_>)) {
+        self.decide(None, None, change);
+        for address in self.machines.keys().copied().collect::<Vec<_>>() {
+            if let Address::Thread(thread) = address {
+                self.post(Letter::Thread(thread, ThreadInput::RecheckBackoff));
+            }
+        }
+    }
+
     pub fn create_root(&mut self) -> ThreadId {
+        let tenant = self.rng.bool().then(|| workload::TENANT.into());
         self.decide(None, None, |cx| {
-            thread::create_root("agent".into(), Options::default(), cx).unwrap();
+            thread::create_root("agent".into(), Options { tenant, ..Options::default() }, cx)
+                .unwrap();
         });
         ThreadId(self.ids.last())
     }
@@ -245,13 +294,14 @@ impl World {
         handled: Option<u64>,
         decide: impl FnOnce(&mut Cx<'_>),
     ) {
-        let Self { now, boot, policy, ids, agents, rng, .. } = self;
+        let Self { now, boot, policy, ids, agents, tenants, rng, .. } = self;
         let mut cx = Cx {
             now: *now,
             skipped: 0,
             policy,
             ids,
             agents,
+            tenants,
             rng,
             boot: *boot,
             holds_turns: false,
@@ -286,6 +336,10 @@ impl World {
                 (Effect::Release, _) => {
                     self.attempts.remove(&thread);
                 }
+                (Effect::Check { ticket, .. }, _) => {
+                    self.checks.insert(thread, *ticket);
+                }
+                // A check that is cancelled here may still report, as a real one may.
                 // These wait for the disk. A cancelled provider here is one that ends when it likes.
                 _ => {}
             }
@@ -301,6 +355,7 @@ impl World {
             for event in &step.events {
                 self.checker.event(event.clone());
             }
+            self.orchestration.step(&step.events, &self.durable);
             if let Some(job) = &mut self.job {
                 job.checker.step(&step.events, &self.durable);
             }
@@ -337,6 +392,8 @@ impl World {
                     Effect::Start { .. }
                     | Effect::OpenSession
                     | Effect::Cancel
+                    | Effect::Check { .. }
+                    | Effect::CancelCheck
                     | Effect::Release => {}
                 }
             }
@@ -349,6 +406,14 @@ impl World {
         if let Some((turn, item)) = self.offers.pop() {
             let accepted = self.rng.bool();
             self.report(turn.thread, Report::Steered { turn, item, accepted });
+            return true;
+        }
+        // While there are faults, a check takes long enough for them to meet it.
+        if (!faulty || self.rng.u32(0..6) == 0)
+            && let Some((thread, ticket)) = self.checks.pop_first()
+        {
+            let end = if faulty { workload::check_end(&mut self.rng) } else { CheckEnd::Passed };
+            self.report(thread, Report::Checked { ticket, end });
             return true;
         }
         let movable: Vec<_> = self
@@ -415,7 +480,7 @@ impl World {
             (Some(_), None) => Job::run_agent(self, turn),
             // Most turns go on for a while, so that agents get to use their tools.
             (None, _) if faulty && self.rng.u32(0..6) > 0 => None,
-            (None, None) => Some(Ok(if self.rng.u32(0..3) == 0 { "" } else { "a reply" }.into())),
+            (None, None) => self.rng.choice(["", "a reply", "7"]).map(|reply| Ok(reply.into())),
             (_, Some(error)) => Some(Err(error)),
         }
     }
@@ -429,6 +494,9 @@ impl World {
         for address in due.map(|(address, _)| *address).collect::<Vec<_>>() {
             self.tick(address);
         }
+        for (_, thread) in self.ahead.alarms.clone().into_iter().take_while(|(at, _)| *at <= to) {
+            self.call(thread, CatchUp);
+        }
     }
 
     fn restart_or_unload(&mut self) {
@@ -437,6 +505,7 @@ impl World {
         let is_busy = match self.machines.remove(&address).unwrap() {
             Machine::Thread(thread) => {
                 self.attempts.remove(&thread.id());
+                self.checks.remove(&thread.id());
                 self.ahead.assert_stored(&thread);
                 thread.needs_actor()
             }
@@ -459,7 +528,10 @@ impl World {
         self.attempts.clear();
         self.offers.clear();
         self.ahead = self.durable.clone();
-        self.agents = test_rig::agents(self.durable.agents.values().cloned().collect());
+        self.checks.clear();
+        let agents = self.durable.agents.values().cloned().collect();
+        self.agents = Agents::load(self.registry.clone(), agents);
+        self.tenants = Tenants::load(self.durable.tenants.values().cloned().collect());
         self.boot += 1;
         for (number, signal) in self.durable.signals.clone() {
             let letter = Letter::from(signal);

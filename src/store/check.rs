@@ -8,7 +8,10 @@ use super::{
     format::{self, KEY_BYTES, Table, damaged, decode, number},
 };
 use crate::{
-    domain::{Approval, ApprovalId, Event, ItemId, Result, TaskId, TeamId, ThreadId, TurnId},
+    domain::{
+        Approval, Event, ItemId, Question, Result, TaskId, TeamId, ThreadId, Timer, Timestamp,
+        TurnId,
+    },
     machine::record::{BodyId, ThreadRecord, Write},
 };
 
@@ -54,6 +57,16 @@ pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
             let approval: Approval = decode(row)?;
             Write::Approval(approval.id, Some(approval))
         }
+        Table::Questions => {
+            let question: Box<Question> = decode(row)?;
+            Write::Question(question.id, Some(question))
+        }
+        Table::Timers => {
+            let timer: Box<Timer> = decode(row)?;
+            Write::Timer(timer.id, Some(timer))
+        }
+        Table::Alarms => Write::Alarm(Timestamp(number(key, 0)?), ThreadId(number(key, 1)?), true),
+        Table::Tenants => Write::Tenant(decode(row)?),
         Table::Agents => Write::Agent(decode(row)?),
         Table::Erased => Write::Erased(number(key, 0)?),
         Table::Keys => Write::Key(
@@ -149,17 +162,16 @@ struct Link {
     problem: Problem,
 }
 
+trait Holds: Fn(&ThreadRecord) -> bool + Send + Sync + 'static {}
+impl<F: Fn(&ThreadRecord) -> bool + Send + Sync + 'static> Holds for F {}
+
 enum Need {
     /// This key is stored.
     Row(Bytes),
     /// This key is stored if `is_set`, and otherwise is not.
     Mark { key: Bytes, is_set: bool },
-    /// The item's thread has a record, and would load the item unless it is settled.
-    LoadedByThread { item: ItemId, is_settled: bool },
-    /// The approval's thread has a record that lists it.
-    AwaitedByThread(ApprovalId),
-    /// The turn's thread has a record that counts it.
-    StartedByThread(TurnId),
+    /// This thread has a record, of which this is true.
+    Thread(ThreadId, Box<dyn Holds>),
     /// Something that is known without reading another row.
     Fact(bool),
 }
@@ -193,7 +205,9 @@ enum Problem {
     #[error("its team is wrong about whether {0} has ended")]
     WrongOpenMark(TaskId),
     #[error("no thread waits for {0}")]
-    NotAwaited(ApprovalId),
+    NotAwaited(String),
+    #[error("{0} would not be woken when it is due")]
+    WrongAlarm(ThreadId),
     #[error("a transcript has entries of {0}, which no thread has started")]
     NeverStarted(TurnId),
     #[error("the journal of {0} has a gap, or no thread")]
@@ -219,9 +233,18 @@ impl Link {
         self.needs_row(Table::Threads, &[id.0, 0]).needs_row(Table::Threads, &[id.0, 1])
     }
 
+    fn needs_record(self, id: ThreadId, holds: impl Holds) -> Self {
+        self.needs(Need::Thread(id, Box::new(holds)))
+    }
+
     fn unless_erased(self, owner: u64) -> Self {
         Self { erased_mark: Some(Table::Erased.key(&[owner])), ..self }
     }
+}
+
+/// The link of a row that only repeats what its thread's record lists.
+fn awaited(what: String, thread: ThreadId, is_listed: impl Holds) -> Link {
+    Link::new(Problem::NotAwaited(what)).needs_record(thread, is_listed)
 }
 
 /// Every link of one row.
@@ -241,6 +264,11 @@ fn links_of(write: &Write, last_id: u64, is_migrated: bool) -> Vec<Link> {
             links.push(Link::new(Problem::NoProfile(*id)).needs_thread(*id));
             let mark = Need::Mark { key: Table::Busy.key(&[id.0]), is_set: record.needs_actor() };
             links.push(Link::new(Problem::WrongBusyMark(*id)).needs(mark));
+            if let Some(at) = record.alarm {
+                links.push(
+                    Link::new(Problem::WrongAlarm(*id)).needs_row(Table::Alarms, &[at.0, id.0]),
+                );
+            }
             for item in worked_on(*id, record) {
                 let link = Link::new(Problem::NoItem(item, *id));
                 links.push(link.needs_row(Table::Items, &[item.thread.0, item.seq]));
@@ -248,9 +276,10 @@ fn links_of(write: &Write, last_id: u64, is_migrated: bool) -> Vec<Link> {
         }
         Write::Item(record) => {
             let id = record.item.id;
-            let loaded = Need::LoadedByThread { item: id, is_settled: record.settled_at.is_some() };
-            links
-                .push(Link::new(Problem::NeverLoaded(id)).needs(loaded).unless_erased(id.thread.0));
+            let is_settled = record.settled_at.is_some();
+            let link = Link::new(Problem::NeverLoaded(id))
+                .needs_record(id.thread, move |thread| is_settled || id.seq >= thread.floor);
+            links.push(link.unless_erased(id.thread.0));
             if record.text.whole().is_none() {
                 let BodyId(owner, seq) = record.body_id();
                 links.push(
@@ -290,8 +319,9 @@ fn links_of(write: &Write, last_id: u64, is_migrated: bool) -> Vec<Link> {
                 links.push(Link::new(Problem::WrongOpenMark(id)).needs(mark).unless_erased(team.0));
             }
         }
-        Write::Transcript(turn, ..) => {
-            let link = Link::new(Problem::NeverStarted(*turn)).needs(Need::StartedByThread(*turn));
+        &Write::Transcript(turn, ..) => {
+            let link = Link::new(Problem::NeverStarted(turn))
+                .needs_record(turn.thread, move |thread| turn.seq <= thread.turns.count);
             links.push(link.unless_erased(turn.thread.0));
         }
         Write::Journal(thread, number, _) => {
@@ -301,8 +331,18 @@ fn links_of(write: &Write, last_id: u64, is_migrated: bool) -> Vec<Link> {
             }
             links.push(link.unless_erased(thread.0));
         }
-        Write::Approval(id, _) => {
-            links.push(Link::new(Problem::NotAwaited(*id)).needs(Need::AwaitedByThread(*id)));
+        &Write::Approval(id, _) => links.push(awaited(id.to_string(), id.thread, move |thread| {
+            thread.approvals.open.iter().any(|open| open.id == id)
+        })),
+        &Write::Question(id, _) => links.push(awaited(id.to_string(), id.thread, move |thread| {
+            thread.host_questions.iter().any(|open| open.id == id)
+        })),
+        &Write::Timer(id, _) => links.push(awaited(id.to_string(), id.thread, move |thread| {
+            thread.timers.iter().any(|timer| timer.id == id)
+        })),
+        &Write::Alarm(at, id, _) => {
+            let link = Link::new(Problem::WrongAlarm(id));
+            links.push(link.needs_record(id, move |thread| thread.alarm == Some(at)));
         }
         _ => {}
     }
@@ -324,9 +364,7 @@ impl Targets {
             for need in &link.needs {
                 match need {
                     Need::Row(key) | Need::Mark { key, .. } => keys.insert(key),
-                    Need::LoadedByThread { item, .. } => thread_ids.insert(item.thread),
-                    Need::AwaitedByThread(approval) => thread_ids.insert(approval.thread),
-                    Need::StartedByThread(turn) => thread_ids.insert(turn.thread),
+                    Need::Thread(id, _) => thread_ids.insert(*id),
                     Need::Fact(_) => continue,
                 };
             }
@@ -356,16 +394,7 @@ impl Targets {
         match need {
             Need::Row(key) => self.present.contains(key),
             Need::Mark { key, is_set } => self.present.contains(key) == *is_set,
-            Need::LoadedByThread { item, is_settled } => {
-                let floor = self.threads.get(&item.thread).map(|thread| thread.floor);
-                floor.is_some_and(|floor| *is_settled || item.seq >= floor)
-            }
-            Need::AwaitedByThread(id) => self.threads.get(&id.thread).is_some_and(|thread| {
-                thread.approvals.open.iter().any(|approval| approval.id == *id)
-            }),
-            Need::StartedByThread(turn) => {
-                self.threads.get(&turn.thread).is_some_and(|thread| turn.seq <= thread.turns.count)
-            }
+            Need::Thread(id, holds) => self.threads.get(id).is_some_and(holds),
             Need::Fact(holds) => *holds,
         }
     }

@@ -55,6 +55,14 @@ pub(super) enum Table {
     Children = b'c',
     /// By thread and approval: those that wait.
     Approvals = b'p',
+    /// By thread and question: those to a person that wait.
+    Questions = b'h',
+    /// By thread and timer.
+    Timers = b'g',
+    /// By time and thread: when each has to be loaded.
+    Alarms = b'f',
+    /// By tenant name.
+    Tenants = b'y',
     /// By agent name.
     Agents = b'a',
     /// By thread or team: those whose rows are being deleted.
@@ -94,6 +102,10 @@ impl Table {
             OpenTasks,
             Transcripts,
             Journals,
+            Questions,
+            Timers,
+            Alarms,
+            Tenants,
         ];
         all.into_iter().find(|table| key.first() == Some(&(*table as u8)))
     }
@@ -184,6 +196,10 @@ pub(super) fn key(write: &Write) -> Bytes {
         Write::Key(key, _) => Table::Keys.named(&[], &key.0),
         Write::Child(parent, child) => Table::Children.key(&[parent.0, child.0]),
         Write::Approval(id, _) => Table::Approvals.key(&[id.thread.0, id.seq]),
+        Write::Question(id, _) => Table::Questions.key(&[id.thread.0, id.seq]),
+        Write::Timer(id, _) => Table::Timers.key(&[id.thread.0, id.seq]),
+        Write::Alarm(at, thread, _) => Table::Alarms.key(&[at.0, thread.0]),
+        Write::Tenant(tenant) => Table::Tenants.named(&[], &tenant.name),
         Write::Agent(agent) => Table::Agents.named(&[], &agent.name),
         Write::Erased(id) => Table::Erased.key(&[*id]),
         Write::LastId(_) => Table::Ids.key(&[]),
@@ -200,14 +216,21 @@ pub(super) fn value(write: &Write) -> Result<Option<Bytes>> {
         | Write::Signal(_, None)
         | Write::Approval(_, None)
         | Write::Journal(_, _, None)
+        | Write::Question(_, None)
+        | Write::Timer(_, None)
+        | Write::Alarm(_, _, false)
         | Write::Delete(_) => return Ok(None),
         Write::Busy(_, true)
         | Write::OpenTask(_, _, true)
+        | Write::Alarm(_, _, true)
         | Write::Child(..)
         | Write::Led(..)
         | Write::Erased(_) => encode(&true),
         Write::Body(_, text) | Write::Journal(_, _, Some(text)) => encode(text),
         Write::Approval(_, Some(record)) => encode(record),
+        Write::Question(_, Some(record)) => encode(record),
+        Write::Timer(_, Some(record)) => encode(record),
+        Write::Tenant(record) => encode(record),
         Write::LastId(id) => encode(id),
         Write::Agent(record) => encode(record),
         Write::Profile(record) => encode(record),

@@ -19,6 +19,7 @@ mod purge;
 mod read;
 mod tally;
 mod transcript;
+mod waiting;
 mod watchdog;
 mod writer;
 

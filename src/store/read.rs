@@ -9,14 +9,14 @@ use super::{
 };
 use crate::{
     domain::{
-        Address, Approval, Error, Event, ItemId, Member, Outcome, Result, TeamId, Text, ThreadId,
-        TurnId, TurnInfo,
+        Address, Error, Event, ItemId, Member, Outcome, Result, TeamId, Text, ThreadId, TurnId,
+        TurnInfo,
     },
     machine::{
         message::{Key, Made, Signal},
         record::{
             AgentRecord, KeyRecord, MemberRecord, OutcomeRecord, Profile, StoredOutcome,
-            TeamRecord, TeamRef, ThreadRecord, TurnStart,
+            TeamRecord, TeamRef, TenantRecord, ThreadRecord, TurnStart,
         },
     },
 };
@@ -183,8 +183,8 @@ impl Store {
         Ok(self.scan(ranges.collect::<Result<_>>()?).await?.concat())
     }
 
-    pub async fn approvals(&self) -> Result<Vec<Approval>> {
-        let [rows] = self.get([Table::Approvals.under(&[])]).await?;
+    pub async fn tenants(&self) -> Result<Vec<TenantRecord>> {
+        let [rows] = self.get([Table::Tenants.under(&[])]).await?;
         all(&rows)
     }
 

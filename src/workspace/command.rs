@@ -1,7 +1,8 @@
 //! Running a program with a deadline. No shell is involved.
 
 use std::{
-    io::{self, Write},
+    fs::File,
+    io::{self, Read, Seek, SeekFrom, Write},
     process::{Command, Output},
     sync::mpsc::{self, RecvTimeoutError},
     time::{Duration, Instant},
@@ -45,7 +46,13 @@ pub(super) fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
 
 /// Runs a command to its end, and writes `input` to it if its stdin is a pipe. It is killed at the
 /// [`DEADLINE`], or once it is no longer wanted.
-pub(super) fn run(
+pub(super) fn run(command: Command, input: &[u8], is_wanted: IsWanted<'_>) -> io::Result<Output> {
+    let began = Instant::now();
+    run_while(command, input, &|| began.elapsed() < DEADLINE && is_wanted())
+}
+
+/// The same, with no deadline.
+pub(super) fn run_while(
     mut command: Command,
     input: &[u8],
     is_wanted: IsWanted<'_>,
@@ -62,9 +69,8 @@ pub(super) fn run(
             }
         });
         scope.spawn(move || {
-            let began = Instant::now();
             while ended.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
-                if began.elapsed() >= DEADLINE || !is_wanted() {
+                if !is_wanted() {
                     return kill_group(pid);
                 }
             }
@@ -75,7 +81,16 @@ pub(super) fn run(
     })
 }
 
-#[cfg(all(unix, feature = "git"))]
+/// The last `bytes` that a command has printed to this file, and how many came before them.
+pub(super) fn tail(mut log: File, bytes: u64) -> io::Result<(String, u64)> {
+    let skipped = log.metadata()?.len().saturating_sub(bytes);
+    log.seek(SeekFrom::Start(skipped))?;
+    let mut kept = Vec::new();
+    log.take(bytes).read_to_end(&mut kept)?;
+    Ok((String::from_utf8_lossy(&kept).trim().to_owned(), skipped))
+}
+
+#[cfg(unix)]
 fn kill_group(leader: u32) {
     use rustix::process::{Pid, Signal, kill_process_group};
     if let Some(leader) = leader.try_into().ok().and_then(Pid::from_raw) {
@@ -83,5 +98,5 @@ fn kill_group(leader: u32) {
     }
 }
 
-#[cfg(not(all(unix, feature = "git")))]
+#[cfg(not(unix))]
 fn kill_group(_: u32) {}

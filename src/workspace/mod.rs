@@ -5,6 +5,7 @@
 //! | is planned, from the lead's files | `start` |
 //! | is made, or made again | `prepare`, with `given` |
 //! | is looked at after each turn | `inspect`, with `work`, `history` and `sorter` |
+//! | is checked, as any other directory can be | `check` |
 //! | is shown to a person | `diff` |
 //! | is merged | `merge`, which lists its steps |
 //! | is removed | `sweep` |
@@ -12,6 +13,7 @@
 //! `site` names the refs and the files that these share. Everything here blocks, and is safe to
 //! repeat after a crash.
 
+mod check;
 mod command;
 mod diff;
 mod files;
@@ -32,6 +34,7 @@ mod sweep;
 mod unfinished;
 mod work;
 
+pub(crate) use check::CheckCommand;
 pub(crate) use diff::diff;
 pub(crate) use inspect::{save, unmerged};
 pub(crate) use lock::RepositoryLock;

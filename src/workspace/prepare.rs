@@ -6,7 +6,6 @@
 use std::{
     ffi::OsString,
     fs::{self, File},
-    io::{Read, Seek, SeekFrom},
     path::Path,
     process::Stdio,
     time::SystemTime,
@@ -172,14 +171,7 @@ fn run_setup(site: &Site, setup: &[OsString], is_wanted: IsWanted<'_>) -> Result
     if ended.status.success() {
         return Ok(());
     }
-    let printed = tail(&log).doing("read", &log)?;
+    let printed = File::open(&log).and_then(|file| command::tail(file, LOG_TAIL));
+    let (printed, _) = printed.doing("read", &log)?;
     Err(failed(format!("ended with {}. {} ends with:\n{printed}", ended.status, log.display())))
-}
-
-fn tail(log: &Path) -> std::io::Result<String> {
-    let mut file = File::open(log)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG_TAIL)))?;
-    let mut bytes = Vec::new();
-    file.take(LOG_TAIL).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }

@@ -175,7 +175,7 @@ fn nothing_is_made_before_the_first_call_and_a_bad_config_is_told_to_the_model()
     let project = Project::new("", "");
     let mut own = Own::start(&project);
     let tools = own.peer.call("tools/list", json!({}));
-    assert_eq!(tools["tools"].as_array().unwrap().len(), teamwake::tools::definitions().len());
+    assert_eq!(tools["tools"].as_array().unwrap().len(), teamwake::External::role().tools().len());
     assert!(!project.path("data").exists());
     let told = format!("{tools}{}", own.peer.heard()[0]).to_lowercase();
     for untrue in ["end your turn", "you are woken", "wake you later", "wakes you", "is your own"] {

@@ -120,7 +120,7 @@ async fn json_results_have_the_documented_shape() {
 
 #[test]
 fn every_tool_and_argument_is_described_in_a_plain_schema() {
-    assert_eq!(definitions().len(), 21);
+    assert_eq!(definitions().len(), 24);
     for tool in definitions() {
         let schema = serde_json::Value::Object(tool.input_schema.clone());
         assert!(tool.description.len() > 40, "{}", tool.name);

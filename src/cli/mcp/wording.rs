@@ -1,11 +1,7 @@
 //! What the user's agent is told. The tools' own descriptions are for an agent that can be woken.
 
 use serde_json::{Map, Value};
-use teamwake::{
-    Answer,
-    server::McpServer,
-    tools::{Definition, definitions},
-};
+use teamwake::{Answer, External, server::McpServer, tools::Definition};
 
 use crate::config::Config;
 
@@ -75,7 +71,10 @@ const MODE: &str = "Whether to wait for `any` reply, which is the default, or fo
 /// The list of tools, as MCP has it.
 pub fn tools(config: Option<&Config>) -> Value {
     let agent = about_agents(config);
-    let tools = definitions().iter().map(|tool| McpServer::describe(&reword(tool.clone(), &agent)));
+    let tools = External::role()
+        .tools()
+        .into_iter()
+        .map(|tool| McpServer::describe(&reword(tool.clone(), &agent)));
     tools.collect()
 }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Tool, results::*};
-use crate::domain::{ItemId, NewTask, TaskId, TaskStatus, ThreadId};
+use crate::domain::{ItemId, NewTask, TaskId, TaskStatus, ThreadId, TimerId};
 
 /// Declares a tool: `new` takes the required arguments, and each optional one has a setter.
 macro_rules! tool {
@@ -92,6 +92,8 @@ tool! {
         /// Members with the same group name wake you once, when the last has replied. A failure
         /// still wakes you at once.
         group: String,
+        /// A JSON Schema, as JSON text, if its final reply must be JSON of a certain form.
+        reply_schema: String => "json_text",
     }
 }
 
@@ -341,6 +343,8 @@ tool! {
         /// Children with the same group name wake you once, when the last has finished. A failure
         /// still wakes you at once.
         group: String,
+        /// A JSON Schema, as JSON text, if its final reply must be JSON of a certain form.
+        reply_schema: String => "json_text",
     }
 }
 
@@ -407,6 +411,47 @@ tool! {
     }
 }
 
+tool! {
+    /// Be woken later, to look again at something that cannot tell you itself, such as a CI run.
+    /// Then end your turn: your job stays open until the reminder has come. You need none for
+    /// other agents, whose results wake you anyway.
+    ThreadRemind = "thread_remind" -> Reminded;
+    required {
+        /// What you are told then.
+        text: String,
+        /// In how many seconds.
+        after_s: f64,
+    }
+    optional {}
+}
+
+tool! {
+    /// Cancel a reminder that you no longer need. Otherwise your job stays open until it comes.
+    ThreadRemindCancel = "thread_remind_cancel" -> Cancelled;
+    required {
+        /// The reminder's id.
+        timer: TimerId,
+    }
+    optional {}
+}
+
+tool! {
+    /// Ask the person that you all work for something that only they can decide. It returns at
+    /// once, without the answer, which may take hours. So then end your turn: your job stays open,
+    /// and the answer wakes you.
+    HostAsk = "host_ask" -> Asked;
+    required {
+        /// The question. The person sees nothing of your conversation, so include what they need.
+        text: String,
+    }
+    optional {
+        /// Answers to choose from. The person can also write another.
+        options: Vec<String>,
+        /// If you can go on without an answer: after how many seconds you are woken to do so.
+        expires_after_s: f64,
+    }
+}
+
 words! {
     /// When `thread_wait` returns.
     WaitMode {
@@ -424,4 +469,15 @@ fn reason<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<St
         serde_json::Value::Bool(true) => Ok(Some(String::new())),
         other => String::deserialize(other).map(Some).map_err(serde::de::Error::custom),
     }
+}
+
+/// Some models' APIs have no type for any JSON, so the schema asks for text. Models send both.
+fn json_text<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
+    Ok(match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::Null => None,
+        serde_json::Value::String(text) => Some(text),
+        json => Some(json.to_string()),
+    })
 }

@@ -186,5 +186,8 @@ pub(crate) mod list {
         ThreadWait: Reads,
         ThreadStop: Destroys,
         ItemRead: Reads,
+        ThreadRemind: Adds,
+        ThreadRemindCancel: Adds,
+        HostAsk: Adds,
     }
 }

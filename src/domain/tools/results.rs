@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    Delivery, Discarded, ItemId, Kept, Left, Mail, Member, Outcome, Skipped, Status, Task, TaskId,
-    TeamId, ThreadId, Timestamp, Worktree,
+    Delivery, Discarded, ItemId, Kept, Left, Mail, Member, Outcome, QuestionId, Skipped, Status,
+    Task, TaskId, TeamId, ThreadId, TimerId, Timestamp, Worktree,
 };
 
 macro_rules! results {
@@ -111,6 +111,24 @@ results! {
     Ended {
         /// The tasks that no longer wait for anything.
         ready: Vec<TaskId>,
+        /// If it has not ended yet, because its check is still running: what to do.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        note: Option<String>,
+    }
+    /// A reminder that has been set.
+    Reminded {
+        /// Its id.
+        timer: TimerId,
+    }
+    /// A reminder that will not come.
+    Cancelled {
+        /// Its id.
+        cancelled: TimerId,
+    }
+    /// A question that waits for a person.
+    Asked {
+        /// Its id.
+        question: QuestionId,
     }
     /// A thread that was told to stop.
     Stopping {

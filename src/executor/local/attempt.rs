@@ -137,13 +137,21 @@ impl AttemptTask {
         self.handle.coordinator.report(self.thread, report);
     }
 
-    /// The worktree comes first, so that no slot waits for a repository.
     async fn take_slot(&self) -> Option<Arc<Slot>> {
-        if let Err(error) = self.ensure_worktree().await {
-            self.report(Report::OpenFailed { ticket: self.ticket, error: error.into() });
+        if let Err(error) = self.prepare_for_slot().await {
+            self.report(Report::OpenFailed { ticket: self.ticket, error });
             return None;
         }
-        Some(self.executor.slots.take().await)
+        Some(self.executor.slots.take(self.spec.share.clone()).await)
+    }
+
+    /// These come first, so that no slot waits for a repository or for the host.
+    async fn prepare_for_slot(&self) -> Result<(), ProviderError> {
+        self.ensure_worktree().await?;
+        let Some(hook) = self.executor.code.lock().before_turn.clone() else { return Ok(()) };
+        let thread = self.handle.coordinator.describe(&self.spec.profile).await?;
+        let waited = catch_panic(async { hook(thread).await }).await;
+        waited.map_err(|panic| ProviderError::retryable(format!("`before_turn` panicked: {panic}")))
     }
 
     async fn ensure_worktree(&self) -> Result<Option<Generation>, Error> {
@@ -203,7 +211,7 @@ impl AttemptTask {
     }
 
     async fn open_new_session(&self, purpose: Purpose) -> Result<OpenSession, ProviderError> {
-        let provider = self.executor.providers.lock().get(&purpose.agent.provider).cloned();
+        let provider = self.executor.code.lock().providers.get(&purpose.agent.provider).cloned();
         let provider = provider.expect("a provider is set before its agent is registered");
         let context = SessionContext {
             store: self.executor.store_name.clone(),

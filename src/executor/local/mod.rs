@@ -1,18 +1,23 @@
 //! The executor that runs turns in this process.
 
 mod attempt;
+mod check;
+mod fair;
 mod git;
 mod relay;
 mod sessions;
 mod slots;
 mod turn;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
-use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::task_tracker::TaskTrackerToken,
+};
 
 use self::{
     attempt::{AttemptHandle, AttemptTask},
@@ -20,21 +25,25 @@ use self::{
     sessions::{Owner, Sessions},
     slots::Slots,
 };
-use super::{Attempt, Coordinator, Executor, Runner, Workspaces};
+use super::{Attempt, Coordinator, Executor, HostCode, Runner, Workspaces};
 use crate::{
     domain::{Limit, ThreadId},
-    machine::{Policy, message::attempt::SessionSpec},
-    provider::AnyProvider,
+    machine::{
+        Policy,
+        message::attempt::{CheckEnd, CheckSpec, Report, SessionSpec},
+    },
     support::{Clock, Tasks},
 };
 
 pub(crate) struct LocalExecutor {
-    providers: Mutex<BTreeMap<String, Arc<dyn AnyProvider>>>,
+    code: Mutex<HostCode>,
+    check_timeout: Duration,
     /// See [`SessionContext::store`](crate::provider::SessionContext::store).
     store_name: Arc<str>,
     slots: Arc<Slots>,
     sessions: Arc<Sessions>,
     git: LocalGit,
+    clock: Arc<Clock>,
     tasks: Tasks,
     /// Releases every attempt when it is cancelled.
     halted: CancellationToken,
@@ -42,7 +51,7 @@ pub(crate) struct LocalExecutor {
 
 impl LocalExecutor {
     pub fn new(
-        providers: BTreeMap<String, Arc<dyn AnyProvider>>,
+        code: HostCode,
         policy: &Policy,
         start_timeout: Duration,
         store_name: Arc<str>,
@@ -53,11 +62,18 @@ impl LocalExecutor {
         let limits = &policy.limits;
         let most_sessions = limits.get(Limit::OpenSessions);
         Self {
-            providers: Mutex::new(providers),
+            code: Mutex::new(code),
+            check_timeout: policy.check_timeout,
             store_name,
             slots: Slots::new(limits.get(Limit::ConcurrentTurns).min(most_sessions)),
             sessions: Sessions::new(most_sessions, start_timeout, clock.clone(), tasks.clone()),
-            git: LocalGit::new(policy.worktree.clone(), start_timeout, clock, tasks.clone()),
+            git: LocalGit::new(
+                policy.worktree.clone(),
+                start_timeout,
+                clock.clone(),
+                tasks.clone(),
+            ),
+            clock,
             tasks,
             halted,
         }
@@ -66,14 +82,20 @@ impl LocalExecutor {
 
 impl Executor for LocalExecutor {
     fn reclaim(&self) -> BoxFuture<'_, ()> {
-        let providers = self.providers.lock().clone().into_values();
+        let providers = self.code.lock().providers.clone().into_values();
         let each =
             providers.map(|provider| async move { provider.reclaim(&self.store_name).await });
         futures::future::join_all(each).map(|_| ()).boxed()
     }
 
-    fn set_provider(&self, name: String, provider: Arc<dyn AnyProvider>) {
-        self.providers.lock().insert(name, provider);
+    fn add_code(&self, more: HostCode) {
+        let mut code = self.code.lock();
+        code.providers.extend(more.providers);
+        code.checks.extend(more.checks);
+    }
+
+    fn set_most_slots(&self, tenant: &str, most: Option<usize>) {
+        self.slots.set_most(tenant, most);
     }
 
     fn runner(
@@ -85,6 +107,7 @@ impl Executor for LocalExecutor {
             thread,
             owner: self.sessions.new_owner(),
             last_attempt: None,
+            check: None,
             _tracked: self.tasks.token(),
             executor: self,
             coordinator,
@@ -111,6 +134,8 @@ struct LocalRunner {
     owner: Owner,
     /// Each attempt's task waits for the one before.
     last_attempt: Option<JoinHandle<()>>,
+    /// Dropping this ends the running check.
+    check: Option<DropGuard>,
     /// Makes a shutdown wait for this runner's drop, and so for the task that the drop starts.
     _tracked: TaskTrackerToken,
 }
@@ -130,6 +155,22 @@ impl Runner for LocalRunner {
         let previous = self.last_attempt.take();
         self.last_attempt = Some(self.executor.tasks.spawn(task.run(previous, dispatch)));
         handle
+    }
+
+    fn start_check(&mut self, ticket: u64, work: Box<CheckSpec>) {
+        let (executor, coordinator, thread) =
+            (self.executor.clone(), self.coordinator.clone(), self.thread);
+        let unwanted = executor.halted.child_token();
+        self.check = Some(unwanted.clone().drop_guard());
+        self.executor.tasks.spawn(unwanted.run_until_cancelled_owned(async move {
+            let checked = executor.check_requests(*work, &*coordinator).await;
+            let end = checked.unwrap_or_else(|error| CheckEnd::Broken(error.to_string()));
+            coordinator.report(thread, Report::Checked { ticket, end });
+        }));
+    }
+
+    fn cancel_check(&mut self) {
+        self.check = None;
     }
 }
 

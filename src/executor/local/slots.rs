@@ -1,50 +1,72 @@
-//! The limit on turns at once. Slots are given out in the order in which they were asked for.
+//! The limit on turns at once. `fair.rs` decides who gets the next slot.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::oneshot;
+
+use super::fair::FairQueue;
+use crate::machine::message::attempt::Share;
 
 #[derive(Debug)]
-pub(super) struct Slots {
-    free: Semaphore,
-    /// Slots that were retaken when none was free. The next ones to come back repay them.
-    debt: Mutex<usize>,
+pub(super) struct Slots(Mutex<State>);
+
+#[derive(Debug)]
+struct State {
+    count: usize,
+    /// It can pass `count`, since a lent slot is retaken without waiting.
+    taken: usize,
+    queue: FairQueue<oneshot::Sender<()>>,
+}
+
+impl State {
+    fn hand_out(&mut self) {
+        while self.taken < self.count
+            && let Some(waiter) = self.queue.pop()
+        {
+            self.taken += 1;
+            // A waiter that has just gone gives the slot back as it is dropped.
+            let _ = waiter.send(());
+        }
+    }
+
+    fn give_back(&mut self, share: &Share) {
+        self.taken -= 1;
+        self.queue.count(share, -1);
+        self.hand_out();
+    }
 }
 
 impl Slots {
     pub fn new(count: usize) -> Arc<Self> {
-        Arc::new(Self {
-            free: Semaphore::new(count.min(Semaphore::MAX_PERMITS)),
-            debt: Mutex::new(0),
-        })
+        Arc::new(Self(Mutex::new(State { count, taken: 0, queue: FairQueue::new() })))
     }
 
-    pub async fn take(self: &Arc<Self>) -> Arc<Slot> {
-        self.free.acquire().await.expect("nothing closes the semaphore").forget();
-        Arc::new(Slot { slots: self.clone(), waiting_calls: Mutex::new(Some(0)) })
+    pub async fn take(self: &Arc<Self>, share: Share) -> Arc<Slot> {
+        let (grant, granted) = oneshot::channel();
+        let slot = {
+            let mut state = self.0.lock();
+            let ticket = state.queue.join(&share, grant);
+            state.hand_out();
+            Slot { slots: self.clone(), share, ticket, waiting_calls: Mutex::new(Some(0)) }
+        };
+        granted.await.expect("only the slot itself takes its ticket out of the queue");
+        Arc::new(slot)
     }
 
-    fn give_back(&self) {
-        match &mut *self.debt.lock() {
-            0 => self.free.add_permits(1),
-            debt => *debt -= 1,
-        }
-    }
-
-    fn retake(&self) {
-        let mut debt = self.debt.lock();
-        match self.free.try_acquire() {
-            Ok(permit) => permit.forget(),
-            Err(_) => *debt += 1,
-        }
+    pub fn set_most(&self, tenant: &str, most: Option<usize>) {
+        let mut state = self.0.lock();
+        state.queue.set_most(tenant, most);
+        state.hand_out();
     }
 }
 
-/// One turn's slot.
+/// One turn's slot or, inside [`Slots::take`], its place in the queue.
 #[derive(Debug)]
 pub(super) struct Slot {
     slots: Arc<Slots>,
+    share: Share,
+    ticket: u64,
     /// The slot is lent while this is above zero. It is none once the turn is over.
     waiting_calls: Mutex<Option<usize>>,
 }
@@ -54,7 +76,7 @@ impl Slot {
         if let Some(waiting) = &mut *self.waiting_calls.lock() {
             *waiting += 1;
             if *waiting == 1 {
-                self.slots.give_back();
+                self.slots.0.lock().give_back(&self.share);
             }
         }
     }
@@ -63,7 +85,9 @@ impl Slot {
         if let Some(waiting) = &mut *self.waiting_calls.lock() {
             *waiting -= 1;
             if *waiting == 0 {
-                self.slots.retake();
+                let mut state = self.slots.0.lock();
+                state.taken += 1;
+                state.queue.count(&self.share, 1);
             }
         }
     }
@@ -71,7 +95,11 @@ impl Slot {
     /// Gives the slot up for good, even if a provider still holds the turn's tools.
     pub fn free(&self) {
         if self.waiting_calls.lock().take() == Some(0) {
-            self.slots.give_back();
+            let mut state = self.slots.0.lock();
+            let was_only_queued = state.queue.leave(&self.share, self.ticket);
+            if !was_only_queued {
+                state.give_back(&self.share);
+            }
         }
     }
 }

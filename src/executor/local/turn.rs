@@ -2,28 +2,48 @@
 
 use std::{convert::Infallible, pin::pin, sync::Arc, task::Poll, time::Duration};
 
+use futures::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
 
 use super::{
-    attempt::{AttemptTask, SessionFate, catch_provider_panic},
+    LocalExecutor,
+    attempt::{AttemptHandle, AttemptTask, SessionFate, catch_provider_panic},
     sessions::OpenSession,
     slots::Slot,
 };
 use crate::{
-    domain::{ProviderError, ProviderErrorKind, Result, TurnId},
-    executor::{Coordinator, TurnControl, TurnScope, TurnTexts},
-    machine::message::attempt::{Dispatch, Report},
-    provider::{AnySession, ProgressBuffer, ThreadContext, Tools, Turn, TurnParts},
+    domain::{AgentSpec, ProviderError, ProviderErrorKind, Result, Task, TurnId, transcript::Note},
+    executor::{TurnControl, TurnScope, TurnTexts},
+    machine::message::attempt::{CheckEnd, Dispatch, Report},
+    provider::{AnySession, ProgressBuffer, Submission, ThreadContext, Tools, Turn, TurnParts},
 };
 
 /// The least time between two commits of one turn's progress, or of its calls.
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
+/// How often a turn whose task is being checked shows a sign of life, so that it is not stalled.
+const LIFE_EVERY: Duration = Duration::from_secs(1);
 
 struct LocalTurn {
     id: TurnId,
     slot: Arc<Slot>,
     progress: Arc<ProgressBuffer>,
-    coordinator: Arc<dyn Coordinator>,
+    attempt: Arc<AttemptHandle>,
+    executor: Arc<LocalExecutor>,
+    thread: Arc<ThreadContext>,
+    agent: Arc<AgentSpec>,
+}
+
+impl LocalTurn {
+    fn report(&self, notes: Vec<Note>) {
+        self.attempt.coordinator.report(self.thread.id, Report::Progress(self.id, notes));
+    }
+
+    async fn keep_showing_life(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(LIFE_EVERY).await;
+            self.report(Vec::new());
+        }
+    }
 }
 
 impl TurnControl for LocalTurn {
@@ -38,9 +58,22 @@ impl TurnControl for LocalTurn {
     fn flush_progress(&self) {
         self.progress.flush(|notes| {
             if !notes.is_empty() {
-                self.coordinator.report(self.id.thread(), Report::Progress(self.id, notes));
+                self.report(notes);
             }
         });
+    }
+
+    fn check_task(&self, task: Task, text: String) -> BoxFuture<'_, Option<CheckEnd>> {
+        let work =
+            Submission { thread: (*self.thread).clone(), task: Some(task), text, value: None };
+        async move {
+            tokio::select! {
+                end = self.executor.check(&self.agent, work) => Some(end),
+                () = self.attempt.cancelled.cancelled() => None,
+                never = self.keep_showing_life() => match never {},
+            }
+        }
+        .boxed()
     }
 }
 
@@ -69,7 +102,10 @@ impl AttemptTask {
             id,
             slot: slot.clone(),
             progress: progress.clone(),
-            coordinator: self.handle.coordinator.clone(),
+            attempt: self.handle.clone(),
+            executor: self.executor.clone(),
+            thread: thread.clone(),
+            agent: dispatch.agent.clone(),
         }));
         let work = catch_provider_panic(async {
             let turn = self.prepare(thread, dispatch, scope.clone(), progress.clone()).await?;
@@ -105,7 +141,16 @@ impl AttemptTask {
     ) -> Result<Turn> {
         let TurnTexts { mail, briefing } = self.handle.coordinator.read_turn(&dispatch).await?;
         let Dispatch {
-            start, agent, resumes, permissions, must_ask, needs_plan, team_rests, ..
+            start,
+            agent,
+            resumes,
+            permissions,
+            must_ask,
+            needs_plan,
+            team_rests,
+            reminders,
+            questions,
+            ..
         } = dispatch;
         let start = Arc::unwrap_or_clone(start);
         let (id, coordinator) = (start.envelope.turn, &self.handle.coordinator);
@@ -121,6 +166,8 @@ impl AttemptTask {
             must_ask,
             needs_plan,
             team_rests,
+            reminders,
+            questions,
             steering: self.handle.steering.clone(),
             model: start.model,
             mode: start.mode,

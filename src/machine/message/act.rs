@@ -3,10 +3,11 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use super::{Admitted, Options, SpawnAs, call::calls};
+use super::{Admitted, Options, SpawnAs, attempt::CheckEnd, call::calls};
 use crate::{
     domain::{
-        Action, ApprovalId, Item, ItemId, Left, Status, TeamId, Text, ThreadId, tools::WaitMode,
+        Action, ApprovalId, Item, ItemId, Left, QuestionId, Schedule, Status, TaskId, TeamId, Text,
+        ThreadId, Timer, TimerId, tools::WaitMode,
     },
     machine::record::{ItemRecord, Teams},
 };
@@ -23,6 +24,10 @@ calls! {
         TakeMail -> MailPage,
         AskPermission -> Permission,
         AwaitApproval -> bool,
+        SetTimer -> Timer,
+        CancelTimer -> TimerId,
+        AskHost -> QuestionId,
+        NoteTaskCheck -> (),
         GetTeams -> Teams,
         CheckTurn -> (),
     }
@@ -124,6 +129,34 @@ pub(crate) enum Permission {
 /// Replies with whether the host has allowed the action.
 #[derive(Debug, Clone)]
 pub(crate) struct AwaitApproval(pub ApprovalId);
+
+#[derive(Debug, Clone)]
+pub(crate) struct SetTimer {
+    pub text: String,
+    pub when: When,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum When {
+    /// A reminder.
+    After(Duration),
+    /// A prompt that recurs.
+    Always(Box<Schedule>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct CancelTimer(pub TimerId);
+
+#[derive(Debug, Clone)]
+pub(crate) struct AskHost {
+    pub text: String,
+    pub options: Vec<String>,
+    pub expiry: Option<Duration>,
+}
+
+/// How the check of a task has ended. Unless it has passed, the reply is the refusal for the agent.
+#[derive(Debug, Clone)]
+pub(crate) struct NoteTaskCheck(pub TaskId, pub CheckEnd);
 
 #[derive(Debug, Clone)]
 pub(crate) struct GetTeams;

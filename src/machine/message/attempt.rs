@@ -19,10 +19,12 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use crate::{
     domain::{
-        AgentSpec, Changes, Error, ItemId, Permissions, ProviderError, Text, ThreadId, TurnId,
-        transcript::Note,
+        AgentSpec, Changes, Error, ItemId, Permissions, ProviderError, Question, Text, ThreadId,
+        Timer, TurnId, transcript::Note,
     },
     machine::record::{ItemRecord, Profile, Teams, TurnStart, Unmerged},
 };
@@ -42,6 +44,10 @@ pub(crate) enum Effect {
     Cancel,
     /// Give up the attempt, whatever stage it is in.
     Release,
+    /// Check the work, which takes a slot, and report `Checked`. No attempt is under way meanwhile.
+    Check { ticket: u64, work: Box<CheckSpec> },
+    /// Give up that check.
+    CancelCheck,
 }
 
 /// What the executor tells a thread's machine.
@@ -79,6 +85,38 @@ pub(crate) enum Report {
         session: Option<Option<String>>,
     },
     Session(SessionNews),
+    Checked {
+        ticket: u64,
+        end: CheckEnd,
+    },
+}
+
+/// Work that is said to be done.
+#[derive(Debug, Clone)]
+pub(crate) struct CheckSpec {
+    pub share: Share,
+    pub profile: Arc<Profile>,
+    pub agent: Arc<AgentSpec>,
+    pub reply: Text,
+    pub value: Option<Arc<Value>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum CheckEnd {
+    Passed,
+    /// With what the agent is to be told.
+    Refused(String),
+    /// The check could not run, which the agent can do nothing about.
+    Broken(String),
+}
+
+/// Whose share of the slots a turn or a check counts towards.
+#[derive(Debug, Clone)]
+pub(crate) struct Share {
+    pub tenant: Option<String>,
+    /// The most slots that the tenant may have.
+    pub most: Option<usize>,
+    pub tree: ThreadId,
 }
 
 /// Where an attempt's session comes from.
@@ -107,6 +145,7 @@ pub(crate) enum SessionNews {
 /// What a provider needs to open a session.
 #[derive(Debug, Clone)]
 pub(crate) struct SessionSpec {
+    pub share: Share,
     pub profile: Arc<Profile>,
     /// The error is that no such agent is registered.
     pub agent: Result<Arc<AgentSpec>, Error>,
@@ -129,6 +168,9 @@ pub(crate) struct Dispatch {
     pub needs_plan: bool,
     /// Whether the thread leads a team, and has been told that it is at rest.
     pub team_rests: bool,
+    /// What it still waits for.
+    pub reminders: Vec<Timer>,
+    pub questions: Vec<Question>,
 }
 
 /// What the agent must be told about itself, because it may not remember.

@@ -1,12 +1,14 @@
 //! What is on its way to becoming an item or a thread.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{
     domain::{
-        Budget, Delivery, ItemId, ItemKind, Origin, Provenance, Sender, TaskId, TeamId, Text,
+        Budget, Delivery, ItemId, ItemKind, Origin, Provenance, Question, Sender, TaskId, TeamId,
+        Text,
     },
     machine::record::{Profile, Topic, Wake},
 };
@@ -33,6 +35,10 @@ pub(crate) struct Draft {
     /// Whether a member sends it in the course of work for the host.
     #[serde(default)]
     pub for_host: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<Arc<Question>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply_schema: Option<Arc<Value>>,
 }
 
 impl Draft {
@@ -51,6 +57,8 @@ impl Draft {
             asks: false,
             answers: None,
             for_host: false,
+            question: None,
+            reply_schema: None,
         }
     }
 
@@ -111,12 +119,15 @@ pub(crate) struct Options {
     pub metadata: BTreeMap<String, String>,
     /// For a root.
     pub budget: Option<Budget>,
+    pub tenant: Option<String>,
     pub external: bool,
     /// For a member: whether it needs an approved plan, and the repository for its worktree.
     pub needs_plan: bool,
     pub origin: Option<Origin>,
     /// For a child or a member: the name under which its success waits for others'.
     pub group: Option<String>,
+    /// For a child or a member: the schema of the reply to its first request.
+    pub reply_schema: Option<Arc<Value>>,
 }
 
 #[derive(Debug, Clone)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Admitted;
 use crate::domain::{
-    Address, Error, Result, Status, Task, TaskId, TeamId, ThreadId,
+    Address, Error, QuestionId, Result, Status, Task, TaskId, TeamId, ThreadId, Timer, TimerId,
     tools::{Claimed, CleanedUp, Merged},
 };
 
@@ -30,9 +30,10 @@ impl Operation {
     pub const MESSAGE: Self = Self("message");
     pub const BROADCAST: Self = Self("broadcast");
     pub const TASKS: Self = Self("tasks");
+    pub const TIMER: Self = Self("timer");
     /// A turn's call of any tool.
     pub const TOOL: Self = Self("tool");
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::THREAD,
         Self::PROMPT,
         Self::RETRY,
@@ -41,6 +42,7 @@ impl Operation {
         Self::MESSAGE,
         Self::BROADCAST,
         Self::TASKS,
+        Self::TIMER,
         Self::TOOL,
     ];
 }
@@ -65,7 +67,7 @@ impl Key {
 }
 
 /// What a call created. This is what its idempotency key remembers.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Made {
     Thread(ThreadId),
@@ -79,6 +81,9 @@ pub(crate) enum Made {
     Status(Status),
     Merged(Merged),
     CleanedUp(CleanedUp),
+    Timer(Timer),
+    Cancelled(TimerId),
+    Question(QuestionId),
 }
 
 /// A reply that an idempotency key can remember.
@@ -117,6 +122,9 @@ remembered! {
     Status(Status),
     Merged(Merged),
     CleanedUp(CleanedUp),
+    Timer(Timer),
+    Cancelled(TimerId),
+    Question(QuestionId),
 }
 
 /// The key of a call whose reply is a `T`. There is one only for a `T` that can be [`Remembered`].

@@ -32,7 +32,7 @@ pub(crate) enum ThreadInput {
     Report(Report),
     /// The caller of a covering tool, or of a request for permission, has gone without its result.
     CallerGone(CallId),
-    /// An agent's backoff has been lifted, or moved by a jump of the clock, so a turn may be due sooner.
+    /// A backoff or a hold has been lifted, or the clock has jumped, so a turn may be due sooner.
     RecheckBackoff,
     /// To a root: a team has refused the member that the root reserved room for.
     MemberRefused,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Admitted, Draft, NewThread, call::calls};
 use crate::{
     domain::{
-        ApprovalId, Budget, Changes, Delivery, Discarded, ItemId, Kept, Left, Scope, Sender,
-        Status, Text, ThreadId, Timestamp, TurnId,
+        ApprovalId, Budget, Changes, Delivery, Discarded, ItemId, Kept, Left, QuestionId, Scope,
+        Sender, Status, Text, ThreadId, Timestamp, TurnId,
     },
     machine::record::ItemRecord,
 };
@@ -26,6 +26,7 @@ calls! {
         SetMode -> (),
         SetBudget -> (),
         AnswerApproval -> (),
+        AnswerQuestion -> (),
         NoteWorktree -> (),
         WriteJournal -> (),
         CheckIdle -> (),
@@ -90,6 +91,14 @@ pub(crate) struct SetBudget(pub Budget);
 pub(crate) struct AnswerApproval {
     pub id: ApprovalId,
     pub allow: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct AnswerQuestion {
+    pub id: QuestionId,
+    /// The answer or, if the host `declines`, its reason.
+    pub text: Text,
+    pub declines: bool,
 }
 
 /// To a member: what git has done with its worktree, and the changes that are still unmerged.

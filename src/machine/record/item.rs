@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Body, BodyId, is_default};
 use crate::domain::{
-    ApprovalId, Envelope, Item, ItemId, ItemState, Outcome, TaskId, Timestamp, TurnId,
+    ApprovalId, Envelope, Item, ItemId, ItemState, Outcome, QuestionId, TaskId, Timestamp, TurnId,
 };
 
 /// When a pending item is a reason to start a turn.
@@ -59,6 +59,10 @@ pub(crate) enum Topic {
     Stall(TurnId),
     /// The team that the thread leads is at rest.
     Rest,
+    /// A child waits for a person's answer.
+    Question(QuestionId),
+    /// It only carries on the work under way: a reminder, a check's refusal, or a question's expiry.
+    FollowUp,
 }
 
 impl ItemRecord {

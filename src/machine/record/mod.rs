@@ -18,7 +18,8 @@ pub(crate) use self::{
 };
 use super::message::{Key, Made, Signal};
 use crate::domain::{
-    Approval, ApprovalId, ItemId, Role, TaskId, TeamId, Text, ThreadId, Timestamp, TurnId,
+    Approval, ApprovalId, ItemId, Question, QuestionId, Quota, Role, Spent, TaskId, TeamId, Text,
+    ThreadId, Timer, TimerId, Timestamp, TurnId,
 };
 
 /// One change to the store.
@@ -52,7 +53,14 @@ pub(crate) enum Write {
     Child(ThreadId, ThreadId),
     /// Stores an approval that waits or, with none, deletes it.
     Approval(ApprovalId, Option<Approval>),
+    /// Stores a question to a person or, with none, deletes it.
+    Question(QuestionId, Option<Box<Question>>),
+    /// Stores a timer or, with none, deletes it.
+    Timer(TimerId, Option<Box<Timer>>),
+    /// Whether the thread has to be loaded at this time. See [`ThreadRecord::alarm`].
+    Alarm(Timestamp, ThreadId, bool),
     Agent(AgentRecord),
+    Tenant(Box<TenantRecord>),
     /// Marks the id of a thread or a team whose rows are being deleted.
     Erased(u64),
     /// Rewrites the counter of ids, and so marks the store as being in the current format.
@@ -88,6 +96,16 @@ pub(crate) struct AgentRecord {
     /// The host's last change to its role.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<Box<Role>>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TenantRecord {
+    pub name: String,
+    /// What the host has set in the place of the builder's.
+    pub quota: Option<Quota>,
+    pub held: bool,
+    pub spent: Spent,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

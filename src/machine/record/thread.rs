@@ -1,16 +1,17 @@
 //! A thread, as stored.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{
     ChildRecord, LeadRecord, LooseEndsRecord, Retry, RootRecord, TeamRef, TurnsRecord, WorkRecord,
     is_default,
 };
 use crate::domain::{
-    Approval, Covered, ItemId, ParkReason, Scope, Status, TeamId, Text, ThreadId, Timestamp,
-    TurnId, Worktree,
+    Approval, Covered, ItemId, ParkReason, Question, Scope, Status, TeamId, Text, ThreadId, Timer,
+    Timestamp, TurnId, Worktree,
 };
 
 /// The part of a thread that never changes.
@@ -76,12 +77,18 @@ impl Profile {
 #[serde(default)]
 pub(crate) struct ThreadRecord {
     pub life: Life,
+    /// Format 1 did not record this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_at: Option<Timestamp>,
     /// What the thread last told the world about itself.
     pub presence: Presence,
     /// Every item below this number is settled, so a load reads only from here.
     pub floor: u64,
     /// How many items the inbox had admitted when this record was written.
     pub admitted: u64,
+    /// When it has to be loaded, for a timer or a question's expiry. Until then it needs no actor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alarm: Option<Timestamp>,
 
     #[serde(flatten)]
     pub holds: HoldsRecord,
@@ -97,6 +104,12 @@ pub(crate) struct ThreadRecord {
     pub requests: RequestsRecord,
     #[serde(flatten)]
     pub approvals: ApprovalsRecord,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub host_questions: Vec<Question>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub timers: Vec<Timer>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks: ChecksRecord,
     #[serde(skip_serializing_if = "is_default")]
     pub work: WorkRecord,
     #[serde(skip_serializing_if = "is_default")]
@@ -176,7 +189,8 @@ impl Presence {
 
     /// Whether start-up has to load the thread.
     pub fn needs_actor(self, turns: &TurnsRecord, approvals: &ApprovalsRecord) -> bool {
-        turns.running.is_some() || !approvals.open.is_empty() || self.status == Status::Starting
+        let is_due = matches!(self.status, Status::Starting | Status::Checking);
+        turns.running.is_some() || !approvals.open.is_empty() || is_due
     }
 }
 
@@ -258,10 +272,21 @@ pub(crate) struct RequestsRecord {
     pub last_reply: Option<(TurnId, Text)>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Owed {
     pub request: ItemId,
     pub by_parent: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_schema: Option<Arc<Value>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ChecksRecord {
+    /// How often the work under way has been sent back.
+    pub refusals: u32,
+    /// Why it fails, while the turn that was refused for the last time is being cancelled.
+    pub failure: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

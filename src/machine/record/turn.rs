@@ -54,6 +54,8 @@ pub(crate) enum CancelReason {
     RuntimeShutdown,
     Suspend,
     Budget,
+    /// A check has refused its task once too often.
+    Refused,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -132,6 +132,7 @@ mod tests {
         let (requests, status) = (vec![thread.item(2)], OutcomeStatus::Completed);
         OutcomeNotice {
             provenance: Provenance {
+                value: None,
                 thread,
                 name: None,
                 requests,

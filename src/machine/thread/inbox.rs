@@ -132,8 +132,8 @@ impl Inbox {
         !self.non_requests.is_empty()
     }
 
-    /// Whether a waking item is pending that the thread has waited for: an outcome, an answer, or
-    /// word that its team is at rest.
+    /// Whether a waking item is pending that the thread has waited for: an outcome, an answer, a
+    /// reminder, a check's refusal, or word that its team is at rest.
     pub fn has_waking_results(&self) -> bool {
         !self.results.is_empty()
     }
@@ -201,9 +201,22 @@ impl Inbox {
             asks,
             answers,
             for_host,
+            question,
+            reply_schema,
         } = draft;
-        let item =
-            Item { id, kind, from, from_name, team, redelivered: false, outcome, asks, answers };
+        let item = Item {
+            id,
+            kind,
+            from,
+            from_name,
+            team,
+            redelivered: false,
+            outcome,
+            asks,
+            answers,
+            question,
+            reply_schema,
+        };
         let text = Body::store(BodyId(self.thread.0, id.seq), text, &mut cx.step.writes);
         self.store(
             ItemRecord {
@@ -356,8 +369,10 @@ impl Inbox {
         let item = &record.item;
         let seq = item.id.seq;
         let wakes = record.wake == Wake::Now;
-        let is_result =
-            item.outcome.is_some() || item.answers.is_some() || record.topic == Some(Topic::Rest);
+        let is_result = item.outcome.is_some()
+            || item.answers.is_some()
+            || item.question.is_some()
+            || matches!(record.topic, Some(Topic::Rest | Topic::FollowUp));
         let is_team_work =
             self.member_of.is_some_and(|team| Duty::for_item(record, team) != Duty::None);
         for (index, belongs) in [

@@ -52,13 +52,18 @@ fn next(stage: Life, change: Move) -> Option<Life> {
 pub(super) struct LifeCycle {
     thread: ThreadId,
     stage: Tracked<Life>,
+    stopped_at: Option<Timestamp>,
     /// Those who wait for it to have stopped.
     callers: Vec<Caller<Status>>,
 }
 
 impl LifeCycle {
-    pub fn load(thread: ThreadId, stage: Life) -> Self {
-        Self { thread, stage: Tracked::new(stage), callers: Vec::new() }
+    pub fn load(thread: ThreadId, stage: Life, stopped_at: Option<Timestamp>) -> Self {
+        Self { thread, stage: Tracked::new(stage), stopped_at, callers: Vec::new() }
+    }
+
+    pub fn stopped_at(&self) -> Option<Timestamp> {
+        self.stopped_at
     }
 
     pub fn stage(&self) -> Life {
@@ -84,6 +89,7 @@ impl LifeCycle {
         }
         *self.stage.edit() = after;
         if after == Life::Stopped {
+            self.stopped_at = Some(cx.now);
             for caller in self.callers.drain(..) {
                 caller.reply(Ok(Status::Stopped), cx);
             }
@@ -158,6 +164,6 @@ mod tests {
     #[test]
     #[should_panic = "th_3 cannot make the move Finish from Live"]
     fn an_illegal_move_is_rejected() {
-        Rig::new().run(|cx| LifeCycle::load(ALICE, Life::Live).apply(Move::Finish, cx));
+        Rig::new().run(|cx| LifeCycle::load(ALICE, Life::Live, None).apply(Move::Finish, cx));
     }
 }

@@ -15,10 +15,12 @@
 //! or to tell the team.
 
 mod approvals;
+mod checks;
 mod cost;
 mod covers;
 mod exchanges;
 mod holds;
+mod host_questions;
 mod inbox;
 mod journal;
 mod launch;
@@ -32,6 +34,7 @@ mod session;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod timers;
 mod transcript;
 mod turns;
 mod watchdog;
@@ -65,6 +68,9 @@ pub(crate) struct Thread {
     requests: requests::Requests,
     questions: questions::Questions,
     approvals: approvals::Approvals,
+    host_questions: host_questions::HostQuestions,
+    timers: timers::Timers,
+    checks: checks::Checks,
     covers: covers::Covers,
     loose_ends: loose_ends::LooseEnds,
     exchanges: exchanges::Exchanges,
@@ -126,6 +132,8 @@ impl Thread {
         self.advance_stop(cx);
         // Ends the requests, or else adds the item that wakes the thread to go on with them.
         self.advance_work(cx);
+        // After that, since the end of a request lets the prompt that made it recur.
+        self.advance_timers(cx);
 
         // After all that can add an item or make one quiet.
         self.drop_excess_quiet_items(cx);

@@ -16,6 +16,7 @@ pub(super) fn open_among<'a>(items: impl IntoIterator<Item = &'a Entry>) -> Vec<
     let owed = |entry: &Entry| Owed {
         request: entry.item.id,
         by_parent: entry.item.kind == ItemKind::Request,
+        reply_schema: entry.item.reply_schema.clone(),
     };
     requests.map(owed).collect()
 }
@@ -38,6 +39,15 @@ impl Requests {
 
     pub fn owes_any(&self) -> bool {
         !self.0.owed.is_empty()
+    }
+
+    pub fn owed(&self) -> &[Owed] {
+        &self.0.owed
+    }
+
+    /// Empty if there is none.
+    pub fn reply(&self) -> Text {
+        self.0.last_reply.as_ref().map(|(_, reply)| reply.clone()).unwrap_or_default()
     }
 
     pub fn has_reply(&self) -> bool {

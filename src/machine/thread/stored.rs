@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::{
-    Inbox, Thread, approvals::Approvals, covers::Covers, exchanges::Exchanges, holds::Holds,
-    journal::Journal, launch::Launch, life::LifeCycle, loose_ends::LooseEnds, questions::Questions,
-    requests::Requests, retries::Retries, session::Session, turns::Turns, wind_down::WindDown,
+    Inbox, Thread, approvals::Approvals, checks::Checks, covers::Covers, exchanges::Exchanges,
+    holds::Holds, host_questions::HostQuestions, journal::Journal, launch::Launch, life::LifeCycle,
+    loose_ends::LooseEnds, questions::Questions, requests::Requests, retries::Retries,
+    session::Session, timers::Timers, turns::Turns, wind_down::WindDown,
 };
 use crate::{
-    domain::{EventKind, Limit, Status},
+    domain::{EventKind, Limit, Status, Timestamp},
     machine::{
         Cx,
         message::TeamSignal,
@@ -26,6 +27,8 @@ pub(super) struct Published {
     floor: u64,
     /// Whether start-up has to load the thread.
     needs_actor: bool,
+    /// See [`ThreadRecord::alarm`].
+    alarm: Tracked<Option<Timestamp>>,
 }
 
 impl Published {
@@ -47,6 +50,7 @@ impl Thread {
             presence: Tracked::new(record.presence),
             floor: record.floor,
             needs_actor: record.needs_actor(),
+            alarm: Tracked::new(record.alarm),
         };
         let member = profile.team_id().map(|team| Member::load(team, &record));
         let lead = Lead::load(record.lead);
@@ -56,7 +60,7 @@ impl Thread {
             inbox.restore(item, record.turns.running.as_ref());
         }
         Self {
-            life: LifeCycle::load(profile.id, record.life),
+            life: LifeCycle::load(profile.id, record.life, record.stopped_at),
             holds: Holds::load(record.holds),
             inbox,
             launch: Launch::None,
@@ -67,6 +71,9 @@ impl Thread {
             requests: Requests::load(record.requests),
             questions: Questions::load(record.work.questions),
             approvals: Approvals::load(profile.clone(), record.approvals),
+            host_questions: HostQuestions::load(profile.clone(), record.host_questions),
+            timers: Timers::load(record.timers),
+            checks: Checks::load(record.checks),
             covers: Covers::load(record.covered),
             loose_ends: LooseEnds::load(profile.clone(), record.loose_ends),
             exchanges: Exchanges::load(record.exchanges),
@@ -86,9 +93,11 @@ impl Thread {
     pub fn record(&self) -> ThreadRecord {
         let mut record = ThreadRecord {
             life: self.life.stage(),
+            stopped_at: self.life.stopped_at(),
             presence: *self.published.presence,
             floor: self.inbox.floor(),
             admitted: self.inbox.admitted(),
+            alarm: *self.published.alarm,
             holds: self.holds.record(),
             session: self.session.record(),
             journal: self.journal.record(),
@@ -96,6 +105,9 @@ impl Thread {
             retry: self.retries.scheduled(),
             requests: self.requests.record(),
             approvals: self.approvals.record().clone(),
+            host_questions: self.host_questions.open().to_vec(),
+            timers: self.timers.all().to_vec(),
+            checks: self.checks.record(),
             work: WorkRecord {
                 questions: self.questions.record(),
                 cut_short: self.retries.was_cut_short(),
@@ -128,6 +140,10 @@ impl Thread {
             self.retries.take_changed(),
             self.requests.take_changed(),
             self.approvals.take_changed(),
+            self.host_questions.take_changed(),
+            self.timers.take_changed(),
+            self.checks.take_changed(),
+            self.published.alarm.take_changed(),
             self.questions.take_changed(),
             self.loose_ends.take_changed(),
             self.covers.take_changed(),
@@ -147,7 +163,9 @@ impl Thread {
             _ if self.holds.is_parked() => Status::Parked,
             _ if self.approvals.is_blocked() => Status::Blocked,
             _ if self.turns.is_running() => Status::Working,
+            _ if self.checks.is_pending() => Status::Checking,
             _ if self.inbox.has_waking() && !self.profile.external => Status::Starting,
+            _ if !self.host_questions.open().is_empty() => Status::Blocked,
             _ if self.is_waiting() => Status::Waiting,
             Life::Spawned | Life::Live => Status::Idle,
         }
@@ -166,6 +184,7 @@ impl Thread {
     /// Ends a step: tells the host and the teams of a new presence, and writes what has changed.
     pub(super) fn publish(&mut self, cx: &mut Cx<'_>) {
         self.publish_presence(cx);
+        self.publish_alarm(cx);
 
         let presence = self.published.presence();
         let needs_actor = presence.needs_actor(self.turns.record(), self.approvals.record());
@@ -176,6 +195,15 @@ impl Thread {
         if self.take_changed() || self.inbox.floor() > self.published.floor {
             self.published.floor = self.inbox.floor();
             cx.write(Write::Thread(self.id(), Box::new(self.record())));
+        }
+    }
+
+    fn publish_alarm(&mut self, cx: &mut Cx<'_>) {
+        let (before, alarm) = (*self.published.alarm, self.alarm());
+        if alarm != before {
+            *self.published.alarm.edit() = alarm;
+            cx.step.writes.extend(before.map(|at| Write::Alarm(at, self.id(), false)));
+            cx.step.writes.extend(alarm.map(|at| Write::Alarm(at, self.id(), true)));
         }
     }
 

@@ -30,7 +30,7 @@ pub(super) const STOPPED: &str = "it was shut down before it had finished";
 const SHUT_DOWN: &str = "the runtime shut down during the turn";
 const CRASHED: &str = "a crash cut the turn off";
 const SUSPENDED: &str = "the host suspended the work";
-const OVER_BUDGET: &str = "the tree's budget ran out during the turn";
+const OVER_BUDGET: &str = "the budget ran out during the turn";
 
 #[derive(Debug)]
 pub(super) struct Turns {
@@ -76,6 +76,8 @@ pub(super) enum Consequence {
     Interrupted(&'static str),
     /// It ran for too long, and another attempt would most likely do the same.
     TimedOut,
+    /// A check has refused its task once too often.
+    Refused,
 }
 
 impl Turns {
@@ -240,7 +242,8 @@ impl Turns {
 
     pub fn on_over_budget(&mut self, is_over: bool, now: Timestamp) {
         if let Some(live) = &mut self.live {
-            live.budget_deadline = is_over.then(|| now + BUDGET_GRACE);
+            live.budget_deadline =
+                is_over.then(|| live.budget_deadline.unwrap_or(now + BUDGET_GRACE));
         }
     }
 
@@ -305,20 +308,23 @@ impl Turns {
 /// What a turn's end means, given why it was cancelled, if it was.
 ///
 /// A provider may return `Ok` only because it was told to end. So a reply counts only if the
-/// provider returned it before it was told. After an interrupt or a stop no reply counts, since
-/// somebody wanted the work itself ended.
+/// provider returned it before it was told. After an interrupt, a stop or a last refusal no reply
+/// counts, since the work itself was to end.
 pub(super) fn judge(
     cancelled: Option<CancelReason>,
     end: End,
     recovery: Recovery,
 ) -> (TurnStatus, Consequence) {
-    use CancelReason::{Budget, Interrupt, RuntimeShutdown, Stop, Suspend, Timeout, TreeInterrupt};
+    use CancelReason::{
+        Budget, Interrupt, Refused, RuntimeShutdown, Stop, Suspend, Timeout, TreeInterrupt,
+    };
     use Consequence::{Done, Failed, Interrupted, Postponed, TimedOut};
 
     let cut = if matches!(end, End::Crashed) { TurnStatus::Crashed } else { TurnStatus::Cancelled };
     match (cancelled, end, recovery) {
         (Some(Interrupt | TreeInterrupt), _, _) => (cut, Interrupted(INTERRUPTED)),
         (Some(Stop), _, _) => (cut, Interrupted(STOPPED)),
+        (Some(Refused), _, _) => (cut, Consequence::Refused),
         (None, End::Returned { result: Ok(reply), .. }, _)
         | (Some(_), End::Returned { result: Ok(reply), saw_cancel: false }, _) => {
             (TurnStatus::Completed, Done(reply))

@@ -33,27 +33,13 @@ impl TurnTools {
         })
     }
 
-    pub(super) async fn complete_task(
-        &self,
-        call: TeamTasksComplete,
-        key: Option<Key>,
-    ) -> Result<Ended> {
-        let TeamTasksComplete { task_id, result, team } = call;
-        let end = EndTask {
-            task: task_id,
-            status: TaskStatus::Completed,
-            result: result.map(Into::into),
-        };
-        Ok(Ended { ready: self.once(key, self.own_team(team), end).await? })
-    }
-
     pub(super) async fn cancel_task(
         &self,
         call: TeamTasksCancel,
         key: Option<Key>,
     ) -> Result<Ended> {
         let end = EndTask { task: call.task_id, status: TaskStatus::Cancelled, result: None };
-        Ok(Ended { ready: self.once(key, self.own_team(call.team), end).await? })
+        Ok(Ended { ready: self.once(key, self.own_team(call.team), end).await?, note: None })
     }
 
     pub(super) async fn update_task(

@@ -2,14 +2,17 @@
 //! unless it comes from the running turn.
 
 mod board;
+mod completing;
 mod reading;
+mod waking;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{
     FutureExt, TryFutureExt,
     future::{BoxFuture, ready},
 };
+use serde_json::Value;
 use tracing::Instrument;
 
 use super::{sending, transcript, worktrees};
@@ -28,6 +31,9 @@ use crate::{
     },
     provider::ToolHost,
 };
+
+/// Some agents give up on a tool that is silent for a minute.
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(50);
 
 pub(super) fn bind(
     system: Arc<System>,
@@ -143,8 +149,17 @@ impl TurnTools {
             ToolCall::TeamCleanup(cleanup) => {
                 Box::new(self.remembering(key, self.cleanup(cleanup)).await?)
             }
-            ToolCall::ThreadSpawn(ThreadSpawn { prompt, name, agent, model, group }) => {
-                let options = Options { name, agent, model, group, ..Options::default() };
+            ToolCall::ThreadSpawn(ThreadSpawn {
+                prompt,
+                name,
+                agent,
+                model,
+                group,
+                reply_schema,
+            }) => {
+                let reply_schema = parse_schema(reply_schema)?;
+                let options =
+                    Options { name, agent, model, group, reply_schema, ..Options::default() };
                 Box::new(self.spawn(options, prompt, SpawnAs::Child, false, key).await?)
             }
             ToolCall::ThreadSend(ThreadSend { thread, text, steer }) => {
@@ -160,6 +175,11 @@ impl TurnTools {
                 Box::new(Stopping { status: self.once(key, self.acting(), stop).await? })
             }
             ToolCall::ItemRead(read) => Box::new(self.read(read).await?),
+            ToolCall::ThreadRemind(remind) => Box::new(self.remind(remind, key).await?),
+            ToolCall::ThreadRemindCancel(cancel) => {
+                Box::new(self.cancel_reminder(cancel, key).await?)
+            }
+            ToolCall::HostAsk(ask) => Box::new(self.ask_host(ask, key).await?),
         })
     }
 
@@ -261,11 +281,27 @@ impl TurnTools {
     }
 
     async fn spawn_member(&self, spawn: TeamSpawn, key: Option<Key>) -> Result<Spawned> {
-        let TeamSpawn { name, prompt, agent, model, claim_task, worktree, plan_approval, group } =
-            spawn;
+        let TeamSpawn {
+            name,
+            prompt,
+            agent,
+            model,
+            claim_task,
+            worktree,
+            plan_approval,
+            group,
+            reply_schema,
+        } = spawn;
         let needs_plan = plan_approval.unwrap_or(false);
-        let options =
-            Options { name: Some(name), agent, model, group, needs_plan, ..Options::default() };
+        let options = Options {
+            name: Some(name),
+            agent,
+            model,
+            group,
+            needs_plan,
+            reply_schema: parse_schema(reply_schema)?,
+            ..Options::default()
+        };
         let role = SpawnAs::Member { team: None, claim: claim_task };
         self.spawn(options, prompt, role, worktree.unwrap_or(true), key).await
     }
@@ -334,4 +370,9 @@ impl TurnTools {
         worktrees::tell_member(&self.system, self.thread(), WorktreeEvent::Inspected).await?;
         self.once(key, self.acting(), act::ReportEarly(text)).await
     }
+}
+
+fn parse_schema(json: Option<String>) -> Result<Option<Arc<Value>>> {
+    let parsed = json.as_deref().map(serde_json::from_str).transpose();
+    parsed.map_err(|error| Error::InvalidArgument(format!("`reply_schema` is not JSON: {error}")))
 }

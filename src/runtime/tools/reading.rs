@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::TurnTools;
+use super::{LONGEST_WAIT, TurnTools};
 use crate::{
     domain::{Error, Mail, Outcome, Result, TeamId, excerpt, prefix, tools::*},
     machine::{
@@ -17,8 +17,6 @@ use crate::{
     runtime::{team::finish_cleanup, worktrees::Remains},
 };
 
-/// Some agents give up on a tool that is silent for a minute.
-const LONGEST_WAIT: Duration = Duration::from_secs(50);
 /// How many of a lead's earlier teams an error names.
 const TEAMS_NAMED: usize = 20;
 

@@ -53,6 +53,8 @@ fn status_of(error: &Error) -> StatusCode {
         | Error::UnknownTask(_)
         | Error::UnknownItem(_)
         | Error::UnknownTurn(_)
+        | Error::UnknownQuestion(_)
+        | Error::UnknownTimer(_)
         | Error::UnknownApproval(_) => StatusCode::NOT_FOUND,
 
         Error::NoTeam
@@ -62,6 +64,8 @@ fn status_of(error: &Error) -> StatusCode {
         | Error::NotClaimant(_)
         | Error::ToolDenied(_)
         | Error::SpawnDenied { .. }
+        | Error::CheckFailed(_)
+        | Error::SchemaPending(_)
         | Error::TurnOver
         | Error::NameTaken(_)
         | Error::AlreadyLeads(_)

@@ -25,11 +25,13 @@ mod lookups;
 mod openapi;
 mod operations;
 mod pages;
+mod sharing;
 mod table;
 mod teams;
 mod telemetry;
 mod threads;
 mod transcript;
+mod waiting;
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
@@ -111,6 +113,8 @@ impl HttpApi {
         history::add_routes(&mut table);
         lookups::add_routes(&mut table);
         operations::add_routes(&mut table);
+        waiting::add_routes(&mut table);
+        sharing::add_routes(&mut table);
         backup::add_routes(&mut table);
         events::add_routes(&mut table);
         telemetry::add_routes(&mut table);

@@ -1,28 +1,17 @@
-//! The routes for work that runs unattended: approvals, backoffs, retries, budgets, merging and purging.
+//! The routes for work that runs unattended: retries, budgets, merging and purging.
 
 use super::{Api, Table};
 use crate::{
-    ApprovalId, Budget, ItemId, Purged, Raised, Result, Spent, TeamId, ThreadId,
-    api::{Agents, Approvals, Defaults, Done, DryRun, Nothing, Retried, Retry},
+    Budget, ItemId, Purged, Raised, Result, Spent, TeamId, ThreadId,
+    api::{Defaults, DryRun, Nothing, Retried, Retry},
     calls::Purge,
     tools::Merged,
 };
 
 pub(super) fn add_routes(table: &mut Table) {
-    table.get("/v1/approvals", approvals).named("list_approvals", "List the approvals that wait");
-    table
-        .post("/v1/approvals/{id}/approve", approve)
-        .named("approve_action", "Allow what an approval asks for");
-    table
-        .post("/v1/approvals/{id}/deny", deny)
-        .named("deny_action", "Refuse what an approval asks for");
     table
         .get("/v1/defaults", defaults)
         .named("get_defaults", "The agent and the directory for new threads that name none");
-    table.get("/v1/agents", agents).named("list_agents", "List the agents with their backoffs");
-    table
-        .post("/v1/agents/{name}/resume", resume_agent)
-        .named("resume_agent", "Lift an agent's backoff");
     table
         .post("/v1/requests/{id}/retry", retry)
         .named("retry_request", "Ask again for a request that did not complete");
@@ -48,31 +37,8 @@ pub(super) fn add_routes(table: &mut Table) {
     table.post("/v1/teams/{id}/purge", purge_team).named("purge_team", "Delete an archived team");
 }
 
-async fn approvals(api: Api, (): (), _: Nothing) -> Result<Approvals> {
-    Ok(Approvals { approvals: api.runtime.approvals().await? })
-}
-
-async fn approve(api: Api, id: ApprovalId, _: Nothing) -> Result<Done> {
-    api.runtime.approve(id).await?;
-    Ok(Done {})
-}
-
-async fn deny(api: Api, id: ApprovalId, _: Nothing) -> Result<Done> {
-    api.runtime.deny(id).await?;
-    Ok(Done {})
-}
-
 async fn defaults(api: Api, (): (), _: Nothing) -> Result<Defaults> {
     Ok(api.defaults())
-}
-
-async fn agents(api: Api, (): (), _: Nothing) -> Result<Agents> {
-    Ok(Agents { agents: api.runtime.agents() })
-}
-
-async fn resume_agent(api: Api, name: String, _: Nothing) -> Result<Done> {
-    api.runtime.resume_agent(&name).await?;
-    Ok(Done {})
 }
 
 async fn retry(api: Api, id: ItemId, body: Retry) -> Result<Retried> {

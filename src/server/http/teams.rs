@@ -65,7 +65,7 @@ async fn members(api: Api, id: TeamId, _: Nothing) -> Result<Members> {
 async fn spawn(api: Api, id: TeamId, body: NewMember) -> Result<Spawned> {
     check_directory(body.cwd.as_deref())?;
     let call = api.runtime.team(id).await?.spawn(body.name, body.prompt);
-    let call = set_options!(call, body: claim_task, worktree, plan_approval);
+    let call = set_options!(call, body: claim_task, worktree, plan_approval, reply_schema);
     let call = set_options!(call, body: agent, model, mode, cwd, key; metadata);
     let (member, request) = call.await?;
     spawned(member, request).await

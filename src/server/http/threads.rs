@@ -12,8 +12,8 @@ use crate::{
     Error, ItemId, ItemInfo, ItemState, Request, Result, Status, TeamInfo, Thread, ThreadId,
     ThreadInfo,
     api::{
-        Cover, Done, Force, LeftNow, NewChild, NewTeam, NewThread, Nothing, Page, PageQuery,
-        Prompt, Reach, Requested, Setting, Spawned, Stopping, ThreadQuery,
+        Cover, Done, Force, Journal, LeftNow, NewChild, NewTeam, NewThread, Nothing, Page,
+        PageQuery, Prompt, Reach, Requested, Setting, Spawned, Stopping, ThreadQuery,
     },
     tools::Activity,
 };
@@ -31,6 +31,9 @@ pub(super) fn add_routes(table: &mut Table) {
     table
         .get("/v1/threads/{id}/left", left)
         .named("get_thread_left", "What would be left undone if a thread's work ended now");
+    table
+        .get("/v1/threads/{id}/journal", journal)
+        .named("get_thread_journal", "What a thread's provider has stored of its conversation");
     table.post("/v1/threads/{id}/prompt", prompt).named("prompt_thread", "Ask a thread for work");
     table.post("/v1/threads/{id}/children", spawn).named("spawn_child", "Spawn a child");
     table
@@ -69,7 +72,8 @@ async fn create(api: Api, (): (), mut body: NewThread) -> Result<ThreadInfo> {
     body.cwd = body.cwd.or_else(|| api.default_cwd.clone());
     check_directory(body.cwd.as_deref())?;
     let call = api.runtime.create_thread(agent);
-    let thread = set_options!(call, body: name, budget, model, mode, cwd, key; metadata).await?;
+    let thread =
+        set_options!(call, body: name, budget, tenant, model, mode, cwd, key; metadata).await?;
     thread.info().await
 }
 
@@ -109,13 +113,17 @@ async fn left(api: Api, id: ThreadId, _: Nothing) -> Result<LeftNow> {
     Ok(LeftNow { left: api.runtime.thread(id).await?.left().await? })
 }
 
+async fn journal(api: Api, id: ThreadId, _: Nothing) -> Result<Journal> {
+    Ok(Journal { entries: api.runtime.thread(id).await?.journal().await? })
+}
+
 async fn items(api: Api, id: ThreadId, query: PageQuery<ItemId>) -> Result<Page<ItemInfo, ItemId>> {
     item_page(api.runtime.thread(id).await?.items(query.after), query.limit).await
 }
 
 async fn prompt(api: Api, id: ThreadId, body: Prompt) -> Result<Requested> {
     let thread = api.runtime.thread(id).await?;
-    let request = set_options!(thread.prompt(body.text), body: key).await?.id();
+    let request = set_options!(thread.prompt(body.text), body: reply_schema, key).await?.id();
     let delivery = if body.steer { Some(thread.steer(request).await?) } else { None };
     Ok(Requested { request, delivery })
 }
@@ -123,7 +131,7 @@ async fn prompt(api: Api, id: ThreadId, body: Prompt) -> Result<Requested> {
 async fn spawn(api: Api, id: ThreadId, body: NewChild) -> Result<Spawned> {
     check_directory(body.cwd.as_deref())?;
     let call = api.runtime.thread(id).await?.spawn(body.prompt);
-    let call = set_options!(call, body: name, agent, model, mode, cwd, key; metadata);
+    let call = set_options!(call, body: name, agent, reply_schema, model, mode, cwd, key; metadata);
     let (child, request) = call.await?;
     spawned(child, request).await
 }

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Action, Changes, Error, LEAD, LeftKind, Member, NewTask, Origin, Progress, Result, Status,
-        Task, TaskStatus, ThreadId, Usage,
+        Action, Changes, Error, ItemKind, LEAD, LeftKind, Member, NewTask, Origin, Progress,
+        Result, Status, Task, TaskStatus, ThreadId, Usage,
         tools::{Claimed, WaitMode},
     },
     machine::{
@@ -236,17 +236,19 @@ async fn member(turn: &Turn, plan: &Plan, rng: &mut Rng) -> Result<String> {
             Err(error) => return Err(error),
         }
     }
-    let has_waited = turn
-        .dispatch
-        .items
-        .iter()
-        .any(|item| item.item.answers.is_some() || item.item.outcome.is_some());
-    Ok(match (is_waiting, has_waited || rng.bool()) {
+    Ok(match (is_waiting, has_waited(turn) || rng.bool()) {
         (true, _) => WAITING,
         (false, true) => "finished",
         (false, false) => "",
     }
     .into())
+}
+
+fn has_waited(turn: &Turn) -> bool {
+    turn.dispatch.items.iter().map(|record| &record.item).any(|item| {
+        let is_answer = item.answers.is_some() || item.question.is_some();
+        is_answer || item.outcome.is_some() || item.kind == ItemKind::Reminder
+    })
 }
 
 /// Returns none if it has asked somebody, and must wait.
@@ -256,9 +258,6 @@ async fn find_number(turn: &Turn, plan: &Plan, task: usize) -> Result<Option<u64
     if let Some(told) = words.find_map(|word| word.strip_prefix(&format!("{task}="))) {
         return Ok(told.parse().ok());
     }
-    // Whoever it asked has failed, or has said something else.
-    let was_let_down =
-        items.iter().any(|item| item.item.answers.is_some() || item.item.outcome.is_some());
     let ask = async |name: &str| {
         Ok((!send(turn, name, &question, true).await?).then(|| Plan::number(task)))
     };
@@ -271,7 +270,16 @@ async fn find_number(turn: &Turn, plan: &Plan, task: usize) -> Result<Option<u64
             }
         }
         Source::Itself => {}
-        Source::Peer | Source::Lead | Source::Child if was_let_down => {}
+        // Whoever it asked has failed, or has said something else.
+        _ if has_waited(turn) => {}
+        Source::Person => {
+            let ask = act::AskHost { text: question, options: Vec::new(), expiry: None };
+            return turn.act(ask).await.map(|_| None);
+        }
+        Source::Reminder => {
+            let when = act::When::After(Duration::from_secs(30));
+            return turn.act(act::SetTimer { text: "look again".into(), when }).await.map(|_| None);
+        }
         Source::Lead => return ask(LEAD).await,
         Source::Peer => {
             let members = turn.team(to_team::GetRoster).await?;

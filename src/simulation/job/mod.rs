@@ -1,6 +1,7 @@
 //! One job with a known result: a lead, its members, and a board of tasks that depend on each other.
 //!
-//! The [`agents`] do what their briefings say, or are forgetful. The host answers approvals,
+//! The [`agents`] do what their briefings say, or are forgetful. The host answers approvals
+//! and questions,
 //! suspends and resumes the tree, raises its budget, and asks again if the request fails.
 
 mod agents;
@@ -93,6 +94,10 @@ impl Job {
     pub fn host_acts(world: &mut World) {
         let lead = Self::of(world).lead;
         let approval = world.rng.choice(&world.durable.approvals).copied();
+        if let Some(id) = world.durable.questions.first().copied().filter(|_| world.rng.bool()) {
+            world.call(id.thread, workload::answer(id));
+            return;
+        }
         match (world.rng.u32(0..10), approval) {
             (0, _) => {
                 world.call(lead, ApplyControl(Control::Suspend, Scope::Tree));
@@ -102,6 +107,7 @@ impl Job {
             }
             (5, _) => {
                 world.checker.lift_holds();
+                world.change_shared(workload::free_tenant);
                 world.call(lead, SetBudget(Budget::unlimited()));
             }
             (_, Some(id)) => {
@@ -130,6 +136,7 @@ impl Job {
             world.heal();
         }
         world.checker.finish(&world.durable);
+        world.orchestration.finish(&world.durable);
         Self::of(world).checker.finish()
     }
 }

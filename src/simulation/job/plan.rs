@@ -32,6 +32,9 @@ pub enum Source {
     Peer,
     Lead,
     Child,
+    Person,
+    /// Itself, after waiting for a reminder.
+    Reminder,
 }
 
 impl Plan {
@@ -42,7 +45,9 @@ impl Plan {
                 .filter(|other| other + 1 == index || rng.u32(0..4) == 0)
                 .skip(usize::from(index == 2))
                 .collect(),
-            source: rng.choice([Itself, Itself, Itself, Approval, Peer, Lead, Child]).unwrap(),
+            source: rng
+                .choice([Itself, Itself, Itself, Approval, Peer, Lead, Child, Person, Reminder])
+                .unwrap(),
         };
         let mut tasks: Vec<_> = (0..6).map(step).collect();
         tasks.truncate(rng.usize(1..=6));

@@ -127,3 +127,20 @@ async fn what_a_leads_cleanup_kept_is_stored_until_it_is_merged() {
     team.cleanup().await.unwrap();
     assert!(member.info().await.unwrap().cleaned_up);
 }
+
+#[tokio::test(start_paused = true)]
+async fn purge_after_leaves_unmerged_work_and_its_records_until_it_is_merged() {
+    for commits in [false, true] {
+        let crew = Crew::with(|builder| builder.purge_after(HOUR)).await;
+        let work = if commits { commit } else { write };
+        let worktree = crew.member("beta", |dir| work(dir, "precious", "work")).await;
+        let lead = crew.rig.thread(crew.lead.id().thread()).await;
+        lead.force_stop().await.unwrap();
+        tokio::time::sleep(2 * HOUR).await;
+        assert_eq!(crew.team.merge("beta").await.unwrap().files, ["precious"]);
+
+        tokio::time::sleep(HOUR).await;
+        assert_eq!(lead.info().await, Err(Error::UnknownThread(lead.id())));
+        assert!(!worktree.path.exists() && read(&crew.dir, "precious") == "work");
+    }
+}

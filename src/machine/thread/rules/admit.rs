@@ -4,7 +4,7 @@ use crate::{
     domain::{Delivery, DropReason, Error, ItemId, ItemKind, Limit, Result, Route, Sender, TeamId},
     machine::{
         Cx,
-        message::{Admitted, Draft, ThreadSignal},
+        message::{Admitted, Draft, ThreadSignal, to_thread::AnswerQuestion},
         record::{ItemRecord, Topic, Wake},
         roles::child,
         thread::{Thread, inbox},
@@ -24,6 +24,9 @@ impl Thread {
         }
         if let Some((_, count)) = self.exchanges.count_of(&draft) {
             cx.policy.limits.check(Limit::BackAndForth, count)?;
+        }
+        if draft.kind.is_request() {
+            self.settle_schema(&mut draft, cx)?;
         }
         if let Some(approves) = draft.approves {
             self.approvals.answer_plan(approves)?;
@@ -50,6 +53,13 @@ impl Thread {
             _ => self.deliver(draft, cx),
         };
         Ok(self.receipt(item, is_request, cx))
+    }
+
+    pub(super) fn answer_question(&mut self, call: AnswerQuestion, cx: &mut Cx<'_>) -> Result<()> {
+        let answer = self.host_questions.answer(call, cx)?;
+        self.exchanges.reset();
+        self.deliver(answer, cx);
+        Ok(())
     }
 
     pub(super) fn is_parent(&self, sender: Sender) -> bool {

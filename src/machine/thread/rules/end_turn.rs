@@ -56,6 +56,7 @@ impl Thread {
             Consequence::TimedOut => {
                 format!("the turn ran for longer than its limit of {:?}", cx.policy.turn_timeout)
             }
+            Consequence::Refused => self.checks.failure(),
         };
         let cause = (status != TurnStatus::Completed).then(|| text.clone());
         cx.emit(EventKind::TurnEnded { turn: id, status, confirmed, cause: cause.clone() });
@@ -75,7 +76,7 @@ impl Thread {
             }
             Consequence::Postponed(_) if can_run_again => self.run_again(id, None, cx),
             Consequence::Failed(error) if can_run_again => self.run_again(id, Some(error), cx),
-            Consequence::Failed(_) | Consequence::TimedOut => {
+            Consequence::Failed(_) | Consequence::TimedOut | Consequence::Refused => {
                 self.end_without_retry(&turn, OutcomeStatus::Failed, &cause, cx);
             }
             Consequence::Postponed(_) | Consequence::Interrupted(_) => {
@@ -123,8 +124,9 @@ impl Thread {
         if (self.requests.owes_any() || parent_wants_it) && !has_only_answered {
             self.requests.keep_reply(turn.id, reply);
         }
-        // A stopping thread has no next turn, so this reply is its result.
-        if !self.life.takes_work() {
+        // A stopping thread has no next turn, so this reply is its result. If that would need a
+        // check, `advance_stop` ends the requests as interrupted instead.
+        if !self.life.takes_work() && self.passes_at_once(cx) {
             self.finish_work(cx);
         }
     }

@@ -120,6 +120,9 @@ impl Thread {
             ThreadCall::AnswerApproval(AnswerApproval { id, allow }, caller) => {
                 caller.reply(self.approvals.answer(id, allow, cx), cx);
             }
+            ThreadCall::AnswerQuestion(call, caller) => {
+                caller.reply(self.answer_question(call, cx), cx)
+            }
             ThreadCall::NoteWorktree(NoteWorktree { event, unmerged }, caller) => {
                 self.loose_ends.on_worktree(event, unmerged, self.turns.count(), cx);
                 caller.reply(Ok(()), cx);
@@ -153,7 +156,10 @@ impl Thread {
     }
 
     fn on_act(&mut self, by: ActedBy, act: Act, cx: &mut Cx<'_>) {
-        use act::{AskPermission, AwaitApproval, ReportEarly, StopChild, TakeMail};
+        use act::{
+            AskPermission, AwaitApproval, CancelTimer, NoteTaskCheck, ReportEarly, StopChild,
+            TakeMail,
+        };
         match act {
             Act::CreateTeam(team, caller) => caller.reply(self.create_team(team, cx), cx),
             Act::Spawn(spawn, caller) => {
@@ -177,6 +183,20 @@ impl Thread {
             }
             Act::AwaitApproval(AwaitApproval(id), caller) => {
                 self.approvals.reply_when_answered(id, caller);
+            }
+            Act::SetTimer(timer, caller) => caller.reply(self.set_timer(timer, cx), cx),
+            Act::CancelTimer(CancelTimer(id), caller) => {
+                caller.reply(self.timers.cancel(id, by == ActedBy::Host, cx), cx);
+            }
+            Act::AskHost(question, caller) => {
+                let asked = self
+                    .life
+                    .check_takes_work()
+                    .and_then(|()| self.host_questions.ask(question, cx));
+                caller.reply(asked, cx);
+            }
+            Act::NoteTaskCheck(NoteTaskCheck(task, end), caller) => {
+                caller.reply(self.on_task_checked(task, end, cx), cx);
             }
             Act::CheckTurn(_, caller) => caller.reply(Ok(()), cx),
             Act::GetTeams(_, caller) => caller.reply(Ok(self.teams()), cx),

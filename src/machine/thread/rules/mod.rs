@@ -10,15 +10,18 @@
 //! | [`running_turn`] | What a running turn's reports and deadlines lead to |
 //! | [`end_turn`] | What a turn's end does to its items |
 //! | [`work`] | When the work is over |
+//! | [`checks`] | Whether it then counts as done |
 //! | [`outcome`] | What the requests then end with. Every request ends there |
 //!
 //! What a turn can do on the way is in [`spawn`], [`teams`], [`questions`], [`covering`] and
 //! [`steering`]. What can hold it up or end it is in [`budget`], [`control`] and [`stop`]. What
-//! its agent does between turns is in [`session`]. How a thread that cannot be woken differs is in
+//! its agent does between turns is in [`session`], and what wakes it at a set time in [`timers`].
+//! How a thread that cannot be woken differs is in
 //! [`external`].
 
 mod admit;
 mod budget;
+mod checks;
 mod control;
 mod covering;
 mod end_turn;
@@ -33,6 +36,7 @@ mod start_turn;
 mod steering;
 mod stop;
 mod teams;
+mod timers;
 mod work;
 
 pub(crate) use spawn::{create_root, create_spawned};

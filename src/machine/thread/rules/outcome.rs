@@ -4,9 +4,13 @@
 //! | --- | --- |
 //! | [`Thread::end_with_last_reply`] | The work is over, as `work.rs` decides |
 //! | [`Thread::report_early`] | A member reports before its turn ends |
-//! | [`Thread::end_unfinished`] | A stop, an interrupt or a time limit cuts the work off |
+//! | [`Thread::end_unfinished`] | A stop, an interrupt, a time limit or a last refusal cuts the work off |
 //! | [`Thread::park_after_turn`], [`Thread::park_without_turn`] | The attempts have run out |
 //! | [`Thread::drop_items`] | The request is dropped from the inbox |
+
+use std::sync::Arc;
+
+use serde_json::Value;
 
 use crate::{
     domain::{
@@ -33,6 +37,7 @@ struct RequestEnd {
     turn: Option<TurnId>,
     status: OutcomeStatus,
     text: Text,
+    value: Option<Arc<Value>>,
     news: NewsKind,
 }
 
@@ -46,7 +51,7 @@ impl Thread {
         caller: Option<Caller<Admitted>>,
         cx: &mut Cx<'_>,
     ) {
-        let RequestEnd { turn, status, text, news } = end;
+        let RequestEnd { turn, status, text, value, news } = end;
         let mut requests: Vec<_> = owed.iter().map(|owed| owed.request).collect();
         requests.sort_unstable();
         let left = self.loose_ends.left();
@@ -56,7 +61,8 @@ impl Thread {
             member.mark_told(left.clone());
         }
         let name = self.profile.name.clone();
-        let provenance = Provenance { thread: self.id(), name, requests, turn, status, left };
+        let provenance =
+            Provenance { thread: self.id(), name, requests, turn, status, left, value };
 
         if let Some((last, others)) = provenance.requests.split_last() {
             self.loose_ends.on_requests_ended(status == OutcomeStatus::Completed);
@@ -86,13 +92,14 @@ impl Thread {
         if !self.requests.owes_any() && !self.requests.has_reply() {
             return;
         }
+        let value = self.reply_value().unwrap_or_default();
         let RequestsRecord { owed, last_reply } = self.requests.take();
         let (turn, text) = last_reply.unzip();
         let text = text.unwrap_or_default();
         let has_content = !text.trim().is_empty() || self.loose_ends.has_denials();
         if has_content || !owed.is_empty() {
             let news = if has_content { self.news_of_success(&owed) } else { NewsKind::Ordinary };
-            let end = RequestEnd { turn, status: OutcomeStatus::Completed, text, news };
+            let end = RequestEnd { turn, status: OutcomeStatus::Completed, text, value, news };
             self.end_requests(&owed, end, None, cx);
         }
     }
@@ -110,8 +117,14 @@ impl Thread {
         }
         cx.policy.limits.check_body(&text)?;
         let turn = self.turns.active()?;
-        let mut owed = self.requests.take().owed;
+        let mut owed = self.requests.owed().to_vec();
         owed.extend(requests::open_among(self.inbox.taken()));
+        if owed.iter().any(|owed| owed.reply_schema.is_some() || self.has_check(cx)) {
+            let advice =
+                "your work is checked when your turn ends, so give your report as your final reply";
+            return Err(Error::InvalidArgument(advice.into()));
+        }
+        self.requests.take();
         self.turns.on_early_report();
         let news = self.news_of_success(&owed);
         let is_first = self.member.as_mut().is_some_and(|member| member.on_early_report());
@@ -126,7 +139,13 @@ impl Thread {
             caller.remember(&self.receipt(owed[0].request, false, cx), cx);
             let mark = |record: &mut ItemRecord| record.must_not_return = true;
             self.inbox.change_taken(ItemRecord::is_open_request, mark, cx);
-            let end = RequestEnd { turn: Some(turn), status: OutcomeStatus::Completed, text, news };
+            let end = RequestEnd {
+                turn: Some(turn),
+                status: OutcomeStatus::Completed,
+                text,
+                value: None,
+                news,
+            };
             self.end_requests(&owed, end, Some(caller.clone()), cx);
         }
         Ok(Replied::Later)
@@ -143,9 +162,13 @@ impl Thread {
     ) {
         if self.requests.owes_any() || self.duty() == Duty::Report {
             let news = self.news_of_failure(cancelled);
-            self.fail_requests(RequestEnd { turn, status, text: cause.into(), news }, cx);
+            self.fail_requests(
+                RequestEnd { turn, status, text: cause.into(), value: None, news },
+                cx,
+            );
         }
         self.requests.forget_reply();
+        self.drop_follow_ups(cx);
         self.retries.set_cut_short(false);
     }
 
@@ -187,8 +210,15 @@ impl Thread {
             self.holds.park(ParkReason::Failures, cause.to_owned());
         }
         let turn = tried_by.or(failed);
-        let end = RequestEnd { turn, status: OutcomeStatus::Failed, text: cause.into(), news };
+        let end = RequestEnd {
+            turn,
+            status: OutcomeStatus::Failed,
+            text: cause.into(),
+            value: None,
+            news,
+        };
         self.fail_requests(end, cx);
+        self.drop_follow_ups(cx);
         self.retries.forget_failures();
         self.retries.set_cut_short(false);
     }
@@ -243,6 +273,7 @@ impl Thread {
                 turn,
                 status: OutcomeStatus::Interrupted,
                 text: format!("the request was dropped before it was answered: {reason}").into(),
+                value: None,
                 news: self.news_of_failure(cancelled),
             };
             self.end_requests(&owed, end, None, cx);

@@ -59,6 +59,7 @@ impl Thread {
                 self.end_turn(End::Returned { result, saw_cancel }, cx);
             }
             Report::Session(news) => self.on_session_news(news, cx),
+            Report::Checked { end, .. } => self.on_requests_checked(end, cx),
         }
     }
 
@@ -74,6 +75,7 @@ impl Thread {
             | Report::Inspected(turn, _)
             | Report::Ended { turn, .. } => self.turns.running() == Some(*turn),
             Report::Session(_) => true,
+            Report::Checked { ticket, .. } => self.checks.has_ticket(*ticket),
         }
     }
 
@@ -111,6 +113,10 @@ impl Thread {
         self.turns.add_usage(usage);
         self.signal(self.profile.root, ThreadSignal::Used(usage), cx);
         cx.emit(EventKind::Progress { turn, progress: Progress::Usage(usage) });
+        // The tenant's other turns find out in the same way, when they next report usage.
+        if cx.add_tenants_usage(&self.profile, usage) {
+            self.turns.on_over_budget(true, cx.now);
+        }
     }
 
     /// Cancels the turn when its time is up, and abandons it if the provider does not confirm that.

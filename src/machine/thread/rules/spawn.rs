@@ -9,10 +9,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::checks::plan_has_no_schema;
 use crate::{
     domain::{
         Error, EventKind, ItemKind, LEAD, Limit, Origin, Result, Scope, Sender, TeamId, ThreadId,
-        Worktree, check_name, excerpt,
+        Worktree, check_name, check_schema, excerpt,
     },
     machine::{
         Cx,
@@ -35,16 +36,21 @@ pub(crate) fn create_root(agent: String, options: Options, cx: &mut Cx<'_>) -> R
         cx.agents.registry().get(&agent)?;
     }
     check_options(&options, true)?;
-    let Options { name, model, mode, cwd, metadata, budget, external, .. } = options;
+    let Options { name, model, mode, cwd, metadata, budget, tenant, external, .. } = options;
     if let Some(budget) = &budget {
         budget.validate()?;
+    }
+    if let Some(tenant) = &tenant {
+        check_name(tenant, true)?;
+        cx.add_tenant(tenant);
     }
     let id = ThreadId(cx.ids.next());
     let mut record = ThreadRecord::default();
     record.session.model = model;
     record.session.mode = mode;
     record.root.budget = budget;
-    let profile = Profile { name, cwd, metadata, external, ..Profile::root(id, agent, cx.now) };
+    let profile =
+        Profile { name, cwd, metadata, tenant, external, ..Profile::root(id, agent, cx.now) };
     create(profile, record, Vec::new(), cx);
     Ok(id)
 }
@@ -79,7 +85,10 @@ fn create(profile: Profile, mut record: ThreadRecord, items: Vec<Draft>, cx: &mu
     }
     let mut thread = Thread::load(profile, record, Vec::new());
     cx.write(Write::Profile(thread.profile.clone()));
-    for item in items {
+    for mut item in items {
+        if item.kind.is_request() {
+            thread.settle_schema(&mut item, cx).expect("the parent has checked its schema");
+        }
         thread.inbox.admit(item, cx);
     }
     thread.publish_first(cx);
@@ -120,6 +129,7 @@ impl Thread {
         let prompt = Draft {
             from_name: is_from_lead.then(|| LEAD.to_owned()),
             team: profile.team_id(),
+            reply_schema: options.reply_schema,
             ..Draft::new(kind, by.into(), prompt)
         };
         let new = NewThread {
@@ -265,6 +275,11 @@ fn check_options(options: &Options, is_root: bool) -> Result<()> {
     }
     if options.cwd.as_ref().is_some_and(|cwd| cwd.to_str().is_none()) {
         return Err(Error::InvalidArgument("the directory's path is not valid UTF-8".into()));
+    }
+    match &options.reply_schema {
+        Some(_) if options.needs_plan => return Err(plan_has_no_schema()),
+        Some(schema) => check_schema(schema)?,
+        None => {}
     }
     check_setting("the model", options.model.as_ref().map_or(0, String::len))?;
     check_setting("the mode", options.mode.as_ref().map_or(0, String::len))?;

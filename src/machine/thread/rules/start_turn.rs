@@ -47,12 +47,16 @@ impl Thread {
         let is_held = self.holds.is_paused()
             || self.holds.is_parked()
             || self.approvals.is_blocked()
+            || self.checks.is_pending()
             || self.profile.external
             || cx.holds_turns;
         if self.life.stage() != Life::Live || self.turns.is_running() || is_held {
             return None;
         }
         let since = self.inbox.waking_since()?;
+        if cx.tenants.hold(&self.profile, cx.policy).is_some() {
+            return None;
+        }
         // An item from the future means that the clock was set back. It has waited long enough.
         let skips_window = self.inbox.has_prompt() || since > cx.now;
         let window_ends = if skips_window { cx.now } else { since + cx.policy.batch_window };
@@ -72,6 +76,7 @@ impl Thread {
         let is_restricted = self.approvals.needs_plan()
             || self.approvals.permissions(cx.agents) != Permissions::Allow;
         let session = SessionSpec {
+            share: cx.share_of(&self.profile),
             profile: self.profile.clone(),
             agent: cx.agents.registry().get(&self.profile.agent),
             state: self.session.state(),
@@ -100,10 +105,13 @@ impl Thread {
 
     pub(super) fn on_opened(&mut self, state: Option<String>, cx: &mut Cx<'_>) {
         self.session.set_state(state);
-        // If there is no longer a reason for the turn, `advance_launch` releases the attempt.
-        if self.due(cx).is_some() && !self.is_rate_limited(cx) {
+        let is_due = self.due(cx).is_some() && !self.is_rate_limited(cx);
+        if is_due && cx.spend_tenants_turn(&self.profile) {
             self.launch = Launch::None;
             self.start_turn(cx);
+        } else {
+            cx.effect(Effect::Release);
+            self.abandon_launch(cx);
         }
     }
 
@@ -156,6 +164,8 @@ impl Thread {
             must_ask: self.approvals.must_ask(cx.agents),
             needs_plan: self.approvals.needs_plan(),
             team_rests: self.lead.leads_team_at_rest(),
+            reminders: self.timers.reminders().cloned().collect(),
+            questions: self.host_questions.open().to_vec(),
         })));
     }
 

@@ -1,8 +1,8 @@
 //! When a thread's work is over. This is the one place that decides it.
 //!
 //! Work is over when none of it can still move: no turn runs or is to run again, no waking item is
-//! pending but new requests and questions, and the thread waits for no child, team or answer. Its
-//! requests end then, and not before.
+//! pending but new requests and questions, and the thread waits for no child, team, answer or
+//! reminder. Its requests end then, if they pass their [checks](super::checks), and not before.
 
 use crate::{
     domain::{Error, Result, ThreadId},
@@ -26,17 +26,21 @@ impl Thread {
         let is_retry_due = self.retries.scheduled().is_some() && self.inbox.has_waking();
         let runs_again = self.retries.was_cut_short() || is_retry_due;
         if runs_again || self.waits_for_others() || self.inbox.has_waking_results() {
-            return;
-        }
-        if !self.inbox.has_waking_non_request() {
+            self.checks.give_up(cx);
+        } else if self.inbox.has_waking_non_request() {
+            self.checks.give_up(cx);
+            if !self.requests.owes_any() {
+                // The next task gets a reply of its own, which must not replace this one.
+                self.end_with_last_reply(cx);
+            }
+        } else if self.passes_checks(cx) || !self.requests.owes_any() {
+            // The requests have passed, or the last refusal has just failed them.
             self.finish_work(cx);
-        } else if !self.requests.owes_any() {
-            // The next task gets a reply of its own, which must not replace this one.
-            self.end_with_last_reply(cx);
         }
     }
 
     pub(super) fn finish_work(&mut self, cx: &mut Cx<'_>) {
+        self.checks.reset(cx);
         self.end_with_last_reply(cx);
         if let Some(member) = &mut self.member
             && member.duty() != Duty::None
@@ -85,7 +89,10 @@ impl Thread {
     }
 
     pub(in crate::machine::thread) fn waits_for_others(&self) -> bool {
-        !self.questions.is_empty() || self.awaited_children().next().is_some()
+        !self.questions.is_empty()
+            || !self.host_questions.open().is_empty()
+            || self.timers.reminders().next().is_some()
+            || self.awaited_children().next().is_some()
     }
 
     /// The members that are at work, and the children that owe it a result.
@@ -97,6 +104,7 @@ impl Thread {
         let has_work = self.turns.is_running()
             || self.inbox.has_waking()
             || self.retries.was_cut_short()
+            || self.checks.is_pending()
             || self.waits_for_others();
         if has_work && self.life.stage() != Life::Stopped {
             return Err(Error::NotStopped(self.id()));
