@@ -20,6 +20,10 @@ mod context;
 mod erased;
 mod hooks;
 mod journal;
+#[cfg(any(feature = "acp", feature = "model"))]
+mod mcp_endpoint;
+#[cfg(feature = "model")]
+pub mod model;
 mod progress;
 mod recap;
 pub(crate) mod render;
@@ -35,6 +39,8 @@ pub use hooks::Submission;
 pub(crate) use hooks::{CheckFunction, Hook, hook};
 pub use journal::Journal;
 pub(crate) use journal::JournalHost;
+#[cfg(any(feature = "acp", feature = "model"))]
+pub use mcp_endpoint::McpEndpoint;
 pub(crate) use progress::ProgressBuffer;
 pub use progress::RunningTool;
 pub(crate) use recap::{ChildSummary, Recap};
