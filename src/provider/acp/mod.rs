@@ -48,7 +48,7 @@ use session::AcpSession;
 use tools::Bridge;
 pub(crate) use tools::{TOKEN_VARIABLE, URL_VARIABLE};
 
-use super::{Provider, ProviderError, SessionContext, Tools};
+use super::{McpEndpoint, Provider, ProviderError, SessionContext, Tools};
 pub(crate) use crate::domain::mend_surrogates;
 use crate::domain::tools::Definition;
 
@@ -90,6 +90,7 @@ pub struct AcpAgent {
     mode: Option<String>,
     tools: Arc<dyn ToolServer>,
     bridge: Option<Bridge>,
+    mcp_servers: Vec<McpEndpoint>,
 }
 
 impl AcpAgent {
@@ -104,6 +105,7 @@ impl AcpAgent {
             mode: None,
             tools: Arc::new(tools),
             bridge: None,
+            mcp_servers: Vec::new(),
         }
     }
 
@@ -140,6 +142,13 @@ impl AcpAgent {
         self
     }
 
+    /// Names a further MCP server to the agent, which connects to it by itself. A URL needs an agent
+    /// that can use HTTP. Its secrets are blanked out like the values of [`env`](Self::env).
+    pub fn mcp_server(mut self, endpoint: McpEndpoint) -> Self {
+        self.mcp_servers.push(endpoint);
+        self
+    }
+
     /// Sets the mode for threads that name none.
     pub fn mode(mut self, mode: impl Into<String>) -> Self {
         self.mode = Some(mode.into());
@@ -155,6 +164,7 @@ impl Provider for AcpAgent {
     }
 
     async fn open(&self, context: SessionContext) -> Result<AcpSession, ProviderError> {
+        McpEndpoint::check_all(&self.mcp_servers).map_err(ProviderError::fatal)?;
         AcpSession::open(self.clone(), &context).await
     }
 }
@@ -164,6 +174,7 @@ impl fmt::Debug for AcpAgent {
         f.debug_struct("AcpAgent")
             .field("program", &self.command.first())
             .field("env", &self.env.keys())
+            .field("mcp_servers", &self.mcp_servers)
             .finish_non_exhaustive()
     }
 }

@@ -1,8 +1,9 @@
 //! Keeping secrets out of what is stored, even when an agent repeats them.
 
+use crate::provider::mcp_endpoint::sounds_secret;
+
 /// Shorter values are flags and numbers, and blanking them would garble every text.
 const SHORTEST: usize = 8;
-const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
 
 #[derive(Default)]
 pub(super) struct Redactor {
@@ -47,8 +48,4 @@ impl Redactor {
         }
         text
     }
-}
-
-fn sounds_secret(name: &str) -> bool {
-    SECRET_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word))
 }

@@ -23,11 +23,11 @@ use super::{
     redact::Redactor,
     reply::Reply,
     settings::{Defaults, Setting},
-    tools::Grant,
+    tools::{Grant, further_server},
     transcript::{Make, Transcript},
     tree::Tree,
 };
-use crate::provider::{ProviderError, Reporter, Session, SessionContext, Steer, Turn};
+use crate::provider::{McpEndpoint, ProviderError, Reporter, Session, SessionContext, Steer, Turn};
 
 /// Less than the time that a cancelled turn has to end.
 const STEER_WITHIN: Duration = Duration::from_secs(4);
@@ -85,6 +85,7 @@ impl AcpSession {
         let cwd = directory(context)?;
         let grant = Grant::new(&agent, context.role());
         let variables = agent.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let variables = variables.chain(agent.mcp_servers.iter().flat_map(McpEndpoint::secrets));
         let redactor = Arc::new(Redactor::new(variables.chain([("TOKEN", grant.token())])));
         let classifier = Classifier::new(redactor.clone(), agent.env.get("TZ").map(String::as_str));
         let reporter = context.reporter().clone();
@@ -141,7 +142,10 @@ impl AcpSession {
             )));
         }
 
-        let servers = self.grant.servers(capabilities)?;
+        let mut servers = self.grant.servers(capabilities)?;
+        for endpoint in &self.agent.mcp_servers {
+            servers.push(further_server(endpoint, capabilities)?);
+        }
         if let Some(stored) = stored {
             let stored: State = serde_json::from_str(stored).unwrap_or_default();
             // Resuming is cheaper, because loading replays the whole history.

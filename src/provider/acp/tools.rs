@@ -1,4 +1,4 @@
-//! How a session's agent reaches the team's tools.
+//! How a session's agent reaches the team's tools, and its further MCP servers.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{AcpAgent, SERVER_NAME, ToolServer};
 use crate::{
     domain::Role,
-    provider::{ProviderError, Tools},
+    provider::{McpEndpoint, ProviderError, Tools, mcp_endpoint::Transport},
 };
 
 /// Where the bridge finds the tool server, and its token.
@@ -47,7 +47,7 @@ impl Grant {
     /// The MCP servers to name to an agent that has these `agentCapabilities`.
     pub fn servers(&self, capabilities: &Value) -> Result<Vec<McpServer>, ProviderError> {
         let url = self.server.url();
-        if capabilities["mcpCapabilities"]["http"] == true {
+        if can_use_http(capabilities) {
             let authorization = HttpHeader::new("Authorization", format!("Bearer {}", self.token));
             let http = McpServerHttp::new(SERVER_NAME, url).headers(vec![authorization]);
             return Ok(vec![McpServer::Http(http)]);
@@ -86,4 +86,31 @@ impl Drop for Grant {
     fn drop(&mut self) {
         self.server.revoke(&self.token);
     }
+}
+
+/// One of the host's servers, as it is named to an agent that has these `agentCapabilities`.
+pub(super) fn further_server(
+    endpoint: &McpEndpoint,
+    capabilities: &Value,
+) -> Result<McpServer, ProviderError> {
+    let McpEndpoint { name, transport, env, headers } = endpoint;
+    match transport {
+        Transport::Command { program, arguments } => {
+            let env = env.iter().map(|(name, value)| EnvVariable::new(name, value)).collect();
+            Ok(McpServer::Stdio(
+                McpServerStdio::new(name, program).args(arguments.clone()).env(env),
+            ))
+        }
+        Transport::Url(url) if can_use_http(capabilities) => {
+            let headers = headers.iter().map(|(name, value)| HttpHeader::new(name, value));
+            Ok(McpServer::Http(McpServerHttp::new(name, url).headers(headers.collect())))
+        }
+        Transport::Url(_) => Err(ProviderError::fatal(format!(
+            "the agent cannot use an MCP server over HTTP, and `{name}` is one; give it as a command"
+        ))),
+    }
+}
+
+fn can_use_http(capabilities: &Value) -> bool {
+    capabilities["mcpCapabilities"]["http"] == true
 }
