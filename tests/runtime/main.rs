@@ -26,6 +26,8 @@ mod journal;
 mod kit;
 mod limits;
 mod metrics;
+#[cfg(feature = "model")]
+mod model;
 mod outcomes;
 mod pressure;
 mod property;

@@ -1,0 +1,16 @@
+//! The model agent, against a mock on loopback. Sockets need the real clock, so the cases of a test
+//! that waits for a retry run side by side.
+
+#[cfg(all(unix, feature = "acp"))]
+mod acp_servers;
+mod context;
+mod crashes;
+mod errors;
+mod host_tools;
+#[cfg(unix)]
+mod mcp;
+#[path = "../../mock_model/mod.rs"]
+mod mock_model;
+mod rig;
+mod steering;
+mod vendors;
