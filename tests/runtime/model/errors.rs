@@ -101,6 +101,8 @@ async fn the_key_is_in_no_error_log_or_record() {
     let log = Log::default();
     let writer = log.clone();
     let subscriber = tracing_subscriber::fmt().with_writer(move || writer.clone()).finish();
+    // While there is only one, another test's thread can turn a line off for all.
+    let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     let _logging = tracing::subscriber::set_default(subscriber);
 
     let refusal = Answer::error(401, &format!("Incorrect key: {KEY}"));

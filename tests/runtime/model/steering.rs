@@ -91,18 +91,19 @@ async fn the_calls_that_an_interrupt_leaves_are_never_run() {
 #[tokio::test]
 async fn nor_are_those_of_a_turn_that_had_no_request() {
     let mock = MockModel::start(|request| match request.last() {
-        last if last.contains("ping") && request.calls().is_empty() => say("pay", "a"),
+        _ if request.system.contains("working for thread") => Answer::text("ping"),
+        "begin" => Answer::call("thread_spawn", json!({"prompt": "count"})),
+        last if last.contains("ping") && request.calls().len() == 1 => say("pay", "a"),
         _ => Answer::text("done"),
     });
     let runs = Runs::default();
     let rig =
         Rig::with(agent(Vendor::OpenAi, &mock).tool(runs.tool("pay")), Permissions::Ask).await;
-    let team = rig.thread.create_team("crew").await.unwrap();
-    team.message("lead", "ping").await.unwrap();
+    rig.send("begin").await;
     rig.approval().await;
     rig.thread.interrupt(Scope::Thread).await.unwrap();
     rig.error().await;
     assert_eq!(rig.ask("again").await, "done");
-    has(last(&mock).results()[0], "was not run, because the turn was interrupted");
+    has(last(&mock).results()[1], "was not run, because the turn was interrupted");
     assert_eq!(last(&mock).prompts().matches("ping").count(), 1);
 }
