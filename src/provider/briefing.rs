@@ -107,7 +107,6 @@ impl Briefing {
         if let Some(instructions) = &self.role.instructions {
             lines.push(format!("Your instructions:\n{instructions}"));
         }
-        lines.extend(self.recap.as_ref().map(Recap::render));
         lines.join("\n")
     }
 

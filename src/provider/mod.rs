@@ -26,6 +26,8 @@ mod mcp_endpoint;
 pub mod model;
 mod progress;
 mod recap;
+#[cfg(any(feature = "acp", feature = "model"))]
+mod redact;
 pub(crate) mod render;
 mod reporter;
 mod steer;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::domain::{
     Action, Envelope, ItemId, Mail, Permissions, Progress, Question, Result, Timer, ToolStatus,
-    ToolUse,
+    ToolUse, TurnId,
 };
 
 /// One turn: why it runs, what to tell the model, and the tools bound to it. Clones are cheap.
@@ -30,7 +30,8 @@ struct Shared {
 pub(crate) struct TurnParts {
     pub thread: Arc<ThreadContext>,
     pub envelope: Envelope,
-    pub resumes: bool,
+    pub resumes: Option<TurnId>,
+    pub owed: Vec<ItemId>,
     pub mail: Vec<Mail>,
     pub briefing: Option<Briefing>,
     pub model: Option<String>,
@@ -65,10 +66,15 @@ impl Turn {
         &self.shared.parts.thread
     }
 
-    /// Whether it goes on with the work of a turn that failed or was cut off. After an interrupt,
-    /// which ends the work, it does not.
-    pub fn resumes(&self) -> bool {
+    /// If it goes on with work that failed or was cut off: the first turn that tried it. What a turn
+    /// before that one left half done was given up, as by an interrupt.
+    pub fn resumes(&self) -> Option<TurnId> {
         self.shared.parts.resumes
+    }
+
+    /// The requests that earlier turns have had, and that its reply may end along with its own.
+    pub fn earlier_requests(&self) -> &[ItemId] {
+        &self.shared.parts.owed
     }
 
     /// Where a provider can store each step of its conversation, to go on from there after a crash.
@@ -84,15 +90,23 @@ impl Turn {
 
     /// The prompt for a model. It says all that the envelope says, and cuts long bodies.
     pub fn text(&self) -> &str {
-        self.shared.text.get_or_init(|| match self.briefing() {
-            Some(briefing) => format!("{briefing}\n\n{}", self.news(|_| true)),
-            None => self.news(|_| true),
+        self.shared.text.get_or_init(|| {
+            match (self.briefing(), self.recap(), self.news(|_| true)) {
+                (Some(briefing), Some(recap), news) => format!("{briefing}\n{recap}\n\n{news}"),
+                (Some(briefing), None, news) => format!("{briefing}\n\n{news}"),
+                (None, _, news) => news,
+            }
         })
     }
 
     /// The part of the text that says who the agent is, if it may not know.
     pub(crate) fn briefing(&self) -> Option<String> {
         self.shared.parts.briefing.as_ref().map(Briefing::render)
+    }
+
+    /// The part that says how far the work has got, if the agent has lost its conversation.
+    pub(crate) fn recap(&self) -> Option<String> {
+        Some(self.shared.parts.briefing.as_ref()?.recap.as_ref()?.render())
     }
 
     /// The rest of the text, without the items that the agent already has.

@@ -10,7 +10,7 @@ async fn entries(turn: &HeldTurn) -> Vec<String> {
 async fn a_journal_survives_a_crash_in_mid_turn_with_the_usage_before_it() {
     let rig = Rig::new().await;
     let (thread, _, turn) = rig.root().await;
-    assert!(!turn.resumes());
+    assert_eq!(turn.resumes(), None);
     turn.journal().append(&"one").await.unwrap();
     turn.report(Progress::Usage(Usage::new(5, 0, 0.0)));
     turn.journal().append(&"two").await.unwrap();
@@ -18,7 +18,7 @@ async fn a_journal_survives_a_crash_in_mid_turn_with_the_usage_before_it() {
 
     let rig = rig.crash().await;
     let retry = rig.turn(thread.id()).await;
-    assert!(retry.resumes());
+    assert_eq!(retry.resumes(), Some(turn.id()));
     assert_eq!(entries(&retry).await, ["one", "two"]);
     assert_eq!(rig.thread(thread.id()).await.spent().await.unwrap().usage.input_tokens, 5);
 }
@@ -83,8 +83,11 @@ async fn play(turn: &HeldTurn) -> Vec<serde_json::Value> {
     let mut results = Vec::new();
     let mut call = async |name: &str, arguments| {
         let tools = turn.tools().keyed(results.len().to_string());
-        results.push(tools.call_json(name, arguments).await.unwrap());
-        results.last().unwrap().clone()
+        let mut result = tools.call_json(name, arguments).await.unwrap();
+        // It says how things stand now.
+        result.as_object_mut().unwrap().remove("note");
+        results.push(result.clone());
+        result
     };
     call("team_create", json!({"name": "crew"})).await;
     call("team_spawn", json!({"name": "alice", "prompt": "work"})).await;

@@ -144,6 +144,7 @@ impl AttemptTask {
             start,
             agent,
             resumes,
+            owed,
             permissions,
             must_ask,
             needs_plan,
@@ -157,6 +158,7 @@ impl AttemptTask {
         Ok(Turn::from(TurnParts {
             thread,
             resumes,
+            owed,
             tools: Tools::new(coordinator.clone().tools(id, agent, scope.clone()), progress),
             journal: coordinator.clone().journal(self.thread, Some((id, scope))),
             envelope: start.envelope,

@@ -160,8 +160,10 @@ pub(crate) struct Dispatch {
     pub start: Arc<TurnStart>,
     pub items: Vec<Arc<ItemRecord>>,
     pub agent: Arc<AgentSpec>,
-    /// Whether it goes on with the work of a turn that failed or was cut off.
-    pub resumes: bool,
+    /// See [`Turn::resumes`](crate::provider::Turn::resumes).
+    pub resumes: Option<TurnId>,
+    /// The open requests that earlier turns have had.
+    pub owed: Vec<ItemId>,
     pub briefing: Option<BriefingSpec>,
     pub permissions: Permissions,
     pub must_ask: bool,

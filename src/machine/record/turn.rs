@@ -13,6 +13,9 @@ pub(crate) struct TurnsRecord {
     pub count: u64,
     #[serde(rename = "turn", skip_serializing_if = "Option::is_none")]
     pub running: Option<RunningTurn>,
+    /// How many of the latest in a row went on with the work of a turn that was cut short.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resumed: u64,
     /// What all of them have used.
     pub usage: Usage,
     pub last_active: Option<Timestamp>,

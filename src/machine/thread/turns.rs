@@ -119,6 +119,14 @@ impl Turns {
         id
     }
 
+    /// Notes whether the turn that has just started goes on with earlier work. If so, returns the
+    /// turn that began that.
+    pub fn set_resumes(&mut self, resumes: bool) -> Option<TurnId> {
+        let record = self.record.edit();
+        record.resumed = if resumes { record.resumed + 1 } else { 0 };
+        resumes.then(|| self.thread.turn(record.count - record.resumed))
+    }
+
     pub fn end(&mut self, now: Timestamp) -> RunningTurn {
         self.live = None;
         let record = self.record.edit();

@@ -32,7 +32,6 @@ mod opencode;
 mod output;
 mod permission;
 mod process;
-mod redact;
 mod reply;
 mod session;
 mod settings;
@@ -48,7 +47,7 @@ use session::AcpSession;
 use tools::Bridge;
 pub(crate) use tools::{TOKEN_VARIABLE, URL_VARIABLE};
 
-use super::{McpEndpoint, Provider, ProviderError, SessionContext, Tools};
+use super::{McpEndpoint, Provider, ProviderError, SessionContext, Tools, redact};
 pub(crate) use crate::domain::mend_surrogates;
 use crate::domain::tools::Definition;
 

@@ -123,7 +123,7 @@ impl TurnLoop<'_> {
 
         let running = turn.begin_tool(&tool.name, readable(arguments));
         let answer = self.wait_for(run(Call { key, turn: turn.clone() }), GRACE).await?;
-        let blank = |text: String| self.client.secrets.blank(&text);
+        let blank = |text: String| self.client.secrets.diagnostic(&text);
         let answer = answer.map(blank).map_err(blank);
         match &answer {
             Ok(result) => running.complete(result),

@@ -19,7 +19,7 @@ use super::{
     agent::{Key, Prices},
     failure::{Failure, classify},
     http,
-    secrets::Secrets,
+    redact::Redactor,
 };
 use crate::{
     domain::{Progress, Usage},
@@ -34,7 +34,7 @@ const NO_KEY: &str = "none";
 /// One model on its server.
 pub(super) struct Client {
     pub api: Api,
-    pub secrets: Secrets,
+    pub secrets: Redactor,
     genai: genai::Client,
     target: ServiceTarget,
     options: ChatOptions,
@@ -53,7 +53,7 @@ impl Client {
         let api = agent.api_for(model)?;
         let url = http::base_url(agent.base_url.as_deref().unwrap_or(api.vendor_url()))?;
         let key = key(agent, api)?;
-        let secrets = Secrets::new([
+        let secrets = Redactor::new([
             ("KEY", key.as_str()),
             ("QUERY", url.query().unwrap_or_default()),
             ("PASSWORD", url.password().unwrap_or_default()),

@@ -73,8 +73,6 @@ pub(super) struct Response {
 pub(super) struct Step {
     pub turn: TurnId,
     pub number: u32,
-    /// The requests that the turn had.
-    pub requests: Vec<ItemId>,
 }
 
 impl Step {

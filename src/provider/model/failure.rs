@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::{http::with_causes, secrets::Secrets};
+use super::{http::with_causes, redact::Redactor};
 use crate::{domain::clip_title, provider::ProviderError};
 
 const MESSAGE_BYTES: usize = 2000;
@@ -35,8 +35,8 @@ impl From<ProviderError> for Failure {
     }
 }
 
-pub(super) fn classify(error: &genai::Error, secrets: &Secrets) -> Failure {
-    let tidy = |text: String| clip_title(secrets.blank(&text), MESSAGE_BYTES);
+pub(super) fn classify(error: &genai::Error, secrets: &Redactor) -> Failure {
+    let tidy = |text: String| clip_title(secrets.diagnostic(&text), MESSAGE_BYTES);
     let (status, body) = match error {
         genai::Error::HttpError { status, body, .. } => (status.as_u16(), body.clone()),
         genai::Error::ChatResponse { body, .. } => (status_in_stream(body), body.to_string()),

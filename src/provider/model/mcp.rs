@@ -24,7 +24,7 @@ use tokio::{
 
 use super::{
     Call, Tool, http,
-    secrets::Secrets,
+    redact::Redactor,
     tool::{NAME_BYTES, is_name_char},
 };
 use crate::{
@@ -53,9 +53,9 @@ impl Connection {
         endpoint: &McpEndpoint,
         cwd: Option<&Path>,
     ) -> Result<(Self, Vec<Tool>), ProviderError> {
-        let secrets = Secrets::new(endpoint.secrets());
+        let secrets = Redactor::new(endpoint.secrets());
         let explain = |error: ProviderError| {
-            let cause = clip(secrets.blank(&error.message), CAUSE_BYTES);
+            let cause = clip(secrets.diagnostic(&error.message), CAUSE_BYTES);
             let message = format!("the MCP server `{}` is of no use: {cause}", endpoint.name);
             ProviderError { message, ..error }
         };
@@ -129,16 +129,16 @@ impl Connection {
     fn tool(&self, endpoint: &McpEndpoint, listed: rmcp::model::Tool) -> Tool {
         let name = tool_name(&endpoint.name, &listed.name);
         let peer = self.service.peer().clone();
-        let in_errors = Secrets::new(endpoint.secrets());
-        let in_results = Secrets::new(endpoint.credentials());
+        let in_errors = Redactor::new(endpoint.secrets());
+        let in_results = Redactor::new(endpoint.credentials());
         let remote = listed.name.into_owned();
         let run = async move |arguments: Map<String, Value>, _: Call| match call(
             &peer, remote, arguments,
         )
         .await
         {
-            Ok(text) => Ok(in_results.blank(&text)),
-            Err(cause) => Err(in_errors.blank(&cause)),
+            Ok(text) => Ok(in_results.diagnostic(&text)),
+            Err(cause) => Err(in_errors.diagnostic(&cause)),
         };
         let tool = Tool::new(name, listed.description.unwrap_or_default(), run)
             .with_schema(listed.input_schema.as_ref().clone());

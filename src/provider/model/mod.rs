@@ -32,12 +32,12 @@ mod http;
 mod mcp;
 mod request;
 mod response;
-mod secrets;
 mod session;
 mod tool;
 mod turn_loop;
 mod window;
 
+use super::redact;
 pub use agent::ModelAgent;
 pub use api::Api;
 pub use tool::{Call, Tool};

@@ -19,7 +19,7 @@ use serde_json::Value;
 use super::{
     ModelAgent,
     client::Client,
-    conversation::{Conversation, Entry, Prompt, Step},
+    conversation::{Conversation, Entry, Prompt, Response, Step},
     failure::Failure,
     request, response,
     window::{self, Window},
@@ -29,7 +29,6 @@ use crate::{
     provider::{ProviderError, Steer, Turn, render},
 };
 
-const RECAP_BEGINS: &str = "\nYour earlier conversation could not be restored";
 const REPLY_NOT_SENT: &str = "[teamwake] Your last reply has not been sent, because more has come. \
     Your next reply takes its place, so repeat in it whatever still holds.";
 
@@ -41,9 +40,8 @@ pub(super) struct TurnLoop<'a> {
     pub offers: Fuse<BoxStream<'static, Steer>>,
     window: &'a mut Window,
     tools: Vec<genai::chat::Tool>,
-    /// The items that the turn started with or was steered with, and the requests among them.
+    /// The requests that are still open, and all that the turn started with or was steered with.
     items: Vec<ItemId>,
-    requests: Vec<ItemId>,
     steps: u32,
     has_spoken: bool,
 }
@@ -71,8 +69,7 @@ impl<'a> TurnLoop<'a> {
             offers,
             window,
             tools: declare_tools(agent, turn),
-            items: Vec::new(),
-            requests: Vec::new(),
+            items: turn.earlier_requests().to_vec(),
             steps: 0,
             has_spoken: false,
         })
@@ -112,29 +109,24 @@ impl<'a> TurnLoop<'a> {
     async fn begin(&mut self) -> Result<(), ProviderError> {
         let turn = self.turn;
         self.note_items(turn.mail());
-        // The turn after an interrupt may crash before it writes anything. Its retry resumes, but
-        // not the interrupted work, whose requests have ended.
-        if let Some(response) = self.conversation.unanswered() {
-            let is_open = |request| self.requests.contains(request);
-            if !(turn.resumes() && response.step.requests.iter().all(is_open)) {
-                self.abandon_calls().await?;
-            }
+        let is_given_up =
+            |left: &Response| turn.resumes().is_none_or(|first| left.step.turn < first);
+        if self.conversation.unanswered().is_some_and(is_given_up) {
+            self.abandon_calls().await?;
         }
-        let briefing = turn.briefing().unwrap_or_default();
-        let (system, recap) = split_off_recap(&briefing);
-        if !system.is_empty() && system != self.conversation.system {
-            self.record(Entry::System(system.to_owned())).await?;
+        if let Some(system) = turn.briefing().filter(|system| *system != self.conversation.system) {
+            self.record(Entry::System(system)).await?;
         }
         let new = self.unseen(turn.mail());
         if !new.is_empty() {
             let text = turn.news(|id| new.iter().any(|mail| mail.item.id == id));
             let mut prompt = Prompt::new(&new, text);
             // Each retry has the recap again, and it names the requests that are open.
-            if !recap.is_empty() && self.conversation.messages.is_empty() {
+            if let Some(recap) = turn.recap().filter(|_| self.conversation.messages.is_empty()) {
                 prompt.text = format!("[teamwake] {recap}\n\n{}", prompt.text);
                 prompt.has_request = true;
             }
-            let is_retry = turn.resumes() && new.len() < turn.mail().len();
+            let is_retry = turn.resumes().is_some() && new.len() < turn.mail().len();
             self.add_prompt(prompt, is_retry).await?;
         }
         Ok(())
@@ -167,12 +159,7 @@ impl<'a> TurnLoop<'a> {
     }
 
     fn note_items(&mut self, mail: &[Mail]) {
-        for Mail { item, .. } in mail {
-            self.items.push(item.id);
-            if item.kind.is_request() {
-                self.requests.push(item.id);
-            }
-        }
+        self.items.extend(mail.iter().map(|mail| mail.item.id));
     }
 
     /// Gets one response from the model, and journals it.
@@ -207,8 +194,7 @@ impl<'a> TurnLoop<'a> {
         self.window.on_counted(bytes, usage.input_tokens);
 
         self.steps += 1;
-        let requests = self.requests.clone();
-        let step = Step { turn: turn.envelope().turn, number: self.steps, requests };
+        let step = Step { turn: turn.envelope().turn, number: self.steps };
         let response =
             response::read(api, end, step, &self.conversation).map_err(ProviderError::retryable)?;
         self.has_spoken = !response.text.is_empty();
@@ -226,12 +212,6 @@ impl<'a> TurnLoop<'a> {
         }
         Ok(tool_bytes + window::size(&self.conversation))
     }
-}
-
-/// A recap belongs in the conversation. In the system prompt, the next briefing would replace it.
-fn split_off_recap(briefing: &str) -> (&str, &str) {
-    let (system, recap) = briefing.split_at(briefing.find(RECAP_BEGINS).unwrap_or(briefing.len()));
-    (system, recap.trim_start())
 }
 
 /// The host may have set the journal's bound below the context's size, and no retry would fit.

@@ -87,7 +87,7 @@ fn message_size(message: &Message) -> usize {
 }
 
 /// Brings a conversation well below `room`, so that the next steps need not do so again. It may
-/// stay above, if too much must be kept. `items` are those of the running turn.
+/// stay above, if too much must be kept. `items` are the running turn's, and the open requests.
 pub(super) fn shrink(conversation: &mut Conversation, room: usize, items: &[ItemId]) {
     let mut bytes = size(conversation);
     let keep = must_keep(&conversation.messages, room, items);
@@ -112,10 +112,10 @@ pub(super) fn shrink(conversation: &mut Conversation, room: usize, items: &[Item
     }
 }
 
-/// Keeps the running turn's prompts, results that the model has not answered yet, and requests.
+/// Keeps the prompts with these items, and results that the model has not answered yet.
 ///
-/// A request stays open while others work on it, and a turn is not told which ones are. So the
-/// latest is kept, and earlier ones as far as they fit in half of the room.
+/// Later requests often build on those that have ended. So the latest is kept in any case, and
+/// earlier ones as far as they fit in half of the room.
 fn must_keep(messages: &[Message], room: usize, items: &[ItemId]) -> Vec<bool> {
     let mut keep = vec![false; messages.len()];
     let mut request_bytes = 0;

@@ -118,11 +118,11 @@ impl Thread {
     fn start_turn(&mut self, cx: &mut Cx<'_>) {
         let items = self.inbox.take_batch();
         let turn = self.turns.start(inbox::seqs(items.iter()), cx.now);
-        let resumes = self.retries.was_cut_short();
+        let resumes = self.turns.set_resumes(self.retries.was_cut_short());
         self.session.on_turn_started(cx.briefing_edition());
 
         if let Some(member) = &mut self.member {
-            let runs_again = resumes || items.iter().any(|entry| entry.item.redelivered);
+            let runs_again = resumes.is_some() || items.iter().any(|entry| entry.item.redelivered);
             let to_reclaim = if runs_again { self.loose_ends.claimed_tasks() } else { Vec::new() };
             member.on_turn_started(&items, to_reclaim);
         }
@@ -159,6 +159,7 @@ impl Thread {
             items,
             agent: cx.agents.spec(&self.profile.agent),
             resumes,
+            owed: self.requests.owed().iter().map(|owed| owed.request).collect(),
             briefing: self.briefing(),
             permissions: self.approvals.permissions(cx.agents),
             must_ask: self.approvals.must_ask(cx.agents),

@@ -1,19 +1,20 @@
-//! Keeping secrets out of what is stored, even when an agent repeats them.
+//! Keeping secrets out of what is stored, even when an agent or a server repeats them.
 
-use crate::provider::mcp_endpoint::sounds_secret;
+#[cfg(feature = "acp")]
+use super::mcp_endpoint::sounds_secret;
 
 /// Shorter values are flags and numbers, and blanking them would garble every text.
 const SHORTEST: usize = 8;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Redactor {
     /// Each value with its variable's name, longest first.
     values: Vec<(String, String)>,
 }
 
 impl Redactor {
-    pub fn new<'a>(variables: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
-        let long = variables.filter(|(_, value)| value.len() >= SHORTEST);
+    pub fn new<'a>(variables: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let long = variables.into_iter().filter(|(_, value)| value.len() >= SHORTEST);
         let mut values: Vec<_> =
             long.map(|(name, value)| (value.to_owned(), name.to_owned())).collect();
         values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
@@ -27,11 +28,13 @@ impl Redactor {
 
     /// For replies and progress: blanks only the values whose names sound secret. Another value, such
     /// as a path or a URL, may be a proper part of a reply.
+    #[cfg(feature = "acp")]
     pub fn speech(&self, text: &str) -> String {
         self.blank(text, sounds_secret)
     }
 
     /// How many bytes at the end of `text` could be the start of a secret.
+    #[cfg(feature = "acp")]
     pub fn undecided(&self, text: &str) -> usize {
         let secrets = self.values.iter().filter(|(_, name)| sounds_secret(name));
         let starts =
