@@ -18,6 +18,7 @@ mod output;
 mod prompt;
 mod report;
 mod run;
+mod schedules;
 mod serve;
 mod stdio;
 mod stores;

@@ -9,7 +9,7 @@ use crate::{
     config::{Config, ConfigArg},
     data::DataArg,
     host::{Host, Signals},
-    output,
+    output, schedules,
     stores::Store,
 };
 
@@ -34,17 +34,19 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let config = Config::load(&args.config)?;
     let dir = args.data.dir()?;
     let mut signals = Signals::catch()?;
-    let builder = config.builder(&McpServer::start().await?);
+    let builder = config.builder(&McpServer::start().await?).hold_turns();
     let cwd = std::env::current_dir()?;
     let configure = |api: HttpApi| {
         let mut api = config.configure(api);
         for host in &args.allow_host {
             api = api.allow_host(host);
         }
-        api.default_cwd(cwd)
+        api.default_cwd(&cwd)
     };
     let host = Host::start(builder, &Store::first(&dir), None, args.listen, configure).await?;
     host.leave_note(None, &config)?;
+    schedules::apply(&host.runtime, &config, &cwd).await?;
+    host.runtime.allow_turns();
     output::note(format_args!(
         "Listening on {}. The token is in {}.\nDashboard: {}",
         host.url,

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use crate::domain::Error;
+
 const NAME_BYTES: usize = 32;
 const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
 
@@ -62,6 +64,11 @@ impl McpEndpoint {
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.insert(name.into(), value.into());
         self
+    }
+
+    /// Checks its name and its settings. An agent with one that does not pass fails each turn.
+    pub fn validate(&self) -> Result<(), Error> {
+        Self::check_all(std::slice::from_ref(self)).map_err(Error::InvalidArgument)
     }
 
     /// Checks the servers of one agent.

@@ -10,6 +10,7 @@ mod bad_machine;
 mod bridge;
 mod broken_agents;
 mod closing;
+mod configured;
 mod conversation;
 mod dashboard;
 mod demo;
@@ -21,6 +22,8 @@ mod http;
 mod inspect;
 mod jobs;
 mod misread;
+#[path = "../mock_model/mod.rs"]
+mod mock_model;
 mod names;
 mod openapi;
 mod own_agent;

@@ -3,7 +3,7 @@
 //! A closure decides each answer. It runs on the connection's own thread, so it may block. A request
 //! that the real APIs would refuse gets a 400 and never reaches it.
 
-#![allow(dead_code, reason = "each test binary uses a part of it")]
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part of it")]
 
 mod answer;
 mod request;

@@ -19,9 +19,9 @@ impl Keys {
         for (key, value) in table {
             let path = format!("{parent}{}", key.get_ref());
             self.0.push((path.clone(), key.span().start..value.span().end.max(key.span().end)));
-            // What looks like a key in a broken `env` may be a part of a secret.
+            // What looks like a key in a broken `env` or `headers` may be a part of a secret.
             if let DeValue::Table(inner) = value.get_ref()
-                && key.get_ref() != "env"
+                && !["env", "headers"].contains(&key.get_ref().as_ref())
             {
                 self.add(&format!("{path}."), inner);
             }

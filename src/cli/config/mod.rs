@@ -1,8 +1,11 @@
 //! The config file, and what stands in for it when there is none.
 
+mod agent;
 mod keys;
 mod known;
 mod parse;
+mod rules;
+mod schedule;
 mod values;
 
 use std::{
@@ -11,14 +14,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use agent::Agent;
 use anyhow::{Context, Result, anyhow, bail};
+pub use schedule::Recurring;
 use serde::Deserialize;
 use teamwake::{
-    Budget, Builder, Limit, Permissions, Recovery, Runtime, WorktreeStart,
-    provider::acp::AcpAgent,
+    Budget, Builder, Error, Limit, Permissions, Quota, Recovery, Runtime, WorktreeStart,
     server::{HttpApi, McpServer},
 };
-use values::{CommandLine, Environment, Models, Patterns, Setup, Span};
+use values::{Patterns, Script, Span};
 
 use crate::{data, output};
 
@@ -54,7 +58,11 @@ pub struct Config {
     stall_after: Option<Span>,
     turn_timeout: Option<Span>,
     approval_expiry: Option<Span>,
+    question_expiry: Option<Span>,
+    check_timeout: Option<Span>,
+    max_refusals: Option<u32>,
     retention: Option<Span>,
+    purge_after: Option<Span>,
     default_model: Option<String>,
     budget: Budget,
     max_attempts: Option<std::num::NonZeroU32>,
@@ -62,6 +70,9 @@ pub struct Config {
     limits: BTreeMap<Limit, usize>,
     worktree: Worktree,
     agents: BTreeMap<String, Agent>,
+    default_quota: Quota,
+    tenants: BTreeMap<String, Quota>,
+    pub schedules: BTreeMap<String, Recurring>,
 }
 
 #[derive(Default, Deserialize)]
@@ -69,19 +80,7 @@ pub struct Config {
 struct Worktree {
     start: Option<WorktreeStart>,
     copy: Patterns,
-    setup: Setup,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Agent {
-    command: CommandLine,
-    #[serde(default)]
-    env: Environment,
-    #[serde(default)]
-    model: Models,
-    mode: Option<String>,
-    permissions: Option<Permissions>,
+    setup: Script,
 }
 
 impl Config {
@@ -121,7 +120,10 @@ impl Config {
         let file = std::path::absolute(path)?;
         let dir = file.parent().map(Path::to_owned).unwrap_or_default();
         for agent in config.agents.values_mut() {
-            agent.command.resolve(&dir);
+            agent.resolve(&dir);
+        }
+        for cwd in config.schedules.values_mut().flat_map(|job| &mut job.cwd) {
+            *cwd = values::from_config_dir(cwd, &dir);
         }
         config.file = Some(file);
         Ok(config)
@@ -130,7 +132,7 @@ impl Config {
     fn use_installed_agents(&mut self) -> Result<()> {
         for (name, command) in known::installed()? {
             self.default_agent.get_or_insert_with(|| name.into());
-            self.agents.insert(name.into(), Agent { command, ..Agent::default() });
+            self.agents.insert(name.into(), Agent::with_command(command));
         }
         Ok(())
     }
@@ -176,7 +178,10 @@ impl Config {
 
     /// A builder with every setting and every agent.
     pub fn builder(&self, tools: &McpServer) -> Builder {
-        let mut builder = Runtime::builder().budget(self.budget);
+        let mut builder = Runtime::builder().budget(self.budget).default_quota(self.default_quota);
+        for (tenant, quota) in &self.tenants {
+            builder = builder.quota(tenant, *quota);
+        }
         for (limit, max) in &self.limits {
             builder = builder.limit(*limit, *max);
         }
@@ -197,30 +202,19 @@ impl Config {
         }
         set!(batch_window, shutdown_deadline, idle_timeout, start_timeout, max_attempts, recovery);
         set!(store_timeout, stall_after, turn_timeout, approval_expiry, retention);
+        set!(question_expiry, check_timeout, max_refusals, purge_after);
         for (name, agent) in &self.agents {
-            builder = builder.agent(name, agent.provider(tools)).models(name, &agent.model.0);
-            if let Some(permissions) = agent.permissions {
-                builder = builder.permissions(name, permissions);
-            }
+            builder = agent.register(name, builder, tools);
         }
         builder
     }
 }
 
-impl Agent {
-    fn provider(&self, tools: &McpServer) -> AcpAgent {
-        let mut agent = AcpAgent::new(&self.command.0, tools.clone());
-        // If this program cannot find itself, only an agent that needs the bridge is refused.
-        if let Ok(program) = std::env::current_exe() {
-            agent = agent.bridge(program, ["mcp-bridge"]);
-        }
-        for (name, value) in &self.env.0 {
-            agent = agent.env(name, value);
-        }
-        if let Some(mode) = &self.mode {
-            agent = agent.mode(mode);
-        }
-        agent
+/// Why the library refuses a setting, without words that the key makes needless.
+fn cause(error: Error) -> String {
+    match error {
+        Error::InvalidArgument(cause) => cause,
+        other => other.to_string(),
     }
 }
 

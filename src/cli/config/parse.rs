@@ -1,9 +1,8 @@
 //! From the bytes of a config file to a [`Config`], or to the key, the line and the cause of a problem.
 
 use encoding_rs::UTF_8;
-use teamwake::{Builder, Error, Runtime, provider::Turn};
 
-use super::{Config, keys::Keys};
+use super::{Config, keys::Keys, rules};
 use crate::output::brief;
 
 /// The problem never quotes the line, which may hold a secret.
@@ -14,46 +13,11 @@ pub fn parse(bytes: &[u8]) -> Result<Config, String> {
         let key = Keys::of(&text).at(&text, offset);
         problem_at(&text, offset, key.as_deref(), &reword_serde_message(error.message()))
     })?;
-    if let Some((key, cause)) = refused_setting(&config) {
+    if let Some((key, cause)) = rules::refusal(&config) {
         let offset = Keys::of(&text).offset_of(&key).unwrap_or(0);
         return Err(problem_at(&text, offset, Some(&key), &cause));
     }
     Ok(config)
-}
-
-/// The key and the cause, if a value of the right type would still keep the runtime from working.
-fn refused_setting(config: &Config) -> Option<(String, String)> {
-    if let Some(name) = &config.default_agent
-        && !config.agents.is_empty()
-        && !config.agents.contains_key(name)
-    {
-        return Some(("default_agent".into(), unknown("agent", name, &config.agent_names())));
-    }
-    builders_by_key(config).into_iter().find_map(|(key, builder)| match builder.validate() {
-        Ok(()) => None,
-        Err(Error::InvalidArgument(cause)) => Some((key, cause)),
-        Err(other) => Some((key, other.to_string())),
-    })
-}
-
-/// A builder with just one setting for each key that the library has a rule for.
-fn builders_by_key(config: &Config) -> Vec<(String, Builder)> {
-    let new = Runtime::builder;
-    let mut builders = vec![
-        ("budget.cost".to_owned(), new().budget(config.budget)),
-        ("worktree.copy".to_owned(), new().worktree_copy(&config.worktree.copy.0)),
-    ];
-    if let Some(timeout) = config.store_timeout {
-        builders.push(("store_timeout".into(), new().store_timeout(timeout.into())));
-    }
-    for (limit, max) in &config.limits {
-        builders.push((format!("limits.{limit}"), new().limit(*limit, *max)));
-    }
-    for name in config.agents.keys() {
-        let silent = |_: Turn| async { Ok(String::new()) };
-        builders.push((format!("agents.{name}"), new().agent(name, silent)));
-    }
-    builders
 }
 
 /// The file's text, with `\n` as its only line ending.
@@ -132,7 +96,7 @@ fn reword_serde_message(message: &str) -> String {
     }
 }
 
-fn unknown(what: &str, found: &str, known: &[&str]) -> String {
+pub fn unknown(what: &str, found: &str, known: &[&str]) -> String {
     let problem = format!("unknown {what} `{}`", brief(found, 60));
     let found = found.to_lowercase();
     match known.iter().min_by_key(|word| strsim::damerau_levenshtein(&found, word)) {
@@ -177,8 +141,9 @@ mod tests {
                 .unwrap_or_else(|problem| panic!("{problem}: {}", bytes.escape_ascii()));
             let agent = &config.agents[config.default_agent().unwrap()];
             assert_eq!(config.shutdown_deadline.map(Duration::from), Some(Duration::from_secs(90)));
-            assert_eq!(agent.command.0, ["open code", "acp"]);
-            assert_eq!([&agent.env.0["KEY"], &agent.env.0["DEBUG"]], ["hunter2-secret", "1"]);
+            assert_eq!(agent.command.as_ref().unwrap().0, ["open code", "acp"]);
+            let env = &agent.env.as_ref().unwrap().0;
+            assert_eq!([&env["KEY"], &env["DEBUG"]], ["hunter2-secret", "1"]);
         }
     }
 

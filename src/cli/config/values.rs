@@ -2,7 +2,12 @@
 //!
 //! Their errors never quote the value, which may be a secret.
 
-use std::{collections::BTreeMap, ffi::OsString, path::Path, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use serde::{Deserialize, Deserializer, de::Error};
 use toml::Value;
@@ -63,13 +68,23 @@ impl<'de> Deserialize<'de> for CommandLine {
 impl CommandLine {
     /// Makes a program's relative path start at the config file, since the agent starts elsewhere.
     pub fn resolve(&mut self, config_dir: &Path) {
-        let Some(program) = self.0.first_mut() else { return };
-        let path = Path::new(program);
-        match (path.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => *program = home.join(rest).into(),
-            _ if path.components().count() > 1 => *program = config_dir.join(path).into(),
-            _ => {}
+        if let Some(program) = self.0.first_mut()
+            && Path::new(program).components().count() > 1
+        {
+            *program = from_config_dir(Path::new(program), config_dir).into();
         }
+    }
+
+    pub fn words(&self) -> Vec<String> {
+        self.0.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+}
+
+/// Where a path in the config file leads. `~` is the user's home.
+pub fn from_config_dir(path: &Path, config_dir: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => config_dir.join(path),
     }
 }
 
@@ -78,18 +93,31 @@ pub struct Environment(pub BTreeMap<String, String>);
 
 impl<'de> Deserialize<'de> for Environment {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let variables = pairs(Value::deserialize(deserializer)?);
         let invalid = || D::Error::custom(r#"write the variables as env = { NAME = "value" }"#);
-        let Value::Table(table) = Value::deserialize(deserializer)? else { return Err(invalid()) };
-        let mut variables = BTreeMap::new();
-        for (name, value) in table {
-            let value = text(value).ok_or_else(invalid)?;
-            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
-                return Err(invalid());
-            }
-            variables.insert(name, value);
-        }
-        Ok(Self(variables))
+        variables.map(Self).ok_or_else(invalid)
     }
+}
+
+#[derive(Default)]
+pub struct Headers(pub BTreeMap<String, String>);
+
+impl<'de> Deserialize<'de> for Headers {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let headers = pairs(Value::deserialize(deserializer)?);
+        let invalid = || D::Error::custom(r#"write the headers as headers = { Name = "value" }"#);
+        headers.map(Self).ok_or_else(invalid)
+    }
+}
+
+fn pairs(value: Value) -> Option<BTreeMap<String, String>> {
+    let Value::Table(table) = value else { return None };
+    let pair = |(name, value): (String, Value)| {
+        let value = text(value)?;
+        let is_valid = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+        is_valid.then_some((name, value))
+    };
+    table.into_iter().map(pair).collect()
 }
 
 /// A float is refused, because 1.10 would become "1.1".
@@ -122,11 +150,11 @@ impl<'de> Deserialize<'de> for Patterns {
     }
 }
 
-/// A worktree's setup. An empty one is none.
+/// A worktree's setup, or a check. An empty one is none.
 #[derive(Default)]
-pub struct Setup(pub CommandLine);
+pub struct Script(pub CommandLine);
 
-impl<'de> Deserialize<'de> for Setup {
+impl<'de> Deserialize<'de> for Script {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(deserializer)?;
         if value.as_str() == Some("") || value.as_array().is_some_and(Vec::is_empty) {
@@ -137,7 +165,7 @@ impl<'de> Deserialize<'de> for Setup {
         if command.0.iter().any(|word| ["&&", "||", "|", ";", ">"].iter().any(|sign| word == sign))
         {
             return Err(D::Error::custom(
-                r#"no shell runs the setup; for one, write ["sh", "-c", "first && second"]"#,
+                r#"no shell runs the setup or a check; for one, write ["sh", "-c", "first && second"]"#,
             ));
         }
         Ok(Self(command))
@@ -153,5 +181,28 @@ impl<'de> Deserialize<'de> for Models {
         one_or_many(Value::deserialize(deserializer)?).map(Self).ok_or_else(|| {
             D::Error::custom(r#"write the model as "name", or a pool as ["one", "two"]"#)
         })
+    }
+}
+
+/// Agents or tools: one, or a list.
+pub struct Names(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Names {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let names = one_or_many(Value::deserialize(deserializer)?);
+        names.map(Self).ok_or_else(|| D::Error::custom(r#"write the names as ["one", "two"]"#))
+    }
+}
+
+/// A JSON Schema: a table, or JSON in a string.
+pub struct Schema(pub serde_json::Value);
+
+impl<'de> Deserialize<'de> for Schema {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let schema = match Value::deserialize(deserializer)? {
+            Value::String(json) => serde_json::from_str(&json),
+            table => serde_json::to_value(table),
+        };
+        schema.map(Self).map_err(|error| D::Error::custom(format!("this is not JSON: {error}")))
     }
 }
