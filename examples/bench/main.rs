@@ -11,6 +11,7 @@ mod measure;
 mod scale;
 mod soak;
 mod speed;
+mod timers;
 
 use std::path::PathBuf;
 
@@ -54,6 +55,7 @@ async fn run() -> Result<()> {
             "scale" => scale::run(&Scratch(dir), &mut report).await?,
             "soak" => soak::run(&Scratch(dir), &mut report).await?,
             "reopen" => scale::reopen(&dir, &mut report).await?,
+            "timers" => timers::reopen(&dir, &mut report).await?,
             "strand" => scale::strand(&dir).await?,
             _ => bail!("unknown job {job:?}"),
         }

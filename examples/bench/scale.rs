@@ -14,6 +14,7 @@ use tokio::sync::mpsc;
 use crate::{
     crew::{self, Crew},
     measure::{self, Report, Scratch, micros_since, own_usage},
+    timers,
 };
 
 const IDLE_THREADS: usize = 100_000;
@@ -24,6 +25,7 @@ const IDLE_FOR: Duration = Duration::from_secs(10);
 pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
     idle(scratch, report).await?;
     recover(scratch, report).await?;
+    timers::run(scratch, report).await?;
 
     let dir = scratch.dir()?;
     // Each thread has had a turn, so that the store is not just a list of names.

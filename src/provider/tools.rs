@@ -43,8 +43,8 @@ impl Tools {
     ///
     /// If any turn of this thread has called a tool with that key, even before a crash, another call
     /// of that tool does nothing and returns the first one's result, in which only a `note` is made
-    /// afresh. A refusal is not remembered,
-    /// and a tool that [only reads](crate::tools::Effect::Reads) reads again.
+    /// afresh. A refusal is not remembered, and a tool that
+    /// [only reads](crate::tools::Effect::Reads) reads again.
     #[must_use]
     pub fn keyed(&self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into().into()), ..self.clone() }

@@ -11,7 +11,13 @@ mod audit;
 mod bad_machine;
 mod disks;
 mod jobs;
+#[cfg(all(feature = "model", feature = "git"))]
+#[path = "../mock_model/mod.rs"]
+mod mock_model;
+#[cfg(all(feature = "model", feature = "git"))]
+mod service;
 mod slow_disk;
+mod tutorial;
 mod victim;
 
 use std::{
@@ -119,9 +125,22 @@ fn main() {
             work => victim::run(dir.into(), work == Some("large")),
         };
     }
-    let checks: [(&str, fn(), bool); 5] = [
+    match std::env::var("TEAMWAKE_EXAMPLE").as_deref() {
+        #[cfg(all(feature = "model", feature = "git"))]
+        Ok("issue_service") => return service::example::main().unwrap(),
+        Ok("tutorial") => return tutorial::example::main().unwrap(),
+        _ => {}
+    }
+    let checks: &[(&str, fn(), bool)] = &[
         ("nothing_acknowledged_is_lost_to_a_kill", nothing_acknowledged_is_lost_to_a_kill, false),
         ("every_job_ends_across_kills", jobs::every_job_ends_across_kills, false),
+        #[cfg(all(feature = "model", feature = "git"))]
+        (
+            "the_issue_service_fixes_every_issue_across_kills",
+            service::the_issue_service_fixes_every_issue_across_kills,
+            false,
+        ),
+        ("the_tutorial_goes_as_its_page_says", tutorial::the_tutorial_goes_as_its_page_says, false),
         (
             "a_slow_disk_never_fills_sleds_pool",
             slow_disk::a_slow_disk_never_fills_sleds_pool,
@@ -130,12 +149,12 @@ fn main() {
         ("nothing_acknowledged_is_lost_to_a_power_cut", disks::power_cuts, true),
         ("a_full_disk_fails_calls_and_loses_nothing", disks::full_disk, true),
     ];
-    let trials = checks.map(|(name, check, is_ignored)| {
+    let trials = checks.iter().map(|&(name, check, is_ignored)| {
         let run = move || {
             check();
             Ok(())
         };
         libtest_mimic::Trial::test(name, run).with_ignored_flag(is_ignored)
     });
-    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.into()).exit();
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.collect()).exit();
 }

@@ -99,6 +99,10 @@ impl MockModel {
         self.shared.requests.lock().unwrap().clone()
     }
 
+    pub fn request_count(&self) -> usize {
+        self.shared.requests.lock().unwrap().len()
+    }
+
     /// What was wrong with each of the others.
     pub fn refusals(&self) -> Vec<String> {
         self.shared.refusals.lock().unwrap().clone()
