@@ -10,8 +10,6 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let runtime = Runtime::builder()
         .data_dir(state.path())
         .agent("coder", |turn: Turn| async move {
-            // A real agent hands `turn.text()` and `teamwake::tools::definitions()` to a model,
-            // and passes the model's calls to `turn.tools().call_json(name, arguments)`.
             let texts: Vec<_> = turn.mail().iter().map(|mail| mail.text.as_str()).collect();
             Ok(format!("I looked into {:?}.", texts.join("; ")))
         })

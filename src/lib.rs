@@ -13,7 +13,7 @@
 //! let runtime = Runtime::builder()
 //!     .data_dir(state)
 //!     .agent("coder", |turn: Turn| async move {
-//!         // Hand `turn.text()` and `turn.tools()` to your model here.
+//!         // Any function is an agent. `provider::model::ModelAgent` is one on a model.
 //!         Ok(format!("Done: {}", turn.text()))
 //!     })
 //!     .start()
@@ -107,6 +107,6 @@ pub mod tools {
     pub use crate::provider::render::result_text;
 }
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "model"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
