@@ -15,9 +15,11 @@ use hyper_util::rt::TokioIo;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 use teamwake::{
-    Event, ItemId, ItemInfo, Left, Outcome, RequestInfo, Runtime, TeamId, TeamInfo, ThreadId,
-    ThreadInfo,
-    api::{ApiError, Cause, EventQuery, LeftNow, Page, PageQuery, RequestState},
+    Approval, Event, ItemId, ItemInfo, Left, Outcome, Question, RequestInfo, Runtime, TeamId,
+    TeamInfo, ThreadId, ThreadInfo, Timer, TimerId,
+    api::{
+        ApiError, Approvals, Cause, EventQuery, LeftNow, Page, PageQuery, Questions, RequestState,
+    },
     server::{HttpApi, McpServer},
 };
 use tokio::{
@@ -125,6 +127,26 @@ impl Client {
 
     pub async fn teams(&self) -> Result<Vec<TeamInfo>> {
         self.all_pages::<_, TeamId>("/v1/teams").await
+    }
+
+    /// The team that a thread is a member of.
+    pub async fn team_of(&self, thread: &ThreadInfo) -> Result<Option<TeamInfo>> {
+        match thread.team {
+            Some(team) => self.get(&format!("/v1/teams/{team}")).await,
+            None => Ok(None),
+        }
+    }
+
+    pub async fn approvals(&self) -> Result<Vec<Approval>> {
+        Ok(self.get::<Approvals>("/v1/approvals").await?.approvals)
+    }
+
+    pub async fn questions(&self) -> Result<Vec<Question>> {
+        Ok(self.get::<Questions>("/v1/questions").await?.questions)
+    }
+
+    pub async fn timers(&self) -> Result<Vec<Timer>> {
+        self.all_pages::<_, TimerId>("/v1/timers").await
     }
 
     pub async fn left(&self, thread: ThreadId) -> Result<Vec<Left>> {

@@ -23,6 +23,7 @@ mod serve;
 mod stdio;
 mod stores;
 mod timeline;
+mod waiting;
 
 use std::{io, process::ExitCode};
 

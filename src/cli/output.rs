@@ -5,7 +5,7 @@ use std::{
     io::{self, IsTerminal, Write},
 };
 
-use teamwake::{Approval, TeamInfo, ThreadInfo};
+use teamwake::{Approval, Question, TeamInfo, ThreadInfo};
 
 /// Replaces control characters, other than line breaks and tabs, with their escapes.
 pub fn plain(text: &str) -> String {
@@ -82,9 +82,7 @@ pub fn spent(turns: u64, used: teamwake::Usage) -> String {
 
 /// Who asks and where, and then the action whole.
 pub fn approval(approval: &Approval, asker: &ThreadInfo, team: Option<&TeamInfo>) -> String {
-    let name = name(asker);
-    let team = team.map(|team| format!(" of the team {}", team.name)).unwrap_or_default();
-    let mut lines = vec![format!("{}  {name}{team} asks for permission:", approval.id)];
+    let mut lines = vec![format!("{}  {} asks for permission:", approval.id, who(asker, team))];
     lines.push(quoted(&approval.action.title));
     if !approval.action.detail.is_empty() && approval.action.detail != approval.action.title {
         lines.push(quoted(&approval.action.detail));
@@ -97,6 +95,39 @@ pub fn approval(approval: &Approval, asker: &ThreadInfo, team: Option<&TeamInfo>
     }
     lines.extend(asker.cwd.iter().map(|dir| format!("  In {}", dir.display())));
     lines.join("\n")
+}
+
+/// Who asks, the question whole, and its options by number.
+pub fn question(question: &Question, asker: &ThreadInfo, team: Option<&TeamInfo>) -> String {
+    let mut lines = vec![format!("{}  {} asks you:", question.id, who(asker, team))];
+    lines.push(quoted(&question.text));
+    for (option, number) in question.options.iter().zip(1..) {
+        // On one line, so that no option can pass for two.
+        lines.push(format!("  {number}. {}", plain(option).replace('\n', " ")));
+    }
+    lines.extend(question.expires_at.map(|at| format!("  Until {}", time(at))));
+    lines.join("\n")
+}
+
+fn who(thread: &ThreadInfo, team: Option<&TeamInfo>) -> String {
+    match team {
+        Some(team) => format!("{} of the team {}", name(thread), team.name),
+        None => name(thread),
+    }
+}
+
+/// The rest of a sentence that begins with a thread whose reminder is due at this time.
+pub fn reminder(at: teamwake::Timestamp) -> String {
+    format!("waits for a reminder at {}", time(at))
+}
+
+/// The rest of a sentence that begins with a thread whose work was checked.
+pub fn checked(task: Option<teamwake::TaskId>, refusal: Option<&str>) -> String {
+    let work = task.map_or("its work".into(), |task| task.to_string());
+    match refusal {
+        Some(cause) => format!("fails the check of {work}: {}", brief(cause, 300)),
+        None => format!("passes the check of {work}"),
+    }
 }
 
 /// A thread's name or, if it has none, its id.

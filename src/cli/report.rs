@@ -7,13 +7,15 @@ use anyhow::Result;
 use futures::TryStreamExt;
 use serde::Serialize;
 use teamwake::{
-    Changes, Event, EventKind, ItemKind, Left, LeftKind, Outcome, ParkReason, Runtime, Sender,
-    Spent, Status, TaskStatus, Thread, ThreadId, ThreadInfo, Usage, Verdict,
+    Changes, Event, EventKind, ItemKind, Left, LeftKind, Outcome, ParkReason, Question,
+    QuestionEnd, Runtime, Sender, Spent, Status, TaskStatus, Thread, ThreadId, ThreadInfo, Usage,
+    Verdict,
 };
 
 use crate::{
     leads,
     output::{self, brief, list},
+    waiting,
 };
 
 /// The exit code of a job that has completed with something left.
@@ -27,6 +29,11 @@ pub struct Report {
     pub merged: Vec<Work>,
     pub discarded: Vec<Work>,
     pub left: Vec<Left>,
+    /// Those that still wait for the user.
+    pub questions: Vec<Question>,
+    /// Those that were declined or have expired, so that their askers went on without an answer.
+    #[serde(skip)]
+    unanswered: Vec<(Question, QuestionEnd)>,
     #[serde(flatten)]
     pub spent: Totals,
     #[serde(skip)]
@@ -81,6 +88,11 @@ impl Report {
             lead: Some(lead.id()),
             ..Self::default()
         };
+        for question in runtime.questions().await? {
+            if report.is_in_tree(question.thread) {
+                report.questions.push(question);
+            }
+        }
         report.read_events(runtime, leads::event_before(lead).await?).await?;
         Ok(report)
     }
@@ -89,6 +101,7 @@ impl Report {
         let last = runtime.last_event();
         let mut events = runtime.events(seen);
         let mut asked = BTreeMap::new();
+        let mut questions = BTreeMap::new();
         while seen < last {
             let Event { seq, kind, .. } = match events.try_next().await {
                 Ok(Some(event)) => event,
@@ -117,6 +130,16 @@ impl Report {
                         self.denials.entry(approval.thread()).or_default().push(title);
                     }
                 }
+                EventKind::QuestionAsked { question, .. } if self.is_in_tree(question.thread) => {
+                    questions.insert(question.id, question);
+                }
+                EventKind::QuestionEnded { question, end, .. } => {
+                    if let Some(question) = questions.remove(&question)
+                        && matches!(end, QuestionEnd::Declined | QuestionEnd::Expired)
+                    {
+                        self.unanswered.push((question, end));
+                    }
+                }
                 EventKind::TurnEnded { turn, cause: Some(cause), .. } => {
                     self.causes.insert(turn.thread(), cause);
                 }
@@ -137,6 +160,10 @@ impl Report {
             }
         }
         Ok(())
+    }
+
+    fn is_in_tree(&self, thread: ThreadId) -> bool {
+        self.threads.get(&thread).is_some_and(|info| Some(info.root) == self.lead)
     }
 
     /// None for a member of another lead's tree.
@@ -176,8 +203,35 @@ impl Report {
         if !for_lead.is_empty() {
             lines.push(advice("finish it", go_on));
         }
+        lines.extend(self.waits(typing));
         lines.push(format!("Used {}.", output::spent(self.spent.turns, self.spent.usage)));
         lines.join("\n")
+    }
+
+    /// The questions that got no answer or still need one, and the reminders that are to come.
+    fn waits(&self, typing: &Typing) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (Question { thread, text, .. }, end) in &self.unanswered {
+            lines.push(format!(
+                "{} got no answer ({end}) to: {}",
+                self.name(*thread),
+                brief(text, 200)
+            ));
+        }
+        for Question { id, thread, text, .. } in &self.questions {
+            lines.push(format!(
+                "{} waits for your answer to: {}",
+                self.name(*thread),
+                brief(text, 200)
+            ));
+            lines.push(advice("answer it", &waiting::answer_command(*id, &typing.flags)));
+        }
+        for thread in self.threads.values().filter(|thread| self.is_in_tree(thread.id)) {
+            if let Some(at) = thread.reminder_at {
+                lines.push(format!("{} {}.", self.name(thread.id), output::reminder(at)));
+            }
+        }
+        lines
     }
 
     /// What has gone wrong for a thread below the lead, who may not have passed that on.

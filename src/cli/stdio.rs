@@ -79,7 +79,7 @@ pub async fn answer(runtime: &Runtime, id: ApprovalId, allow: bool) -> Result<()
 }
 
 /// An approval in words for the user.
-pub struct Question {
+pub struct ApprovalText {
     /// The name of the thread that asks.
     pub who: String,
     /// One line: who asks for what.
@@ -90,7 +90,7 @@ pub struct Question {
     pub detail: String,
 }
 
-impl Question {
+impl ApprovalText {
     pub async fn read(runtime: &Runtime, approval: &Approval) -> Result<Self> {
         let thread = runtime.thread(approval.thread()).await?.info().await?;
         let who = output::name(&thread);

@@ -7,7 +7,7 @@ use teamwake::{
     ThreadId, ThreadInfo, Timestamp,
 };
 
-use crate::output::{brief, rate_limit};
+use crate::output::{brief, checked, rate_limit, time};
 
 /// Remembers what earlier events said, so that later ones can use names instead of ids.
 #[derive(Debug, Default)]
@@ -119,6 +119,33 @@ impl Timeline {
             ),
             EventKind::ApprovalEnded { approval, verdict, .. } => {
                 (approval.thread(), format!("has {approval} {verdict}"))
+            }
+            EventKind::QuestionAsked { question, .. } => (
+                question.thread,
+                format!("asks you ({}): {}", question.id, brief(&question.text, 200)),
+            ),
+            EventKind::QuestionEnded { question, end, .. } => {
+                (question.thread(), format!("has {question} {end}"))
+            }
+            EventKind::TimerSet { timer, due_at, .. } => {
+                (timer.thread(), format!("has the timer {timer} set for {}", time(*due_at)))
+            }
+            EventKind::TimerFired { timer, .. } => (timer.thread(), format!("is woken by {timer}")),
+            EventKind::TimerCancelled { timer, .. } => {
+                (timer.thread(), format!("has {timer} cancelled"))
+            }
+            EventKind::WorkChecked { thread, task, refusal, .. } => {
+                (*thread, checked(*task, refusal.as_deref()))
+            }
+            EventKind::TenantChanged { tenant, .. } => {
+                return Some((tenant.clone(), "has its quota or its hold changed".into()));
+            }
+            EventKind::TenantExhausted { tenant, bound, .. } => {
+                let what = format!("has used up its budget of {bound}, and starts no more turns");
+                return Some((tenant.clone(), what));
+            }
+            EventKind::RoleChanged { agent, .. } => {
+                return Some((agent.clone(), "has its role changed".into()));
             }
             EventKind::PermissionDenied { turn, title, cause, .. } => {
                 (turn.thread(), format!("is denied, because {cause}: {}", brief(title, 200)))

@@ -2,6 +2,7 @@
 
 use agent_client_protocol::{Client, UntypedMessage, v1::ConnectionTo};
 use anyhow::Result;
+use futures::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 
 /// The most bytes of a text in a tool call. An editor gets all of it again with each update.
@@ -34,6 +35,26 @@ impl Editor {
     pub fn alert(&self, title: &str) -> Result<()> {
         let id = uuid::Uuid::new_v4().to_string();
         self.call(true, json!({"toolCallId": id, "title": title, "status": "failed"}))
+    }
+
+    /// The same for what is no trouble.
+    pub fn inform(&self, title: &str) -> Result<()> {
+        let id = uuid::Uuid::new_v4().to_string();
+        self.call(true, json!({"toolCallId": id, "title": title, "status": "completed"}))
+    }
+
+    /// Sends a request for permission. The future gives the id of the option that is chosen, if one
+    /// is, and dropping it cancels the request.
+    pub fn choose(
+        &self,
+        call: Value,
+        options: &[Value],
+    ) -> Result<BoxFuture<'static, Option<String>>> {
+        let params = json!({"sessionId": self.session, "toolCall": call, "options": options});
+        let request = UntypedMessage::new("session/request_permission", params)?;
+        let response = self.connection.send_request(request).block_task();
+        let chosen = |response: Value| response["outcome"]["optionId"].as_str().map(Into::into);
+        Ok(response.map(move |response| response.ok().and_then(chosen)).boxed())
     }
 
     pub fn repeat_prompt(&self, text: &str) -> Result<()> {

@@ -8,7 +8,8 @@ use std::{
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use teamwake::{
-    BudgetBound, Event, EventKind, Outcome, OutcomeStatus, Request, Scope, Status, TeamId, ThreadId,
+    BudgetBound, Event, EventKind, ItemId, Outcome, OutcomeStatus, Question, Request, Scope,
+    Status, TeamId, ThreadId,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -17,12 +18,14 @@ use super::{
     editor::fenced,
     members::Members,
     permissions::Permissions,
+    questions::Questions,
     sessions::{Session, State},
 };
 use crate::{
     leads,
     output::{self, brief},
     report::Report,
+    waiting::{DECLINE, Response, Waiting},
 };
 
 /// How often the lead's transcript is read while it works. The end of a tool call is no event.
@@ -32,6 +35,8 @@ const EVENTS_AT_ONCE: usize = 256;
 enum End {
     Outcome(Outcome),
     OutOfBudget(BudgetBound),
+    /// The user wants to write the answer to this question. The request stays open.
+    ToAnswer(Question, ItemId),
     Cancelled,
 }
 
@@ -46,6 +51,7 @@ struct Job<'a> {
     teams: BTreeSet<TeamId>,
     members: Members,
     permissions: Permissions,
+    questions: Questions,
     /// Whether the tree has been suspended, and only its last events are left to show.
     has_ended: bool,
 }
@@ -73,8 +79,15 @@ pub async fn run(
         session.editor.note(&remark)?;
     }
     let mut job = Job::new(session, state).await?;
-    let request = session.lead.prompt(prompt).await?;
-    let end = job.follow(&request, cancelled).await;
+    let request = job.begin(prompt).await?;
+    let mut end = job.follow(&request, cancelled).await;
+    if matches!(end, Ok(End::ToAnswer(..))) {
+        leads::suspend_and_wait(&session.runtime, &session.lead).await?;
+        // An editor may dismiss its requests for permission just before it cancels the prompt.
+        if cancelled.is_cancelled() {
+            end = Ok(End::Cancelled);
+        }
+    }
     if matches!(end, Ok(End::Cancelled)) {
         request.withdraw().await?;
         session.lead.interrupt(Scope::Tree).await?;
@@ -97,6 +110,7 @@ impl<'a> Job<'a> {
             teams: BTreeSet::new(),
             members: Members::new(editor.clone()),
             permissions: Permissions::new(runtime.clone(), editor.clone()),
+            questions: Questions::new(runtime.clone(), editor.clone()),
             has_ended: false,
         };
         let mut threads = runtime.threads(None);
@@ -114,6 +128,22 @@ impl<'a> Job<'a> {
         self.tree.insert(id, Known { name, agent, status, out_of: None });
     }
 
+    /// Takes the user's message as the answer that was asked for, or else as a prompt to the lead.
+    async fn begin(&mut self, message: String) -> Result<Request> {
+        let Session { runtime, lead, editor, .. } = self.session;
+        if let Some((question, request)) = self.state.to_answer.clone() {
+            // If the answer is refused, the next message is the answer again.
+            let was_open =
+                Response::read(&message, &question.options).send(runtime, question.id).await?;
+            self.state.to_answer = None;
+            if was_open {
+                return Ok(runtime.request(request).await?);
+            }
+            editor.note("That question no longer waits, so your message goes to the lead.")?;
+        }
+        Ok(lead.prompt(message).await?)
+    }
+
     async fn follow(&mut self, request: &Request, cancelled: &CancellationToken) -> Result<End> {
         let Session { runtime, lead, .. } = self.session;
         lead.resume(Scope::Tree).await?;
@@ -127,6 +157,12 @@ impl<'a> Job<'a> {
                 self.permissions.ask(&approval, &self.state.always).await?;
             }
         }
+        for question in runtime.questions().await? {
+            self.ask(question).await?;
+        }
+        for thread in self.tree.keys().copied().collect::<Vec<_>>() {
+            self.tell_of_reminder(thread).await?;
+        }
         let mut outcome = std::pin::pin!(request.outcome());
         loop {
             let lead_works =
@@ -138,6 +174,11 @@ impl<'a> Job<'a> {
                 choice = self.permissions.next_choice() => {
                     self.permissions.act_on(choice, &mut self.state.always).await?;
                 }
+                choice = self.questions.next_choice() => {
+                    if let Some(question) = self.questions.act_on(choice).await? {
+                        return Ok(End::ToAnswer(question, request.id()));
+                    }
+                }
                 events = self.events.next() => self.show(events).await?,
                 () = tokio::time::sleep(READ_EVERY), if lead_works => self.show_lead().await?,
             }
@@ -148,9 +189,12 @@ impl<'a> Job<'a> {
     }
 
     fn budget_that_holds_all(&self) -> Option<BudgetBound> {
-        use Status::{Blocked, Starting, Stopping, Working};
-        let moves = |known: &Known| matches!(known.status, Starting | Working | Blocked | Stopping);
-        if self.tree.values().any(moves) {
+        use Status::{Blocked, Checking, Starting, Stopping, Working};
+        let moves = |(thread, known): (&ThreadId, &Known)| match known.status {
+            Blocked => !self.questions.has_one_of(*thread),
+            status => matches!(status, Starting | Working | Checking | Stopping),
+        };
+        if self.tree.iter().any(moves) {
             return None;
         }
         self.tree.values().find_map(|known| known.out_of)
@@ -192,6 +236,9 @@ impl<'a> Job<'a> {
                 if status == Status::Paused && !self.has_ended {
                     self.tell_of(thread, &format!("is paused until `teamwake resume {thread}`."))?;
                 }
+                if status == Status::Checking {
+                    self.inform_of(thread, "waits for the check of its work.")?;
+                }
                 if let Some(known) = self.tree.get_mut(&thread) {
                     known.status = status;
                     known.out_of = known.out_of.filter(|_| status == Status::Parked);
@@ -223,6 +270,21 @@ impl<'a> Job<'a> {
             EventKind::ApprovalEnded { approval, verdict, .. } => {
                 self.permissions.on_ended(approval, verdict)?;
             }
+            EventKind::QuestionAsked { question, .. } if !self.has_ended => {
+                self.ask(question).await?
+            }
+            EventKind::QuestionEnded { question, end, .. } => {
+                self.questions.on_ended(question, end)?
+            }
+            EventKind::TimerSet { timer, .. } if self.tree.contains_key(&timer.thread()) => {
+                self.tell_of_reminder(timer.thread()).await?;
+            }
+            EventKind::WorkChecked { thread, task, refusal: None, .. } => {
+                self.inform_of(thread, &output::checked(task, None))?;
+            }
+            EventKind::WorkChecked { thread, task, refusal, .. } => {
+                self.tell_of(thread, &output::checked(task, refusal.as_deref()))?;
+            }
             EventKind::RateLimited { agent, until, .. } => {
                 self.tell_of_rate_limit(&agent, until)?
             }
@@ -241,6 +303,22 @@ impl<'a> Job<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    async fn ask(&mut self, question: Question) -> Result<()> {
+        let Some(Known { name, .. }) = self.tree.get(&question.thread) else { return Ok(()) };
+        self.questions.ask(question, name).await
+    }
+
+    async fn tell_of_reminder(&mut self, thread: ThreadId) -> Result<()> {
+        let info = self.session.runtime.thread(thread).await?.info().await?;
+        let Some(at) = info.reminder_at else { return Ok(()) };
+        self.inform_of(thread, &output::reminder(at))
+    }
+
+    fn inform_of(&self, thread: ThreadId, what: &str) -> Result<()> {
+        let Some(Known { name, .. }) = self.tree.get(&thread) else { return Ok(()) };
+        self.session.editor.inform(&format!("{name} {what}"))
     }
 
     fn tell_of(&self, thread: ThreadId, what: &str) -> Result<()> {
@@ -266,10 +344,21 @@ impl<'a> Job<'a> {
         self.show_lead().await?;
         self.members.end_all()?;
         self.permissions.end_all()?;
+        self.questions.put_off_all()?;
 
         let typing = self.session.typing()?;
         let (outcome, stop_reason) = match end {
             End::Cancelled => return Ok("cancelled"),
+            End::ToAnswer(question, request) => {
+                let text = Waiting::Question(question.clone()).describe(runtime).await?;
+                editor.note(&format!(
+                    "The job is not finished. Your next message is the answer to this, or \
+                     `{DECLINE}`, and the team then goes on.\n\n{}",
+                    fenced("", &text)
+                ))?;
+                self.state.to_answer = Some((question, request));
+                return Ok("end_turn");
+            }
             End::Outcome(outcome) => {
                 if outcome.provenance.status != OutcomeStatus::Completed {
                     // The lead's last reply may follow the cause, and has been shown.
@@ -299,7 +388,7 @@ impl<'a> Job<'a> {
         };
         let report = Report::read(runtime, lead, outcome.as_ref()).await?;
         // A lead that has only talked has nothing to report.
-        if self.tree.len() > 1 || !report.left.is_empty() {
+        if self.tree.len() > 1 || !report.left.is_empty() || !report.questions.is_empty() {
             let text = report.text(&typing, "ask the lead, here");
             editor.say(&format!("\n\n{}\n", fenced("", &text)))?;
         }

@@ -7,6 +7,7 @@ mod job;
 mod members;
 mod permissions;
 mod prompt;
+mod questions;
 mod sessions;
 
 use std::{io, process::ExitCode, sync::Arc};

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use agent_client_protocol::UntypedMessage;
 use anyhow::Result;
 use futures::{
     FutureExt, StreamExt,
@@ -13,7 +12,7 @@ use serde_json::json;
 use teamwake::{ActionKind, Approval, ApprovalId, Runtime, Verdict};
 
 use super::editor::{Editor, content, fenced};
-use crate::{always::Always, stdio::Question};
+use crate::{always::Always, stdio::ApprovalText};
 
 const ALLOW: &str = "allow";
 const ALWAYS: &str = "always";
@@ -43,7 +42,8 @@ impl Permissions {
         if always.covers(approval) {
             return self.answer(id, true).await;
         }
-        let Question { title, place, detail, .. } = Question::read(&self.runtime, approval).await?;
+        let ApprovalText { title, place, detail, .. } =
+            ApprovalText::read(&self.runtime, approval).await?;
         let (kind, language) = match approval.action.kind {
             ActionKind::Read => ("read", ""),
             ActionKind::Edit => ("edit", "diff"),
@@ -66,14 +66,7 @@ impl Permissions {
             ),
             option(REJECT, "reject_once", "Reject"),
         ];
-        let params =
-            json!({"sessionId": self.editor.session, "toolCall": call, "options": options});
-        let request = UntypedMessage::new("session/request_permission", params)?;
-        let response = self.editor.connection.send_request(request).block_task();
-        let choice = response.map(move |response| {
-            let response = response.unwrap_or_default();
-            (id, response["outcome"]["optionId"].as_str().map(Into::into))
-        });
+        let choice = self.editor.choose(call, &options)?.map(move |option| (id, option));
         let (request, handle) = abortable(choice.boxed());
         self.requests.push(request);
         self.open.insert(id, (approval.clone(), handle));

@@ -12,7 +12,9 @@ use futures::TryStreamExt;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
-use teamwake::{Error, Runtime, Scope, Thread, ThreadId, ThreadInfo, server::McpServer};
+use teamwake::{
+    Error, ItemId, Question, Runtime, Scope, Thread, ThreadId, ThreadInfo, server::McpServer,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{Args, board, conversation::Conversation, editor::Editor, invalid, job};
@@ -69,6 +71,8 @@ pub struct State {
     pub always: Always,
     /// To be said with the first prompt. Before that, an editor may not know the session.
     pub remark: Option<String>,
+    /// The question that the next prompt answers, and the request that then goes on.
+    pub to_answer: Option<(Question, ItemId)>,
 }
 
 impl Sessions {
@@ -118,6 +122,8 @@ impl Sessions {
         let mut state = session.state.lock().await;
         state.conversation = Conversation::replay(lead, editor).await?;
         state.remark = setup.remark();
+        // The replay does not show that an answer was asked for.
+        state.to_answer = None;
         if let Some(team) = lead.info().await?.leads {
             board::show(runtime, &BTreeSet::from([team]), editor).await?;
         }

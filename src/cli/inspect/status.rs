@@ -12,7 +12,10 @@ use teamwake::{
     ThreadInfo, Usage, api::Tasks,
 };
 
-use super::{Common, obstacles};
+use super::{
+    Common,
+    obstacles::{Asked, obstacles},
+};
 use crate::{client::Client, names::Listing, output, stores::Store};
 
 #[derive(Debug, clap::Args)]
@@ -32,6 +35,8 @@ struct Report {
     boards: BTreeMap<TeamId, Vec<Task>>,
     /// By root: what its tree would leave undone if it ended now.
     left: BTreeMap<ThreadId, Vec<Left>>,
+    #[serde(flatten)]
+    asked: Asked,
     /// By all trees together.
     spent: Spent,
     /// The threads that were in a turn when their process was killed.
@@ -67,9 +72,11 @@ impl Report {
         for spent in threads.iter().filter_map(|thread| thread.spent) {
             self.spent += spent;
         }
+        self.asked.read(client).await?;
         for thread in &threads {
-            let is_in_turn =
-                matches!(thread.status, Status::Working | Status::Blocked | Status::Stopping);
+            // One that is blocked by a question has ended its turn.
+            let is_in_turn = matches!(thread.status, Status::Working | Status::Stopping)
+                || thread.status == Status::Blocked && self.asked.has_approval_of(thread.id);
             if is_in_turn && !has_server {
                 self.cut_off.insert(thread.id);
             }
@@ -100,7 +107,7 @@ fn print(report: &Report) -> Result<()> {
     let mut stack: Vec<_> = roots.into_iter().rev().map(|root| (root, 0)).collect();
     while let Some((thread, depth)) = stack.pop() {
         let teams = by_lead.remove(&thread.id).unwrap_or_default();
-        output::print(line(thread, depth, &teams))?;
+        output::print(line(thread, depth, &teams, &report.asked))?;
         let children = by_parent.remove(&Some(thread.id)).unwrap_or_default();
         stack.extend(children.into_iter().rev().map(|child| (child, depth + 1)));
     }
@@ -147,10 +154,13 @@ fn print_board(team: &TeamInfo, tasks: &[Task]) -> Result<()> {
     Ok(())
 }
 
-fn line(thread: &ThreadInfo, depth: usize, leads: &[&TeamInfo]) -> String {
+fn line(thread: &ThreadInfo, depth: usize, leads: &[&TeamInfo], asked: &Asked) -> String {
     let name = thread.name.as_deref().unwrap_or_default();
     let who = format!("{}{} {name}", "  ".repeat(depth), thread.id);
     let mut facts = vec![format!("agent {}", thread.agent)];
+    if let (Some(tenant), None) = (&thread.tenant, thread.parent) {
+        facts.push(format!("tenant {tenant}"));
+    }
     if let Some(turn) = thread.last_turn {
         facts.push(format!("last turn {turn}"));
     }
@@ -171,6 +181,6 @@ fn line(thread: &ThreadInfo, depth: usize, leads: &[&TeamInfo]) -> String {
             facts.push(format!("{} is set aside because {}", team.id, output::brief(cause, 200)));
         }
     }
-    facts.extend(obstacles(thread));
+    facts.extend(obstacles(thread, asked));
     format!("{who:<24} {:<9} {}", thread.status, facts.join("; "))
 }

@@ -9,7 +9,10 @@ use teamwake::{
     Status, ThreadId, ThreadInfo, Timestamp, TurnEnd, TurnId, TurnInfo, Usage, api::Fate,
 };
 
-use super::{Common, obstacles};
+use super::{
+    Common,
+    obstacles::{Asked, obstacles},
+};
 use crate::{
     client::Client,
     names,
@@ -73,18 +76,17 @@ async fn explain_thread(client: &Client, id: ThreadId) -> Result<Explained> {
     if let Some(turn) = thread.last_turn {
         return explain_turn(client, turn).await;
     }
-    let Some(state) = present_state(&thread) else { bail!("{id} has had no turn") };
+    let Some(state) = present_state(client, &thread).await? else { bail!("{id} has had no turn") };
     let explanation = format!("{id} has had no turn.\n{state}");
     Ok(Explained { record: Record::Thread(Box::new(thread)), explanation })
 }
 
 /// What holds a thread up now, if anything does.
-fn present_state(thread: &ThreadInfo) -> Option<String> {
-    let mut obstacles = obstacles(thread);
+async fn present_state(client: &Client, thread: &ThreadInfo) -> Result<Option<String>> {
+    let mut asked = Asked::default();
+    asked.read(client).await?;
+    let mut obstacles = obstacles(thread, &asked);
     match thread.status {
-        Status::Blocked => {
-            obstacles.push("it waits for an answer; see `teamwake approvals`".into());
-        }
         Status::Paused => obstacles.push(format!("it waits for `teamwake resume {}`", thread.id)),
         Status::Parked if thread.park_reason == Some(ParkReason::Budget) => {
             obstacles
@@ -93,9 +95,9 @@ fn present_state(thread: &ThreadInfo) -> Option<String> {
         _ => {}
     }
     if obstacles.is_empty() {
-        return None;
+        return Ok(None);
     }
-    Some(format!("Now {} is {}: {}.", title(thread), thread.status, obstacles.join("; ")))
+    Ok(Some(format!("Now {} is {}: {}.", title(thread), thread.status, obstacles.join("; "))))
 }
 
 async fn explain_item(client: &Client, id: ItemId) -> Result<Explained> {
@@ -116,7 +118,7 @@ async fn explain_item(client: &Client, id: ItemId) -> Result<Explained> {
         waits_for_recipient = item.state == ItemState::Pending && item.wakes;
         Record::Item(item)
     };
-    if waits_for_recipient && let Some(state) = present_state(&recipient) {
+    if waits_for_recipient && let Some(state) = present_state(client, &recipient).await? {
         lines.push(state);
     }
     Ok(Explained { record, explanation: lines.join("\n") })
@@ -143,7 +145,10 @@ async fn explain_turn(client: &Client, id: TurnId) -> Result<Explained> {
     let was_written_to = items.iter().any(|info| {
         info.wakes && matches!(info.mail.item.kind, ItemKind::Request | ItemKind::Message)
     });
+    let has = |kind| items.iter().any(|info| info.mail.item.kind == kind);
     let cause = match turn.envelope.initiator {
+        _ if has(ItemKind::Answer) => "its question was answered",
+        _ if has(ItemKind::QuestionDeclined) => "its question was declined",
         Initiator::Host => "the host prompted it",
         Initiator::Agent if was_written_to => "it was sent a request or a message",
         _ => "there was news for it",
@@ -175,7 +180,7 @@ async fn explain_turn(client: &Client, id: TurnId) -> Result<Explained> {
         None => lines.push("It has not ended.".into()),
     }
     if thread.last_turn == Some(id)
-        && let Some(state) = present_state(&thread)
+        && let Some(state) = present_state(client, &thread).await?
     {
         lines.push(state);
     }
@@ -203,7 +208,8 @@ fn summary(info: &ItemInfo) -> String {
     };
     let answering = item.outcome.as_ref().map(answering).unwrap_or_default();
     let text = brief(&info.mail.text, 80);
-    format!("{} is a {} from {from}{answering}: \"{text}\"", item.id, item.kind)
+    let article = if item.kind == ItemKind::Answer { "an" } else { "a" };
+    format!("{} is {article} {} from {from}{answering}: \"{text}\"", item.id, item.kind)
 }
 
 /// Such as `, answering it_3_1 in tn_3_1`.

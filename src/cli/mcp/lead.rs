@@ -10,7 +10,7 @@ use teamwake::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::approvals::{Approvals, Asking};
+use super::asker::{Asker, Asking};
 use crate::{
     client::Client,
     data::{self, ServerFile},
@@ -32,7 +32,7 @@ pub struct Opener {
 
 pub struct Lead {
     pub tools: External,
-    pub approvals: Arc<Approvals>,
+    pub asker: Arc<Asker>,
     /// Whose work it has taken over from an earlier session, until the agent has been told.
     pub taken_over: Mutex<Option<String>>,
     _watching: AbortOnDropHandle<()>,
@@ -57,11 +57,11 @@ impl Opener {
         if let Some(agent) = default_agent {
             tools = tools.default_agent(agent.as_str());
         }
-        let approvals = Approvals::new(runtime.clone(), tools.clone(), asking, args.data.flag());
-        let approvals = Arc::new(approvals);
-        let watching = tokio::spawn(approvals.clone().watch(runtime.last_event()));
+        let asker = Asker::new(runtime.clone(), tools.clone(), asking, args.data.flag());
+        let asker = Arc::new(asker);
+        let watching = tokio::spawn(asker.clone().watch(runtime.last_event()));
         let _watching = AbortOnDropHandle::new(watching);
-        let lead = Lead { tools, approvals, taken_over: taken_over.into(), _watching };
+        let lead = Lead { tools, asker, taken_over: taken_over.into(), _watching };
         thread.resume(Scope::Tree).await?;
         Ok(self.lead.insert(Arc::new(lead)).clone())
     }

@@ -1,6 +1,6 @@
 //! `teamwake mcp`: the agent that the user is already in leads a team, through an MCP server on stdio.
 
-mod approvals;
+mod asker;
 mod delivery;
 mod lead;
 mod server;

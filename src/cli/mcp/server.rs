@@ -1,6 +1,6 @@
 //! The MCP handler: it lists the tools, carries out a call, and adds the news to its result.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, bail, ensure};
 use rmcp::{
@@ -15,12 +15,14 @@ use rmcp::{
 use serde_json::{Value, json};
 use teamwake::{
     Answer,
+    server::McpServer,
+    testing::MemoryStore,
     tools::{ThreadWait, Tool, result_text},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    approvals::Asking,
+    asker::Asking,
     delivery::Deliveries,
     lead::{Lead, Opener},
     wording,
@@ -57,6 +59,17 @@ impl Server {
         opener.lead(&self.args, Asking::of(context)).await
     }
 
+    /// Only a runtime knows what a role takes from its base. No store is opened before the first
+    /// call, so this asks one that lives in memory.
+    async fn about_agents(&self) -> Result<String> {
+        let config = self.args.config(&data::current_dir()?)?;
+        let builder = config.builder(&McpServer::start().await?);
+        let runtime = builder.memory_store(MemoryStore::default()).start().await?;
+        let agents = runtime.agents();
+        runtime.shutdown(Duration::ZERO).await?;
+        Ok(wording::about_agents(&agents, config.default_agent()))
+    }
+
     async fn call(
         &self,
         request: CallToolRequestParams,
@@ -67,15 +80,18 @@ impl Server {
         let mut arguments = arguments.remove(LOOSE).unwrap_or(arguments.into());
         let is_wait = request.name == ThreadWait::NAME;
         let answer = loop {
-            let next_to_ask = lead.approvals.next_to_ask();
+            let next_to_ask = lead.asker.next_to_ask();
             // A client repeats a call only so often, so one that it has repeated asks nothing.
             if let Some(answers) = &request.input_responses {
-                lead.approvals.take_answers(answers).await?;
+                lead.asker.take_answers(answers).await?;
             } else {
-                let questions = lead.approvals.ask_in_result().await?;
+                let questions = lead.asker.ask_in_result().await?;
                 if !questions.is_empty() {
                     return Ok(InputRequiredResult::from_input_requests(questions).into());
                 }
+            }
+            if is_wait && lead.asker.has_new_notice() {
+                arguments = json!({"timeout_s": 0});
             }
             tokio::select! {
                 biased;
@@ -90,7 +106,7 @@ impl Server {
             }
         };
 
-        let result = render(&answer, lead.taken_over.lock().take());
+        let result = render(&answer, lead.taken_over.lock().take(), &lead.asker.notices(is_wait));
         self.deliveries.add(context.id.clone(), lead.tools.clone(), answer);
         // The cancellation may have come just before there was anything to take back.
         if context.ct.is_cancelled() {
@@ -116,8 +132,8 @@ impl ServerHandler for Server {
             return Ok(ListToolsResult::default());
         }
         // A fault in the config is for the first call to report, where the model can read it.
-        let config = data::current_dir().and_then(|project| self.args.config(&project));
-        let tools = serde_json::from_value(wording::tools(config.ok().as_ref()));
+        let agents = self.about_agents().await.unwrap_or_else(|_| wording::ANY_AGENT.into());
+        let tools = serde_json::from_value(wording::tools(&agents));
         let tools = tools.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         Ok(ListToolsResult::with_all_items(tools))
     }
@@ -144,7 +160,7 @@ impl ServerHandler for Server {
 }
 
 /// Some clients show a model only the text, and some only the structured content.
-fn render(answer: &Answer, taken_over: Option<String>) -> CallToolResult {
+fn render(answer: &Answer, taken_over: Option<String>, notices: &[String]) -> CallToolResult {
     let mut value = match &answer.result {
         Ok(value) => value.clone(),
         Err(refusal) => json!({"error": refusal.to_string()}),
@@ -152,11 +168,13 @@ fn render(answer: &Answer, taken_over: Option<String>) -> CallToolResult {
     if let Some(news) = &answer.news {
         value["news"] = json!(news);
     }
-    if let Some(advice) = wording::advice(answer, taken_over.as_deref()) {
+    if let Some(advice) = wording::advice(answer, taken_over.as_deref(), notices) {
         value["advice"] = advice.into();
     }
     let text = match &answer.result {
-        Err(refusal) if answer.news.is_none() && taken_over.is_none() => refusal.to_string(),
+        Err(refusal) if answer.news.is_none() && taken_over.is_none() && notices.is_empty() => {
+            refusal.to_string()
+        }
         Ok(_) | Err(_) => result_text(&value),
     };
     let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);

@@ -1,9 +1,9 @@
 //! What the user's agent is told. The tools' own descriptions are for an agent that can be woken.
 
-use serde_json::{Map, Value};
-use teamwake::{Answer, External, server::McpServer, tools::Definition};
+use serde_json::{Map, Value, json};
+use teamwake::{AgentInfo, Answer, External, Question, server::McpServer, tools::Definition};
 
-use crate::config::Config;
+use crate::waiting;
 
 pub const INSTRUCTIONS: &str = "These tools let you hand work to other agents, which work in the \
     background: `thread_spawn` for one independent job, or `team_create` and `team_spawn` for a team \
@@ -16,6 +16,8 @@ pub const INSTRUCTIONS: &str = "These tools let you hand work to other agents, w
 
 pub const UNDER_AGENT: &str =
     "this server has no tools for an agent that teamwake runs, which has been given its own";
+
+pub const ANY_AGENT: &str = "Which configured agent runs it.";
 
 const DESCRIPTIONS: [(&str, &str); 8] = [
     (
@@ -68,13 +70,12 @@ const DESCRIPTIONS: [(&str, &str); 8] = [
 const HIDDEN: [&str; 3] = ["ask", "report", "group"];
 const MODE: &str = "Whether to wait for `any` reply, which is the default, or for `all` of them.";
 
-/// The list of tools, as MCP has it.
-pub fn tools(config: Option<&Config>) -> Value {
-    let agent = about_agents(config);
+/// The list of tools, as MCP has it. `agent` describes the argument that names an agent.
+pub fn tools(agent: &str) -> Value {
     let tools = External::role()
         .tools()
         .into_iter()
-        .map(|tool| McpServer::describe(&reword(tool.clone(), &agent)));
+        .map(|tool| McpServer::describe(&reword(tool.clone(), agent)));
     tools.collect()
 }
 
@@ -96,17 +97,32 @@ fn describe(arguments: &mut Map<String, Value>, name: &str, description: &str) {
     }
 }
 
-fn about_agents(config: Option<&Config>) -> String {
-    let Some(config) = config else { return "Which configured agent runs it.".into() };
-    let names = config.agent_names().join(", ");
-    match config.default_agent() {
+pub fn about_agents(agents: &[AgentInfo], default: Option<&str>) -> String {
+    let describe = |agent: &AgentInfo| match &agent.role.description {
+        Some(description) => format!("{} ({})", agent.name, description.trim()),
+        None => agent.name.clone(),
+    };
+    let names = agents.iter().map(describe).collect::<Vec<_>>().join(", ");
+    match default {
         Some(default) => format!("Which agent runs it: {names}. The default is {default}."),
         None => format!("Which agent runs it: {names}. None is the default, so pass one."),
     }
 }
 
+/// Has the lead pass on a question that the user cannot be asked directly.
+pub fn question_notice(question: &Question, asker: &str, flags: &str) -> String {
+    let Question { id, text, options, .. } = question;
+    let asked = json!({"text": text, "options": options});
+    format!(
+        "{asker} cannot finish until the user answers its question, in its own words: {asked}. Put \
+         it to the user now. In a terminal in this project, `{}` gives it the user's answer, and \
+         `teamwake decline {id}{flags}` a refusal. Never make the answer up.",
+        waiting::answer_command(*id, flags)
+    )
+}
+
 /// What the lead has to do about an answer, if it might not think of that.
-pub fn advice(answer: &Answer, taken_over: Option<&str>) -> Option<String> {
+pub fn advice(answer: &Answer, taken_over: Option<&str>, notices: &[String]) -> Option<String> {
     let inherited = taken_over.map(|names| {
         format!(
             "An earlier session in this directory has left you the work of {names}. If you did not \
@@ -122,7 +138,12 @@ pub fn advice(answer: &Answer, taken_over: Option<&str>) -> Option<String> {
     let is_limited = awaited.iter().any(|thread| thread.get("rate_limited_until").is_some());
     let advice = [
         (is_asked, "A member waits for your answer to its question: send it with team_message."),
-        (any_is("blocked"), "One that is blocked waits for the user's permission, not for you."),
+        (
+            any_is("blocked"),
+            "One that is blocked waits for the user's permission or answer, not for you.",
+        ),
+        (any_is("checking"), "One that is checking is not done until its check has passed."),
+        (any_is("waiting"), "One that is waiting, for others or for a reminder, is not done."),
         (any_is("paused"), "One that is paused goes on when the user runs `teamwake resume`."),
         (
             any_is("parked"),
@@ -133,6 +154,21 @@ pub fn advice(answer: &Answer, taken_over: Option<&str>) -> Option<String> {
         (answer.news.as_ref().is_some_and(|news| news.more), "Your next call has more news."),
     ];
     let advice = advice.iter().filter(|(applies, _)| *applies).map(|(_, text)| *text);
-    let advice: Vec<_> = inherited.as_deref().into_iter().chain(advice).collect();
+    let first = inherited.iter().chain(notices).map(String::as_str);
+    let advice: Vec<_> = first.chain(advice).collect();
     (!advice.is_empty()).then(|| advice.join(" "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_agent_is_named_with_its_description_if_it_has_one() {
+        let agents =
+            json!([{"name": "main"}, {"name": "critic", "role": {"description": "Finds faults"}}]);
+        let agents: Vec<AgentInfo> = serde_json::from_value(agents).unwrap();
+        let tools = tools(&about_agents(&agents, Some("main"))).to_string();
+        assert!(tools.contains("main, critic (Finds faults). The default is main."), "{tools}");
+    }
 }

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use serde::Serialize;
 use teamwake::{
-    Approval, ApprovalId, TeamInfo,
-    api::{Approvals, Done, Nothing},
+    Approval, ApprovalId,
+    api::{Done, Nothing},
 };
 
 use super::{Data, Reply};
@@ -28,7 +28,7 @@ pub async fn list(data: &Data, _: List) -> Result<Reply<Waiting>> {
     let (mut approvals, mut texts) = (Vec::new(), Vec::new());
     for store in Store::all(&data.dir)? {
         Client::with(&store.dir, async |client| {
-            for approval in waiting(client).await? {
+            for approval in client.approvals().await? {
                 texts.push(describe(client, &approval).await?);
                 approvals.push(approval);
             }
@@ -40,16 +40,9 @@ pub async fn list(data: &Data, _: List) -> Result<Reply<Waiting>> {
     Ok(Reply::new(Waiting { approvals }, text))
 }
 
-pub async fn waiting(client: &Client) -> Result<Vec<Approval>> {
-    Ok(client.get::<Approvals>("/v1/approvals").await?.approvals)
-}
-
 async fn describe(client: &Client, approval: &Approval) -> Result<String> {
     let asker = client.thread(approval.thread()).await?;
-    let team: Option<TeamInfo> = match asker.team {
-        Some(team) => Some(client.get(&format!("/v1/teams/{team}")).await?),
-        None => None,
-    };
+    let team = client.team_of(&asker).await?;
     let text = output::approval(approval, &asker, team.as_ref());
     Ok(format!("{text}\n  Until {}", output::time(approval.expires_at)))
 }
@@ -76,7 +69,7 @@ async fn find(data: &Data, word: &str) -> Result<(Store, ApprovalId)> {
         return Ok((names::store_of(&data.dir, id.thread()).await?, id));
     }
     let (store, thread) = names::thread(&data.dir, word).await?;
-    let mut own = Client::with(&store.dir, waiting).await?;
+    let mut own = Client::with(&store.dir, Client::approvals).await?;
     own.retain(|approval| approval.thread() == thread);
     match &own[..] {
         [] => bail!("{word} waits for no approval"),

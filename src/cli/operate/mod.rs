@@ -4,8 +4,10 @@ mod approvals;
 mod command;
 mod control;
 mod merge;
+mod questions;
 mod send;
 mod settings;
+mod timers;
 
 use std::process::ExitCode;
 
@@ -25,6 +27,16 @@ pub enum Command {
     Approve(With<approvals::Answer>),
     /// Refuse what an approval asks for.
     Deny(With<approvals::Answer>),
+    /// List the questions that wait for you.
+    Questions(With<questions::List>),
+    /// Answer a question.
+    Answer(With<questions::Answer>),
+    /// Tell an agent that its question gets no answer.
+    Decline(With<questions::Decline>),
+    /// List the reminders and recurring prompts.
+    Timers(With<timers::List>),
+    /// Cancel a reminder or a recurring prompt.
+    CancelTimer(With<timers::Cancel>),
     /// Change a tree's budget, and resume the threads that ran out of it.
     Budget(With<settings::NewBudget>),
     /// Change a thread's model from its next turn on.
@@ -48,6 +60,11 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Approvals(with) => with.run(approvals::list).await,
         Command::Approve(with) => with.run(approvals::approve).await,
         Command::Deny(with) => with.run(approvals::deny).await,
+        Command::Questions(with) => with.run(questions::list).await,
+        Command::Answer(with) => with.run(questions::answer).await,
+        Command::Decline(with) => with.run(questions::decline).await,
+        Command::Timers(with) => with.run(timers::list).await,
+        Command::CancelTimer(with) => with.run(timers::cancel).await,
         Command::Budget(with) => with.run(settings::budget).await,
         Command::Model(with) => with.run(settings::model).await,
         Command::Suspend(with) => with.run(control::suspend).await,

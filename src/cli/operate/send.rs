@@ -5,7 +5,7 @@ use std::{collections::HashSet, process::ExitCode};
 use anyhow::{Result, bail};
 use serde::Serialize;
 use teamwake::{
-    Approval, ItemId, Outcome, OutcomeStatus, Route,
+    Approval, ItemId, Outcome, OutcomeStatus, Question, Route,
     api::{Prompt, Requested},
 };
 
@@ -15,6 +15,7 @@ use crate::{
     leads, names, output, prompt,
     report::SOMETHING_LEFT,
     stores::{Store, Use},
+    waiting::WaitingId,
 };
 
 #[derive(Debug, clap::Args)]
@@ -82,6 +83,7 @@ pub async fn send(data: &Data, args: Args) -> Result<Reply<Sent>> {
 async fn wait(store: &Store, request: ItemId) -> Result<Outcome> {
     let ask = async |client: &Client| {
         let mut told_of = HashSet::new();
+        let root = client.thread(request.thread()).await?.root;
         loop {
             let wait_s = if client.has_server() { 2 } else { 0 };
             match client.outcome(request, wait_s).await? {
@@ -89,10 +91,20 @@ async fn wait(store: &Store, request: ItemId) -> Result<Outcome> {
                 None if client.has_server() => {}
                 None => bail!("the server has ended, and {request} is still open"),
             }
-            for Approval { id, .. } in super::approvals::waiting(client).await? {
-                if told_of.insert(id) {
+            for Approval { id, .. } in client.approvals().await? {
+                if told_of.insert(WaitingId::Approval(id)) {
                     output::note(format_args!(
                         "{id} waits for you; `teamwake approvals` shows it."
+                    ));
+                }
+            }
+            for Question { id, thread, .. } in client.questions().await? {
+                // A suspended run's questions stay in the store, and have no bearing on this.
+                if told_of.insert(WaitingId::Question(id))
+                    && client.thread(thread).await?.root == root
+                {
+                    output::note(format_args!(
+                        "{id} waits for you; `teamwake questions` shows it."
                     ));
                 }
             }

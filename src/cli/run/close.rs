@@ -79,7 +79,7 @@ impl Closing {
             (format!("Suspended. To go on: {resume}"), INTERRUPTED)
         } else if status == Some(OutcomeStatus::Failed) {
             (format!("error: the lead failed: {text}\nTo try again: {resume}"), 1)
-        } else if !report.left.is_empty() {
+        } else if !report.left.is_empty() || !report.questions.is_empty() {
             ("The job is not finished.".into(), SOMETHING_LEFT)
         } else if ends_on_question(text) {
             (format!("The lead has asked you something. To answer: {resume} ANSWER"), 0)

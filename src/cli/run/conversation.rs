@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal};
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use teamwake::{
-    Approval, ApprovalId, Event, EventKind, ItemId, ItemKind, Outcome, OutcomeStatus, Route,
-    Runtime, Status, Thread, ThreadId, ThreadInfo, TurnStatus,
+    Event, EventKind, ItemId, ItemKind, Outcome, OutcomeStatus, Route, Runtime, Status, Thread,
+    ThreadId, ThreadInfo, TurnStatus,
 };
 
 use super::{
@@ -17,7 +17,10 @@ use super::{
     screen::Screen,
     terminal,
 };
-use crate::output;
+use crate::{
+    output,
+    waiting::{Waiting, WaitingId},
+};
 
 /// Who is there.
 #[derive(Debug, Clone, Copy)]
@@ -60,9 +63,9 @@ pub struct Conversation {
     asker: Asker,
     screen: Screen,
     keyboard: Option<Keyboard>,
-    /// The approval that was on the screen when the user began the present line.
-    line_is_for: Option<ApprovalId>,
-    /// Whether that approval had only just appeared.
+    /// The approval or question that was on the screen when the user began the present line.
+    line_is_for: Option<WaitingId>,
+    /// Whether that had only just appeared.
     is_line_early: bool,
     /// Whether a turn of the lead has ended on a question since the user last spoke to it.
     has_asked: bool,
@@ -71,8 +74,13 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// It shows all that happens from now on.
-    pub async fn begin(runtime: &Runtime, lead: &Thread, audience: Audience) -> Result<Self> {
+    /// It shows all that happens from now on. `flags` is what the user has to add to a command.
+    pub async fn begin(
+        runtime: &Runtime,
+        lead: &Thread,
+        audience: Audience,
+        flags: String,
+    ) -> Result<Self> {
         let seen = runtime.last_event();
         let threads: Vec<_> = runtime.threads(None).try_collect().await?;
         let mut conversation = Self {
@@ -84,7 +92,7 @@ impl Conversation {
             job: Job::new(lead.id(), &threads),
             outcome: None,
             shown: None,
-            asker: Asker::new(runtime.clone()),
+            asker: Asker::new(runtime.clone(), flags),
             screen: Screen::new(&threads),
             keyboard: None,
             line_is_for: None,
@@ -92,6 +100,11 @@ impl Conversation {
             has_asked: false,
             is_invited: false,
         };
+        for thread in threads.iter().filter(|thread| thread.root == lead.id()) {
+            if let Some(at) = thread.reminder_at {
+                conversation.note(format!("{} {}", output::name(thread), output::reminder(at)));
+            }
+        }
         if !terminal::is_in_background() {
             conversation.open_keyboard();
         }
@@ -125,6 +138,11 @@ impl Conversation {
 
     /// Goes on until the job is over and the user has no more to say, or the budget has run out.
     pub async fn follow(&mut self) -> Result<()> {
+        for question in self.runtime.questions().await? {
+            if self.job.has(question.thread) {
+                self.ask(Waiting::Question(question)).await?;
+            }
+        }
         while self.job.out_of_budget().is_none() && self.goes_on() {
             self.prompt_user();
             tokio::select! {
@@ -179,22 +197,46 @@ impl Conversation {
             self.screen.note("Your turn. An empty line ends the run.".into());
         }
         self.is_invited = is_users_turn;
-        let hint = match self.asker.on_screen() {
-            Some(_) => "y, n or a",
-            None => "Type to the lead, or @NAME to a member. Ctrl-C suspends.",
-        };
+        let hint = self.asker.hint(&self.screen);
+        let hint =
+            hint.as_deref().unwrap_or("Type to the lead, or @NAME to a member. Ctrl-C suspends.");
         self.screen.draw_input(keyboard.drawing(hint));
     }
 
     async fn on_event(&mut self, event: Event) -> Result<()> {
         self.show(&event).await?;
         match event.kind {
-            EventKind::ApprovalRequested { approval, .. } => self.on_approval(approval).await,
-            EventKind::ApprovalEnded { approval, .. } => {
-                self.asker.remove(approval, &mut self.screen).await
+            EventKind::ApprovalRequested { approval, .. } => {
+                self.ask(Waiting::Approval(approval)).await
             }
+            EventKind::ApprovalEnded { approval, .. } => {
+                self.asker.remove(WaitingId::Approval(approval), &mut self.screen).await
+            }
+            EventKind::QuestionAsked { question, .. } if self.job.has(question.thread) => {
+                self.ask(Waiting::Question(question)).await
+            }
+            EventKind::QuestionEnded { question, .. } => {
+                self.asker.remove(WaitingId::Question(question), &mut self.screen).await
+            }
+            EventKind::StatusChanged {
+                thread, status: Status::Waiting | Status::Blocked, ..
+            } => self.show_wait(thread).await,
             _ => Ok(()),
         }
+    }
+
+    async fn show_wait(&self, thread: ThreadId) -> Result<()> {
+        if !self.screen.can_draw() || !self.job.has(thread) {
+            return Ok(());
+        }
+        let questions = self.runtime.questions().await?;
+        if let Some(question) = questions.iter().find(|question| question.thread == thread) {
+            let text = output::brief(&question.text, 200);
+            self.screen.show_wait(thread, format!("waits for your answer to: {text}"));
+        } else if let Some(at) = self.runtime.thread(thread).await?.info().await?.reminder_at {
+            self.screen.show_wait(thread, output::reminder(at));
+        }
+        Ok(())
     }
 
     async fn show(&mut self, event: &Event) -> Result<()> {
@@ -247,14 +289,15 @@ impl Conversation {
         }
     }
 
-    async fn on_approval(&mut self, approval: Approval) -> Result<()> {
+    async fn ask(&mut self, waiting: Waiting) -> Result<()> {
         self.open_keyboard();
         if self.keyboard.is_some() {
-            self.asker.add(approval, &mut self.screen).await?;
-        } else if !self.audience.has_dashboard {
-            self.asker.deny_unasked(&approval, &mut self.screen).await?;
+            self.asker.add(waiting, &mut self.screen).await
+        } else if self.audience.has_dashboard {
+            self.asker.leave_open(&waiting, &mut self.screen).await
+        } else {
+            self.asker.refuse_unasked(&waiting, &mut self.screen).await
         }
-        Ok(())
     }
 
     /// `began_line` is whether the line was empty before this key.
@@ -266,12 +309,12 @@ impl Conversation {
         match typed {
             Some(Typed::More) => {}
             Some(Typed::Line(line)) => self.on_line(line.trim()).await?,
-            Some(Typed::End) if self.job.is_open() => self.asker.ask_again(&self.screen),
+            Some(Typed::End) if self.job.is_open() => self.asker.ask_again(&self.screen).await?,
             Some(Typed::End) => self.audience.stays = Stay::Never,
             None => {
                 self.keyboard = None;
                 self.audience.has_terminal = false;
-                self.asker.deny_all(&mut self.screen).await?;
+                self.asker.give_up(&mut self.screen).await?;
             }
         }
         Ok(())
@@ -280,14 +323,11 @@ impl Conversation {
     async fn on_line(&mut self, line: &str) -> Result<()> {
         // What was begun before a question appeared is no answer to it.
         let answers = self.line_is_for.filter(|_| !line.starts_with('@'));
-        let is_answer = answers.is_some() && answers == self.asker.on_screen();
-        if is_answer && !self.is_line_early {
-            return self.asker.answer(line, &mut self.screen).await;
-        }
-        if is_answer {
+        if let Some(id) = answers {
+            if !(self.is_line_early && self.asker.has(id)) {
+                return self.asker.answer(id, line, &mut self.screen).await;
+            }
             self.screen.note_now(&format!("{line:?} came before you could have read this."));
-        } else if let Some(id) = answers {
-            self.screen.note_now(&format!("{id} no longer waits, so {line:?} was not used."));
         } else if !line.is_empty() {
             let receipt = self.send(line).await;
             let not_sent = |error| format!("Not sent, because {error}:\n{}", output::quoted(line));
@@ -295,8 +335,7 @@ impl Conversation {
         } else if !self.job.is_open() {
             self.audience.stays = Stay::Never;
         }
-        self.asker.ask_again(&self.screen);
-        Ok(())
+        self.asker.ask_again(&self.screen).await
     }
 
     /// Returns what to tell the user.
@@ -308,7 +347,13 @@ impl Conversation {
             }
             None => (self.lead.clone(), line),
         };
-        let is_busy = matches!(thread.status().await?, Status::Working | Status::Blocked);
+        let is_busy = match thread.status().await? {
+            // One that is blocked by a question has ended its turn.
+            Status::Blocked => {
+                self.runtime.approvals().await?.iter().any(|open| open.thread() == thread.id())
+            }
+            status => status == Status::Working,
+        };
         let prompt = thread.prompt(text).await?.id();
         self.job.add(prompt);
         let route = match is_busy {

@@ -10,6 +10,8 @@ pub struct Job {
     /// The user's prompts to any thread of the tree, wherever they were typed, until they end.
     open: BTreeSet<ItemId>,
     at_work: HashSet<ThreadId>,
+    /// A blocked thread is among these if it waits for an approval, and not if for an answer.
+    in_turn: HashSet<ThreadId>,
     /// The threads that are parked for want of budget, with what ran out.
     out_of_budget: HashMap<ThreadId, String>,
 }
@@ -21,6 +23,7 @@ impl Job {
             tree: tree.chain([lead]).collect(),
             open: BTreeSet::new(),
             at_work: HashSet::new(),
+            in_turn: HashSet::new(),
             out_of_budget: HashMap::new(),
         }
     }
@@ -29,13 +32,20 @@ impl Job {
         self.open.insert(prompt);
     }
 
+    pub fn has(&self, thread: ThreadId) -> bool {
+        self.tree.contains(&thread)
+    }
+
     pub fn is_open(&self) -> bool {
         !self.open.is_empty()
     }
 
     /// What has run out, once the last turn has ended.
     pub fn out_of_budget(&self) -> Option<&String> {
-        self.out_of_budget.values().next().filter(|_| self.at_work.is_empty())
+        self.out_of_budget
+            .values()
+            .next()
+            .filter(|_| self.at_work.is_empty() && self.in_turn.is_empty())
     }
 
     /// Returns a prompt of the user's that this event ends, if there is one.
@@ -56,6 +66,12 @@ impl Job {
                 self.open.retain(|id| !outcome.requests.contains(id));
                 return ended;
             }
+            EventKind::TurnStarted { turn, .. } if self.has(turn.thread()) => {
+                self.in_turn.insert(turn.thread());
+            }
+            EventKind::TurnEnded { turn, .. } => {
+                self.in_turn.remove(&turn.thread());
+            }
             EventKind::BudgetExhausted { thread, cause, .. } if self.tree.contains(thread) => {
                 self.out_of_budget.insert(*thread, cause.clone());
             }
@@ -71,8 +87,10 @@ impl Job {
         if status != Status::Parked {
             self.out_of_budget.remove(&thread);
         }
-        if matches!(status, Status::Starting | Status::Working | Status::Blocked | Status::Stopping)
-        {
+        if matches!(
+            status,
+            Status::Starting | Status::Working | Status::Checking | Status::Stopping
+        ) {
             self.at_work.insert(thread);
         } else {
             self.at_work.remove(&thread);

@@ -61,8 +61,8 @@ pub struct Args {
     /// Agree whenever an agent asks for permission to edit a file or run a command.
     #[arg(long)]
     allow: bool,
-    /// Print a link to a live view of the team. Without a terminal, approvals then wait to be
-    /// answered there.
+    /// Print a link to a live view of the team. Without a terminal, approvals and questions then
+    /// wait to be answered there.
     #[arg(long)]
     dashboard: bool,
     #[command(flatten)]
@@ -161,7 +161,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let closing = async {
         let runtime = &host.runtime;
         let lead = set_up(runtime, lead, &args).await?;
-        let ending = converse(runtime, &lead, &order, args.resume, &mut signals).await;
+        let ending = converse(runtime, &lead, &order, &args, &mut signals).await;
         // Even after a success, so that nothing runs until the user asks again.
         tokio::select! {
             biased;
@@ -197,16 +197,17 @@ async fn converse(
     runtime: &Runtime,
     lead: &Thread,
     order: &Order,
-    is_resumed: bool,
+    args: &Args,
     signals: &mut Signals,
 ) -> Result<conversation::Ending> {
-    let mut conversation = Conversation::begin(runtime, lead, order.audience).await?;
+    let mut conversation =
+        Conversation::begin(runtime, lead, order.audience, args.data.flag()).await?;
     for prompt in resume::open_prompts(runtime, lead).await? {
         conversation.add(prompt).await?;
     }
     match &order.prompt {
         Some(text) => conversation.add(lead.prompt(text).await?.id()).await?,
-        None if is_resumed => conversation.add(resume::last_prompt(lead).await?).await?,
+        None if args.resume => conversation.add(resume::last_prompt(lead).await?).await?,
         None => {}
     }
     if conversation.goes_on() {

@@ -83,6 +83,14 @@ impl Screen {
         }
     }
 
+    /// Says on a thread's live line what it waits for, until its status next changes.
+    pub fn show_wait(&self, thread: ThreadId, wait: String) {
+        if let Some(line) = self.agents.get(&thread) {
+            line.set_message(wait);
+            line.force_draw();
+        }
+    }
+
     fn set_status(&mut self, thread: ThreadId, status: Status) {
         if status == Status::Stopped {
             if let Some(line) = self.agents.remove(&thread) {
@@ -92,11 +100,14 @@ impl Screen {
         }
         let add = || self.bottom.insert_before(&self.input, ProgressBar::new_spinner());
         let line = self.agents.entry(thread).or_insert_with(add);
-        let is_moving = matches!(status, Status::Starting | Status::Working | Status::Stopping);
+        let is_moving = matches!(
+            status,
+            Status::Starting | Status::Working | Status::Checking | Status::Stopping
+        );
         line.set_style(style(if is_moving {
             "{spinner:.cyan} {prefix} {elapsed:>4.dim} {wide_msg:.dim}"
         } else {
-            "  {prefix:.dim}"
+            "  {prefix:.dim} {wide_msg:.dim}"
         }));
         line.set_prefix(format!("{:<12} {status:<8}", self.timeline.name(thread)));
         line.set_message("");
