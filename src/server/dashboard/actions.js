@@ -3,6 +3,7 @@
 import { Refusal, post } from "./api.js";
 import { isAtRest, isUnder, model, nameOf, owner, threadsWhere } from "./model.js";
 import { outlook, outlooks } from "./outlook.js";
+import { outdateRecords } from "./records.js";
 import { readEverything } from "./sync.js";
 import { choose, reveal, view } from "./view.js";
 import { counted, some } from "./words.js";
@@ -51,6 +52,38 @@ async function perform(name, act, tell) {
 export const answer = ({ id, thread }, allow) => perform(`answer ${id}`,
   () => post(allow ? "/v1/approvals/{id}/approve" : "/v1/approvals/{id}/deny", id, {}),
   () => `${nameOf(thread)} was ${allow ? "allowed" : "denied"}.`);
+
+// An answer and a refusal share their name, so that only one of them is ever under way.
+
+/** @param {Question} question @param {string} text @returns {Promise<boolean>} */
+export const answerQuestion = ({ id, thread }, text) => perform(`answer ${id}`,
+  () => post("/v1/questions/{id}/answer", id, { text }),
+  (_, before) => `Answered ${nameOf(thread)}. Now ${outlook(thread, before)}.`);
+
+/** @param {Question} question @param {string} reason @returns {Promise<boolean>} */
+export const declineQuestion = ({ id, thread }, reason) => perform(`answer ${id}`,
+  () => post("/v1/questions/{id}/decline", id, { reason }),
+  (_, before) => `Declined to answer ${nameOf(thread)}. Now ${outlook(thread, before)}.`);
+
+/** @param {Timer} timer @returns {void} */
+export function cancelTimer({ id, thread, schedule }) {
+  const cancel = () => perform(`cancel ${id}`, () => post("/v1/timers/{id}/cancel", id, {}), () => {
+    outdateRecords((route) => route === "/v1/threads/{id}/timers");
+    return `The timer of ${nameOf(thread)} is cancelled.`;
+  });
+  choose({
+    question: {
+      title: `Cancel this ${schedule ? "recurring prompt" : "reminder"} of ${nameOf(thread)}?`,
+      text: schedule ? "It never comes again. A job that it has begun goes on." : "Its job may then end without the work that the reminder was for.",
+      choices: [["Cancel the timer", cancel]],
+    },
+  });
+}
+
+/** @param {string} tenant @param {string[]} held the threads that wait for it @returns {Promise<boolean>} */
+export const resumeTenant = (tenant, held) => perform(`resume tenant ${tenant}`,
+  () => post("/v1/tenants/{name}/resume", tenant, {}),
+  (_, before) => `The hold is lifted. ${outlooks(held, before)}`);
 
 /** @param {string} text @param {{agent: string, cwd?: string, budget?: Schemas["Budget"]}} options @returns {Promise<boolean>} */
 export function startJob(text, options) {

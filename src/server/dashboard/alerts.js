@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { feed } from "./feed.js";
 import { budgetForm } from "./forms.js";
 import { canRetry } from "./jobs.js";
-import { backoffOf, bounds, isSpent, lastActive, model, nameOf, now, threadsWhere } from "./model.js";
+import { backoffOf, bounds, isSpent, lastActive, model, nameOf, now, tenantHold, threadsWhere } from "./model.js";
 import { button, excerpt, link, tabButton } from "./parts.js";
 import { choose, view } from "./view.js";
 import { counted, duration, some } from "./words.js";
@@ -23,6 +23,7 @@ export function alerts() {
   const teams = [...model.teams.values()].toReversed();
   const all = [
     ...trees.map(outOfBudget),
+    ...[...Map.groupBy(threads, (thread) => thread.tenant).values()].map(heldTenant),
     ...model.agents.map(rateLimited),
     ...threads.map(failed),
     ...threads.map(stalled),
@@ -52,6 +53,21 @@ function outOfBudget(tree) {
     title: [treeOf(root.id), " ran out of budget"],
     body: [h("p.quiet", {}, `Used: ${bounds(root)[0]?.label ?? "no limit is set now"}. Waiting: ${names(parked)}.`), budgetForm(root)],
     remedies: undefined,
+  };
+}
+
+/** A hold is no news unless work waits for it to end. @param {Thread[]} ofTenant @returns {Alert | undefined} */
+function heldTenant(ofTenant) {
+  const held = ofTenant.filter((thread) => thread.status === "starting" && thread.tenant_hold);
+  const [first] = held;
+  if (!first?.tenant) return undefined;
+  const { tenant, tenant_hold: hold } = first;
+  return {
+    id: `tenant ${tenant} ${hold}`,
+    state: "held",
+    title: ["The tenant ", h("strong", {}, tenant), ` ${tenantHold(first)}`],
+    body: h("p.quiet", {}, `Waiting: ${names(held)}.`, hold === "budget" && ` To raise its quota: POST /v1/tenants/${tenant}/quota`),
+    remedies: hold === "host" && button("Lift the hold", () => actions.resumeTenant(tenant, held.map(({ id }) => id)), PRIMARY),
   };
 }
 

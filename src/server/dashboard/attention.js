@@ -1,12 +1,13 @@
-// The cards under the header: each approval and each alert, with what can be done about it.
+// The cards under the header: each approval, question and alert, with what can be done about it.
 
 import { answer } from "./actions.js";
 import { alerts } from "./alerts.js";
 import { h } from "./dom.js";
+import { answerForm } from "./forms.js";
 import { model, now } from "./model.js";
 import { button, diffLines, link, rest, shown } from "./parts.js";
 import { setOpened, view } from "./view.js";
-import { counted, duration } from "./words.js";
+import { ago, counted, duration } from "./words.js";
 
 const SHOWN = 6;
 /** When the cards move, a click that was aimed at one could land on another. So for this long none counts. */
@@ -18,10 +19,14 @@ let layout = { ids: "", since: 0 };
 export function attention() {
   const approvals = model.approvals.toSorted((one, other) => one.expires_at - other.expires_at);
   const others = alerts();
-  const ids = [...approvals, ...others].map(({ id }) => id).join();
+  const ids = [...approvals, ...model.questions, ...others].map(({ id }) => id).join();
   if (ids !== layout.ids) layout = { ids, since: performance.now() };
   const isSettled = performance.now() - layout.since > SETTLE_MS;
-  const all = [...approvals.map((approval) => approvalCard(approval, isSettled)), ...others.map(alertCard)];
+  const all = [
+    ...approvals.map((approval) => approvalCard(approval, isSettled)),
+    ...model.questions.map((question) => questionCard(question, isSettled)),
+    ...others.map(alertCard),
+  ];
   const count = shown("cards", SHOWN);
   const cards = all.length > 0 && h("section.attention", { key: "attention", class: isSettled ? "" : "moving", "aria-label": "Needs you" },
     all.slice(0, count),
@@ -34,11 +39,27 @@ export function attention() {
 const alertCard = ({ id, state, title, body, remedies }) =>
   h("article.alert", { key: id, "data-state": state }, h("div.top", {}, h("p", {}, title), h("div.actions", {}, remedies)), body);
 
+/** @param {string} thread @returns {Content} */
+function asker(thread) {
+  const team = model.teams.get(model.threads.get(thread)?.team ?? "");
+  return [link(thread), team && [" of ", link(team.id, team.name)]];
+}
+
+/** @param {Question} question @param {boolean} isSettled @returns {View} */
+function questionCard(question, isSettled) {
+  const { id, thread, text, asked_at: askedAt, expires_at: expiresAt } = question;
+  const expiry = expiresAt ? `, expires in ${duration(expiresAt - now())}` : "";
+  return h("article.question", { key: id, "data-state": "blocked" },
+    h("div.top", {}, h("p", {}, asker(thread), " asks you ", h("span.quiet", {}, `· ${ago(now() - askedAt)}${expiry}`))),
+    h("pre.box", { tabindex: 0 }, text),
+    answerForm(question, isSettled),
+  );
+}
+
 /** @param {Approval} approval @param {boolean} isSettled @returns {View} */
 function approvalCard(approval, isSettled) {
   const { title, detail, kind, outside } = approval.action;
   const thread = model.threads.get(approval.thread);
-  const team = model.teams.get(thread?.team ?? "");
   const lines = detail.trimEnd().split("\n").length;
   const isOpen = view.opened[approval.id] ?? false;
   /** @param {boolean} allow */
@@ -47,7 +68,7 @@ function approvalCard(approval, isSettled) {
   };
   return h("article.approval", { key: approval.id, class: isOpen ? "enlarged" : "", "data-state": "blocked" },
     h("div.top", {},
-      h("p", {}, link(approval.thread), team && [" of ", link(team.id, team.name)], " asks for permission ",
+      h("p", {}, asker(approval.thread), " asks for permission ",
         h("span.quiet", {}, `· denied in ${duration(approval.expires_at - now())}`)),
       h("div.actions", {},
         button("Allow", () => decide(true), { class: "primary", "aria-disabled": !isSettled }),

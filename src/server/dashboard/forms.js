@@ -3,6 +3,7 @@
 import * as actions from "./actions.js";
 import { h } from "./dom.js";
 import { isSpent, model, nameOf } from "./model.js";
+import { button } from "./parts.js";
 import { forgetDrafts, setDraft, view } from "./view.js";
 import { tokens } from "./words.js";
 
@@ -42,6 +43,26 @@ export function promptForm(thread) {
     textBox(field, `Prompt ${nameOf(thread)} (Ctrl+Enter)`, 2),
     h("label", {}, h("input", { type: "checkbox", checked: steers, onchange: () => (steers ? forgetDrafts(steer) : setDraft(steer, "on")) }), "Reach its running turn"),
     h("button.primary", {}, "Send"),
+  );
+}
+
+/** @param {Question} question @param {boolean} isSettled whether a click can have been aimed at this card @returns {View} */
+export function answerForm(question, isSettled) {
+  // A store that is made anew gives the same ids again.
+  const field = `answer ${question.id} ${question.asked_at}`;
+  /** @param {(draft: string) => Promise<boolean>} act */
+  const end = (act) => async () => {
+    if (isSettled && (await act(view.drafts[field] ?? ""))) forgetDrafts(field);
+  };
+  const guarded = { "aria-disabled": !isSettled };
+  return form("form.answer", end((draft) => actions.answerQuestion(question, draft)),
+    question.options.length > 0 && h("div.actions.options", { key: "options" },
+      question.options.map((option) => button(option, end(() => actions.answerQuestion(question, option)), guarded))),
+    textBox(field, `Answer ${nameOf(question.thread)} (Ctrl+Enter)`, 2),
+    h("div.actions", { key: "send" },
+      h("button.primary", guarded, "Answer"),
+      button("Decline", end((draft) => actions.declineQuestion(question, draft)), { ...guarded, title: "What you have typed is sent as the reason" }),
+    ),
   );
 }
 

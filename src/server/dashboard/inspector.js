@@ -11,12 +11,20 @@ import { record } from "./records.js";
 import { ofThread } from "./thread.js";
 import { turnState } from "./timeline.js";
 import { view } from "./view.js";
-import { counted, duration, tokens, used, when } from "./words.js";
+import { counted, cut, duration, kindInWords, tokens, used, when } from "./words.js";
 
 const BODY_LENGTH = 4000;
 const ITEMS_SEARCHED = 40;
 /** @type {Record<Schemas["Initiator"], string>} */
 const CAUSES = { host: "The host prompted it.", agent: "It was sent a request or a message.", system: "There was news for it." };
+/** @type {Partial<Record<Item["kind"], string>>} */
+const CAUSES_BY_KIND = {
+  answer: "Its question was answered.",
+  "question-declined": "Its question was declined.",
+  "question-expired": "Nobody answered its question in time.",
+  reminder: "Its reminder was due.",
+  "check-failed": "A check refused its work.",
+};
 /** @type {[string, string][]} */
 const KEYS = [["↑ ↓", "Move in the tree"], ["← →", "Fold and unfold"], ["[ ]", "A thread's turns"], ["/", "Filter"], ["Esc", "Select nothing"]];
 
@@ -75,7 +83,7 @@ function ofTurn(id) {
       ["Used", end && tokens(end.usage) > 0 && used(end.usage)],
     ]),
     h("h3", {}, "What started it"),
-    h("p", {}, CAUSES[envelope.initiator]),
+    h("p", {}, cause(envelope)),
     envelope.items.map((item) => itemCard(item.id, item.redelivered)),
     takenLater(turn),
     envelope.covered.length > 0 && [
@@ -88,6 +96,11 @@ function ofTurn(id) {
       !end.confirmed && h("p.warning", {}, "Its agent did not confirm the end, and may have gone on acting."),
     ],
   ];
+}
+
+/** @param {Turn["envelope"]} envelope @returns {string} */
+function cause({ items, initiator }) {
+  return items.map(({ kind }) => CAUSES_BY_KIND[kind]).find(Boolean) ?? CAUSES[initiator];
 }
 
 /** A turn's record does not list what it read, so this searches its thread's items. @param {Turn} turn @returns {Content} */
@@ -110,8 +123,9 @@ function itemCard(id, redelivered) {
   if (!item) return empty(error ?? "…");
   const notes = [!item.wakes && "rode along", redelivered && "redelivered"].filter(Boolean).join(", ");
   return h("article.item", { key: id, "data-state": item.state },
-    h("p", {}, link(id, item.kind), " from ", link(item.from), notes && h("span.quiet", {}, ` · ${notes}`)),
+    h("p", {}, link(id, kindInWords(item.kind)), " from ", link(item.from), notes && h("span.quiet", {}, ` · ${notes}`)),
     item.outcome && h("p.quiet", {}, "Answers ", source(item.outcome)),
+    item.question && h("p.quiet", {}, `It had asked: ${cut(item.question.text, 200)}`),
     excerpt(`card ${id}`, item.text, 400),
   );
 }
@@ -128,7 +142,7 @@ function ofItem(id) {
   const { value: fate, error: fateError } = record("/v1/items/{id}/fate", id);
   if (!item || !fate) return empty(error ?? fateError ?? "…");
   return [
-    heading(item.kind, id, badge(fate.state)),
+    heading(kindInWords(item.kind), id, badge(fate.state)),
     h("p", {}, fate.explanation),
     facts([
       ["From", link(item.from)],
@@ -136,6 +150,7 @@ function ofItem(id) {
       ["Arrived", when(item.admitted_at)],
       ["Taken by", fate.turn && link(fate.turn)],
       ["Answers", item.outcome && source(item.outcome)],
+      ["Question", item.question && excerpt(`question ${id}`, item.question.text, 400)],
     ]),
     excerpt(id, item.text, BODY_LENGTH),
   ];

@@ -6,7 +6,7 @@ import { owner, threadsWhere } from "./model.js";
 import { badge, button, empty, link, moreButton, rest, shown } from "./parts.js";
 import { explanation } from "./records.js";
 import { setOpened, view } from "./view.js";
-import { counted, cut, when } from "./words.js";
+import { counted, cut, kindInWords, when } from "./words.js";
 
 const SHOWN = 40;
 const SEARCHED = 200;
@@ -51,7 +51,7 @@ function row({ id, from, kind, text, state, admitted_at: at }) {
   return h("li", { key: id },
     h("time.quiet", {}, when(at)),
     h("span.route", {}, link(from), h("span.quiet", {}, " → "), link(owner(id))),
-    h("span.kind.quiet", {}, kind),
+    h("span.kind.quiet", {}, kindInWords(kind)),
     h("span.body", {}, link(id, cut(text, 200) || "(empty)")),
     badge(state),
     neededNoTurn && h("span.why.quiet", {}, explanation(id)),

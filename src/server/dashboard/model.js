@@ -15,6 +15,8 @@ export const model = {
   teams: new Map(),
   /** @type {Approval[]} */
   approvals: [],
+  /** Oldest first. @type {Question[]} */
+  questions: [],
   /** @type {Schemas["AgentInfo"][]} */
   agents: [],
   /** @type {Schemas["Defaults"]} */
@@ -23,6 +25,8 @@ export const model = {
   active: new Map(),
   /** The latest warning about each thread's session. Only events have these. @type {Map<string, {at: number, cause: string}>} */
   warnings: new Map(),
+  /** The latest check of each thread's work, which is likewise only an event. @type {Map<string, Schemas["WorkCheckedEvent"]>} */
+  checks: new Map(),
 };
 
 /** The server's time. It stands still while the server is gone, so that no turn seems to go on. @returns {number} */
@@ -34,7 +38,7 @@ const ID_KINDS = { th: "thread", tm: "team", tn: "turn", it: "item" };
 /** What an id names, by the patterns that the API gives ids. `host` and `runtime` name none of these. @param {string} id */
 export const kindOf = (id) => ID_KINDS[id.split("_")[0] ?? ""];
 
-/** The thread that an item or a turn belongs to. @param {string} id @returns {string} */
+/** The thread that an item, a turn, a question or a timer belongs to. @param {string} id @returns {string} */
 export const owner = (id) => `th_${id.split("_")[1]}`;
 
 /** The last number of an id. A thread's items count from 1, and so do its turns. @param {string} id @returns {number} */
@@ -69,10 +73,17 @@ export function isAtRest(thread) {
   return Object.keys(root.metadata).some((label) => label.startsWith("teamwake."));
 }
 
+/** Why no turn of a thread's tenant starts, as the rest of a sentence about the tenant. @param {Thread} thread @returns {string | undefined} */
+export function tenantHold({ tenant_hold: hold }) {
+  if (!hold) return undefined;
+  return hold === "budget" ? "has used up its budget" : "is held";
+}
+
 /** The one word for what a thread is doing. @param {Thread} thread @returns {string} */
 export function stateOf(thread) {
   if (model.link === "offline" && thread.status !== "stopped") return "unknown";
   if (thread.status === "working" && thread.stalled) return "stalled";
+  if (thread.status === "starting" && thread.tenant_hold) return "held";
   if (thread.status === "starting" && backoffOf(thread.agent) > 0) return "throttled";
   if (isAtRest(thread)) return thread.parked ? "parked" : "at rest";
   return thread.status;

@@ -45,7 +45,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the agents with their backoffs */
+        /** List the agents with their roles and backoffs */
         get: operations["list_agents"];
         put?: never;
         post?: never;
@@ -66,6 +66,23 @@ export interface paths {
         put?: never;
         /** Lift an agent's backoff */
         post: operations["resume_agent"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/agents/{name}/role": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Change an agent's role, or add an agent that is based on another */
+        post: operations["set_role"];
         delete?: never;
         options?: never;
         head?: never;
@@ -236,6 +253,57 @@ export interface paths {
         get: operations["get_item_fate"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/questions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the questions that wait for a person */
+        get: operations["list_questions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/questions/{id}/answer": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Answer a question, which wakes its asker */
+        post: operations["answer_question"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/questions/{id}/decline": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Tell the asker that it gets no answer */
+        post: operations["decline_question"];
         delete?: never;
         options?: never;
         head?: never;
@@ -568,6 +636,108 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/tenants": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the tenants */
+        get: operations["list_tenants"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tenants/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A tenant's quota and state */
+        get: operations["get_tenant"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tenants/{name}/hold": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Start no more turns of a tenant */
+        post: operations["hold_tenant"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tenants/{name}/quota": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Replace a tenant's quota */
+        post: operations["set_quota"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tenants/{name}/quota/reset": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Go back to a tenant's configured quota */
+        post: operations["reset_quota"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tenants/{name}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Lift a tenant's hold */
+        post: operations["resume_tenant"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/threads": {
         parameters: {
             query?: never;
@@ -748,6 +918,23 @@ export interface paths {
         };
         /** List a thread's items, newest first */
         get: operations["list_latest_items"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/threads/{id}/journal": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What a thread's provider has stored of its conversation */
+        get: operations["get_thread_journal"];
         put?: never;
         post?: never;
         delete?: never;
@@ -977,6 +1164,24 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/threads/{id}/timers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a thread's reminders and recurring prompts */
+        get: operations["list_thread_timers"];
+        put?: never;
+        /** Set a reminder, or a prompt that recurs */
+        post: operations["set_timer"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/threads/{id}/transcript": {
         parameters: {
             query?: never;
@@ -1005,6 +1210,40 @@ export interface paths {
         get: operations["list_turns"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/timers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List all reminders and recurring prompts */
+        get: operations["list_timers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/timers/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel a timer */
+        post: operations["cancel_timer"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1121,12 +1360,27 @@ export interface components {
              */
             type: "actor-set-aside";
         };
-        /** @description An agent's name and its backoff. */
+        /** @description An agent's name, its role and its backoff. */
         AgentInfo: {
             /** @description The name that its provider is registered under. */
             name: string;
             /** @description The time before which none of its turns starts, if it is rate-limited. */
             rate_limited_until: components["schemas"]["Timestamp"] | null;
+            /**
+             * @description Its role as it applies now: the host's changes, over the builder's, over its base's.
+             * @default {
+             *       "based_on": null,
+             *       "description": null,
+             *       "instructions": null,
+             *       "deny_tools": null,
+             *       "may_spawn": null,
+             *       "check": null,
+             *       "reply_schema": null,
+             *       "permissions": null,
+             *       "models": null
+             *     }
+             */
+            role: components["schemas"]["Role"];
         };
         /** @description The host lifted an agent's backoff. */
         AgentResumedEvent: {
@@ -1146,8 +1400,13 @@ export interface components {
         };
         /** @description The agents that threads can run on. */
         Agents: {
-            /** @description Each with its backoff. */
+            /** @description Each with its role and its backoff. */
             agents: components["schemas"]["AgentInfo"][];
+        };
+        /** @description A person's answer to a question. */
+        Answer: {
+            /** @description One of its options, or any other text. */
+            text: string;
         };
         /** @description The answer to a call that did not take effect. */
         ApiError: {
@@ -1392,6 +1651,11 @@ export interface components {
              */
             type: "cut";
         };
+        /** @description A refusal to answer a question. */
+        Decline: {
+            /** @description What the agent is told. */
+            reason?: string | null;
+        };
         /** @description What a new thread gets if it names none. */
         Defaults: {
             /** @description Its agent. If this is null, a new thread must name one. */
@@ -1532,7 +1796,7 @@ export interface components {
             version: number;
         };
         /** @description Something that happened and is on disk. */
-        Event: components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["ToolRefusedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
+        Event: components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["QuestionAskedEvent"] | components["schemas"]["QuestionEndedEvent"] | components["schemas"]["TimerSetEvent"] | components["schemas"]["TimerFiredEvent"] | components["schemas"]["TimerCancelledEvent"] | components["schemas"]["WorkCheckedEvent"] | components["schemas"]["TenantChangedEvent"] | components["schemas"]["TenantExhaustedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["ToolRefusedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["RoleChangedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
         /**
          * @description The thread's first `turns` turns have outlived the retention period. `at` is when the
          *     thread was created.
@@ -1636,8 +1900,12 @@ export interface components {
             kind: components["schemas"]["ItemKind"];
             /** @description Where it came from, if it is a child's outcome. */
             outcome?: components["schemas"]["Provenance"] | null;
+            /** @description The question to a person that it ends. */
+            question?: components["schemas"]["Question"] | null;
             /** @description Whether an earlier turn had it and did not complete. */
             redelivered: boolean;
+            /** @description On a request: the JSON Schema that the reply must fit. */
+            reply_schema?: unknown;
             /** @description The team that it passed through. */
             team: string | null;
         };
@@ -1681,10 +1949,14 @@ export interface components {
             kind: components["schemas"]["ItemKind"];
             /** @description Where it came from, if it is a child's outcome. */
             outcome?: components["schemas"]["Provenance"] | null;
+            /** @description The question to a person that it ends. */
+            question?: components["schemas"]["Question"] | null;
             /** @description Present if `state` is `dropped`. */
             reason?: components["schemas"]["DropReason"];
             /** @description Whether an earlier turn had it and did not complete. */
             redelivered: boolean;
+            /** @description On a request: the JSON Schema that the reply must fit. */
+            reply_schema?: unknown;
             /**
              * @description - `pending`: It waits in the inbox.
              *     - `in-turn`: A running turn has it.
@@ -1722,9 +1994,14 @@ export interface components {
          *     - `child-needs-attention`: A child cannot go on without help.
          *     - `task-ready`: A task assigned to this thread can be claimed.
          *     - `notice`: News from the runtime itself.
+         *     - `reminder`: A reminder whose time has come.
+         *     - `check-failed`: What a check said when it refused the thread's work.
+         *     - `answer`: The host's answer to a question.
+         *     - `question-declined`: The host will not answer a question. The text is its reason.
+         *     - `question-expired`: Nobody has answered a question in time.
          * @enum {string}
          */
-        ItemKind: "prompt" | "request" | "message" | "child-completed" | "child-failed" | "child-interrupted" | "child-needs-attention" | "task-ready" | "notice";
+        ItemKind: "prompt" | "request" | "message" | "child-completed" | "child-failed" | "child-interrupted" | "child-needs-attention" | "task-ready" | "notice" | "reminder" | "check-failed" | "answer" | "question-declined" | "question-expired";
         /** @description A running turn read items through a tool. They are covered if it completes. */
         ItemsReadEvent: {
             /** @description When it happened. */
@@ -1804,6 +2081,11 @@ export interface components {
             /** @description Present if `state` is `in-turn` or `delivered` or `covered`. */
             turn?: string;
         };
+        /** @description What a thread's provider has stored of its conversation. */
+        Journal: {
+            /** @description Oldest first, in a form of the provider's own. */
+            entries: unknown[];
+        };
         /** @description A member's work that cleanup did not delete. */
         Kept: {
             /** @description Its branch. */
@@ -1854,8 +2136,12 @@ export interface components {
             kind: components["schemas"]["ItemKind"];
             /** @description Where it came from, if it is a child's outcome. */
             outcome?: components["schemas"]["Provenance"] | null;
+            /** @description The question to a person that it ends. */
+            question?: components["schemas"]["Question"] | null;
             /** @description Whether an earlier turn had it and did not complete. */
             redelivered: boolean;
+            /** @description On a request: the JSON Schema that the reply must fit. */
+            reply_schema?: unknown;
             /** @description The team that it passed through. */
             team: string | null;
             /** @description Its body. */
@@ -1948,6 +2234,8 @@ export interface components {
             name?: string | null;
             /** @description Its first request. */
             prompt: string;
+            /** @description A JSON Schema that the reply must fit. The outcome then has the reply as its `value`. */
+            reply_schema?: unknown;
         };
         /** @description A member to spawn. */
         NewMember: {
@@ -1976,6 +2264,8 @@ export interface components {
             plan_approval?: boolean | null;
             /** @description Its first request. */
             prompt: string;
+            /** @description A JSON Schema that the reply must fit. The outcome then has the reply as its `value`. */
+            reply_schema?: unknown;
             /** @description Whether it gets a git worktree, if the lead is in a repository. The default is true. */
             worktree?: boolean | null;
         };
@@ -2036,6 +2326,22 @@ export interface components {
             model?: string | null;
             /** @description Its name. */
             name?: string | null;
+            /** @description The tenant of its tree. */
+            tenant?: string | null;
+        };
+        /** @description A timer to set. It has either `after_s` or `schedule`. */
+        NewTimer: {
+            /**
+             * Format: double
+             * @description For a reminder: in how many seconds it comes.
+             */
+            after_s?: number | null;
+            /** @description An idempotency key: a repeated call returns the first one's timer. */
+            key?: string | null;
+            /** @description For a prompt: when it recurs. */
+            schedule?: components["schemas"]["Schedule"] | null;
+            /** @description The text of the reminder or of the prompts. */
+            text: string;
         };
         /** @description The input of a route that takes none. */
         Nothing: Record<string, never>;
@@ -2058,12 +2364,14 @@ export interface components {
             thread: string;
             /** @description The turn that gave the output, or none if the requests never ran. */
             turn: string | null;
+            /** @description The reply as JSON, if it completed a request that had a `reply_schema`. */
+            value?: unknown;
         };
         /**
          * @description How requests ended.
          *
          *     - `completed`: The agent replied.
-         *     - `failed`: The provider failed for good.
+         *     - `failed`: The provider failed for good, or a check kept refusing the work.
          *     - `interrupted`: The work was interrupted, paused or stopped.
          * @enum {string}
          */
@@ -2094,6 +2402,16 @@ export interface components {
              */
             type: "permission-denied";
         };
+        /**
+         * @description The answer to an agent that asks before it acts, from the narrowest to the widest. It binds
+         *     an agent only as far as the agent asks.
+         *
+         *     - `deny`: Refuse.
+         *     - `ask`: Block until the host answers. This is the default.
+         *     - `allow`: Agree.
+         * @enum {string}
+         */
+        Permissions: "deny" | "ask" | "allow";
         /**
          * @description Which ready task is claimed first.
          *
@@ -2136,6 +2454,8 @@ export interface components {
         Prompt: {
             /** @description An idempotency key: a repeated call returns the first one's request. */
             key?: string | null;
+            /** @description A JSON Schema that the reply must fit. The outcome then has the reply as its `value`. */
+            reply_schema?: unknown;
             /**
              * @description Whether to offer it to the running turn.
              * @default false
@@ -2161,6 +2481,8 @@ export interface components {
             thread: string;
             /** @description The turn that gave the output, or none if the requests never ran. */
             turn: string | null;
+            /** @description The reply as JSON, if it completed a request that had a `reply_schema`. */
+            value?: unknown;
         };
         /** @description What a purge deleted or, in a dry run, would delete. */
         Purged: {
@@ -2186,6 +2508,87 @@ export interface components {
              * @enum {string}
              */
             type: "purged";
+        };
+        /** @description A question that an agent has asked with `host_ask`. */
+        Question: {
+            /** @description When it was asked. */
+            asked_at: components["schemas"]["Timestamp"];
+            /** @description When the agent is told that nobody has answered, if ever. */
+            expires_at: components["schemas"]["Timestamp"] | null;
+            /** @description What to answer. */
+            id: string;
+            /** @description Answers that the agent suggests. Any other text is an answer too. */
+            options: string[];
+            /** @description The question. It is the agent's text. */
+            text: string;
+            /** @description The thread that asked. */
+            thread: string;
+        };
+        /** @description A thread waits for a person's answer. */
+        QuestionAskedEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            question: components["schemas"]["Question"];
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "question-asked";
+        };
+        /**
+         * @description How a question ended.
+         *
+         *     - `answered`: The host answered it.
+         *     - `declined`: The host refused to answer it.
+         *     - `expired`: Nobody answered in time. That is no refusal, and the agent is told so.
+         *     - `withdrawn`: The work that asked has been stopped or interrupted, or has failed.
+         * @enum {string}
+         */
+        QuestionEnd: "answered" | "declined" | "expired" | "withdrawn";
+        /** @description A question no longer waits. */
+        QuestionEndedEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            end: components["schemas"]["QuestionEnd"];
+            question: string;
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "question-ended";
+        };
+        /** @description The questions that wait for a person. */
+        Questions: {
+            /** @description Oldest first. */
+            questions: components["schemas"]["Question"][];
+        };
+        /** @description What all the trees of one tenant may use between them. */
+        Quota: {
+            /**
+             * @description The most that they may ever spend. Each tree's own budget applies too.
+             * @default {
+             *       "turns": null,
+             *       "tokens": null,
+             *       "cost": null
+             *     }
+             */
+            budget?: components["schemas"]["Budget"];
+            /**
+             * Format: uint
+             * @description The most turns at once.
+             * @default null
+             */
+            concurrent_turns?: number | null;
         };
         /** @description What came of raising a budget. */
         Raised: {
@@ -2323,6 +2726,49 @@ export interface components {
             /** @description An idempotency key: a repeated call returns the first one's request. */
             key?: string | null;
         };
+        /** @description What an agent is for, and what it may do. Each field that is not set has its default. */
+        Role: {
+            /**
+             * @description For an agent with no provider of its own: the agent whose provider it runs on, and whose
+             *     role and check function are its defaults.
+             */
+            based_on?: string | null;
+            /**
+             * @description A program and its arguments, which no shell reads. It runs in the thread's directory, and
+             *     must succeed before a request or a task counts as done. An empty list is no check.
+             */
+            check?: string[] | null;
+            /** @description Those of teamwake's tools that it is neither shown nor allowed. */
+            deny_tools?: string[] | null;
+            /** @description What it is good for. Those who can spawn it are told. */
+            description?: string | null;
+            /** @description What it is told in its briefing. */
+            instructions?: string | null;
+            /** @description The agents that it may spawn. The default is all. The host can spawn any for it. */
+            may_spawn?: string[] | null;
+            /** @description Its model or, if there are several, the pool that its new threads take turns from. */
+            models?: string[] | null;
+            /** @description The answer when it asks before it acts. The default is `ask`. */
+            permissions?: components["schemas"]["Permissions"] | null;
+            /** @description The JSON Schema for the replies to those of its requests that bring none. */
+            reply_schema?: unknown;
+        };
+        /** @description The host changed an agent's role. */
+        RoleChangedEvent: {
+            agent: string;
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "role-changed";
+        };
         /**
          * @description How an item reaches its recipient.
          *
@@ -2393,6 +2839,18 @@ export interface components {
              * @enum {string}
              */
             type: "said";
+        };
+        /** @description When a prompt recurs. It has either `every_s` or `cron`. */
+        Schedule: {
+            /** @description A cron expression: minute, hour, day of the month, month and day of the week. */
+            cron?: string | null;
+            /**
+             * Format: double
+             * @description The seconds from one time to the next, and until the first. At least 1.
+             */
+            every_s?: number | null;
+            /** @description The zone of `cron`, such as `Europe/Oslo`. The default is UTC. */
+            time_zone?: string | null;
         };
         /** @description A thread id, `host` or `runtime`. */
         Sender: string;
@@ -2531,15 +2989,16 @@ export interface components {
          *     - `idle`: It has nothing to do.
          *     - `starting`: It has a waking item and waits for the batch window, a retry, a slot or its session.
          *     - `working`: A turn is running.
-         *     - `waiting`: Its turn is over, and it waits for a child, its team or an answer.
-         *     - `blocked`: It waits for the host to answer an approval.
+         *     - `waiting`: Its turn is over, and it waits for a child, its team, a teammate's answer or a reminder.
+         *     - `blocked`: It waits for the host to answer an approval or a question.
+         *     - `checking`: Its work is over, and its check has yet to pass it.
          *     - `paused`: The host has paused or suspended it.
          *     - `parked`: It ran out of attempts or of budget. A new request or `resume` lets it try again.
          *     - `stopping`: It was told to stop and is finishing its last turn.
          *     - `stopped`: It will never run again.
          * @enum {string}
          */
-        Status: "idle" | "starting" | "working" | "waiting" | "blocked" | "paused" | "parked" | "stopping" | "stopped";
+        Status: "idle" | "starting" | "working" | "waiting" | "blocked" | "checking" | "paused" | "parked" | "stopping" | "stopped";
         /** @description A thread's status changed. */
         StatusChangedEvent: {
             /** @description When it happened. */
@@ -2742,6 +3201,63 @@ export interface components {
          * @enum {string}
          */
         TeamStatus: "active" | "closing" | "archived";
+        /** @description The host has set a tenant's quota, or held or resumed it. */
+        TenantChangedEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            tenant: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "tenant-changed";
+        };
+        /** @description A tenant has used up this part of its budget, and starts no more turns. */
+        TenantExhaustedEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            bound: components["schemas"]["BudgetBound"];
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            tenant: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "tenant-exhausted";
+        };
+        /**
+         * @description Why no turn of a tenant starts.
+         *
+         *     - `host`: The host holds it.
+         *     - `budget`: Its budget is used up.
+         * @enum {string}
+         */
+        TenantHold: "host" | "budget";
+        /** @description A tenant's quota and present state. */
+        TenantInfo: {
+            /** @description Why none of its turns starts, if that is so. */
+            hold: components["schemas"]["TenantHold"] | null;
+            /** @description Its name. */
+            name: string;
+            /** @description What it may use. */
+            quota: components["schemas"]["Quota"];
+            /** @description What its trees have used, purged ones included. */
+            spent: components["schemas"]["Spent"];
+        };
+        /** @description The tenants that have had a tree, a quota or a hold. */
+        Tenants: {
+            /** @description In the order of their names. */
+            tenants: components["schemas"]["TenantInfo"][];
+        };
         /** @description A thread was created or spawned. */
         ThreadCreatedEvent: {
             agent: string;
@@ -2817,6 +3333,8 @@ export interface components {
             parked: string | null;
             /** @description The time before which no turn of its agent starts, if that is rate-limited. */
             rate_limited_until: components["schemas"]["Timestamp"] | null;
+            /** @description When the next reminder that it waits for is due. */
+            reminder_at: components["schemas"]["Timestamp"] | null;
             /** @description The top of its tree, which may be the thread itself. */
             root: string;
             /** @description On a root: what the tree has used, which is what counts against that budget. */
@@ -2830,6 +3348,10 @@ export interface components {
             status: components["schemas"]["Status"];
             /** @description The team that it is a member of. */
             team: string | null;
+            /** @description The tenant of its tree. */
+            tenant: string | null;
+            /** @description Why no turn of that tenant starts, if that is so. */
+            tenant_hold: components["schemas"]["TenantHold"] | null;
             /**
              * Format: uint64
              * @description How many turns it has started.
@@ -2854,6 +3376,83 @@ export interface components {
             items: components["schemas"]["ThreadInfo"][];
             /** @description The `after` or `before` for the next page, or null at the end. */
             next: string | null;
+        };
+        /** @description A reminder or a recurring prompt that waits for its time. */
+        Timer: {
+            /** @description When it next fires. That is past if its thread is paused, or its last request is still open. */
+            due_at: components["schemas"]["Timestamp"];
+            /** @description The timer. */
+            id: string;
+            /** @description The latest request that it has made. */
+            last_request: string | null;
+            /** @description When it recurs. A reminder has none. */
+            schedule: components["schemas"]["Schedule"] | null;
+            /** @description That item's text. */
+            text: string;
+            /** @description The thread that gets its item. */
+            thread: string;
+        };
+        /** @description A timer will not fire again: it was cancelled, or has ended with its thread or its work. */
+        TimerCancelledEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            timer: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "timer-cancelled";
+        };
+        /** @description A timer has put this item in its thread's inbox. */
+        TimerFiredEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            item: string;
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            timer: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "timer-fired";
+        };
+        /** @description One page of a list, oldest first unless its route says otherwise. */
+        TimerPage: {
+            /** @description The entries. */
+            items: components["schemas"]["Timer"][];
+            /** @description The `after` or `before` for the next page, or null at the end. */
+            next: string | null;
+        };
+        /** @description One thread's reminders and recurring prompts. */
+        Timers: {
+            /** @description The next one first. */
+            timers: components["schemas"]["Timer"][];
+        };
+        /** @description A reminder or a recurring prompt was set. */
+        TimerSetEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            due_at: components["schemas"]["Timestamp"];
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            timer: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "timer-set";
         };
         /**
          * Format: uint64
@@ -3118,6 +3717,27 @@ export interface components {
          */
         Verdict: "allowed" | "denied" | "expired" | "withdrawn";
         /**
+         * @description A check or a schema has passed a thread's work, on this task or else on its requests. Or it
+         *     has refused it, for the cause in `refusal`.
+         */
+        WorkCheckedEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            refusal: string | null;
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            task: string | null;
+            thread: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "work-checked";
+        };
+        /**
          * @description Cleanup threw these changes of a member away, as it was told to. The git ref `saved_as` has
          *     them until the team is purged.
          */
@@ -3317,6 +3937,41 @@ export interface operations {
             };
         };
     };
+    set_role: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Role"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Done"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
     list_approvals: {
         parameters: {
             query?: never;
@@ -3492,7 +4147,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["ToolRefusedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
+                    "text/event-stream": components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["QuestionAskedEvent"] | components["schemas"]["QuestionEndedEvent"] | components["schemas"]["TimerSetEvent"] | components["schemas"]["TimerFiredEvent"] | components["schemas"]["TimerCancelledEvent"] | components["schemas"]["WorkCheckedEvent"] | components["schemas"]["TenantChangedEvent"] | components["schemas"]["TenantExhaustedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["ToolRefusedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["RoleChangedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
                 };
             };
             /** @description An error */
@@ -3613,6 +4268,105 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Fate"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    list_questions: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Questions"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    answer_question: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Answer"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Done"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    decline_question: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Decline"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Done"];
                 };
             };
             /** @description An error */
@@ -4376,6 +5130,206 @@ export interface operations {
             };
         };
     };
+    list_tenants: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Tenants"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    get_tenant: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TenantInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    hold_tenant: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Nothing"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TenantInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    set_quota: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Quota"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TenantInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    reset_quota: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Nothing"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TenantInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    resume_tenant: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Nothing"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TenantInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
     list_threads: {
         parameters: {
             query?: {
@@ -4766,6 +5720,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ItemInfoPage"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    get_thread_journal: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Journal"];
                 };
             };
             /** @description An error */
@@ -5225,6 +6210,72 @@ export interface operations {
             };
         };
     };
+    list_thread_timers: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Timers"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    set_timer: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NewTimer"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Timer"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
     get_thread_transcript: {
         parameters: {
             query?: {
@@ -5282,6 +6333,73 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TurnInfoPage"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    list_timers: {
+        parameters: {
+            query?: {
+                after?: string | null;
+                limit?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TimerPage"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    cancel_timer: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Nothing"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Done"];
                 };
             };
             /** @description An error */

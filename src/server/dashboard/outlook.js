@@ -1,7 +1,7 @@
 // What has come of an action on threads, in words. That a call succeeded does not mean that anything runs.
 
-import { backoffOf, isSpent, model, nameOf } from "./model.js";
-import { duration, some } from "./words.js";
+import { backoffOf, isSpent, model, nameOf, now, tenantHold } from "./model.js";
+import { due, duration, some } from "./words.js";
 
 /**
  * What a thread does now, as a clause.
@@ -19,15 +19,16 @@ export function outlook(id, before) {
   switch (thread.status) {
     case "starting":
       if (isRefused) return outOfBudget;
+      if (thread.tenant_hold) return `its tenant ${thread.tenant} ${tenantHold(thread)}, so nothing runs`;
       return backoff > 0 ? `${thread.agent} is rate-limited, so nothing runs for another ${duration(backoff)}` : "it is about to start a turn";
     case "parked":
       return thread.park_reason === "budget" ? outOfBudget : `it is parked, because ${thread.parked}`;
     case "working":
       return "it is still in its running turn";
     case "blocked":
-      return "it waits for an approval";
+    case "checking":
     case "waiting":
-      return `it waits for ${some((thread.waits_for ?? []).map(nameOf)) || "others"}`;
+      return `it waits for ${awaited(thread) || "others"}`;
     case "idle":
       return "it has nothing to do, so nothing runs";
     default:
@@ -39,4 +40,16 @@ export function outlook(id, before) {
 export function outlooks(ids, before) {
   const groups = Map.groupBy(ids, (id) => outlook(id, before));
   return [...groups].map(([clause, alike]) => `${alike.length > 1 ? "Each of " : ""}${some(alike.map(nameOf))}: ${clause}.`).join(" ");
+}
+
+/** All that a thread waits for, or nothing. @param {Thread} thread @returns {string} */
+export function awaited({ id, status, waits_for: others = [], reminder_at: reminder }) {
+  if (status === "stopped") return "";
+  return [
+    model.approvals.some(({ thread }) => thread === id) && "an approval",
+    model.questions.some(({ thread }) => thread === id) && "your answer to its question",
+    status === "checking" && "the check of its work",
+    some(others.map(nameOf)),
+    reminder && `a reminder ${due(reminder, now())}`,
+  ].filter(Boolean).join("; ");
 }

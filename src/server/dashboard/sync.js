@@ -17,7 +17,7 @@ const POLL_MS = 2000;
 const FEW_THREADS = 20;
 
 /** What has changed since the last refresh. Waiting for that makes a burst of events cost one call for each record. */
-const nothing = () => ({ threads: /** @type {Set<string>} */ (new Set()), everything: false, teams: false, approvals: false, agents: false });
+const nothing = () => ({ threads: /** @type {Set<string>} */ (new Set()), everything: false, teams: false, approvals: false, questions: false, agents: false });
 let changed = nothing();
 /** Refreshes run one after the other, so that an older answer never replaces a newer one. @type {Promise<unknown>} */
 let lastRefresh = Promise.resolve();
@@ -29,7 +29,7 @@ export async function connect() {
   connection = new AbortController();
   const { signal } = connection;
   // A new token may be for another store.
-  Object.assign(model, { threads: new Map(), teams: new Map(), approvals: [], agents: [], active: new Map(), warnings: new Map() });
+  Object.assign(model, { threads: new Map(), teams: new Map(), approvals: [], questions: [], agents: [], active: new Map(), warnings: new Map(), checks: new Map() });
   forgetHistory();
   setLink("connecting");
   let fromOldest = false;
@@ -64,7 +64,7 @@ async function follow(signal, fromOldest) {
 
   const listen = async () => {
     for await (const event of api.events(fromOldest ? 0 : Math.max(0, last.seq - LOOK_BACK), signal)) {
-      noteWarning(event);
+      remember(event);
       if (event.seq > last.seq) markChanged(event);
     }
   };
@@ -81,8 +81,9 @@ function forgetHistory() {
   forgetRecords();
 }
 
-/** @param {StoredEvent} event @returns {void} */
-function noteWarning(event) {
+/** Keeps what only events have. @param {StoredEvent} event @returns {void} */
+function remember(event) {
+  if (event.type === "work-checked") model.checks.set(event.thread, event);
   if (event.type === "session-warning" || event.type === "session-failed") model.warnings.set(event.thread, event);
 }
 
@@ -101,6 +102,20 @@ function markChanged(event) {
     case "approval-ended":
       changed.approvals = true;
       break;
+    case "question-asked":
+    case "question-ended":
+      changed.questions = true;
+      break;
+    case "timer-set":
+    case "timer-fired":
+    case "timer-cancelled":
+      outdateRecords((route, [id]) => route === "/v1/threads/{id}/timers" && id === thread);
+      break;
+    case "tenant-changed":
+    case "tenant-exhausted":
+      for (const { id } of threadsWhere(({ tenant }) => tenant === event.tenant)) changed.threads.add(id);
+      outdateRecords((route) => route === "/v1/items/{id}/fate");
+      break;
     case "team-created":
     case "team-closing":
     case "team-archived":
@@ -117,6 +132,7 @@ function markChanged(event) {
       break;
     case "rate-limited":
     case "agent-resumed":
+    case "role-changed":
       changed.agents = true;
       outdateRecords((route) => route === "/v1/items/{id}/fate");
       break;
@@ -148,6 +164,8 @@ function threadOf(event) {
   if ("turn" in event && event.turn) return owner(event.turn);
   if ("thread" in event) return event.thread;
   if ("item" in event) return owner(event.item);
+  if ("timer" in event) return owner(event.timer);
+  if ("question" in event) return typeof event.question === "string" ? owner(event.question) : event.question.thread;
   if ("items" in event) return event.items[0] && owner(event.items[0]);
   if ("outcome" in event) return event.outcome.thread;
   return undefined;
@@ -168,12 +186,13 @@ function refresh() {
 
 /** @returns {Promise<void>} */
 async function readChanged() {
-  const { threads, everything, teams, approvals, agents } = changed;
+  const { threads, everything, teams, approvals, questions, agents } = changed;
   changed = nothing();
   const many = everything || threads.size > Math.max(FEW_THREADS, model.threads.size / 50);
   const reads = many ? [readThreads()] : [...threads].map(readThread);
   if (everything || teams) reads.push(readTeams());
   if (everything || approvals) reads.push(readApprovals());
+  if (everything || questions) reads.push(readQuestions());
   if (everything || agents) reads.push(readAgents());
   if (reads.length === 0) return;
   outdateRecords((_, [id = ""], value) => ["item", "turn"].includes(kindOf(id) ?? "") && threads.has(owner(id)) && !isFinal(value));
@@ -233,6 +252,11 @@ async function readTeams() {
 /** @returns {Promise<void>} */
 async function readApprovals() {
   model.approvals = (await api.get("/v1/approvals")).approvals;
+}
+
+/** @returns {Promise<void>} */
+async function readQuestions() {
+  model.questions = (await api.get("/v1/questions")).questions;
 }
 
 /** @returns {Promise<void>} */

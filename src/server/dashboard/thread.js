@@ -6,11 +6,13 @@ import { h } from "./dom.js";
 import { feed, latestOf } from "./feed.js";
 import { budgetForm, promptForm } from "./forms.js";
 import { verdict } from "./jobs.js";
-import { bounds, isAtRest, isUnder, lastActive, model, now, threadsWhere } from "./model.js";
+import { bounds, isAtRest, isUnder, lastActive, model, now, tenantHold, threadsWhere } from "./model.js";
+import { awaited } from "./outlook.js";
 import { badge, button, excerpt, facts, gauge, heading, link, rest, shown, statusOf, tabButton } from "./parts.js";
+import { record } from "./records.js";
 import { turnState } from "./timeline.js";
 import { setOpened, view } from "./view.js";
-import { ago, counted, duration, used, when } from "./words.js";
+import { ago, counted, due, duration, used, when } from "./words.js";
 
 const TURNS_SHOWN = 8;
 
@@ -29,6 +31,9 @@ export function ofThread(thread) {
     warning && h("div.caution", {}, excerpt(`warning ${id}`, `${when(warning.at)}: ${warning.cause}`, 300)),
     facts([
       ["Agent", thread.agent + (thread.model ? `, ${thread.model}` : "")],
+      ["Role", model.agents.find(({ name }) => name === thread.agent)?.role?.description],
+      ["Waits for", awaited(thread)],
+      ["Tenant", thread.tenant && [thread.tenant, thread.tenant_hold && h("span.warning", {}, ` ${tenantHold(thread)}, so no turn starts`)]],
       ["Reports to", thread.parent && link(thread.parent)],
       ["Team", team && link(team.id, team.name)],
       ["Directory", thread.cwd && h("span.path", {}, thread.cwd)],
@@ -44,6 +49,8 @@ export function ofThread(thread) {
     takesWork && promptForm(id),
     status !== "stopped" && controls(thread),
     hasWorkLeft(thread) && keptWork(thread),
+    timers(id),
+    latestCheck(id),
     latestJob(id),
     h("h3", { key: "turns" }, "Turns"),
     turns(id),
@@ -62,6 +69,45 @@ function controls(thread) {
     below.some((other) => other.status === "paused") && button("Resume all below too", () => actions.resume(paused), { key: "resume" }),
     button("Shut down", () => actions.shutDown(id), { key: "stop", class: "danger" }),
   );
+}
+
+/** @param {string} id @returns {Content} */
+function timers(id) {
+  const { value, error } = record("/v1/threads/{id}/timers", id);
+  if (!value?.timers.length) return error && h("p.warning", { key: "timers" }, `Its timers: ${error}`);
+  return [
+    h("h3", { key: "timers" }, "Timers"),
+    value.timers.map((timer) => h("article.item.timer", { key: timer.id, "data-state": "waiting" },
+      h("div.top", {},
+        h("p", {}, recurrence(timer), h("span.quiet", {}, ` · ${due(timer.due_at, now())}`)),
+        button("Cancel", () => actions.cancelTimer(timer)),
+      ),
+      excerpt(timer.id, timer.text, 200),
+    )),
+  ];
+}
+
+/** @param {Timer} timer @returns {string} */
+function recurrence({ schedule }) {
+  if (!schedule) return "Reminder";
+  return schedule.every_s ? `Prompt every ${period(schedule.every_s)}` : `Prompt at ${schedule.cron} in ${schedule.time_zone ?? "UTC"}`;
+}
+
+/** In the largest unit that needs no rounding. @param {number} seconds @returns {string} */
+function period(seconds) {
+  if (seconds % 3600 === 0) return `${seconds / 3600}h`;
+  return seconds % 60 === 0 ? `${seconds / 60}m` : `${seconds}s`;
+}
+
+/** @param {string} id @returns {Content} */
+function latestCheck(id) {
+  const check = model.checks.get(id);
+  if (!check) return undefined;
+  const result = check.refusal === null || check.refusal === undefined ? badge("completed", "passed") : badge("failed");
+  return [
+    h("h3", { key: "check" }, `Latest check${check.task ? ` of ${check.task}` : ""}, at ${when(check.at)}`, result),
+    check.refusal && excerpt(`check ${id}`, check.refusal, 300),
+  ];
 }
 
 /** @param {string} id @returns {Content} */

@@ -3,10 +3,11 @@
 
 import { h } from "./dom.js";
 import { model, nameOf, now, owner } from "./model.js";
+import { awaited } from "./outlook.js";
 import { button } from "./parts.js";
 import { explanation } from "./records.js";
 import { choose, view } from "./view.js";
-import { clock, day, duration } from "./words.js";
+import { clock, day, duration, kindInWords } from "./words.js";
 
 const AXIS = 28;
 const BAR = 14;
@@ -97,6 +98,7 @@ export function lanes(rows, histories, scale) {
   return h("svg.lanes", { width: scale.width, height, class: journeys.some(isChosen) ? "focused" : "", "aria-hidden": true },
     h("g.grid", {}, ticks(scale).map((at) => h("path", { d: `M${scale.x(at)} 0V${height}` }))),
     h("g", {}, histories.map((lane) => unread(lane, middles.get(lane.id) ?? 0, scale))),
+    h("g", {}, histories.map((lane) => wait(lane, middles.get(lane.id) ?? 0, scale))),
     h("g", {}, turns.map((turn) => bar(turn, middles.get(turn.envelope.thread) ?? 0, scale))),
     h("g", {}, journeys.map((way) => arrow(way, middles.get(way.item.from), middles.get(owner(way.item.id)) ?? 0, scale))),
   );
@@ -126,6 +128,17 @@ function unread({ id, turns }, middle, { x }) {
   const oldest = turns.entries.at(-1);
   const from = Math.max(x(model.threads.get(id)?.created_at ?? 0), 0);
   return oldest && turns.count < turns.total && h("path.unread", { d: `M${from} ${middle}H${Math.max(x(oldest.started_at), from)}` });
+}
+
+/** A line from a thread's last turn up to now, if it waits for an answer, a check or a reminder. @param {Lane} lane @param {number} middle @param {Scale} scale */
+function wait({ id, turns }, middle, { x, width }) {
+  const thread = model.threads.get(id);
+  const since = turns.entries[0]?.end?.at;
+  if (!thread || !since) return undefined;
+  const isHeldUp = thread.status === "blocked" || thread.status === "checking" || (thread.status === "waiting" && thread.reminder_at);
+  const [from, to] = [Math.max(x(since), 0), Math.min(Math.max(x(now()), x(since) + MARGIN), width)];
+  return Boolean(isHeldUp) && from < to && h("path.wait", { key: id, "data-state": thread.status, d: `M${from} ${middle}H${to}`, onclick: () => choose({ selected: id }) },
+    h("title", {}, `${nameOf(id)} waits for ${awaited(thread)}.`));
 }
 
 /** @param {Turn} turn @param {number} middle @param {Scale} scale @returns {View} */
@@ -172,11 +185,12 @@ function arrow(way, from, to, { x }) {
   const attributes = {
     key: item.id,
     class: isChosen(way) ? `${state} chosen` : state,
+    "data-kind": item.kind,
     onclick: () => choose({ selected: item.id }),
     onpointerenter: () => choose({ hovered: item.id }),
   };
   return h("g.arrow", attributes,
-    h("title", {}, `${item.kind} from ${nameOf(item.from)} to ${nameOf(owner(item.id))}. ${why ?? `State: ${state}.`}`),
+    h("title", {}, `${kindInWords(item.kind)} from ${nameOf(item.from)} to ${nameOf(owner(item.id))}. ${why ?? `State: ${state}.`}`),
     h("path.shaft", { d: `M${x1} ${start}C${x1} ${start + bend} ${x2} ${tip - bend} ${x2} ${tip}${hops.join("")}` }),
     h("path.mark", { d: heads.join("") + cross + ring }),
   );

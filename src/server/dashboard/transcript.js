@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { feed, whyNotRead } from "./feed.js";
 import { lastActive, nameOf, now, numberOf } from "./model.js";
 import { badge, empty, excerpt, link, moreButton, rest, shown, statusOf, tabButton } from "./parts.js";
-import { ago, clock, counted, cut, when } from "./words.js";
+import { ago, clock, counted, cut, kindInWords, when } from "./words.js";
 
 const SHOWN = { entries: 60, threads: 12, ofEachThread: 3 };
 const LENGTH = { said: 4000, received: 600, tool: 400, glimpse: 240 };
@@ -73,7 +73,7 @@ function joined(entries) {
 function summary(entry) {
   switch (entry.type) {
     case "received":
-      return `${entry.mail.kind} from ${nameOf(entry.mail.from)}: ${entry.mail.text}`;
+      return `${kindInWords(entry.mail.kind)} from ${nameOf(entry.mail.from)}: ${entry.mail.text}`;
     case "tool":
       return `${entry.call.title} (${entry.call.status})`;
     case "denied":
@@ -96,7 +96,7 @@ function inFull(entry) {
   const part = `${entry.turn} ${entry.seq}`;
   if (entry.type === "received") {
     const { mail } = entry;
-    return [h("p.quiet", {}, link(mail.id, mail.kind), " from ", link(mail.from), entry.steered && ", while it ran"), excerpt(part, mail.text, LENGTH.received)];
+    return [h("p.quiet", {}, link(mail.id, kindInWords(mail.kind)), " from ", link(mail.from), entry.steered && ", while it ran"), excerpt(part, mail.text, LENGTH.received)];
   }
   if (entry.type === "tool") {
     const { call } = entry;

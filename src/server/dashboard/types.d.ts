@@ -6,11 +6,13 @@ type Entry = Schemas["Entry"];
 type Item = Schemas["ItemInfo"];
 type Job = Schemas["RequestInfo"];
 type Provenance = Schemas["Provenance"];
+type Question = Schemas["Question"];
 type Spent = Schemas["Spent"];
 type StoredEvent = Schemas["Event"];
 type Task = Schemas["Task"];
 type Team = Schemas["TeamInfo"];
 type Thread = Schemas["ThreadInfo"];
+type Timer = Schemas["Timer"];
 type Turn = Schemas["TurnInfo"];
 type Usage = Schemas["Usage"];
 

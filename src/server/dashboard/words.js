@@ -45,5 +45,20 @@ export function duration(ms) {
 /** @param {number} ms @returns {string} */
 export const ago = (ms) => (ms < 2000 ? "now" : `${duration(Math.round(ms / 1000) * 1000)} ago`);
 
+/** Whether a date can be written. An agent can set a timer beyond the last one. @param {number} at @returns {boolean} */
+const isDate = (at) => !Number.isNaN(new Date(at).getTime());
+
+/** A time to come, and how far off it is. @param {number} at @param {number} now @returns {string} */
+export function due(at, now) {
+  if (!isDate(at)) return "in the far future";
+  return at > now ? `in ${duration(Math.ceil((at - now) / 1000) * 1000)}, at ${when(at)}` : `due since ${when(at)}`;
+}
+
+/** @type {Partial<Record<Item["kind"], string>>} */
+const KINDS = { "check-failed": "failed check", "question-declined": "refusal to answer", "question-expired": "expiry of a question" };
+
+/** What an item is, as a noun. @param {Item["kind"]} kind @returns {string} */
+export const kindInWords = (kind) => KINDS[kind] ?? kind;
+
 /** @param {string} text @param {number} length @returns {string} */
 export const cut = (text, length) => (text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text);

@@ -4,6 +4,7 @@ mod browser;
 mod history;
 mod remedies;
 mod usability;
+mod waiting;
 
 use std::{
     io::{BufRead, BufReader},
