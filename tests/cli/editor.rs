@@ -304,3 +304,49 @@ fn load_replays_a_session_after_any_end_and_its_work_goes_on() {
         );
     }
 }
+
+#[test]
+fn a_question_is_answered_with_an_option_or_the_next_prompt_and_a_reminder_keeps_the_job_open() {
+    let project = Project::new("", "");
+    let mut editor = Editor::start(&project);
+    let (job, alice) = editor.crew(&project);
+    let choose = |editor: &mut Editor, n: usize, name: &str| {
+        let request = editor.peer.nth("session/request_permission", n);
+        let options = request["params"]["options"].as_array().unwrap();
+        let id = &options.iter().find(|option| option["name"] == name).unwrap()["optionId"];
+        editor.peer.respond(&request, json!({"outcome": {"outcome": "selected", "optionId": id}}));
+    };
+    let ask = |turn: Turn, question: &str| {
+        turn.call("host_ask", json!({"text": question, "options": ["sled", "SQLite"]}));
+        turn.finish("asked");
+        eventually("alice is blocked", || {
+            project.output(&["status"]).contains("blocked").then_some(())
+        });
+    };
+    let next = |kind: &str, said: &str| {
+        let turn = project.agents.turn(&alice.thread);
+        assert!(turn.kinds() == [kind] && turn.text().contains(said), "{}", turn.text());
+        turn
+    };
+    ask(alice.clone(), "Which database?");
+    editor.shows("tool_call", "alice asks you: Which database?");
+    choose(&mut editor, 0, "SQLite");
+    ask(next("answer", "SQLite"), "May I?");
+    choose(&mut editor, 1, "Decline to answer");
+    ask(next("question-declined", "May I?"), "Which cache?");
+    choose(&mut editor, 2, "Write an answer");
+    editor.ends(&job, "end_turn");
+    assert!(editor.said().contains("The job is not finished."), "{}", editor.said());
+
+    let job = editor.prompt("none at all");
+    let turn = next("answer", "none at all");
+    let timer = turn.call("thread_remind", json!({"text": "look", "after_s": 9000}));
+    turn.finish("her result");
+    editor.shows("tool_call", "alice waits for a reminder at");
+    project.output(&["cancel-timer", &text(&timer["timer"])]);
+    let lead = project.agents.turn(editor.lead());
+    assert_eq!(lead.kinds(), ["child-completed"]);
+    lead.finish("All done.");
+    editor.ends(&job, "end_turn");
+    assert!(editor.said().contains("All done."));
+}

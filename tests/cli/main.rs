@@ -26,12 +26,14 @@ mod misread;
 mod mock_model;
 mod names;
 mod openapi;
+mod orchestration_routes;
 mod own_agent;
 #[cfg(target_os = "linux")]
 mod pressure;
 mod processes;
 #[path = "../property/mod.rs"]
 mod property;
+mod questions;
 mod real;
 mod repositories;
 mod rig;

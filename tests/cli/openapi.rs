@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs};
 
-use teamwake::{Address, ApprovalId, ItemId, TaskId, TurnId};
+use teamwake::{Address, ApprovalId, ItemId, QuestionId, TaskId, TimerId, TurnId};
 
 use crate::rig::*;
 
@@ -28,11 +28,13 @@ fn is_id(text: &str) -> bool {
         || text.parse::<TurnId>().is_ok()
         || text.parse::<TaskId>().is_ok()
         || text.parse::<ApprovalId>().is_ok()
+        || text.parse::<QuestionId>().is_ok()
+        || text.parse::<TimerId>().is_ok()
 }
 
 /// Reads a value as a generated client would. Every field must be declared, every required one
 /// present, every word listed, and every id must have a pattern for its prefix.
-fn assert_fits(document: &Value, schema: &Value, value: &Value) {
+pub fn assert_fits(document: &Value, schema: &Value, value: &Value) {
     if schema["$ref"].is_string() {
         return assert_fits(document, resolve(document, &schema["$ref"]), value);
     }

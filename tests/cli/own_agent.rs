@@ -286,3 +286,35 @@ fn a_second_sessions_team_is_taken_over_by_the_next_session() {
     project.agents.turn(&alice.thread).finish("her result");
     assert_eq!(next.wait()["outcomes"][0]["text"], "her result");
 }
+
+#[test]
+fn a_question_is_put_in_a_form_and_if_that_is_dismissed_it_ends_the_leads_wait() {
+    let project = Project::new("", "");
+    let (mut own, alice) = Own::crew(&project, json!({"elicitation": {}}));
+    alice.call("host_ask", json!({"text": "Which database?", "options": ["sled", "SQLite"]}));
+    alice.finish("asked");
+    let form = own.peer.nth("elicitation/create", 0);
+    assert!(text(&form["params"]["message"]).contains("alice of the team crew asks you"));
+    own.peer.respond(&form, json!({"action": "accept", "content": {"answer": "1"}}));
+    let turn = project.agents.turn(&alice.thread);
+    assert!(turn.kinds() == ["answer"] && turn.text().contains("sled"), "{}", turn.text());
+
+    let asked = text(&turn.call("host_ask", json!({"text": "Which cache?"}))["question"]);
+    turn.finish("asked");
+    let form = own.peer.nth("elicitation/create", 1);
+    own.look();
+    let wait = own.begin("thread_wait", json!({}));
+    own.peer.respond(&form, json!({"action": "cancel"}));
+    let advice = text(&own.result(&wait)["advice"]);
+    assert!(advice.contains(&format!("teamwake answer {asked} ANSWER")), "{advice}");
+    assert!(own.look().contains("Which cache?"));
+    project.output(&["answer", &asked, "none"]);
+    let turn = project.agents.turn(&alice.thread);
+    turn.call("thread_remind", json!({"text": "look", "after_s": 9000}));
+    turn.finish("later");
+    eventually("alice is awaited, with no question", || {
+        let seen = own.look();
+        (seen.contains("for a reminder, is not done") && !seen.contains("teamwake answer"))
+            .then_some(())
+    });
+}
