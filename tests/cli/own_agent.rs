@@ -318,3 +318,11 @@ fn a_question_is_put_in_a_form_and_if_that_is_dismissed_it_ends_the_leads_wait()
             .then_some(())
     });
 }
+
+#[test]
+fn the_lead_is_told_what_each_agent_is_for() {
+    let project = Project::new("", "description = 'Writes code'");
+    let tools = Own::start(&project).peer.call("tools/list", json!({})).to_string();
+    assert!(tools.contains("Which agent runs it: main (Writes code)."), "{tools}");
+    assert!(!project.path("data").exists());
+}
