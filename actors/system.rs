@@ -33,6 +33,9 @@ use crate::{
 /// Something to do once a step is on disk.
 pub(super) type Callback = Box<dyn FnOnce() + Send>;
 
+/// Binds the tools to a turn. They live a layer above this one.
+type BindTools = fn(Arc<System>, TurnId, Arc<AgentSpec>, TurnScope) -> Arc<dyn ToolHost>;
+
 pub(crate) struct Settings {
     pub policy: Policy,
     pub idle_timeout: Duration,
@@ -45,8 +48,7 @@ pub(crate) struct Settings {
     pub hold_turns: bool,
     /// New ids are above this one.
     pub ids_after: u64,
-    /// Binds the tools to a turn. They live a layer above this one.
-    pub bind_tools: fn(Arc<System>, TurnId, Arc<AgentSpec>, TurnScope) -> Arc<dyn ToolHost>,
+    pub bind_tools: BindTools,
 }
 
 pub(crate) struct System {

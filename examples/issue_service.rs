@@ -42,7 +42,7 @@ struct Comment {
 }
 
 #[tokio::main]
-pub async fn main() -> Result<()> {
+pub(crate) async fn main() -> Result<()> {
     let mut args = env::args().skip(1);
     let state = args.next().context("usage: issue_service STATE CHECKOUT...")?;
     let test = env::var("TEST").context("set TEST to the command that runs the tests")?;

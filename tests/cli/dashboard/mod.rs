@@ -28,7 +28,10 @@ fn open(project: &Project) -> Browser {
     // The log may have the link of an earlier server too.
     let start = project.url("/#token=");
     let find = || link_in(project.log().lines().filter(|line| line.contains(&start)).rev());
-    Browser::open(&eventually("the link is printed", find))
+    let browser = Browser::open(&eventually("the link is printed", find));
+    // The tabs move down as the threads are drawn, and a click before that would miss.
+    browser.shows("#link", "Live");
+    browser
 }
 
 /// Reads a command's stderr up to its link, and keeps draining it.
@@ -45,7 +48,6 @@ fn printed_link(command: &mut Running) -> String {
 fn it_updates_live_answers_an_approval_and_shows_markup_as_text() {
     let project = Project::serving("", "");
     let browser = open(&project);
-    browser.shows("#link", "Live");
     browser.shows(".chart", "No threads yet");
     assert_eq!(browser.run("location.hash"), "");
 

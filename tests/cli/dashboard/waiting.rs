@@ -9,7 +9,6 @@ fn a_question_keeps_its_draft_and_is_answered_once() {
     let project = Project::serving("", "");
     let turn = project.root();
     let browser = open(&project);
-    browser.shows("#link", "Live");
     // A click that comes just as a card appears was meant for something else, and must not count.
     browser.run(
         "new MutationObserver(() => document.querySelector('.options button')?.click())
