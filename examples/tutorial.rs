@@ -9,7 +9,7 @@ use teamwake::{
 };
 
 #[tokio::main]
-pub async fn main() -> teamwake::Result<()> {
+pub(crate) async fn main() -> teamwake::Result<()> {
     let state = std::env::args().nth(1).unwrap_or("tutorial-state".into());
     let runtime = Runtime::builder()
         .data_dir(state)
