@@ -2,7 +2,10 @@
 //!
 //! Each that creates or sends takes an idempotency key. A call that repeats the key of an earlier
 //! call of the same kind, on the same thread or team, does nothing and returns what that one
-//! returned, also after a restart. A key is forgotten when what it made is purged.
+//! returned, also after a restart. The keys of new threads are each tenant's own.
+//!
+//! A key is kept for the [retention](crate::Builder::retention) period, and beyond that until the
+//! thread, team, request or timer that it made has ended. It is forgotten when that is purged.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
@@ -149,7 +152,8 @@ fn handles(system: &Arc<System>, spawned: &Spawned) -> (Thread, Request) {
 call! {
     /// See [`Runtime::create_thread`](crate::Runtime::create_thread).
     CreateThread { agent: String; options: Options } -> Thread, |system, key| {
-        let key = scoped(key, Operation::THREAD, None)?;
+        key.as_deref().map(Key::check_own).transpose()?;
+        let key = CallGuard::key(key.map(|key| Key::of_root(options.tenant.as_deref(), &key)));
         let id = system.call_without_actor(key, |cx| thread::create_root(agent.clone(), options.clone(), cx));
         Ok(Thread::new(&system, id.await?))
     }

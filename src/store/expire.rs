@@ -13,8 +13,11 @@ use super::{
     format::{Table, decode, number},
 };
 use crate::{
-    domain::{Error, ItemId, Result, TeamId, ThreadId, Timestamp},
-    machine::record::{ItemRecord, Phase, Write},
+    domain::{Error, ItemId, Result, TeamId, ThreadId, Timer, Timestamp},
+    machine::{
+        message::{Admitted, Made},
+        record::{ItemRecord, KeyRecord, Life, Phase, Write},
+    },
 };
 
 /// How many threads are read at once.
@@ -23,7 +26,7 @@ const PAGE: usize = 200;
 /// more slowly than they are written.
 const THREADS_AT_ONCE: usize = 32;
 
-/// The one field of an event, a key or a turn's end that says whether it has expired.
+/// The one field of an event or a turn's end that says whether it has expired.
 #[derive(Deserialize)]
 struct Dated {
     at: Timestamp,
@@ -77,11 +80,9 @@ impl Store {
         })
         .await?;
         self.sweep(Table::Keys.under(&[]), async |row| {
-            Ok(if decode::<Dated>(&row)?.at < cutoff {
-                Decision::Delete(vec![row.0])
-            } else {
-                Decision::Keep
-            })
+            let KeyRecord { made, at } = decode(&row)?;
+            let has_expired = at < cutoff && !self.is_open(&made).await?;
+            Ok(if has_expired { Decision::Delete(vec![row.0]) } else { Decision::Keep })
         })
         .await?;
         self.sweep(Table::Erased.under(&[]), async |row| {
@@ -104,6 +105,29 @@ impl Store {
                     self.expire_transcript(profile.id, record.turns.count).await
                 })
                 .await?;
+        }
+    }
+
+    /// Whether what a call made has yet to end. Without its key, a host that repeats its calls after a
+    /// restart would make it a second time.
+    async fn is_open(&self, made: &Made) -> Result<bool> {
+        let is_open = match made {
+            Made::Thread(id) => self.thread(*id).await.map(|(_, it)| it.life != Life::Stopped),
+            Made::Team(id) => self.team(*id).await.map(|team| matches!(team.phase, Phase::Active)),
+            Made::Item(Admitted { item, is_request: true, .. }) => {
+                self.outcome(*item).await.map(|outcome| outcome.is_none())
+            }
+            Made::Timer(Timer { id, .. }) => {
+                let row = self.one::<Timer>(Table::Timers.key(&[id.thread.0, id.seq])).await;
+                row.map(|timer| timer.is_some())
+            }
+            _ => Ok(false),
+        };
+        match is_open {
+            Err(Error::UnknownThread(_) | Error::UnknownTeam(_) | Error::UnknownItem(_)) => {
+                Ok(false)
+            }
+            other => other,
         }
     }
 

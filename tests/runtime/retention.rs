@@ -125,6 +125,26 @@ async fn a_key_is_free_again_once_what_it_made_is_purged() {
     assert_eq!(make().await.status().await.unwrap(), Status::Idle);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_key_outlives_the_retention_period_until_what_it_made_has_ended() {
+    let rig = Rig::with(|builder| builder.retention(10 * HOUR)).await;
+    let make = async || {
+        let thread = rig.runtime.create_thread("test").key("k").await.unwrap();
+        let team = thread.create_team("crew").key("k").await.unwrap();
+        let request = thread.prompt("job").key("k").await.unwrap();
+        let timer = thread.remind("later", 100 * HOUR).key("k").await.unwrap();
+        (thread.id(), team.id(), request.id(), timer.id)
+    };
+    let first = make().await;
+    rig.turn(first.0).await.reply("waiting").await;
+    sleep(30 * HOUR).await;
+    assert_eq!(make().await, first);
+
+    rig.thread(first.0).await.force_stop().await.unwrap();
+    sleep(2 * HOUR).await;
+    assert_ne!(make().await.0, first.0);
+}
+
 /// A lead with a running turn, a member with one, and the member's child with one.
 async fn running_tree(rig: &Rig) -> (Thread, [HeldTurn; 3]) {
     let (_, team, turn) = rig.lead().await;

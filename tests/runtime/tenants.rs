@@ -126,3 +126,13 @@ async fn a_hook_delays_a_turn_without_a_slot_or_an_attempt() {
     rig.no_turn().await;
     assert_eq!(rig.agents.turn_within(night, 8 * HOUR).await.unwrap().envelope().attempt, 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_same_key_makes_a_thread_for_each_tenant() {
+    let rig = Rig::new().await;
+    let create = || rig.runtime.create_thread("test").key("ticket-1");
+    let of = async |tenant| create().tenant(tenant).await.unwrap().id();
+    let (acme, globex, nobodys) = (of("acme").await, of("globex").await, create().await.unwrap());
+    assert!(acme < globex && globex < nobodys.id());
+    assert_eq!(of("acme").await, acme);
+}

@@ -22,7 +22,7 @@ pub(crate) struct Key(pub Arc<str>);
 pub(crate) struct Operation(&'static str);
 
 impl Operation {
-    pub const THREAD: Self = Self("thread");
+    const THREAD: Self = Self("thread");
     pub const PROMPT: Self = Self("prompt");
     pub const RETRY: Self = Self("retry");
     pub const SPAWN: Self = Self("spawn");
@@ -51,6 +51,12 @@ impl Key {
     pub fn new(Operation(operation): Operation, target: Option<Address>, own: &str) -> Self {
         let target = target.map(|target| target.to_string()).unwrap_or_default();
         Self(format!("{operation}/{target}/{own}").into())
+    }
+
+    /// The key of a new tree. Two tenants may well both have a `ticket-1`.
+    pub fn of_root(tenant: Option<&str>, own: &str) -> Self {
+        let tenant = tenant.map(|name| format!("@{name}")).unwrap_or_default();
+        Self(format!("{}/{tenant}/{own}", Operation::THREAD.0).into())
     }
 
     pub fn check_own(own: &str) -> Result<()> {
