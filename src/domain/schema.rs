@@ -1,7 +1,7 @@
 //! Reply schemas: which are accepted, and reading a reply by one.
 
 use jsonschema::Validator;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::Value;
 
 use super::{Error, Result, clip_title, mend_surrogates};
@@ -16,7 +16,20 @@ const FAULTS_SHOWN: usize = 10;
 const FAULT_BYTES: usize = 400;
 
 pub(crate) fn schema_of<T: JsonSchema>() -> Value {
-    schemars::schema_for!(T).to_value()
+    let settings = SchemaSettings::default().with_transform(RecursiveTransform(bound_integer));
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// schemars only names the width of a 32-bit integer, and a reply beyond it would pass.
+fn bound_integer(schema: &mut Schema) {
+    let (least, most): (i64, i64) = match schema.get("format").and_then(Value::as_str) {
+        Some("int32") => (i32::MIN.into(), i32::MAX.into()),
+        Some("uint32") => (0, u32::MAX.into()),
+        _ => return,
+    };
+    let keywords = schema.ensure_object();
+    keywords.entry("minimum").or_insert(least.into());
+    keywords.entry("maximum").or_insert(most.into());
 }
 
 pub(crate) fn check_schema(schema: &Value) -> Result<()> {
@@ -31,7 +44,7 @@ fn compile(schema: &Value) -> Result<Validator, String> {
         return Err(r#"it must be a JSON object, such as {"type": "boolean"}"#.into());
     }
     check_size(schema, SCHEMA_BYTES)?;
-    let options = jsonschema::options().with_retriever(NoRetrieval);
+    let options = jsonschema::options().with_retriever(NoRetrieval).should_validate_formats(true);
     options.build(schema).map_err(|error| clip_title(error.to_string(), FAULT_BYTES))
 }
 
@@ -73,8 +86,9 @@ pub(crate) fn read_reply(schema: &Value, reply: &str) -> Result<Value, String> {
         (Err(_), Some(block)) => parse(&block),
         (whole, _) => whole,
     };
-    let value = value.map_err(|error| format!("it is not JSON: {error}"))?;
+    let mut value = value.map_err(|error| format!("it is not JSON: {error}"))?;
     check_size(&value, VALUE_BYTES)?;
+    drop_zero_fractions(&mut value);
 
     let validator = compile(schema)?;
     let faults = validator.iter_errors(&value).take(FAULTS_SHOWN).map(|fault| {
@@ -84,6 +98,21 @@ pub(crate) fn read_reply(schema: &Value, reply: &str) -> Result<Value, String> {
     });
     let faults: Vec<_> = faults.collect();
     if faults.is_empty() { Ok(value) } else { Err(faults.join("; ")) }
+}
+
+/// A schema takes `5.0` for an integer, and serde does not.
+fn drop_zero_fractions(value: &mut Value) {
+    match value {
+        Value::Array(values) => values.iter_mut().for_each(drop_zero_fractions),
+        Value::Object(fields) => fields.values_mut().for_each(drop_zero_fractions),
+        Value::Number(number) => {
+            let text = number.to_string();
+            if let Some(whole) = text.strip_suffix(".0").and_then(|whole| whole.parse().ok()) {
+                *number = whole;
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::String(_) => {}
+    }
 }
 
 fn last_code_block(reply: &str) -> Option<String> {
@@ -128,6 +157,19 @@ mod tests {
             let refusal = read_reply(&verdict(), reply).unwrap_err();
             assert!(refusal.contains(cause), "{refusal}");
         }
+    }
+
+    #[test]
+    fn a_reply_passes_the_schema_of_a_type_only_if_it_is_of_that_type() {
+        type Reply = (Option<u32>, std::net::Ipv4Addr);
+        let read = |reply| read_reply(&schema_of::<Reply>(), reply);
+        let value = read(r#"[5.0, "10.0.0.1"]"#).unwrap();
+        assert_eq!(
+            serde_json::from_value::<Reply>(value).unwrap(),
+            (Some(5), [10, 0, 0, 1].into())
+        );
+        assert!(read(r#"[5000000000, "10.0.0.1"]"#).unwrap_err().contains("at /0"));
+        assert!(read(r#"[5, "x"]"#).unwrap_err().contains("at /1"));
     }
 
     #[test]

@@ -42,7 +42,8 @@ pub struct Timer {
 pub struct Schedule {
     /// The seconds from one time to the next, and until the first. At least 1.
     pub every_s: Option<f64>,
-    /// A cron expression: minute, hour, day of the month, month and day of the week.
+    /// A cron expression: perhaps the second, and then minute, hour, day of the month, month and day
+    /// of the week.
     pub cron: Option<String>,
     /// The zone of `cron`, such as `Europe/Oslo`. The default is UTC.
     pub time_zone: Option<String>,

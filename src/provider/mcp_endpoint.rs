@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use super::redact::sounds_secret;
 use crate::domain::Error;
 
 const NAME_BYTES: usize = 32;
-const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
 
 /// An MCP server for an agent: a program that is spoken to over stdio, or a streamable-HTTP URL.
 ///
@@ -133,11 +133,6 @@ impl McpEndpoint {
         }
         credentials
     }
-}
-
-/// Whether a variable of this name is likely to hold a credential.
-pub(super) fn sounds_secret(name: &str) -> bool {
-    SECRET_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word))
 }
 
 impl fmt::Debug for McpEndpoint {

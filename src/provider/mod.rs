@@ -26,7 +26,6 @@ mod mcp_endpoint;
 pub mod model;
 mod progress;
 mod recap;
-#[cfg(any(feature = "acp", feature = "model"))]
 mod redact;
 pub(crate) mod render;
 mod reporter;
@@ -46,6 +45,7 @@ pub use mcp_endpoint::McpEndpoint;
 pub(crate) use progress::ProgressBuffer;
 pub use progress::RunningTool;
 pub(crate) use recap::{ChildSummary, Recap};
+pub(crate) use redact::without_own_secrets;
 pub use reporter::Reporter;
 pub use steer::Steer;
 pub(crate) use steer::Steering;

@@ -1,10 +1,20 @@
 //! Keeping secrets out of what is stored, even when an agent or a server repeats them.
 
-#[cfg(feature = "acp")]
-use super::mcp_endpoint::sounds_secret;
-
+const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
 /// Shorter values are flags and numbers, and blanking them would garble every text.
 const SHORTEST: usize = 8;
+
+/// Whether a variable of this name is likely to hold a credential.
+pub(super) fn sounds_secret(name: &str) -> bool {
+    SECRET_WORDS.iter().any(|word| name.to_ascii_uppercase().contains(word))
+}
+
+/// For the output of a command, which has inherited this process's variables.
+pub(crate) fn without_own_secrets(text: &str) -> String {
+    let variables: Vec<_> = std::env::vars_os().collect();
+    let readable = variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
+    Redactor::new(readable.filter(|(name, _)| sounds_secret(name))).diagnostic(text)
+}
 
 #[derive(Clone, Default)]
 pub(super) struct Redactor {

@@ -123,6 +123,8 @@ async fn a_task_stays_open_until_it_passes_and_too_many_refusals_fail_the_work()
     let complete = |task, result| work.call(TeamTasksComplete::new(task).result(result));
     let task = claim(&team, &work).await;
     assert!(complete(task, "bad").await.unwrap_err().to_string().contains("2 tests fail"));
+    let way_out = work.call(TeamTasksCancel::new(task)).await;
+    assert!(way_out.unwrap_err().to_string().contains("only your lead can cancel"));
     assert_eq!(team.tasks().await.unwrap()[0].status, TaskStatus::InProgress);
     complete(task, "good").await.unwrap();
     assert_eq!(team.tasks().await.unwrap()[0].status, TaskStatus::Completed);

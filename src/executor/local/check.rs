@@ -9,7 +9,7 @@ use crate::{
     domain::{AgentSpec, Result, clip},
     executor::{Coordinator, ensure_worktree},
     machine::message::attempt::{CheckEnd, CheckSpec},
-    provider::Submission,
+    provider::{Submission, without_own_secrets},
     support::catch_panic,
     workspace::CheckCommand,
 };
@@ -66,7 +66,7 @@ impl LocalExecutor {
         };
         match ended.unwrap_or_else(|panic| Err(panic.into())) {
             Ok(None) => CheckEnd::Passed,
-            Ok(Some(output)) => CheckEnd::Refused(preface + &output),
+            Ok(Some(output)) => CheckEnd::Refused(preface + &without_own_secrets(&output)),
             Err(error) => CheckEnd::Broken(format!("`{program}`: {error}")),
         }
     }

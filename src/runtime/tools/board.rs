@@ -38,6 +38,12 @@ impl TurnTools {
         call: TeamTasksCancel,
         key: Option<Key>,
     ) -> Result<Ended> {
+        let is_checked = self.task_to_check(call.task_id, call.team.clone(), key.as_ref()).await?;
+        if is_checked.is_some_and(|task| task.assignee.is_some_and(|name| name != LEAD)) {
+            let advice = "your tasks are checked, so only your lead can cancel one; if you cannot \
+                          finish it, say why in your reply";
+            return Err(Error::InvalidArgument(advice.into()));
+        }
         let end = EndTask { task: call.task_id, status: TaskStatus::Cancelled, result: None };
         Ok(Ended { ready: self.once(key, self.own_team(call.team), end).await?, note: None })
     }

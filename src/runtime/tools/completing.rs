@@ -51,7 +51,7 @@ impl TurnTools {
 
     /// None unless the caller has a check, and the task is its own. A lead that completes another's
     /// task vouches for it.
-    async fn task_to_check(
+    pub(super) async fn task_to_check(
         &self,
         id: TaskId,
         team: Option<String>,
