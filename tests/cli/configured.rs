@@ -69,14 +69,27 @@ fn an_agent_is_told_of_its_mcp_servers_with_paths_from_the_config_file() {
 }
 
 #[test]
-fn a_check_refuses_as_often_as_the_file_allows() {
-    let project = Project::serving("max_refusals = 1", "check = 'sh -c \"echo 2 failed; exit 1\"'");
+fn a_check_refuses_as_often_as_the_file_allows_and_gives_away_no_key() {
+    let check = "check = 'sh -c \"echo 2 failed $OUR_KEY; exit 1\"'";
+    let mut project = Project::new("max_refusals = 1", check);
+    project.env.push(("OUR_KEY".into(), KEY.into()));
+    project.serve();
     let (thread, request) = project.begin(json!({}));
     project.agents.turn(&thread).finish("done");
     let again = project.agents.turn(&thread);
-    assert!(again.text().contains("2 failed"));
+    assert!(again.text().contains("2 failed [OUR_KEY]"));
     again.finish("done now");
     assert_eq!(project.outcome(&request).0, "failed");
+}
+
+#[test]
+fn a_budget_of_cost_that_cannot_bind_is_pointed_out() {
+    let agent = "[agents.free]\nbase_url = 'http://127.0.0.1:9/v1'\nmodel = 'm'";
+    let warns = |settings| Project::serving(settings, agent).log().contains("free has no `prices`");
+    assert_eq!(
+        ["", "budget.cost = 5", "tenants.a.budget.cost = 5"].map(warns),
+        [false, true, true]
+    );
 }
 
 #[test]

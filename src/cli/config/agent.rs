@@ -121,6 +121,11 @@ impl Agent {
         self.model_agent().validate().err().map(|error| (None, super::cause(error)))
     }
 
+    /// Whether it reports a cost of zero, whatever it uses.
+    pub fn lacks_prices(&self) -> bool {
+        self.kind() == Some(Kind::Model) && self.prices.is_none()
+    }
+
     fn kind(&self) -> Option<Kind> {
         if self.command.is_some() {
             Some(Kind::Process)

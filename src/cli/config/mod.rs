@@ -105,7 +105,24 @@ impl Config {
         if config.agents.is_empty() {
             config.use_installed_agents()?;
         }
+        if config.bounds_cost() {
+            config.warn_of_missing_prices();
+        }
         Ok(config)
+    }
+
+    pub fn bounds_cost(&self) -> bool {
+        let quotas = self.tenants.values().chain([&self.default_quota]);
+        quotas.map(|quota| quota.budget).chain([self.budget]).any(|budget| budget.cost.is_some())
+    }
+
+    /// For a user who has set a bound on cost.
+    pub fn warn_of_missing_prices(&self) {
+        for (name, _) in self.agents.iter().filter(|(_, agent)| agent.lacks_prices()) {
+            output::note(format_args!(
+                "The agent {name} has no `prices`, so no budget of cost holds it back."
+            ));
+        }
     }
 
     /// Only what the file says, or the defaults if there is none.

@@ -66,6 +66,9 @@ fn reword_serde_message(message: &str) -> String {
     let opening = message.split('`').next().unwrap_or_default();
     let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
     match (opening, quoted.as_slice()) {
+        ("unknown field ", [key, ..]) if is_top_level(key) => {
+            format!("`{key}` belongs at the top of the file, above the first table")
+        }
         ("unknown field ", [key, known @ ..]) => unknown("key", key, known),
         ("unknown variant ", [word, known @ ..]) => unknown("word", word, known),
         ("missing field ", [key, ..]) => format!("the key `{key}` is missing"),
@@ -74,7 +77,7 @@ fn reword_serde_message(message: &str) -> String {
             let expected = match message.rsplit_once(", expected ") {
                 None => "another kind of value",
                 Some((_, rust_type)) if rust_type.starts_with("struct") || rust_type == "a map" => {
-                    "a table, such as [agents.main]"
+                    "a table, under a [heading] or as { key = value }"
                 }
                 Some((_, "u32" | "u64" | "usize" | "a nonzero u32")) => {
                     "a whole number, without quotes"
@@ -94,6 +97,11 @@ fn reword_serde_message(message: &str) -> String {
         _ if message.starts_with("wanted ") => "expected a word in quotes".into(),
         _ => message.trim().replace('\n', "; "),
     }
+}
+
+fn is_top_level(key: &str) -> bool {
+    let alone = toml::Table::from_iter([(key.to_owned(), 0.into())]).try_into::<Config>();
+    alone.err().is_none_or(|error| !error.message().starts_with("unknown field"))
 }
 
 pub fn unknown(what: &str, found: &str, known: &[&str]) -> String {
@@ -223,6 +231,10 @@ mod tests {
             ("[agents.'my agent']\ncommand = 'a'", "`agents.my agent` in line 2: "),
             ("[agents.a]\nmode = 'x'", "`agents.a` in line 2: the key `command` is missing"),
             ("[agents.a]\ncommand = 'a'\nmodle = 1", "`agents.a.modle` in line 4: unknown key"),
+            (
+                "[agents.a]\nretention = '1d'",
+                "`agents.a.retention` in line 3: `retention` belongs at",
+            ),
             ("[agents.a]\ncommand = a b", "`agents.a.command` in line 3: "),
             ("[agents.a]\nenv = { A = 'x', hunter2 }", "`agents.a.env` in line 3: "),
             ("hunter2", "line 2: "),

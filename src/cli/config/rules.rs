@@ -106,6 +106,7 @@ mod tests {
         for (text, key, cause) in [
             ("may_spawn = ['b']", "agents.a.may_spawn", "unknown agent `b`"),
             ("deny_tools = 'team_spwan'", "agents.a.deny_tools", "known one is `team_spawn`"),
+            ("may_spawn = false", "agents.a.may_spawn", "none as []"),
             ("check = 'a && b'", "agents.a.check", "no shell"),
             ("reply_schema = '{'", "agents.a.reply_schema", "not JSON"),
             ("reply_schema.type = 'text'", "agents.a.reply_schema", "schema"),

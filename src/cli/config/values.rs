@@ -189,8 +189,9 @@ pub struct Names(pub Vec<String>);
 
 impl<'de> Deserialize<'de> for Names {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let names = one_or_many(Value::deserialize(deserializer)?);
-        names.map(Self).ok_or_else(|| D::Error::custom(r#"write the names as ["one", "two"]"#))
+        let names = Some(Value::deserialize(deserializer)?).filter(|value| !value.is_bool());
+        let advice = r#"write the names as ["one", "two"], or none as []"#;
+        names.and_then(one_or_many).map(Self).ok_or_else(|| D::Error::custom(advice))
     }
 }
 

@@ -28,7 +28,7 @@ pub struct BudgetArgs {
     max_tokens: Option<u64>,
     /// The most that the whole tree may cost.
     #[arg(long, value_name = "DOLLARS")]
-    max_cost: Option<f64>,
+    pub max_cost: Option<f64>,
 }
 
 impl BudgetArgs {

@@ -141,6 +141,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let project = if args.resume { args.data.find_project()? } else { current_dir()? };
     let data = args.data.dir_for(&project)?;
     let mut config = Config::load_for(&args.config, &project)?;
+    if args.budget.max_cost.is_some() && !config.bounds_cost() {
+        config.warn_of_missing_prices();
+    }
     if args.allow {
         config.set_permissions(Permissions::Allow);
     }
