@@ -102,18 +102,40 @@ impl Cx<'_> {
         })
     }
 
-    /// Returns whether the tenant's tokens or cost have run out.
-    pub fn add_tenants_usage(&mut self, thread: &Profile, usage: Usage) -> bool {
-        let (Some(name), policy) = (&thread.tenant, self.policy) else { return false };
-        self.change_tenant(name, |record| {
-            record.spent.usage += usage;
-            quota_of(record, policy).budget.reached_by(&record.spent.usage).is_some()
-        })
+    pub fn add_tenants_usage(&mut self, thread: &Profile, usage: Usage) {
+        if let Some(name) = &thread.tenant {
+            self.change_tenant(name, |record| record.spent.usage += usage);
+        }
+    }
+
+    /// Whether the tokens or the cost of this thread's tenant have run out.
+    pub fn is_tenant_over_budget(&self, thread: &Profile) -> bool {
+        let Some(name) = &thread.tenant else { return false };
+        let TenantInfo { quota, spent, .. } = self.tenants.info(name, self.policy);
+        quota.budget.reached_by(&spent.usage).is_some()
     }
 
     pub fn share_of(&self, thread: &Profile) -> Share {
         let quota = thread.tenant.as_ref().map(|name| self.tenants.info(name, self.policy).quota);
         let most = quota.and_then(|quota| quota.concurrent_turns);
         Share { tenant: thread.tenant.clone(), most, tree: thread.root }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        domain::{Budget, ThreadId, Timestamp},
+        machine::test_rig::Rig,
+    };
+
+    #[test]
+    fn of_two_threads_that_both_found_a_turn_left_only_one_gets_it() {
+        let mut rig = Rig::new();
+        rig.policy.default_quota = Quota::unlimited().budget(Budget::unlimited().turns(1));
+        let root = Profile::root(ThreadId(1), "agent".into(), Timestamp(0));
+        let thread = Profile { tenant: Some("acme".into()), ..root };
+        assert_eq!([(); 2].map(|()| rig.run(|cx| cx.spend_tenants_turn(&thread))), [true, false]);
     }
 }

@@ -16,6 +16,8 @@ use crate::domain::{
 pub(crate) trait ToolHost: Send + Sync {
     fn call(&self, call: ToolCall, key: Option<Text>) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>>;
     fn ask(&self, action: Action) -> BoxFuture<'_, Result<bool>>;
+    #[cfg_attr(not(feature = "model"), expect(dead_code, reason = "only the model agent asks"))]
+    fn check_budget(&self) -> BoxFuture<'_, Result<()>>;
     fn role(&self) -> &Role;
     /// Whether the runtime that started the turn has shut down, or has been dropped.
     fn has_halted(&self) -> bool;

@@ -199,6 +199,13 @@ impl Turn {
         RunningTool::begin(self.progress(), call)
     }
 
+    /// Fails, and has the turn cancelled, if the tokens or the cost of its tree or its tenant have run
+    /// out. An agent that asks this before each step spends nothing in the second that it has to reply.
+    #[cfg(feature = "model")]
+    pub(crate) async fn check_budget(&self) -> Result<()> {
+        self.tools().host.check_budget().await
+    }
+
     pub(crate) fn progress(&self) -> &Arc<ProgressBuffer> {
         &self.tools().progress
     }

@@ -59,6 +59,9 @@ async fn an_agent_is_told_of_its_reminders_and_cancelling_one_ends_the_wait() {
     assert_eq!(request.try_outcome().await, Ok(None));
     rig.runtime.cancel_timer(hosts).await.unwrap();
     assert_eq!(rig.ended(request.id()).await, (OutcomeStatus::Completed, "last".into()));
+    let turn = rig.prompt(thread.id(), "anything else?").await;
+    assert_eq!(turn.kinds(), [ItemKind::Notice, ItemKind::Prompt]);
+    assert!(turn.texts()[0].ends_with(&format!("wake you:\n- the reminder {hosts}: \"later\"")));
 }
 
 #[tokio::test(start_paused = true)]
@@ -121,6 +124,8 @@ async fn a_bad_timer_is_refused_and_a_thread_has_only_so_many() {
         rig.refusal(thread.schedule("x", Schedule::cron("soon"))).await.code(),
         "invalid_argument"
     );
+    let date = thread.remind("x", 500_000 * HOUR);
+    assert_eq!(rig.refusal(date).await.code(), "invalid_argument");
     thread.remind("one", HOUR).await.unwrap();
     assert_eq!(rig.refusal(thread.remind("two", HOUR)).await.code(), "limit_exceeded");
 }

@@ -30,6 +30,7 @@ calls! {
         NoteTaskCheck -> (),
         GetTeams -> Teams,
         CheckTurn -> (),
+        CheckBudget -> (),
     }
 }
 
@@ -130,6 +131,9 @@ pub(crate) enum Permission {
 #[derive(Debug, Clone)]
 pub(crate) struct AwaitApproval(pub ApprovalId);
 
+/// More is a slip, such as a date for a delay, and would hold its job for good.
+pub(crate) const LONGEST_DELAY: Duration = Duration::from_secs(366 * 24 * 3600);
+
 #[derive(Debug, Clone)]
 pub(crate) struct SetTimer {
     pub text: String,
@@ -164,3 +168,7 @@ pub(crate) struct GetTeams;
 /// Does nothing but fail if the turn is over. It is for a tool that then reads the store.
 #[derive(Debug, Clone)]
 pub(crate) struct CheckTurn;
+
+/// The turn wants to take another step, and not just to give its reply.
+#[derive(Debug, Clone)]
+pub(crate) struct CheckBudget;

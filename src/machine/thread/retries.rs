@@ -75,6 +75,15 @@ impl Retries {
         true
     }
 
+    /// The work has got further, so the failures before that no longer count.
+    pub fn on_progress(&mut self) {
+        if self.failures() > 0
+            && let Some(retry) = &mut self.0.edit().scheduled
+        {
+            retry.failures = 0;
+        }
+    }
+
     /// The next work starts at its first attempt.
     pub fn forget_failures(&mut self) {
         self.0.edit().scheduled = None;

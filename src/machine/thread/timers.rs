@@ -7,7 +7,7 @@ use crate::{
     domain::{Error, EventKind, ItemId, Limit, Result, ThreadId, Timer, TimerId},
     machine::{
         Cx,
-        message::act::{SetTimer, When},
+        message::act::{LONGEST_DELAY, SetTimer, When},
         record::Write,
         tracked::Tracked,
     },
@@ -43,6 +43,9 @@ impl Timers {
         check_setting("a timer's text", text.len())?;
         cx.policy.limits.check(Limit::Timers, self.0.len() + 1)?;
         let (due_at, schedule) = match when {
+            When::After(delay) if delay > LONGEST_DELAY => {
+                return Err(Error::InvalidArgument("a reminder's delay is at most a year".into()));
+            }
             When::After(delay) => (cx.now + delay, None),
             When::Always(schedule) => (schedule.next(cx.now, cx.now)?, Some(*schedule)),
         };

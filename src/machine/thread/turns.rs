@@ -190,6 +190,10 @@ impl Turns {
         }
     }
 
+    pub fn has_reported_usage(&self) -> bool {
+        self.record.running.as_ref().is_some_and(|turn| turn.usage != Usage::default())
+    }
+
     pub fn on_sign_of_life(&mut self, now: Timestamp) {
         self.record.edit_lazily().last_active = Some(now);
     }

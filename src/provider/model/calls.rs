@@ -43,6 +43,7 @@ impl TurnLoop<'_> {
         if self.turn.cancellation().is_cancelled() {
             return Err(cancelled());
         }
+        self.turn.check_budget().await?;
         let index = response.results.len();
         let ToolCall { name, arguments, .. } = response.calls[index].clone();
         let (key, has_begun) = (response.step.key(index), response.has_begun);

@@ -133,6 +133,9 @@ impl Client {
 fn key(agent: &ModelAgent, api: Api) -> Result<String, String> {
     let from_variable = |name: &str| {
         let key = std::env::var(name).ok().filter(|key| !key.trim().is_empty());
+        // A name with small letters may be the key itself, in the wrong place.
+        let name =
+            if name.contains(char::is_lowercase) { "that `key_variable` names" } else { name };
         key.ok_or_else(|| format!("the model needs a key: set the environment variable {name}"))
     };
     let key = match &agent.key {

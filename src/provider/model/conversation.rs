@@ -35,14 +35,16 @@ pub(super) enum Message {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Prompt {
+    pub turn: TurnId,
     pub items: Vec<ItemId>,
     pub has_request: bool,
     pub text: String,
 }
 
 impl Prompt {
-    pub fn new(mail: &[&Mail], text: String) -> Self {
+    pub fn new(turn: TurnId, mail: &[&Mail], text: String) -> Self {
         Self {
+            turn,
             items: mail.iter().map(|mail| mail.item.id).collect(),
             has_request: mail.iter().any(|mail| mail.item.kind.is_request()),
             text,
@@ -184,6 +186,15 @@ impl Conversation {
     /// The last response, if one of its calls has no result yet.
     pub fn unanswered(&self) -> Option<&Response> {
         self.responses().next_back().filter(|last| last.results.len() < last.calls.len())
+    }
+
+    /// The turn that the conversation breaks off in, unless it ends in a reply.
+    pub fn unfinished_turn(&self) -> Option<TurnId> {
+        match self.messages.last()? {
+            Message::Prompt(prompt) => Some(prompt.turn),
+            Message::Response(last) => (!last.calls.is_empty()).then_some(last.step.turn),
+            Message::Gap(_) => None,
+        }
     }
 
     /// The model's reply, if that is what the conversation ends in.

@@ -64,6 +64,9 @@ pub(super) fn classify(error: &genai::Error, secrets: &Redactor) -> Failure {
         429 | 529 => limited(message),
         _ if status == 413 || says(&TOO_LONG) => return Failure::TooLong(message),
         500.. if says(&["overloaded"]) => limited(message),
+        404 => ProviderError::fatal(format!(
+            "{message} (is the model's name right, and does a base URL end in its version, such as /v1?)"
+        )),
         408 | 500.. => ProviderError::retryable(message),
         _ => ProviderError::fatal(message),
     })

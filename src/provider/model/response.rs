@@ -9,15 +9,16 @@ use super::{
     Api,
     conversation::{Conversation, Cut, Response, Step, Thought, ToolCall},
 };
+use crate::provider::ProviderError;
 
-/// Returns the cause if the model failed to give a response.
+/// Fails if the model has given no response that could be used.
 pub(super) fn read(
     api: Api,
     end: StreamEnd,
     step: Step,
     earlier: &Conversation,
-) -> Result<Response, String> {
-    let cut = cut(api, end.captured_stop_reason)?;
+) -> Result<Response, ProviderError> {
+    let cut = cut(api, end.captured_stop_reason).map_err(ProviderError::retryable)?;
     let (mut thoughts, mut text, mut calls) = (Vec::new(), String::new(), Vec::new());
     if api == Api::OpenAi {
         thoughts.extend(end.captured_reasoning_content.map(Thought::Text));
@@ -31,6 +32,9 @@ pub(super) fn read(
             ContentPart::ToolCall(call) => calls.push(call),
             ContentPart::Binary(_) | ContentPart::ToolResponse(_) => {}
         }
+    }
+    if let Some(cut) = cut.filter(|_| calls.is_empty() && text.trim().is_empty()) {
+        return Err(ProviderError::fatal(format!("there is no reply: {}", cut.cause())));
     }
     // If a server counts its calls from one, genai fills place zero with a copy of the first piece
     // of the first call.

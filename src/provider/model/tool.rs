@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    domain::tools::definitions,
+    domain::{excerpt, tools::definitions},
     provider::{ThreadContext, Turn},
 };
 
@@ -69,8 +69,8 @@ impl Tool {
         Error: fmt::Display,
     {
         let prepare = move |arguments: &Value| -> Result<Run, String> {
-            let arguments: Args = serde_path_to_error::deserialize(arguments)
-                .map_err(|error| format!("the arguments are not valid: {error}"))?;
+            let arguments: Args = read_arguments(arguments)
+                .map_err(|cause| format!("the arguments are not valid: {cause}"))?;
             let run = run.clone();
             Ok(Box::new(move |call| {
                 let work = async move { as_text(run(arguments, call).await) };
@@ -138,7 +138,7 @@ pub struct Call {
 
 impl Call {
     /// Names this call. It is the same if the call runs again after a crash, and no other call in
-    /// the store has it. Use it as an idempotency key.
+    /// the store has it. As an idempotency key for a system that sees several stores, give it a prefix.
     pub fn key(&self) -> &str {
         &self.key
     }
@@ -177,6 +177,18 @@ pub(super) fn is_tool_name(name: &str) -> bool {
 
 pub(super) fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '-' | '_')
+}
+
+/// An unknown one is refused, since the model counts on it: think of a misspelt `dry_run`.
+fn read_arguments<Args: DeserializeOwned>(arguments: &Value) -> Result<Args, String> {
+    let mut unknown = None;
+    let mut note = |path: serde_ignored::Path<'_>| unknown = Some(path.to_string());
+    let reader = serde_ignored::Deserializer::new(arguments, &mut note);
+    let read = serde_path_to_error::deserialize(reader).map_err(|error| error.to_string())?;
+    match unknown {
+        Some(name) => Err(format!("the tool has no argument `{}`", excerpt(&name))),
+        None => Ok(read),
+    }
 }
 
 /// Without `$ref` as far as possible, which some models do not follow.

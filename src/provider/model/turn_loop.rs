@@ -19,7 +19,7 @@ use serde_json::Value;
 use super::{
     ModelAgent,
     client::Client,
-    conversation::{Conversation, Entry, Prompt, Response, Step},
+    conversation::{Conversation, Entry, Prompt, Step},
     failure::Failure,
     request, response,
     window::{self, Window},
@@ -31,6 +31,10 @@ use crate::{
 
 const REPLY_NOT_SENT: &str = "[teamwake] Your last reply has not been sent, because more has come. \
     Your next reply takes its place, so repeat in it whatever still holds.";
+
+const GIVEN_UP: &str = "[teamwake] Your last turn was interrupted or failed, and any request that \
+    it was working on has ended. Do not go on with such a request unless it is asked again below. If \
+    it is, go on from where you stopped, and repeat nothing that you have already done.";
 
 pub(super) struct TurnLoop<'a> {
     pub agent: &'a ModelAgent,
@@ -109,9 +113,10 @@ impl<'a> TurnLoop<'a> {
     async fn begin(&mut self) -> Result<(), ProviderError> {
         let turn = self.turn;
         self.note_items(turn.mail());
+        let unfinished = self.conversation.unfinished_turn();
         let is_given_up =
-            |left: &Response| turn.resumes().is_none_or(|first| left.step.turn < first);
-        if self.conversation.unanswered().is_some_and(is_given_up) {
+            unfinished.is_some_and(|last| turn.resumes().is_none_or(|first| last < first));
+        if is_given_up {
             self.abandon_calls().await?;
         }
         if let Some(system) = turn.briefing().filter(|system| *system != self.conversation.system) {
@@ -120,7 +125,10 @@ impl<'a> TurnLoop<'a> {
         let new = self.unseen(turn.mail());
         if !new.is_empty() {
             let text = turn.news(|id| new.iter().any(|mail| mail.item.id == id));
-            let mut prompt = Prompt::new(&new, text);
+            let mut prompt = Prompt::new(turn.envelope().turn, &new, text);
+            if is_given_up {
+                prompt.text = format!("{GIVEN_UP}\n\n{}", prompt.text);
+            }
             // Each retry has the recap again, and it names the requests that are open.
             if let Some(recap) = turn.recap().filter(|_| self.conversation.messages.is_empty()) {
                 prompt.text = format!("[teamwake] {recap}\n\n{}", prompt.text);
@@ -135,7 +143,8 @@ impl<'a> TurnLoop<'a> {
     pub async fn take_steering(&mut self, offer: Steer) -> Result<(), ProviderError> {
         let new = self.unseen(offer.mail());
         if !new.is_empty() {
-            self.add_prompt(Prompt::new(&new, render::items(&new).join("\n\n")), true).await?;
+            let text = render::items(&new).join("\n\n");
+            self.add_prompt(Prompt::new(self.turn.envelope().turn, &new, text), true).await?;
         }
         self.note_items(offer.mail());
         offer.accept();
@@ -165,6 +174,7 @@ impl<'a> TurnLoop<'a> {
     /// Gets one response from the model, and journals it.
     async fn step(&mut self) -> Result<(), ProviderError> {
         let (turn, api) = (self.turn, self.client.api);
+        turn.check_budget().await?;
         if std::mem::take(&mut self.has_spoken) {
             turn.report(Progress::Text("\n\n".into()));
         }
@@ -195,8 +205,7 @@ impl<'a> TurnLoop<'a> {
 
         self.steps += 1;
         let step = Step { turn: turn.envelope().turn, number: self.steps };
-        let response =
-            response::read(api, end, step, &self.conversation).map_err(ProviderError::retryable)?;
+        let response = response::read(api, end, step, &self.conversation)?;
         self.has_spoken = !response.text.is_empty();
         self.record(Entry::Response(response)).await
     }

@@ -87,6 +87,10 @@ impl ToolHost for TurnTools {
         self.ask_permission(action).boxed()
     }
 
+    fn check_budget(&self) -> BoxFuture<'_, Result<()>> {
+        self.act(act::CheckBudget).boxed()
+    }
+
     fn role(&self) -> &Role {
         &self.agent.role
     }

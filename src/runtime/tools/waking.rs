@@ -7,12 +7,9 @@ use crate::{
     domain::{Error, Result, tools::*},
     machine::message::{
         Key,
-        act::{AskHost, CancelTimer, SetTimer, When},
+        act::{AskHost, CancelTimer, LONGEST_DELAY, SetTimer, When},
     },
 };
-
-/// More is a model's slip, such as a date for a delay, and would hold its job for good.
-const LONGEST_DELAY: Duration = Duration::from_secs(366 * 24 * 3600);
 
 impl TurnTools {
     pub(super) async fn remind(&self, call: ThreadRemind, key: Option<Key>) -> Result<Reminded> {

@@ -6,6 +6,7 @@ mod acp_servers;
 mod context;
 mod crashes;
 mod errors;
+mod giving_up;
 mod host_tools;
 #[cfg(unix)]
 mod mcp;

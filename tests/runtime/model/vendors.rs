@@ -107,6 +107,7 @@ async fn the_model_is_told_of_each_malformed_call() {
         let calls = Answer::call("echo", json!({"text": 1}))
             .and_raw_call("echo", r#"{"text": "#)
             .and_raw_call("echo", "")
+            .and_call("echo", json!({"text": "a", "dryRun": true}))
             .and_call("no such.tool", json!({}))
             .and_call("thread_spawn", json!({}));
         let mock = MockModel::script([calls, Answer::text("done")]);
@@ -115,7 +116,14 @@ async fn the_model_is_told_of_each_malformed_call() {
         let rig = Rig::with(agent(vendor, &mock).tool(runs.tool("echo")), Permissions::Ask).await;
         rig.ask("begin").await;
         let request = last(&mock);
-        let causes = ["text: invalid type", "valid JSON", "missing field", "no tool", "prompt"];
+        let causes = [
+            "text: invalid type",
+            "valid JSON",
+            "missing field",
+            "no argument `dryRun`",
+            "no tool",
+            "prompt",
+        ];
         assert_eq!((request.results().len(), runs.count()), (causes.len(), 0));
         for (result, cause) in request.results().into_iter().zip(causes) {
             has(result, "Error: ");

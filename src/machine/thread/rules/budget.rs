@@ -7,6 +7,7 @@ use crate::{
     machine::{
         Cx,
         message::{StoredBound, ThreadSignal, attempt::Effect},
+        record::CancelReason,
         roles::{Root, child},
         thread::{Thread, launch::Launch},
     },
@@ -49,6 +50,15 @@ impl Thread {
             cx.effect(Effect::Release);
             self.abandon_launch(cx);
         }
+    }
+
+    /// Stops the turn at once if it is over a budget: its grace is only for a reply.
+    pub(super) fn check_budget(&mut self, cx: &mut Cx<'_>) -> Result<()> {
+        if self.turns.budget_deadline().is_none() && !cx.is_tenant_over_budget(&self.profile) {
+            return Ok(());
+        }
+        self.turns.cancel(CancelReason::Budget, cx);
+        Err(Error::TurnOver)
     }
 
     pub(super) fn on_turn_wanted(&mut self, thread: ThreadId, ticket: u64, cx: &mut Cx<'_>) {

@@ -186,7 +186,7 @@ impl Thread {
             }
             Act::SetTimer(timer, caller) => caller.reply(self.set_timer(timer, cx), cx),
             Act::CancelTimer(CancelTimer(id), caller) => {
-                caller.reply(self.timers.cancel(id, by == ActedBy::Host, cx), cx);
+                caller.reply(self.cancel_timer(id, by == ActedBy::Host, cx), cx);
             }
             Act::AskHost(question, caller) => {
                 let asked = self
@@ -199,6 +199,7 @@ impl Thread {
                 caller.reply(self.on_task_checked(task, end, cx), cx);
             }
             Act::CheckTurn(_, caller) => caller.reply(Ok(()), cx),
+            Act::CheckBudget(_, caller) => caller.reply(self.check_budget(cx), cx),
             Act::GetTeams(_, caller) => caller.reply(Ok(self.teams()), cx),
         }
     }

@@ -113,8 +113,9 @@ impl Thread {
         self.turns.add_usage(usage);
         self.signal(self.profile.root, ThreadSignal::Used(usage), cx);
         cx.emit(EventKind::Progress { turn, progress: Progress::Usage(usage) });
+        cx.add_tenants_usage(&self.profile, usage);
         // The tenant's other turns find out in the same way, when they next report usage.
-        if cx.add_tenants_usage(&self.profile, usage) {
+        if cx.is_tenant_over_budget(&self.profile) {
             self.turns.on_over_budget(true, cx.now);
         }
     }

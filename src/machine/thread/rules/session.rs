@@ -60,7 +60,13 @@ impl Thread {
             return Err(Error::TurnOver);
         }
         self.turns.on_sign_of_life(cx.now);
-        self.journal.write(call.entries, call.replaces, cx)
+        self.journal.write(call.entries, call.replaces, cx)?;
+        // Otherwise a long turn would fail for faults that are hours apart. A write alone is not enough:
+        // a provider that fails after each would never run out of attempts.
+        if !call.replaces && self.turns.has_reported_usage() {
+            self.retries.on_progress();
+        }
+        Ok(())
     }
 
     pub(super) fn on_session_news(&mut self, news: SessionNews, cx: &mut Cx<'_>) {

@@ -4,11 +4,11 @@
 //! every step ends with `advance_timers`.
 
 use crate::{
-    domain::{ItemId, ItemKind, Result, Sender, Timer, Timestamp},
+    domain::{ItemId, ItemKind, Question, Result, Sender, Timer, TimerId, Timestamp, excerpt},
     machine::{
         Cx,
         message::{Draft, act::SetTimer},
-        record::Topic,
+        record::{Topic, Wake},
         thread::{Thread, timers::is_reminder},
     },
 };
@@ -17,6 +17,20 @@ impl Thread {
     pub(super) fn set_timer(&mut self, call: SetTimer, cx: &mut Cx<'_>) -> Result<Timer> {
         self.life.check_takes_work()?;
         self.timers.set(self.id(), call, cx)
+    }
+
+    pub(super) fn cancel_timer(
+        &mut self,
+        id: TimerId,
+        by_host: bool,
+        cx: &mut Cx<'_>,
+    ) -> Result<TimerId> {
+        let reminder = self.timers.reminders().find(|timer| timer.id == id).map(name_reminder);
+        self.timers.cancel(id, by_host, cx)?;
+        if by_host {
+            self.tell_of_withdrawn("The host has cancelled", reminder.as_slice(), cx);
+        }
+        Ok(id)
     }
 
     pub(in crate::machine::thread) fn advance_timers(&mut self, cx: &mut Cx<'_>) {
@@ -69,9 +83,31 @@ impl Thread {
 
     /// Ends all that would only carry on work which has failed or been cut off.
     pub(super) fn drop_follow_ups(&mut self, cx: &mut Cx<'_>) {
+        let reminders = self.timers.reminders().map(name_reminder);
+        let questions = self.host_questions.open().iter().map(name_question);
+        let awaited: Vec<_> = reminders.chain(questions).collect();
+        self.tell_of_withdrawn("Your earlier work was cut off, and that has ended", &awaited, cx);
         self.timers.cancel_where(is_reminder, cx);
         self.host_questions.withdraw_all(cx);
         self.checks.reset(cx);
         self.withdraw(&Topic::FollowUp, cx);
     }
+
+    /// The agent's conversation still says that these will wake it, so its next turn would wait.
+    fn tell_of_withdrawn(&mut self, cause: &str, awaited: &[String], cx: &mut Cx<'_>) {
+        if awaited.is_empty() || !self.life.takes_work() {
+            return;
+        }
+        let text =
+            format!("{cause} what is listed here. It will not wake you:\n{}", awaited.join("\n"));
+        self.deliver(Draft { wake: Wake::Never, ..Draft::notice(text) }, cx);
+    }
+}
+
+fn name_reminder(Timer { id, text, .. }: &Timer) -> String {
+    format!("- the reminder {id}: {:?}", excerpt(text))
+}
+
+fn name_question(Question { id, text, .. }: &Question) -> String {
+    format!("- your question {id}, which nobody has answered: {:?}", excerpt(text))
 }
