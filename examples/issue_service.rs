@@ -3,7 +3,8 @@
 //!
 //!     MODEL=claude-sonnet-4-5 TEST="cargo test" cargo run --example issue_service -- STATE CHECKOUT...
 //!
-//! `MODEL_URL` names another server. The tests run what a model has written, in no sandbox.
+//! `MODEL_URL` names another server. The tests run what a model has written, in no sandbox. A fixed
+//! issue is forgotten after 30 days, and would then be fixed again.
 
 use std::{env, fs, io, path::PathBuf, time::Duration};
 
