@@ -2842,7 +2842,10 @@ export interface components {
         };
         /** @description When a prompt recurs. It has either `every_s` or `cron`. */
         Schedule: {
-            /** @description A cron expression: minute, hour, day of the month, month and day of the week. */
+            /**
+             * @description A cron expression: perhaps the second, and then minute, hour, day of the month, month and day
+             *     of the week.
+             */
             cron?: string | null;
             /**
              * Format: double
