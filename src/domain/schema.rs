@@ -161,14 +161,14 @@ mod tests {
 
     #[test]
     fn a_reply_passes_the_schema_of_a_type_only_if_it_is_of_that_type() {
-        type Reply = (Option<u32>, std::net::Ipv4Addr);
+        #[derive(Debug, PartialEq, serde::Deserialize, JsonSchema)]
+        struct Reply(Option<u32>, #[schemars(email)] String);
+
         let read = |reply| read_reply(&schema_of::<Reply>(), reply);
-        let value = read(r#"[5.0, "10.0.0.1"]"#).unwrap();
-        assert_eq!(
-            serde_json::from_value::<Reply>(value).unwrap(),
-            (Some(5), [10, 0, 0, 1].into())
-        );
-        assert!(read(r#"[5000000000, "10.0.0.1"]"#).unwrap_err().contains("at /0"));
+        let value = read(r#"[5.0, "team@example.com"]"#).unwrap();
+        let reply: Reply = serde_json::from_value(value).unwrap();
+        assert_eq!(reply, Reply(Some(5), "team@example.com".into()));
+        assert!(read(r#"[5000000000, "team@example.com"]"#).unwrap_err().contains("at /0"));
         assert!(read(r#"[5, "x"]"#).unwrap_err().contains("at /1"));
     }
 
