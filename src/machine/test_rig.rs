@@ -39,6 +39,13 @@ impl Rig {
         }
     }
 
+    /// Gives the agent a check.
+    pub fn add_check(&mut self) {
+        let mut registry = self.agents.registry().clone();
+        registry.add_check_function("agent".into());
+        self.agents = Agents::load(registry, Vec::new());
+    }
+
     /// Makes one decision, and sends its replies. Returns its result and the rest of its step.
     pub fn step<T>(&mut self, decide: impl FnOnce(&mut Cx<'_>) -> T) -> (T, Step) {
         let mut cx = Cx {

@@ -133,6 +133,12 @@ impl Member {
         self.state.edit().told = left;
     }
 
+    /// It was given up, and can work again. Its lead may now leave its tasks with it, so those that
+    /// it leaves undone are news once more.
+    pub fn on_revived(&mut self) {
+        self.mark_told(Vec::new());
+    }
+
     /// An agent that runs again may not know what it had claimed. So if it names no task, it gets
     /// those first, each once. `claimed` is the tasks that it holds now.
     pub fn task_to_claim(&mut self, named: Option<TaskId>, claimed: &[TaskId]) -> Option<TaskId> {

@@ -130,10 +130,11 @@ impl Thread {
         // Before `advance_work`, so that a stop ends the open requests as interrupted, and nothing
         // wakes a stopping thread for another try.
         self.advance_stop(cx);
+        // Before `advance_work` too: a prompt that recurs unparks the thread, which frees its check.
+        // If this step ends the request that a prompt waits for, the alarm fires that prompt next.
+        self.advance_timers(cx);
         // Ends the requests, or else adds the item that wakes the thread to go on with them.
         self.advance_work(cx);
-        // After that, since the end of a request lets the prompt that made it recur.
-        self.advance_timers(cx);
 
         // After all that can add an item or make one quiet.
         self.drop_excess_quiet_items(cx);

@@ -1,33 +1,40 @@
 //! One thread's machine, driven by hand. The simulation drives many together.
 
+use std::time::Duration;
+
 use super::{Thread, create_spawned};
 use crate::{
     domain::{
-        DropReason, Error, EventKind, ItemKind, ItemState, OutcomeStatus, Sender, Status, TurnId,
+        BudgetBound, DropReason, Error, EventKind, ItemKind, ItemState, Left, OutcomeStatus,
+        ProviderError, Schedule, Sender, Status, TaskId, TaskStatus, Text, TurnId,
     },
     machine::{
         Step,
         message::{
-            Call, Control, Draft, NewThread, ThreadInput, ThreadSignal,
+            ActedBy, Call, Control, Draft, NewThread, StoredBound, ThreadInput, ThreadSignal,
+            act::{Act, CancelTimer, SetTimer, When},
             attempt::{Effect, Report, SessionOrigin},
             to_thread::{Admit, Stop, ThreadCall},
         },
-        record::Write,
-        test_rig::{ALICE, BOB, LEAD, Rig, caller, member, team_mail},
+        record::{Unseen, Write},
+        test_rig::{ALICE, BOB, LEAD, Rig, TEAM, caller, member, team_mail},
     },
 };
+
+const HOUR: Duration = Duration::from_secs(3600);
 
 /// The member Alice, who has been adopted and whose first request has been given a ticket.
 struct Alice {
     rig: Rig,
     thread: Thread,
+    /// That of her latest attempt.
     ticket: u64,
 }
 
 impl Alice {
     fn new() -> Self {
         let mut rig = Rig::new();
-        rig.policy.batch_window = std::time::Duration::ZERO;
+        rig.policy.batch_window = Duration::ZERO;
         let new = NewThread {
             profile: member(ALICE, "alice"),
             model: None,
@@ -49,13 +56,16 @@ impl Alice {
         }
         let thread = Thread::load(member(ALICE, "alice"), record.unwrap(), items);
         let mut alice = Self { rig, thread, ticket: 0 };
-        let step = alice.signal(ThreadSignal::Adopted { paused: false });
-        let [Effect::Start { ticket, .. }] = step.effects[..] else { panic!("{step:?}") };
-        Self { ticket, ..alice }
+        alice.signal(ThreadSignal::Adopted { paused: false });
+        alice
     }
 
     fn handle(&mut self, input: ThreadInput) -> Step {
-        self.rig.step(|cx| self.thread.handle(input, cx)).1
+        let step = self.rig.step(|cx| self.thread.handle(input, cx)).1;
+        if let Some(Effect::Start { ticket, .. }) = step.effects.last() {
+            self.ticket = *ticket;
+        }
+        step
     }
 
     fn signal(&mut self, signal: ThreadSignal) -> Step {
@@ -66,6 +76,22 @@ impl Alice {
         let (caller, replied) = caller();
         self.handle(ThreadInput::Call(call.with(caller)));
         replied.take().unwrap()
+    }
+
+    fn host_acts<C: Call<Any = Act>>(&mut self, act: C) -> C::Reply {
+        let (caller, replied) = caller();
+        self.handle(ThreadInput::Act(ActedBy::Host, act.with(caller)));
+        replied.take().unwrap().unwrap()
+    }
+
+    fn prompt_every(&mut self, period: Duration) {
+        let when = When::Always(Box::new(Schedule::every(period)));
+        self.host_acts(SetTimer { text: "again".into(), when });
+    }
+
+    fn refuse_turn(&mut self) -> Step {
+        let bound = StoredBound(BudgetBound::Turns(1));
+        self.signal(ThreadSignal::TurnRefused { ticket: self.ticket, bound })
     }
 
     fn start_turn(&mut self) -> Step {
@@ -79,7 +105,10 @@ impl Alice {
     }
 
     fn end_turn(&mut self, turn: TurnId) -> Step {
-        let result = Ok("done".into());
+        self.end_turn_with(turn, Ok("done".into()))
+    }
+
+    fn end_turn_with(&mut self, turn: TurnId, result: Result<Text, ProviderError>) -> Step {
         self.handle(ThreadInput::Report(Report::Ended {
             turn,
             result,
@@ -158,10 +187,55 @@ fn a_session_that_lost_its_history_is_briefed_even_if_its_attempt_was_released()
     let step = alice.handle(ThreadInput::Report(opened));
     assert_eq!(step.events, [EventKind::SessionLost { thread: ALICE }]);
 
-    let step = alice.signal(ThreadSignal::Control(Control::Resume));
-    let [Effect::Start { ticket, .. }] = step.effects[..] else { panic!("{step:?}") };
-    alice.ticket = ticket;
+    alice.signal(ThreadSignal::Control(Control::Resume));
     let step = alice.start_turn();
     let [Effect::Run(dispatch)] = &step.effects[..] else { panic!("{step:?}") };
     assert!(dispatch.briefing.as_ref().unwrap().history_lost);
+}
+
+#[test]
+fn a_prompt_that_recurs_just_as_a_turn_is_refused_gets_an_attempt_of_its_own() {
+    let mut alice = Alice::new();
+    alice.prompt_every(HOUR);
+    alice.rig.now = alice.rig.now + HOUR;
+    let step = alice.refuse_turn();
+    assert!(matches!(step.effects[..], [Effect::Release, Effect::Start { .. }]), "{step:?}");
+}
+
+#[test]
+fn a_prompt_that_recurs_starts_the_check_that_parking_had_held() {
+    let mut alice = Alice::new();
+    alice.rig.add_check();
+    alice.prompt_every(HOUR);
+    alice.start_turn();
+    let reminder = alice.host_acts(SetTimer { text: "look".into(), when: When::After(HOUR) });
+    alice.end_turn(ALICE.turn(1));
+    alice.call(Admit(Box::new(team_mail(ItemKind::Request, LEAD)))).unwrap();
+    alice.refuse_turn();
+    alice.host_acts(CancelTimer(reminder.id));
+    assert_eq!(alice.thread.status(), Status::Parked);
+
+    alice.rig.now = alice.rig.now + HOUR;
+    let (_, step) = alice.rig.step(|cx| alice.thread.tick(cx));
+    assert!(matches!(step.effects[..], [Effect::Check { .. }]), "{step:?}");
+}
+
+/// Its lead may have seen it at work, and left the task with it.
+#[test]
+fn a_revived_member_that_only_answers_a_question_tells_its_lead_of_its_task_again() {
+    let mut alice = Alice::new();
+    let task = Left::task(TEAM, TaskId(9), TaskStatus::InProgress, Some("alice"), "a task", 0);
+    alice.signal(ThreadSignal::OpenTasks { team: TEAM, tasks: [task].into() });
+    let question = Draft { asks: true, ..team_mail(ItemKind::Message, BOB) };
+    alice.call(Admit(Box::new(question))).unwrap();
+    alice.start_turn();
+    alice.signal(ThreadSignal::QuestionAnswered(ALICE.item(2)));
+    alice.end_turn_with(ALICE.turn(1), Err(ProviderError::fatal("down")));
+    assert_eq!(alice.thread.status(), Status::Parked);
+
+    alice.signal(ThreadSignal::Control(Control::Resume));
+    alice.start_turn();
+    let step = alice.end_turn(ALICE.turn(2));
+    let told = step.signals_to(LEAD);
+    assert!(matches!(told[..], [.., ThreadSignal::Unseen(Unseen::LooseEnd)]), "{told:?}");
 }

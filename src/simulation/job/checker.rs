@@ -178,7 +178,9 @@ impl JobChecker {
             |event| matches!(event, EventKind::ItemAdmitted { kind, .. } if kind.is_request()),
         );
         let is_live = |id: &ThreadId| disk.threads[id].presence.status != Status::Stopped;
-        self.host_revived |= !was_asked && self.given_up.difference(&given_up).any(is_live);
+        let is_revived = self.given_up.difference(&given_up).any(is_live);
+        self.host_revived |= !was_asked && is_revived;
+        self.has_changed |= is_revived;
         self.given_up = given_up;
     }
 

@@ -86,6 +86,9 @@ impl Thread {
         if !self.launch.has_ticket(ticket) {
             return;
         }
+        // Not left to `advance_launch`, since a prompt that recurs may unpark the thread before that.
+        cx.effect(Effect::Release);
+        self.abandon_launch(cx);
         let cause = Error::BudgetExhausted(bound.to_string()).to_string();
         self.tell_parent_of_budget(Some(bound), cx);
         cx.emit(EventKind::BudgetExhausted {
@@ -98,6 +101,11 @@ impl Thread {
     }
 
     pub(super) fn unpark(&mut self, cx: &mut Cx<'_>) {
+        if let Some(member) = &mut self.member
+            && self.holds.is_parked_by_failures()
+        {
+            member.on_revived();
+        }
         if self.holds.is_parked() {
             self.holds.unpark();
             self.tell_parent_of_budget(None, cx);

@@ -55,7 +55,9 @@ impl Thread {
         let mut requests: Vec<_> = owed.iter().map(|owed| owed.request).collect();
         requests.sort_unstable();
         let left = self.loose_ends.left();
+        // What a member says after a mere question wakes nobody, so it tells the lead nothing.
         if let Some(member) = &mut self.member
+            && member.duty() != Duty::Answer
             && !text.trim().is_empty()
         {
             member.mark_told(left.clone());

@@ -1,7 +1,7 @@
 //! What falls due while a thread may have no actor: its timers, and the expiry of its questions.
 //!
 //! The thread stores the time of the first as its alarm. Any letter at that time is enough, since
-//! every step ends with `advance_timers`.
+//! every step runs `advance_timers`.
 
 use crate::{
     domain::{ItemId, ItemKind, Question, Result, Sender, Timer, TimerId, Timestamp, excerpt},
