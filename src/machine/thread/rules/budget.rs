@@ -47,8 +47,7 @@ impl Thread {
         self.parent.signal_children(&ThreadSignal::OverBudget(is_over), cx);
         self.turns.on_over_budget(is_over, cx.now);
         if is_over && self.launch.is_granted() {
-            cx.effect(Effect::Release);
-            self.abandon_launch(cx);
+            self.release_launch(cx);
         }
     }
 
@@ -87,8 +86,7 @@ impl Thread {
             return;
         }
         // Not left to `advance_launch`, since a prompt that recurs may unpark the thread before that.
-        cx.effect(Effect::Release);
-        self.abandon_launch(cx);
+        self.release_launch(cx);
         let cause = Error::BudgetExhausted(bound.to_string()).to_string();
         self.tell_parent_of_budget(Some(bound), cx);
         cx.emit(EventKind::BudgetExhausted {

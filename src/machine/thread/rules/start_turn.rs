@@ -34,8 +34,7 @@ impl Thread {
             }
             Launch::Queued { .. } | Launch::Opening { .. } => {
                 if due.is_none() || self.is_rate_limited(cx) {
-                    cx.effect(Effect::Release);
-                    self.abandon_launch(cx);
+                    self.release_launch(cx);
                     self.launch = due.map_or(Launch::None, Launch::At);
                 }
             }
@@ -86,8 +85,14 @@ impl Thread {
         Launch::Queued { ticket }
     }
 
+    /// Calls off an attempt that is still under way, and frees its slot.
+    pub(super) fn release_launch(&mut self, cx: &mut Cx<'_>) {
+        cx.effect(Effect::Release);
+        self.abandon_launch(cx);
+    }
+
     /// Ends an attempt that has not become a turn.
-    pub(super) fn abandon_launch(&mut self, cx: &mut Cx<'_>) {
+    fn abandon_launch(&mut self, cx: &mut Cx<'_>) {
         let was_granted = self.launch.is_granted();
         self.launch = Launch::None;
         if was_granted {
@@ -110,8 +115,7 @@ impl Thread {
             self.launch = Launch::None;
             self.start_turn(cx);
         } else {
-            cx.effect(Effect::Release);
-            self.abandon_launch(cx);
+            self.release_launch(cx);
         }
     }
 
