@@ -56,7 +56,8 @@ impl Alice {
         }
         let thread = Thread::load(member(ALICE, "alice"), record.unwrap(), items);
         let mut alice = Self { rig, thread, ticket: 0 };
-        alice.signal(ThreadSignal::Adopted { paused: false });
+        let step = alice.signal(ThreadSignal::Adopted { paused: false });
+        assert!(matches!(step.effects[..], [Effect::Start { .. }]), "{step:?}");
         alice
     }
 
@@ -187,7 +188,8 @@ fn a_session_that_lost_its_history_is_briefed_even_if_its_attempt_was_released()
     let step = alice.handle(ThreadInput::Report(opened));
     assert_eq!(step.events, [EventKind::SessionLost { thread: ALICE }]);
 
-    alice.signal(ThreadSignal::Control(Control::Resume));
+    let step = alice.signal(ThreadSignal::Control(Control::Resume));
+    assert!(matches!(step.effects[..], [Effect::Start { .. }]), "{step:?}");
     let step = alice.start_turn();
     let [Effect::Run(dispatch)] = &step.effects[..] else { panic!("{step:?}") };
     assert!(dispatch.briefing.as_ref().unwrap().history_lost);
