@@ -36,7 +36,7 @@ pub struct JobChecker {
     /// Whether the host has resumed one of those, and so has set work going itself.
     host_revived: bool,
     active_members: BTreeSet<ThreadId>,
-    /// Whether a member has replied or changed anything since the team was last at rest.
+    /// Whether a member has replied, changed anything or been revived since the team was last at rest.
     has_changed: bool,
     news: usize,
     /// Not counting those that run again what an earlier one had.
