@@ -134,8 +134,12 @@ impl System {
         self.send(self.calls.new_id(), to, call, guard)
     }
 
-    pub fn undoable(&self, thread: ThreadId) -> Undoable<'_> {
-        Undoable { system: self, thread, id: self.calls.new_id(), is_handed_over: false }
+    pub fn new_call_id(&self) -> CallId {
+        self.calls.new_id()
+    }
+
+    pub fn undoable(&self, thread: ThreadId, id: CallId) -> Undoable<'_> {
+        Undoable { system: self, thread, id, is_handed_over: false }
     }
 
     /// Commits a decision that no actor owns.

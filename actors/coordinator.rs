@@ -6,14 +6,15 @@ use futures::{FutureExt, future::BoxFuture};
 
 use super::{System, journal::StoredJournal, recap};
 use crate::{
-    domain::{AgentSpec, Changes, Error, Result, ThreadId, TurnId},
-    executor::{Coordinator, Site, TurnScope, TurnTexts},
+    domain::{AgentSpec, Changes, EventKind, Result, Text, ThreadId, TurnId},
+    executor::{Coordinator, Directories, TurnScope, TurnTexts},
     machine::{
         message::{
             ThreadInput,
-            attempt::{BriefingSpec, Dispatch, Inspection, Report},
+            attempt::{BriefingSpec, Dispatch, Report},
+            to_thread::{NoteWorktree, Place, WorktreeEvent},
         },
-        record::{Leading, Profile, TeamRef},
+        record::{Leading, Placement, Profile, TeamRef, ThreadRecord, TravelRecord},
     },
     provider::{Briefing, Journal, TeamSnapshot, ThreadContext, ToolHost},
 };
@@ -25,6 +26,26 @@ impl Coordinator for System {
 
     fn sync(&self) -> BoxFuture<'_, Result<()>> {
         self.store.sync().boxed()
+    }
+
+    fn emit(self: Arc<Self>, event: EventKind) {
+        self.commit(self.decide(&mut fastrand::Rng::new(), |cx| cx.emit(event)), None, Vec::new());
+    }
+
+    fn check_running(&self) -> Result<()> {
+        self.store.halt.check()
+    }
+
+    fn agent_spec(&self, name: &str) -> Option<Arc<AgentSpec>> {
+        self.agents().registry().get(name).ok()
+    }
+
+    fn thread(&self, id: ThreadId) -> BoxFuture<'_, Result<(Profile, ThreadRecord)>> {
+        self.store.thread(id).boxed()
+    }
+
+    fn children(&self, id: ThreadId) -> BoxFuture<'_, Result<Vec<ThreadId>>> {
+        async move { Ok(self.store.children(id).await?.iter().map(|(child, _)| child.id).collect()) }.boxed()
     }
 
     fn read_turn<'a>(&'a self, turn: &'a Dispatch) -> BoxFuture<'a, Result<TurnTexts>> {
@@ -55,12 +76,34 @@ impl Coordinator for System {
         Journal(Arc::new(StoredJournal { system: self, thread, turn }))
     }
 
-    fn sites<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<Vec<Site>>> {
-        self.sites_around(profile).boxed()
+    fn place(&self, thread: ThreadId, placement: Option<Placement>) -> BoxFuture<'_, Result<()>> {
+        self.call(thread, Place(placement)).boxed()
     }
 
-    fn inspect<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<Option<Inspection>>> {
-        self.inspect_worktrees(profile).boxed()
+    fn note_unmerged(&self, member: ThreadId, unmerged: Changes) -> BoxFuture<'_, Result<()>> {
+        self.call(member, NoteWorktree { event: WorktreeEvent::Inspected, unmerged }).boxed()
+    }
+
+    fn travel(&self, member: ThreadId) -> BoxFuture<'_, Result<Option<TravelRecord>>> {
+        self.store.travel(member).boxed()
+    }
+
+    fn set_travel(&self, member: ThreadId, record: TravelRecord) -> BoxFuture<'_, Result<()>> {
+        self.store.set_travel(member, record).boxed()
+    }
+
+    fn parcel_part(&self, member: ThreadId, parcel: u64, part: u64) -> BoxFuture<'_, Result<Text>> {
+        self.store.parcel_part(member, parcel, part).boxed()
+    }
+
+    fn add_parcel_part(
+        &self,
+        member: ThreadId,
+        parcel: u64,
+        part: u64,
+        base64: Text,
+    ) -> BoxFuture<'_, Result<()>> {
+        self.store.add_parcel_part(member, parcel, part, base64).boxed()
     }
 }
 
@@ -118,62 +161,7 @@ impl System {
         Ok(Some(TeamSnapshot { name: name.clone(), members: self.store.roster(*id).await? }))
     }
 
-    async fn inspect_worktrees(&self, profile: &Profile) -> Result<Option<Inspection>> {
-        if profile.cwd.is_none() {
-            return Ok(None);
-        }
-        let (_, record) = self.store.thread(profile.id).await?;
-        let mut known = record.loose_ends.unmerged;
-        known.remove(&profile.id);
-        let mut found = Inspection { own: None, below: known.into_iter().collect() };
-        if let Some(site) = self.site(profile).await? {
-            found.own = Some(self.executor.workspaces().save(site).await?);
-        }
-        for (member, work) in &mut found.below {
-            work.changes = self.unmerged(*member).await?;
-        }
-        Ok((found.own.is_some() || !found.below.is_empty()).then_some(found))
-    }
-
-    /// What a thread has in a worktree of its own that has not reached its lead's directory. One
-    /// that has been purged has nothing.
-    pub async fn unmerged(&self, member: ThreadId) -> Result<Changes> {
-        let site = match self.store.thread(member).await {
-            Ok((profile, _)) => self.site(&profile).await?,
-            Err(Error::UnknownThread(_)) => None,
-            Err(error) => return Err(error),
-        };
-        let Some(site) = site else { return Ok(Changes::default()) };
-        self.executor.workspaces().unmerged(site).await
-    }
-
-    /// None unless the thread has a worktree of its own.
-    pub async fn site(&self, member: &Profile) -> Result<Option<Site>> {
-        let Profile { worktree: Some(worktree), cwd: Some(cwd), parent: Some(lead), .. } = member
-        else {
-            return Ok(None);
-        };
-        let lead_dir = self.store.thread(*lead).await?.0.cwd.unwrap_or_default();
-        Ok(Some(Site { worktree: worktree.clone(), cwd: cwd.clone(), lead_dir }))
-    }
-
-    async fn sites_around(&self, profile: &Profile) -> Result<Vec<Site>> {
-        let mut sites: Vec<Site> = Vec::new();
-        let Some(mut dir) = profile.cwd.clone() else { return Ok(sites) };
-        let mut thread = profile.clone();
-        // A root has no worktree, so it need not be read.
-        while let Some(parent) = thread.parent {
-            if let Some(site) = self.site(&thread).await?
-                && dir.starts_with(&site.worktree.path)
-            {
-                dir = site.lead_dir.clone();
-                sites.push(site);
-            }
-            if parent == thread.root {
-                break;
-            }
-            thread = self.store.thread(parent).await?.0;
-        }
-        Ok(sites)
+    pub fn directories(&self) -> Directories<'_> {
+        self.executor.directories(self)
     }
 }

@@ -28,5 +28,5 @@ mod system;
 mod team;
 mod thread;
 
-pub(crate) use call::CallGuard;
+pub(crate) use call::{CallGuard, Undoable};
 pub(crate) use system::{Settings, System};

@@ -23,8 +23,11 @@ impl System {
         // A working turn may unblock one that waits for it. So repeat until a round finds none
         // working. After that only a person could move a turn on.
         while self.wind_down(deadline).await == WoundDown::TurnWasWorking {}
-        self.executor.flush_sessions();
         // Cut off the turns that are left.
+        self.wind_down(self.clock.now()).await;
+        self.executor.close_sessions_on_workers().await;
+        self.executor.flush_sessions();
+        // A thread that answers this has handled its session's last news.
         self.wind_down(self.clock.now()).await;
         let synced = self.store.sync().await;
 

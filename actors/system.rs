@@ -19,7 +19,7 @@ use crate::{
         Address, AgentInfo, AgentSpec, EventKind, ItemId, Outcome, Reading, Result, ThreadId,
         TurnId,
     },
-    executor::{Executor, HostCode, LocalExecutor, TurnScope},
+    executor::{Executor, HostCode, TurnScope},
     machine::{
         Agents, Cx, Policy, Registry, Step, Tenants,
         message::{Letter, ThreadInput},
@@ -54,7 +54,7 @@ pub(crate) struct Settings {
 pub(crate) struct System {
     pub settings: Settings,
     pub store: Store,
-    pub executor: Arc<dyn Executor>,
+    pub executor: Arc<Executor>,
     pub tasks: Tasks,
     pub(super) clock: Arc<Clock>,
     pub(super) mailboxes: Mailboxes,
@@ -100,9 +100,9 @@ impl System {
             is_held: AtomicBool::new(settings.hold_turns),
             winding_down: AtomicBool::new(false),
         };
-        let clock = Arc::new(Clock::start(location.now(), matches!(location, Location::Disk(_))));
+        let clock = Arc::new(Clock::start(location.now(), location.has_real_time()));
         let tasks = Tasks::on_current_runtime();
-        let executor = Arc::new(LocalExecutor::new(
+        let executor = Arc::new(Executor::new(
             code,
             &settings.policy,
             settings.start_timeout,

@@ -33,6 +33,7 @@
 //!
 //! - [`Runtime`] and the handles [`Thread`], [`Team`] and [`Request`] are the host's side.
 //! - [`provider`] is the agent's side, and [`tools`] is what an agent can do.
+//! - [`worker`] runs agents on other machines.
 //! - [`api`] has the types that the HTTP API takes and answers.
 //! - [`testing`] lets a host test its own orchestration on a paused clock.
 //!
@@ -60,6 +61,7 @@ pub mod api;
 mod domain;
 mod executor;
 mod machine;
+mod protocol;
 pub mod provider;
 mod runtime;
 #[cfg(any(feature = "acp", feature = "http"))]
@@ -69,6 +71,7 @@ mod simulation;
 mod store;
 mod support;
 pub mod testing;
+pub mod worker;
 mod workspace;
 
 pub use domain::{
@@ -79,7 +82,8 @@ pub use domain::{
     Provenance, Question, QuestionEnd, QuestionId, Quota, Recovery, Result, Role, Route, Schedule,
     Scope, Sender, Skipped, Spent, Status, Task, TaskId, TaskStatus, TeamId, TeamInfo, TeamStatus,
     TenantHold, TenantInfo, ThreadId, ThreadInfo, Timer, TimerId, Timestamp, ToolStatus, ToolUse,
-    TurnEnd, TurnId, TurnInfo, TurnStatus, Usage, Verdict, Worktree, WorktreeStart,
+    TurnEnd, TurnId, TurnInfo, TurnStatus, Usage, Verdict, WorkerInfo, WorkerStatus, Worktree,
+    WorktreeStart,
 };
 /// The version of the crate whose registry [`Runtime::register_metrics`] takes.
 pub use prometheus_client;

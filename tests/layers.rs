@@ -11,22 +11,24 @@ use std::{
 use proc_macro2::{TokenStream, TokenTree};
 
 /// Each layer's directory, and the other layers that it may name.
-const LAYERS: [(&str, &[&str]); 14] = [
+const LAYERS: [(&str, &[&str]); 16] = [
     ("src/domain", &[]),
     ("src/machine", &["domain"]),
-    ("src/simulation", &["domain", "machine", "store", "provider", "runtime"]),
-    ("src/store", &["domain", "machine"]),
-    ("src/provider", &["domain"]),
+    ("src/simulation", &["domain", "machine", "store", "provider", "runtime", "server", "worker"]),
+    ("src/store", &["domain", "machine", "support"]),
+    ("src/provider", &["domain", "support"]),
     ("src/workspace", &["domain"]),
     ("src/support", &["domain"]),
-    // Not the store, which an executor on another machine would not have.
-    ("src/executor", &["domain", "machine", "provider", "workspace", "support"]),
+    ("src/protocol", &["domain", "machine", "provider", "workspace"]),
+    // Not the store, which a worker does not have.
+    ("src/executor", &["domain", "machine", "provider", "workspace", "support", "protocol"]),
+    ("src/worker", &["domain", "provider", "support", "protocol", "executor"]),
     ("actors", &["domain", "machine", "store", "provider", "support", "executor"]),
-    ("src/runtime", &["domain", "machine", "store", "provider", "executor", "actors"]),
+    ("src/runtime", &["domain", "machine", "store", "provider", "protocol", "executor", "actors"]),
     ("src/testing", &["domain", "store", "provider"]),
     // These two may also use what the crate's root exports.
     ("src/api", &[]),
-    ("src/server", &["provider", "api"]),
+    ("src/server", &["provider", "worker", "api"]),
     // A crate of its own, so the compiler confines it to the public API.
     ("src/cli", &[]),
 ];

@@ -22,15 +22,15 @@ use crate::{
 
 pub(super) struct Effects {
     system: Arc<System>,
-    runner: Box<dyn Runner>,
-    attempt: Option<Arc<dyn Attempt>>,
+    runner: Runner,
+    attempt: Option<Arc<Attempt>>,
     /// The task of the latest offer to steer. Each waits for the one before, so none overtakes.
     last_offer: Option<JoinHandle<()>>,
 }
 
 impl Effects {
     pub fn new(system: Arc<System>, thread: ThreadId) -> Self {
-        let runner = system.executor.clone().runner(thread, system.clone());
+        let runner = Runner::new(system.executor.clone(), thread, system.clone());
         Self { system, runner, attempt: None, last_offer: None }
     }
 
@@ -96,7 +96,7 @@ struct Offer {
     turn: TurnId,
     item: ItemId,
     items: Vec<Arc<ItemRecord>>,
-    attempt: Option<Arc<dyn Attempt>>,
+    attempt: Option<Arc<Attempt>>,
 }
 
 impl Offer {

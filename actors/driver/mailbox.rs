@@ -171,7 +171,13 @@ impl Mailboxes {
         // Copied before the lock is taken, since every actor waits for that.
         let letters: Vec<_> = letters.into_iter().map(|letter| (letter.signal(), letter)).collect();
         let mut lock = self.0.lock();
-        let Some(open) = &mut *lock else { return };
+        let Some(open) = &mut *lock else {
+            // A store that is only inspected has no mailboxes, and takes what concerns no actor.
+            if handled.is_none() && letters.is_empty() {
+                store.commit(commit);
+            }
+            return;
+        };
         if let Some(mailbox) = handled.and_then(|address| open.boxes.get_mut(&address)) {
             mailbox.has_begun = false;
             if let Some(Queued { signal: Some(number), .. }) = mailbox.queue.pop_front() {

@@ -55,6 +55,9 @@ fn why_pending(recipient: &ThreadInfo) -> String {
         Status::Starting if recipient.tenant_hold == Some(TenantHold::Budget) => {
             "waits until its tenant's budget is raised".into()
         }
+        Status::Starting if recipient.waits_for_worker.is_some() => {
+            format!("waits, because {}", recipient.waits_for_worker.as_deref().unwrap_or_default())
+        }
         Status::Starting if recipient.rate_limited_until.is_some() => {
             "waits out a rate limit".into()
         }

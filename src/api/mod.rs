@@ -104,7 +104,7 @@ mod waiting;
 pub use common::{ApiError, Cause, Done, HistoryQuery, Nothing, Page, PageQuery};
 pub use fate::Fate;
 pub use runtime::{
-    Agents, Approvals, Checked, Defaults, DryRun, EventQuery, Health, Last, Tenants,
+    Agents, Approvals, Checked, Defaults, DryRun, EventQuery, Health, Last, Tenants, Workers,
 };
 pub use teams::{
     Broadcast, Claim, Claimed, Cleanup, Completion, Members, Message, NewMember, NewTasks, NewTeam,

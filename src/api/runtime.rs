@@ -1,6 +1,6 @@
 //! The bodies, queries and answers of the routes for the runtime and its store as a whole.
 
-use crate::{AgentInfo, Approval, TenantInfo};
+use crate::{AgentInfo, Approval, TenantInfo, WorkerInfo};
 
 answer! {
     /// The requests for permission that wait for the host.
@@ -23,6 +23,14 @@ answer! {
     Tenants {
         /// In the order of their names.
         tenants: Vec<TenantInfo>,
+    }
+}
+
+answer! {
+    /// The workers that are connected, or that their threads still wait for.
+    Workers {
+        /// In the order of their names.
+        workers: Vec<WorkerInfo>,
     }
 }
 

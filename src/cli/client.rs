@@ -29,7 +29,7 @@ use tokio::{
 use tokio_util::io::StreamReader;
 use tower::ServiceExt;
 
-use crate::{config::Config, data::ServerFile, output, stores::Store};
+use crate::{config::Config, data::ServerFile, output, postgres, stores::Store};
 
 const UNREADABLE: &str = "cannot read the server's answer; is it another version of teamwake?";
 
@@ -50,7 +50,15 @@ impl Client {
         Self::connect(dir, open).await?.run(command).await
     }
 
-    /// The same for a command that changes the store. With no server, no turn starts.
+    /// The same for a store on PostgreSQL, which is only read, whether or not a server leads it.
+    pub async fn on_postgres<T>(
+        url: &str,
+        command: impl AsyncFnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        Self::of_runtime(Runtime::builder().postgres(url).inspect().await?).run(command).await
+    }
+
+    /// Like [`with`](Self::with), for a command that changes the store. With no server, no turn starts.
     pub async fn to_change<T>(
         store: &Store,
         command: impl AsyncFnOnce(&Self) -> Result<T>,
@@ -72,13 +80,18 @@ impl Client {
             return Ok(client);
         }
         match open.await {
-            Ok(runtime) => {
-                let router = HttpApi::new(runtime.clone(), "local").into_router();
-                let local = Some((runtime, router));
-                Ok(Self { authority: "localhost".into(), token: "local".into(), local })
-            }
+            Ok(runtime) => Ok(Self::of_runtime(runtime)),
             // A server that was just starting may have had the store.
             Err(error) => Self::of_server(dir).ok_or(error),
+        }
+    }
+
+    fn of_runtime(runtime: Runtime) -> Self {
+        let router = HttpApi::new(runtime.clone(), "local").into_router();
+        Self {
+            authority: "localhost".into(),
+            token: "local".into(),
+            local: Some((runtime, router)),
         }
     }
 
@@ -231,6 +244,7 @@ impl Client {
 }
 
 fn check_exists(store: &Store) -> Result<()> {
+    postgres::refuse_if_marked(&store.dir)?;
     ensure!(
         store.exists(),
         "there is no store in {}, so nothing has run here",

@@ -66,6 +66,11 @@ impl DataArg {
         Ok(state.join("teamwake").join(format!("{name}-{hash:016x}")))
     }
 
+    /// The directory, if the user has named one.
+    pub fn named(&self) -> Option<&Path> {
+        self.data.as_deref()
+    }
+
     /// The flag as the user would have to repeat it.
     pub fn flag(&self) -> String {
         flag("--data", self.data.as_deref())

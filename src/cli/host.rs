@@ -1,25 +1,20 @@
 //! What the commands that run agents share: a runtime, its HTTP server, and the signals that end them.
 
 use std::{
-    convert::Infallible,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     path::Path,
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
-use teamwake::{
-    Builder, Error, Runtime,
-    server::{HttpApi, serve},
-};
-use tokio::net::TcpListener;
-use tokio_util::task::AbortOnDropHandle;
+use anyhow::{Result, bail};
+use teamwake::{Builder, Error, Runtime, server::HttpApi};
 
 use crate::{
     config::Config,
-    data::{Published, ServerFile},
-    leads,
-    stores::{Note, Store, Use},
+    data::ServerFile,
+    endpoint::{Endpoint, Listener},
+    leads, postgres,
+    stores::{Store, Use},
 };
 
 pub const ANY_LOCAL_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -32,11 +27,9 @@ const FORCED_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(15);
 pub struct Host {
     pub runtime: Runtime,
     pub store: Store,
-    pub url: String,
     /// The dashboard's address, with the token.
     pub dashboard: String,
-    published: Published,
-    _server: AbortOnDropHandle<Infallible>,
+    _endpoint: Endpoint,
 }
 
 impl Host {
@@ -48,6 +41,7 @@ impl Host {
         config: &Config,
         builder: impl Fn() -> Builder,
     ) -> Result<Self> {
+        postgres::refuse_if_marked(data)?;
         for number in 0..STORES {
             let store = Store::numbered(data, number);
             if store.note()?.used_for.is_none_or(|own| own == kind)
@@ -87,16 +81,11 @@ impl Host {
         let configure = |api| config.configure(api);
         let host =
             Self::start(builder.hold_turns(), store, Some(kind), ANY_LOCAL_PORT, configure).await?;
-        host.leave_note(Some(kind), config)?;
+        store.leave_note(Some(kind), config)?;
+        config.warn_of_remote_agents("only `teamwake serve` takes workers");
         leads::suspend_all(&host.runtime).await?;
         host.runtime.allow_turns();
         Ok(host)
-    }
-
-    pub fn leave_note(&self, kind: Option<Use>, config: &Config) -> Result<()> {
-        let used_for = self.store.note()?.used_for.or(kind);
-        let written = self.store.write_note(&Note { used_for, config: config.file.clone() });
-        written.with_context(|| format!("cannot write to {}", self.store.dir.display()))
     }
 
     pub async fn start(
@@ -106,63 +95,35 @@ impl Host {
         listen: SocketAddr,
         configure: impl FnOnce(HttpApi) -> HttpApi,
     ) -> Result<Self> {
-        let dir = &store.dir;
-        if let Some(ServerFile { pid, url, .. }) = ServerFile::find(dir) {
-            bail!("{} is in use by process {pid}, which listens on {url}", dir.display());
-        }
-        // Listen first. If this failed after the runtime had started, it would cut turns off.
-        let listener = TcpListener::bind(listen)
-            .await
-            .with_context(|| format!("cannot listen on {listen}"))?;
-        let mut address = listener.local_addr()?;
-        if address.ip().is_unspecified() {
-            address.set_ip(if address.is_ipv4() {
-                [127, 0, 0, 1].into()
-            } else {
-                std::net::Ipv6Addr::LOCALHOST.into()
-            });
-        }
-        let runtime = builder.data_dir(dir).ids_after(store.ids_after()).start().await?;
-
-        let url = format!("http://{address}");
-        let token = uuid::Uuid::new_v4().simple().to_string();
-        let own_name = address
-            .to_string()
-            .rsplit_once(':')
-            .map(|(host, _)| host.to_owned())
-            .unwrap_or_default();
-        let api = configure(HttpApi::new(runtime.clone(), &token).allow_host(own_name));
-        let server = AbortOnDropHandle::new(tokio::spawn(serve(listener, api.into_router())));
-        let dashboard = format!("{url}/#token={token}");
-        let published =
-            ServerFile { url: url.clone(), token, pid: std::process::id(), command }.publish(dir);
-        Ok(Self {
-            runtime,
-            store: store.clone(),
-            url,
-            dashboard,
-            published: published.context("cannot write server.json")?,
-            _server: server,
-        })
+        let listener = Listener::bind(&store.dir, listen, None).await?;
+        postgres::refuse_if_marked(&store.dir)?;
+        let runtime = builder.data_dir(&store.dir).ids_after(store.ids_after()).start().await?;
+        let router = configure(listener.address.api(&runtime)).into_router();
+        let endpoint = listener.serve(router, command)?;
+        let dashboard = endpoint.address.dashboard();
+        Ok(Self { runtime, store: store.clone(), dashboard, _endpoint: endpoint })
     }
 
-    /// Shuts down, and gives running turns `grace` to end. A further signal ends that wait, and
-    /// the shutdown is given up if it then takes longer than `FORCED_SHUTDOWN_TIMEOUT`.
+    /// Does what [`stop`] does, and then stops serving.
     pub async fn stop(self, grace: Duration, signals: &mut Signals) -> Result<()> {
-        let forced = async {
-            signals.next().await;
-            tokio::time::timeout(FORCED_SHUTDOWN_TIMEOUT, self.runtime.shutdown(Duration::ZERO))
-                .await
-        };
-        let stopped = tokio::select! {
-            stopped = self.runtime.shutdown(grace) => Ok(stopped),
-            stopped = forced => stopped,
-        };
-        drop(self.published);
-        match stopped {
-            Ok(stopped) => Ok(stopped?),
-            Err(_) => bail!("the shutdown is given up; the next start recovers as after a crash"),
-        }
+        stop(&self.runtime, grace, signals).await
+    }
+}
+
+/// Shuts down, and gives running turns `grace` to end. A further signal ends that wait, and the
+/// shutdown is given up if it then takes longer than `FORCED_SHUTDOWN_TIMEOUT`.
+pub async fn stop(runtime: &Runtime, grace: Duration, signals: &mut Signals) -> Result<()> {
+    let forced = async {
+        signals.next().await;
+        tokio::time::timeout(FORCED_SHUTDOWN_TIMEOUT, runtime.shutdown(Duration::ZERO)).await
+    };
+    let stopped = tokio::select! {
+        stopped = runtime.shutdown(grace) => Ok(stopped),
+        stopped = forced => stopped,
+    };
+    match stopped {
+        Ok(stopped) => Ok(stopped?),
+        Err(_) => bail!("the shutdown is given up; the next start recovers as after a crash"),
     }
 }
 

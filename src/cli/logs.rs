@@ -27,6 +27,10 @@ pub fn start(args: &Args, has_timeline: bool) {
     let logs = if args.log_json { logs.json().boxed() } else { logs.boxed() };
     // Only our own logs: those of the protocol crates can quote tokens and prompts.
     let mut own = Targets::new().with_target("teamwake", args.log);
+    if args.log == LevelFilter::WARN {
+        // That a worker has joined or left is all that it has to show.
+        own = own.with_target("teamwake::worker", LevelFilter::INFO);
+    }
     if has_timeline && !args.log_json {
         // Each warning of a session is an event too, and would be printed twice.
         own = own.with_target("teamwake::session", LevelFilter::OFF);

@@ -7,6 +7,7 @@ mod client;
 mod config;
 mod data;
 mod demo;
+mod endpoint;
 mod host;
 mod inspect;
 mod leads;
@@ -15,6 +16,7 @@ mod mcp;
 mod names;
 mod operate;
 mod output;
+mod postgres;
 mod prompt;
 mod report;
 mod run;
@@ -23,7 +25,9 @@ mod serve;
 mod stdio;
 mod stores;
 mod timeline;
+mod token;
 mod waiting;
+mod worker;
 
 use std::{io, process::ExitCode};
 
@@ -51,6 +55,8 @@ enum Command {
     Mcp(stdio::Args),
     /// Serve the host API and the dashboard over HTTP.
     Serve(serve::Args),
+    /// Run agents on this machine, for a server on another.
+    Worker(worker::Args),
     /// List the runs that have been made here.
     Runs(inspect::runs::Args),
     /// Show every thread, team and board, and what they have cost.
@@ -85,6 +91,7 @@ async fn main() -> ExitCode {
         Command::Acp(args) => acp::run(args).await,
         Command::Mcp(args) => mcp::run(args).await,
         Command::Serve(args) => serve::run(args).await,
+        Command::Worker(args) => worker::run(args).await,
         Command::Runs(args) => inspect::runs::run(args).await,
         Command::Status(args) => inspect::status::run(args).await,
         Command::Log(args) => inspect::log::run(args).await,

@@ -14,8 +14,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    config::Config,
     data::{self, ServerFile},
-    output,
+    output, postgres,
 };
 
 const FURTHER_STORES: &str = "stores";
@@ -89,8 +90,9 @@ impl Store {
         Ok(())
     }
 
+    /// Whether it has been made, here or on PostgreSQL.
     pub fn exists(&self) -> bool {
-        self.dir.join("store").is_dir()
+        self.dir.join("store").is_dir() || postgres::is_marked(&self.dir)
     }
 
     /// Gives a server that is shutting down some seconds to end.
@@ -120,7 +122,13 @@ impl Store {
     }
 
     /// Only the process that has the store open may do this.
-    pub fn write_note(&self, note: &Note) -> io::Result<()> {
+    pub fn leave_note(&self, kind: Option<Use>, config: &Config) -> Result<()> {
+        let used_for = self.note()?.used_for.or(kind);
+        let written = self.write_note(&Note { used_for, config: config.file.clone() });
+        written.with_context(|| format!("cannot write to {}", self.dir.display()))
+    }
+
+    fn write_note(&self, note: &Note) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
         file.write_all(&serde_json::to_vec(note)?)?;
         file.as_file().sync_all()?;

@@ -103,6 +103,12 @@ impl Timeline {
             EventKind::SessionLost { thread, .. } => {
                 (*thread, "lost its session and begins a new one".into())
             }
+            EventKind::WorkerAwaited { thread, cause, .. } => {
+                (*thread, format!("waits, because {cause}"))
+            }
+            EventKind::ThreadPlaced { thread, worker: Some(worker), .. } => {
+                (*thread, format!("runs on {worker}"))
+            }
             EventKind::SessionWarning { thread, cause, .. } => {
                 (*thread, format!("warning: {}", brief(cause, 500)))
             }
@@ -143,6 +149,15 @@ impl Timeline {
             EventKind::TenantExhausted { tenant, bound, .. } => {
                 let what = format!("has used up its budget of {bound}, and starts no more turns");
                 return Some((tenant.clone(), what));
+            }
+            EventKind::WorkerJoined { worker, .. } => {
+                return Some((worker.clone(), "joins as a worker".into()));
+            }
+            EventKind::WorkerLeft { worker, cause, .. } => {
+                return Some((
+                    worker.clone(),
+                    format!("is a worker no more: {}", brief(cause, 300)),
+                ));
             }
             EventKind::RoleChanged { agent, .. } => {
                 return Some((agent.clone(), "has its role changed".into()));

@@ -26,6 +26,8 @@ pub(crate) struct AgentSpec {
     pub provider: String,
     /// Tells that provider from one that it has replaced.
     pub provider_number: u64,
+    /// Whether that provider is on workers.
+    pub is_remote: bool,
     /// The name that its check function is registered under, if it has one.
     pub check_function: Option<String>,
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     ApprovalId, BudgetBound, ItemId, Limit, QuestionId, TaskId, TaskStatus, TeamId, ThreadId,
     TimerId, TurnId,
@@ -10,12 +12,18 @@ use super::{
 /// The result of a call to the runtime.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// An alias, because serde would otherwise borrow the text from its input.
+type Reason = &'static str;
+
 /// Why a call did not take effect.
 ///
 /// A refused call changes nothing, though an agent's is noted in the events and in its transcript.
-/// After [`Storage`](Self::Storage) or [`Closed`](Self::Closed) the call may or may not be on
-/// disk: repeat it with its idempotency key to find out.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+/// After [`Storage`](Self::Storage), [`LeaseLost`](Self::LeaseLost) or [`Closed`](Self::Closed) the
+/// call may or may not be on disk: repeat it with its idempotency key to find out.
+///
+/// Its serialized form carries it to a worker, and may change. Other programs use its [`code`](Self::code).
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each field is explained by its variant's message")]
 pub enum Error {
@@ -25,7 +33,11 @@ pub enum Error {
     /// A name breaks the rule for names.
     #[error("{name:?} is not a valid name: {reason}")]
     #[non_exhaustive]
-    InvalidName { name: String, reason: &'static str },
+    InvalidName {
+        name: String,
+        #[serde(deserialize_with = "super::name::read_reason")]
+        reason: Reason,
+    },
     /// The call would go past a [`Limit`].
     #[error("the limit `{limit}` is {max}: {}", limit.advice())]
     #[non_exhaustive]
@@ -188,6 +200,9 @@ pub enum Error {
     #[error("those events have expired; the oldest one stored is {oldest}")]
     #[non_exhaustive]
     EventsExpired { oldest: u64 },
+    /// The call needs a worker, and none that will do is connected. It may succeed later.
+    #[error("{0}; try again later")]
+    NoWorker(String),
     /// An actor failed on this call until it ran out of restarts.
     #[error("the runtime failed on this call: {0}")]
     ActorFailed(String),
@@ -198,6 +213,12 @@ pub enum Error {
     /// The store cannot be read or written.
     #[error("storage failed: {0}")]
     Storage(String),
+    /// No primary of the store's database answers. Another try may succeed.
+    #[error("cannot reach PostgreSQL: {0}")]
+    StoreUnreachable(String),
+    /// The runtime no longer leads its store on PostgreSQL, and has ended. A standby takes over.
+    #[error("this coordinator has lost its lease: {0}")]
+    LeaseLost(String),
     /// The runtime was opened to look at its store, and runs no actor.
     #[error("the store is open only for reading")]
     ReadOnly,
@@ -262,9 +283,12 @@ impl Error {
             Self::TaskEnded { .. } => "task_ended",
             Self::DependencyCycle { .. } => "dependency_cycle",
             Self::EventsExpired { .. } => "events_expired",
+            Self::NoWorker(_) => "no_worker",
             Self::ActorFailed(_) => "actor_failed",
             Self::StoreLocked { .. } => "store_locked",
             Self::Storage(_) => "storage",
+            Self::StoreUnreachable(_) => "store_unreachable",
+            Self::LeaseLost(_) => "lease_lost",
             Self::ReadOnly => "read_only",
             Self::Closed => "closed",
         }

@@ -189,6 +189,18 @@ pub enum EventKind {
     /// A thread's agent said this while it had no turn. Its parent, if it has one, gets a message.
     #[non_exhaustive]
     SaidAfterTurn { thread: ThreadId, text: String },
+    /// A worker has connected.
+    #[non_exhaustive]
+    WorkerJoined { worker: String },
+    /// A worker has drained, or is lost.
+    #[non_exhaustive]
+    WorkerLeft { worker: String, cause: String },
+    /// A thread cannot go on until a worker can take it.
+    #[non_exhaustive]
+    WorkerAwaited { thread: ThreadId, cause: String },
+    /// A thread now runs on this worker or, with none, on the coordinator again.
+    #[non_exhaustive]
+    ThreadPlaced { thread: ThreadId, worker: Option<String> },
 }
 
 impl EventKind {

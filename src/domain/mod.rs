@@ -51,6 +51,7 @@ mod timer;
 pub(crate) mod tools;
 pub(crate) mod transcript;
 mod turn;
+mod worker;
 mod worktree;
 
 pub use address::Address;
@@ -90,8 +91,12 @@ pub use turn::{
     Covered, Envelope, Initiator, Progress, ProviderError, ProviderErrorKind, TurnEnd, TurnInfo,
     TurnStatus, Usage,
 };
+pub use worker::{WorkerInfo, WorkerStatus};
 pub use worktree::{Diff, Discarded, Kept, Skipped, Worktree, WorktreeStart};
-pub(crate) use worktree::{Origin, WorktreeSettings};
+pub(crate) use worktree::{LeftOut, Origin, Refs, Remarks, WorktreeSettings};
+
+/// It may have the password of the store, so no program that teamwake starts inherits it.
+pub(crate) const STORE_VARIABLE: &str = "TEAMWAKE_STORE";
 
 /// A body. It is shared, because one body sits in an inbox, a write and a turn at once.
 pub(crate) type Text = std::sync::Arc<str>;

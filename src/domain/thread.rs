@@ -14,7 +14,7 @@ words! {
     Status {
         /// It has nothing to do.
         Idle = "idle",
-        /// It has a waking item and waits for the batch window, a retry, a slot or its session.
+        /// It has a waking item and waits for the batch window, a retry, a worker, a slot or its session.
         Starting = "starting",
         /// A turn is running.
         Working = "working",
@@ -94,6 +94,10 @@ pub struct ThreadInfo {
     pub waits_for: Vec<ThreadId>,
     /// The time before which no turn of its agent starts, if that is rate-limited.
     pub rate_limited_until: Option<Timestamp>,
+    /// The worker that it runs on, once it has had one.
+    pub worker: Option<String>,
+    /// Why it waits for a worker, if it does, in words for a person.
+    pub waits_for_worker: Option<String>,
     /// When the next reminder that it waits for is due.
     pub reminder_at: Option<Timestamp>,
     /// The tenant of its tree.
@@ -112,7 +116,7 @@ pub struct ThreadInfo {
     pub model: Option<String>,
     /// The mode for its next turn, or none for the provider's default.
     pub mode: Option<String>,
-    /// The directory that its agent works in.
+    /// The directory that its agent works in, on the machine where that runs.
     pub cwd: Option<PathBuf>,
     /// Its own checkout, if it is a member that has one.
     pub worktree: Option<Worktree>,

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Mail, Progress, Timestamp, TurnId, TurnStatus, clip, clip_title, tools::Sent};
+use super::{Mail, Progress, Timestamp, TurnId, TurnStatus, Usage, clip, clip_title, tools::Sent};
 
 /// The most bytes that a transcript keeps of one text, of a call's arguments or its result, and of
 /// a title.
@@ -155,7 +155,8 @@ impl fmt::Display for EntryKind {
 }
 
 /// Something that a running turn has to say, on its way to the thread's machine.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Note {
     /// It becomes an event. Only text goes into the transcript too.
     Progress(Progress),
@@ -166,13 +167,40 @@ pub(crate) enum Note {
     /// A call of one of teamwake's tools was refused. It becomes an event.
     Refused { tool: String, cause: String },
     /// The turn's reply has nothing that its text has not had.
-    #[cfg_attr(not(feature = "acp"), expect(dead_code, reason = "only the ACP adapter knows that"))]
     ReplyIsSaid,
     /// These found no room on the way.
     Cut { reports: u64, bytes: u64 },
 }
 
 impl Note {
+    /// For one from a worker. The bounds are twice the usual, so that no text is cut a second time.
+    pub(crate) fn clipped(self) -> Self {
+        let title = |text| clip_title(text, 2 * TITLE_BYTES);
+        match self {
+            Self::Progress(Progress::Text(text)) => {
+                Self::Progress(Progress::Text(clip(text, 2 * TEXT_BYTES)))
+            }
+            Self::Progress(Progress::Tool(tool)) => Self::Progress(Progress::Tool(title(tool))),
+            Self::Progress(Progress::Usage(Usage { input_tokens, output_tokens, cost })) => {
+                Self::Progress(Progress::Usage(Usage::new(input_tokens, output_tokens, cost)))
+            }
+            Self::Call(number, call) => {
+                let [arguments, result] =
+                    [call.arguments, call.result].map(|text| clip(text, 2 * TOOL_BYTES));
+                Self::Call(number, ToolUse { title: title(call.title), arguments, result, ..call })
+            }
+            Self::Refused { tool, cause } => {
+                Self::Refused { tool: title(tool), cause: title(cause) }
+            }
+            Self::Cut { reports, bytes } => {
+                let [reports, bytes] = [reports, bytes].map(|count| count.min(u32::MAX.into()));
+                Self::Cut { reports, bytes }
+            }
+            Self::Sent { to, sent } => Self::Sent { to: title(to), sent },
+            Self::ReplyIsSaid => self,
+        }
+    }
+
     /// What it counts for towards a bound.
     pub fn bytes(&self) -> usize {
         ENTRY_BYTES

@@ -1,7 +1,8 @@
 //! Members' git worktrees.
 
 use std::{
-    ffi::OsString,
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
     path::{Component, Path, PathBuf},
 };
 
@@ -25,8 +26,15 @@ pub struct Worktree {
     pub git_dir: PathBuf,
 }
 
+impl Worktree {
+    /// The last part of its path, which is the same on every machine.
+    pub(crate) fn name(&self) -> &OsStr {
+        self.path.file_name().unwrap_or_default()
+    }
+}
+
 /// Where in a repository a lead works.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Origin {
     pub git_dir: PathBuf,
     /// The commit that a member starts from.
@@ -37,6 +45,40 @@ pub(crate) struct Origin {
     pub branch_prefix: String,
     /// What the member sees of the lead's files, for the lead.
     pub note: String,
+}
+
+/// The commits that say where a member's work stands. `workspace/site.rs` explains each.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Refs {
+    pub branch: Option<String>,
+    pub merged: Option<String>,
+    pub saved: Option<String>,
+    pub lead: Option<String>,
+    pub starts: Option<String>,
+}
+
+/// What a merge must know of a member's checkout, and that no commit shows.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Remarks {
+    pub left_out: BTreeMap<String, LeftOut>,
+    /// The files that its setup made, and that the member has committed.
+    pub made: Vec<String>,
+    /// If git has stopped half way there: the files in conflict, and the cause.
+    pub unfinished: Option<(Vec<String>, String)>,
+}
+
+/// Why something in a worktree is not part of the work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LeftOut {
+    Repository,
+    Link,
+    Cache,
+    Made,
+    LentAndDeleted,
+    NoLongerTracked,
+    Undone,
+    Abandoned,
 }
 
 words! {
@@ -51,7 +93,7 @@ words! {
 }
 
 /// How each worktree is made ready to work in.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct WorktreeSettings {
     pub start: WorktreeStart,
     pub copy: Vec<String>,

@@ -1,39 +1,53 @@
-//! Where a turn runs: slots, sessions, attempts, checks and git.
+//! Where a turn runs: workers, slots, sessions, attempts, checks and git.
 //!
 //! ```text
-//!  actors                                      executor
-//!    | -- Executor, Runner, Attempt, Workspaces --> |   a machine's effects, and git
-//!    | <-------------- Coordinator ---------------- |   reports, and what a turn needs
-//!    | ---------------- TurnControl --------------> |   from a turn's tools
+//!  actors                                   executor                       a worker
+//!    | -- Runner, Attempt, Directories --> |                                  |
+//!    | <----------- Coordinator ---------- | -- sessions, checks and git ---> |
+//!    | ------------- TurnScope ----------> | <------- a turn's calls -------- |
 //! ```
 //!
-//! These traits are all that either side knows of the other, and the executor never reads the store.
-//! Every argument and result is data, apart from a turn's tools and its [`TurnScope`], whose own calls
-//! take data. So an executor on another machine can be a proxy that turns each call into a message.
-//! The one here, [`LocalExecutor`], runs turns in this process.
+//! Every attempt runs here, in the coordinator, and takes the same steps. What can be elsewhere is its
+//! session (`remote/`) and the disk that has its directory (`directories/`). The executor reads the
+//! store only through [`Coordinator`].
 //!
 //! [`attempt`](crate::machine::message::attempt) has the order of an attempt's effects and reports.
 
-mod local;
+mod attempt;
+mod check;
+mod coordinator;
+mod directories;
+mod fair;
+mod relay;
+mod remote;
+mod reserve;
+mod runner;
 mod scope;
-mod workspaces;
+mod sessions;
+mod slots;
+mod turn;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use futures::future::BoxFuture;
-pub(crate) use local::LocalExecutor;
+pub(crate) use attempt::{Attempt, catch_provider_panic};
+pub(crate) use check::check_by_command;
+pub(crate) use coordinator::{Coordinator, TurnTexts};
+pub(crate) use directories::{Directories, LocalGit, Located, Member};
+use parking_lot::Mutex;
+pub(crate) use relay::Relay;
+pub(crate) use runner::Runner;
 pub(crate) use scope::{TurnControl, TurnScope};
-pub(crate) use workspaces::{Located, Workspaces, ensure_worktree};
+pub(crate) use sessions::{OpenSession, Purpose, Sessions};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+pub(crate) use turn::call_provider;
 
-pub(crate) use crate::workspace::{Site, Sweep, Swept};
-
+use self::{remote::Workers, slots::Slots};
+pub(crate) use crate::workspace::{Sweep, Swept};
 use crate::{
-    domain::{AgentSpec, ItemId, Mail, Result, ThreadId, TurnId},
-    machine::{
-        message::attempt::{CheckSpec, Dispatch, Inspection, Report, SessionSpec},
-        record::Profile,
-    },
-    provider::{AnyProvider, Briefing, CheckFunction, Hook, Journal, ThreadContext, ToolHost},
+    domain::{Limit, ThreadId, WorkerInfo},
+    machine::Policy,
+    provider::{AnyProvider, CheckFunction, Hook, ThreadContext},
+    support::{Clock, Locks, Tasks},
 };
 
 /// The host's own code, by the name of its agent.
@@ -44,91 +58,98 @@ pub(crate) struct HostCode {
     pub before_turn: Option<Hook<ThreadContext, ()>>,
 }
 
-pub(crate) trait Executor: Send + Sync {
+pub(crate) struct Executor {
+    code: Mutex<HostCode>,
+    policy: Policy,
+    /// See [`SessionContext::store`](crate::provider::SessionContext::store).
+    store_name: Arc<str>,
+    slots: Arc<Slots>,
+    /// Those of this process. Each worker has its own.
+    sessions: Arc<Sessions>,
+    workers: Arc<Workers>,
+    /// Counts those that wait for one.
+    awaiting_worker: TaskTracker,
+    git: LocalGit,
+    /// By member: held while its worktree's refs are on their way between machines.
+    trips: Locks<ThreadId>,
+    clock: Arc<Clock>,
+    tasks: Tasks,
+    /// Releases every attempt when it is cancelled.
+    halted: CancellationToken,
+}
+
+impl Executor {
+    pub fn new(
+        code: HostCode,
+        policy: &Policy,
+        start_timeout: Duration,
+        store_name: Arc<str>,
+        clock: Arc<Clock>,
+        tasks: Tasks,
+        halted: CancellationToken,
+    ) -> Self {
+        let limits = &policy.limits;
+        let most_sessions = limits.get(Limit::OpenSessions);
+        let worktrees = policy.worktree_dir.clone().unwrap_or_default();
+        Self {
+            code: Mutex::new(code),
+            policy: policy.clone(),
+            store_name,
+            slots: Slots::new(limits.get(Limit::ConcurrentTurns).min(most_sessions)),
+            sessions: Sessions::new(most_sessions, start_timeout, clock.clone(), tasks.clone()),
+            workers: Workers::new(policy.lease),
+            awaiting_worker: TaskTracker::new(),
+            git: LocalGit::new(worktrees, start_timeout, clock.clone(), tasks.clone()),
+            trips: Locks::default(),
+            clock,
+            tasks,
+            halted,
+        }
+    }
+
     /// Ends what an earlier run on this store may have left running. It comes before any runner.
-    fn reclaim(&self) -> BoxFuture<'_, ()>;
+    pub async fn reclaim(&self) {
+        if self.policy.worktree_dir.is_some() {
+            self.git.clear_parcels();
+        }
+        let providers = self.code.lock().providers.clone().into_values();
+        let each = providers.map(async |provider| provider.reclaim(&self.store_name).await);
+        futures::future::join_all(each).await;
+    }
 
     /// Adds to the host's code, or replaces what has the same name.
-    fn add_code(&self, code: HostCode);
+    pub fn add_code(&self, more: HostCode) {
+        let mut code = self.code.lock();
+        code.providers.extend(more.providers);
+        code.checks.extend(more.checks);
+    }
 
     /// Changes how many slots a tenant may have, also for those of its turns that already wait.
-    fn set_most_slots(&self, tenant: &str, most: Option<usize>);
+    pub fn set_most_slots(&self, tenant: &str, most: Option<usize>) {
+        self.slots.set_most(tenant, most);
+    }
 
-    /// Each actor of a thread gets a new runner, so that no session passes from one to the next.
-    fn runner(
-        self: Arc<Self>,
-        thread: ThreadId,
-        coordinator: Arc<dyn Coordinator>,
-    ) -> Box<dyn Runner>;
+    /// Waits until the thread has no session anywhere, so that its agent can no longer be acting.
+    pub async fn session_closed(&self, thread: ThreadId) {
+        self.sessions.closed(thread).await;
+    }
 
-    /// Waits until the thread has no session, so that its agent can no longer be acting.
-    fn session_closed(&self, thread: ThreadId) -> BoxFuture<'_, ()>;
+    /// Reports at once what agents here have said since their turns, and is still being gathered.
+    pub fn flush_sessions(&self) {
+        self.sessions.flush_idle();
+    }
 
-    /// Reports at once what agents have said since their turns, and is still being gathered.
-    fn flush_sessions(&self);
+    /// For a shutdown, which ends the links and could then hear nothing of those sessions.
+    pub async fn close_sessions_on_workers(&self) {
+        self.workers.close_sessions().await;
+    }
 
-    fn workspaces(&self) -> &dyn Workspaces;
-}
+    pub fn workers(&self) -> Vec<WorkerInfo> {
+        self.workers.list()
+    }
 
-/// Runs one thread's attempts, one after the other, and keeps its session between them. Dropping it
-/// closes the session once the last attempt is over.
-pub(crate) trait Runner: Send {
-    fn start(&mut self, ticket: u64, session: Box<SessionSpec>) -> Arc<dyn Attempt>;
-
-    /// Checks the work on the thread's requests, and reports `Checked`.
-    fn start_check(&mut self, ticket: u64, work: Box<CheckSpec>);
-
-    fn cancel_check(&mut self);
-}
-
-/// One try at running a turn. No method waits: what comes of each is reported to the coordinator.
-pub(crate) trait Attempt: Send + Sync {
-    fn open_session(&self);
-
-    fn run(&self, turn: Box<Dispatch>);
-
-    /// Offers mail to the running turn, and reports `Steered` under the name of `item`.
-    fn steer(&self, turn: TurnId, item: ItemId, mail: Vec<Mail>);
-
-    /// Asks the provider to end the turn.
-    fn cancel(&self);
-
-    /// Ends the attempt, whatever stage it is in.
-    fn release(&self);
-}
-
-/// What an attempt needs from the side that has the store.
-pub(crate) trait Coordinator: Send + Sync {
-    /// Reports reach the thread's machine in the order in which they are made.
-    fn report(&self, thread: ThreadId, report: Report);
-
-    /// Waits until all that has been decided so far is on disk.
-    fn sync(&self) -> BoxFuture<'_, Result<()>>;
-
-    fn read_turn<'a>(&'a self, turn: &'a Dispatch) -> BoxFuture<'a, Result<TurnTexts>>;
-
-    fn describe<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<ThreadContext>>;
-
-    fn tools(
-        self: Arc<Self>,
-        turn: TurnId,
-        agent: Arc<AgentSpec>,
-        scope: TurnScope,
-    ) -> Arc<dyn ToolHost>;
-
-    /// Without a turn it can only be read.
-    fn journal(self: Arc<Self>, thread: ThreadId, turn: Option<(TurnId, TurnScope)>) -> Journal;
-
-    /// The worktree that a thread works in, its own or an ancestor's, if any. Then the one that that
-    /// worktree's lead works in, and so on.
-    fn sites<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<Vec<Site>>>;
-
-    /// Looks at the worktrees that a thread's turn may have changed or merged, if there are any.
-    fn inspect<'a>(&'a self, profile: &'a Profile) -> BoxFuture<'a, Result<Option<Inspection>>>;
-}
-
-/// What a turn needs that its machine does not have in memory.
-pub(crate) struct TurnTexts {
-    pub mail: Vec<Mail>,
-    pub briefing: Option<Briefing>,
+    /// How many turns and checks wait for a worker.
+    pub fn awaiting_worker(&self) -> usize {
+        self.awaiting_worker.len()
+    }
 }

@@ -15,6 +15,8 @@ pub(crate) struct Policy {
     pub question_expiry: Option<Duration>,
     pub max_refusals: u32,
     pub check_timeout: Duration,
+    /// See [`Builder::lease`](crate::Builder::lease).
+    pub lease: Duration,
     pub stall_after: Duration,
     pub turn_timeout: Duration,
     /// For a tree that has none of its own.
@@ -39,6 +41,7 @@ impl Default for Policy {
             question_expiry: None,
             max_refusals: 3,
             check_timeout: Duration::from_secs(30 * 60),
+            lease: Duration::from_secs(10),
             stall_after: Duration::from_secs(10 * 60),
             turn_timeout: Duration::from_secs(2 * 3600),
             budget: Budget::unlimited(),

@@ -6,8 +6,8 @@ use crate::domain::{AgentSpec, Error, Result, Role, excerpt};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Registry {
-    /// The agents that have a provider, each with the edition that registered it.
-    providers: BTreeMap<String, u64>,
+    /// The agents that have a provider.
+    providers: BTreeMap<String, Registered>,
     check_functions: Vec<String>,
     /// The builder's roles.
     configured: BTreeMap<String, Role>,
@@ -19,10 +19,28 @@ pub(crate) struct Registry {
     edition: u64,
 }
 
+#[derive(Debug, Clone, Copy)]
+struct Registered {
+    /// The edition that registered it.
+    edition: u64,
+    is_remote: bool,
+}
+
 impl Registry {
-    pub fn add_provider(&mut self, agent: String) {
-        self.providers.insert(agent, self.edition);
+    /// Returns whether the name is new.
+    pub fn add_provider(&mut self, agent: String) -> bool {
+        self.add(agent, false)
+    }
+
+    /// The same for an agent whose provider is on workers.
+    pub fn add_remote(&mut self, agent: String) -> bool {
+        self.add(agent, true)
+    }
+
+    fn add(&mut self, agent: String, is_remote: bool) -> bool {
+        let earlier = self.providers.insert(agent, Registered { edition: self.edition, is_remote });
         self.resolve();
+        earlier.is_none()
     }
 
     pub fn add_check_function(&mut self, agent: String) {
@@ -113,8 +131,8 @@ impl Registry {
         };
         let has_function = |name: &&str| self.check_functions.iter().any(|other| other == name);
         let check_function = [agent, &provider].into_iter().find(has_function).map(str::to_owned);
-        let provider_number = *self.providers.get(&provider)?;
-        Some(AgentSpec { role, provider, provider_number, check_function })
+        let Registered { edition, is_remote } = *self.providers.get(&provider)?;
+        Some(AgentSpec { role, provider, provider_number: edition, is_remote, check_function })
     }
 
     fn own_role(&self, agent: &str) -> Role {

@@ -6,11 +6,13 @@ use std::{
     sync::Arc,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{Journal, Reporter};
 use crate::domain::{AgentSpec, Role, ThreadId};
 
-/// Who a thread is. None of it changes.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Who a thread is. None of it changes, apart from `cwd` when it moves to another worker.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ThreadContext {
     /// The thread.
@@ -42,22 +44,18 @@ pub struct SessionContext {
     pub(crate) thread: Arc<ThreadContext>,
     pub(crate) agent: Arc<AgentSpec>,
     /// The user's directory that `cwd` stands for, if that is in a worktree.
-    #[cfg_attr(not(feature = "acp"), expect(dead_code, reason = "only ACP agents trust folders"))]
     pub(crate) project: Option<PathBuf>,
     /// Whether a request for permission could be refused.
-    #[cfg_attr(
-        not(feature = "acp"),
-        expect(dead_code, reason = "only ACP agents are set up to ask")
-    )]
     pub(crate) is_restricted: bool,
     pub(crate) journal: Journal,
     pub(crate) state: Option<String>,
+    pub(crate) has_moved: bool,
     pub(crate) reporter: Reporter,
 }
 
 impl SessionContext {
-    /// Identifies the runtime's store on this machine. It is the same after a restart, and no two
-    /// running runtimes share it.
+    /// Identifies the runtime's store on this machine or, on a worker, that worker. It is the same
+    /// after a restart, and no two that run share it.
     pub fn store(&self) -> &str {
         &self.store
     }
@@ -125,6 +123,12 @@ impl SessionContext {
     /// The last [`Session::state`](super::Session::state) that was stored for it.
     pub fn state(&self) -> Option<&str> {
         self.state.as_deref()
+    }
+
+    /// Whether its last session was on another [worker](crate::worker). If the state only points to
+    /// something there, begin anew and say that the [history is lost](super::Session::history_lost).
+    pub fn has_moved(&self) -> bool {
+        self.has_moved
     }
 
     /// Where the session says what belongs to no one turn. Keep a clone.

@@ -1,6 +1,9 @@
 //! Object-safe versions of the provider traits, so that the public ones can use `async fn`.
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, ready},
+};
 
 use super::{Provider, ProviderError, Session, SessionContext, Turn};
 
@@ -18,7 +21,7 @@ pub(crate) trait AnySession: Send {
     fn run(&mut self, turn: Turn) -> Reply<'_>;
     fn state(&self) -> Option<String>;
     fn history_lost(&self) -> bool;
-    fn is_usable(&self) -> bool;
+    fn is_usable(&self) -> BoxFuture<'static, bool>;
     fn close(self: Box<Self>) -> BoxFuture<'static, ()>;
 }
 
@@ -48,8 +51,8 @@ impl<S: Session> AnySession for S {
         Session::history_lost(self)
     }
 
-    fn is_usable(&self) -> bool {
-        Session::is_usable(self)
+    fn is_usable(&self) -> BoxFuture<'static, bool> {
+        ready(Session::is_usable(self)).boxed()
     }
 
     fn close(self: Box<Self>) -> BoxFuture<'static, ()> {

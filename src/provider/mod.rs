@@ -50,10 +50,10 @@ pub use reporter::Reporter;
 pub use steer::Steer;
 pub(crate) use steer::Steering;
 pub use tokio_util::sync::CancellationToken;
-pub(crate) use tools::ToolHost;
 pub use tools::Tools;
+pub(crate) use tools::{Revocable, ToolHost};
 pub use turn::Turn;
-pub(crate) use turn::TurnParts;
+pub(crate) use turn::{TurnFacts, TurnParts};
 
 pub use crate::domain::{ProviderError, ProviderErrorKind};
 

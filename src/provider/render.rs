@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::TurnParts;
+use super::TurnFacts;
 use crate::domain::{
     Covered, Item, ItemId, ItemKind, Left, LeftKind, Mail, Provenance, Question, Timer, excerpt,
     prefix,
@@ -22,8 +22,8 @@ const QUESTION: &str = "[teamwake] A teammate waits for your answer to the item 
     If you have to find out first, say so, and send the rest with `team_message` later.";
 
 /// All that a turn says but its briefing.
-pub(super) fn news(parts: &TurnParts, mail: &[&Mail]) -> String {
-    let TurnParts { envelope, team_rests, .. } = parts;
+pub(super) fn news(facts: &TurnFacts, mail: &[&Mail]) -> String {
+    let TurnFacts { envelope, team_rests, .. } = facts;
     let mut blocks = Vec::new();
     if mail.iter().any(|mail| mail.item.redelivered) {
         blocks.push(
@@ -44,13 +44,13 @@ pub(super) fn news(parts: &TurnParts, mail: &[&Mail]) -> String {
             defuse(&left(&envelope.left, LEFT_SHOWN))
         ));
     }
-    blocks.extend(awaited(parts));
+    blocks.extend(awaited(facts));
     blocks.extend(items(mail));
     blocks.join("\n\n")
 }
 
 /// What keeps the job open apart from other agents, since the agent may have forgotten it.
-fn awaited(TurnParts { reminders, questions, .. }: &TurnParts) -> Option<String> {
+fn awaited(TurnFacts { reminders, questions, .. }: &TurnFacts) -> Option<String> {
     let mut list = String::new();
     for Timer { id, text, .. } in reminders {
         list.push_str(&format!("\n- the reminder {id}, unless you cancel it: {:?}", excerpt(text)));

@@ -16,11 +16,18 @@ use crate::domain::{
 pub(crate) trait ToolHost: Send + Sync {
     fn call(&self, call: ToolCall, key: Option<Text>) -> BoxFuture<'_, Result<Box<dyn AnyOutput>>>;
     fn ask(&self, action: Action) -> BoxFuture<'_, Result<bool>>;
-    #[cfg_attr(not(feature = "model"), expect(dead_code, reason = "only the model agent asks"))]
     fn check_budget(&self) -> BoxFuture<'_, Result<()>>;
     fn role(&self) -> &Role;
     /// Whether the runtime that started the turn has shut down, or has been dropped.
     fn has_halted(&self) -> bool;
+    fn revocable(self: Arc<Self>) -> Revocable;
+}
+
+/// The tools for one call, whose result has a way to go before it reaches the agent.
+pub(crate) struct Revocable {
+    pub host: Arc<dyn ToolHost>,
+    /// Undoes what the call has covered or asked for, also after it has returned.
+    pub revoke: Box<dyn FnOnce() + Send>,
 }
 
 /// The tools of one turn. Holding this value is the caller's proof of who it is.

@@ -3,10 +3,11 @@
 use std::sync::{Arc, OnceLock};
 
 use futures::stream::BoxStream;
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Briefing, CancellationToken, Journal, ProgressBuffer, RunningTool, Steer, Steering,
-    ThreadContext, Tools, render,
+    CancellationToken, Journal, ProgressBuffer, RunningTool, Steer, Steering, ThreadContext, Tools,
+    render,
 };
 use crate::domain::{
     Action, Envelope, ItemId, Mail, Permissions, Progress, Question, Result, Timer, ToolStatus,
@@ -29,24 +30,30 @@ struct Shared {
 #[derive(Debug)]
 pub(crate) struct TurnParts {
     pub thread: Arc<ThreadContext>,
+    pub facts: TurnFacts,
+    pub steering: Arc<Steering>,
+    pub tools: Tools,
+    pub journal: Journal,
+    pub cancellation: CancellationToken,
+}
+
+/// All that a turn says, which is all that a worker has to be sent.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TurnFacts {
     pub envelope: Envelope,
     pub resumes: Option<TurnId>,
     pub owed: Vec<ItemId>,
     pub mail: Vec<Mail>,
-    pub briefing: Option<Briefing>,
+    pub briefing: Option<String>,
+    pub recap: Option<String>,
     pub model: Option<String>,
     pub mode: Option<String>,
     pub permissions: Permissions,
-    #[cfg_attr(not(feature = "acp"), expect(dead_code, reason = "only ACP agents have modes"))]
     pub must_ask: bool,
     pub needs_plan: bool,
     pub team_rests: bool,
     pub reminders: Vec<Timer>,
     pub questions: Vec<Question>,
-    pub steering: Arc<Steering>,
-    pub tools: Tools,
-    pub journal: Journal,
-    pub cancellation: CancellationToken,
 }
 
 impl From<TurnParts> for Turn {
@@ -58,7 +65,7 @@ impl From<TurnParts> for Turn {
 impl Turn {
     /// Why this turn runs, exactly as it is stored.
     pub fn envelope(&self) -> &Envelope {
-        &self.shared.parts.envelope
+        &self.facts().envelope
     }
 
     /// Who the thread is.
@@ -69,12 +76,12 @@ impl Turn {
     /// If it goes on with work that failed or was cut off: the first turn that tried it. What a turn
     /// before that one left half done was given up, as by an interrupt.
     pub fn resumes(&self) -> Option<TurnId> {
-        self.shared.parts.resumes
+        self.facts().resumes
     }
 
     /// The requests that earlier turns have had, and that its reply may end along with its own.
     pub fn earlier_requests(&self) -> &[ItemId] {
-        &self.shared.parts.owed
+        &self.facts().owed
     }
 
     /// Where a provider can store each step of its conversation, to go on from there after a crash.
@@ -85,7 +92,7 @@ impl Turn {
     /// The envelope's items with their whole bodies, for an agent that is code. Read them all: the
     /// first may be an old quiet item, and not the one that started the turn.
     pub fn mail(&self) -> &[Mail] {
-        &self.shared.parts.mail
+        &self.facts().mail
     }
 
     /// The prompt for a model. It says all that the envelope says, and cuts long bodies.
@@ -101,28 +108,28 @@ impl Turn {
 
     /// The part of the text that says who the agent is, if it may not know.
     pub(crate) fn briefing(&self) -> Option<String> {
-        self.shared.parts.briefing.as_ref().map(Briefing::render)
+        self.facts().briefing.clone()
     }
 
     /// The part that says how far the work has got, if the agent has lost its conversation.
     pub(crate) fn recap(&self) -> Option<String> {
-        Some(self.shared.parts.briefing.as_ref()?.recap.as_ref()?.render())
+        self.facts().recap.clone()
     }
 
     /// The rest of the text, without the items that the agent already has.
     pub(crate) fn news(&self, is_new: impl Fn(ItemId) -> bool) -> String {
         let mail: Vec<_> = self.mail().iter().filter(|mail| is_new(mail.item.id)).collect();
-        render::news(&self.shared.parts, &mail)
+        render::news(self.facts(), &mail)
     }
 
     /// The model to use, or none for the provider's default.
     pub fn model(&self) -> Option<&str> {
-        self.shared.parts.model.as_deref()
+        self.facts().model.as_deref()
     }
 
     /// The mode to use, or none for the provider's default.
     pub fn mode(&self) -> Option<&str> {
-        self.shared.parts.mode.as_deref()
+        self.facts().mode.as_deref()
     }
 
     /// The tools. They act as this thread, and only while this turn runs.
@@ -145,19 +152,19 @@ impl Turn {
     /// The policy that [`ask_permission`](Self::ask_permission) follows: the narrowest of this
     /// thread's agent and its ancestors'.
     pub fn permissions(&self) -> Permissions {
-        self.shared.parts.permissions
+        self.facts().permissions
     }
 
     /// Whether an ancestor's policy rules out any mode in which the agent decides for itself.
     #[cfg(feature = "acp")]
     pub(crate) fn must_ask(&self) -> bool {
-        self.shared.parts.must_ask
+        self.facts().must_ask
     }
 
     /// Whether the agent may change nothing, because its plan is not approved yet. Use its plan
     /// mode, if it has one.
     pub fn needs_plan(&self) -> bool {
-        self.shared.parts.needs_plan
+        self.facts().needs_plan
     }
 
     /// The mail that senders want to reach this turn, from now on. Call this only if the agent
@@ -204,6 +211,10 @@ impl Turn {
     #[cfg(feature = "model")]
     pub(crate) async fn check_budget(&self) -> Result<()> {
         self.tools().host.check_budget().await
+    }
+
+    pub(crate) fn facts(&self) -> &TurnFacts {
+        &self.shared.parts.facts
     }
 
     pub(crate) fn progress(&self) -> &Arc<ProgressBuffer> {

@@ -37,7 +37,9 @@ impl Runtime {
         let mut code = HostCode::default();
         code.providers.insert(name.into(), Arc::new(provider));
         self.system().executor.add_code(code);
-        self.system().agents().register(|registry| registry.add_provider(name.into()));
+        self.system().agents().register(|registry| {
+            registry.add_provider(name.into());
+        });
         Ok(())
     }
 

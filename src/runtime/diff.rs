@@ -16,12 +16,12 @@ impl Thread {
     pub async fn diff(&self) -> Result<Diff> {
         let system = self.system();
         let (profile, _) = system.store.thread(self.id()).await?;
-        let Some(site) = system.site(&profile).await? else {
+        let Some(member) = system.directories().member(&profile).await? else {
             let name = profile.name.unwrap_or_else(|| self.id().to_string());
             return Err(Error::InvalidArgument(format!(
                 "{name} has no worktree: its work is already in the lead's directory"
             )));
         };
-        system.executor.workspaces().diff(site).await
+        system.directories().diff(&member).await
     }
 }

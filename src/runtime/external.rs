@@ -270,7 +270,7 @@ impl External {
             let mode = mode.unwrap_or(WaitMode::Any);
             let wait = Wait { threads: threads.clone(), mode, timeout };
             // Dropping this takes the wait out of the machine.
-            let undoable = self.system.undoable(self.id);
+            let undoable = self.system.undoable(self.id, self.system.new_call_id());
             let waiting = undoable.call(Acting::for_host(self.id), wait);
             match tokio::time::timeout_at(until, waiting).await {
                 Ok(Ok(waited)) => break waited.end == WaitEnd::TimedOut,
@@ -339,7 +339,7 @@ impl External {
             Work::Wait { timed_out, threads } => {
                 // The agent may have merged members' work with git commands of its own.
                 if let Ok((profile, _)) = self.system.store.thread(self.id).await
-                    && let Ok(Some(found)) = self.system.inspect(&profile).await
+                    && let Ok(Some(found)) = self.system.directories().inspect(&profile).await
                 {
                     self.system.report(self.id, Report::Inspected(turn, found));
                 }

@@ -114,6 +114,13 @@ pub(super) fn thread_info(
         system.tenants().hold(&profile, &system.settings.policy).filter(|_| !has_stopped);
     let reminders = record.timers.iter().filter(|timer| timer.schedule.is_none());
     let led = record.lead.led.filter(|(_, leading)| *leading != Leading::Retired);
+    let (mut cwd, mut worktree, mut worker) = (profile.cwd, profile.worktree, None);
+    if let Some(placement) = record.session.placement {
+        if let (Some(own), Some(worktrees)) = (&mut worktree, &placement.worktrees) {
+            own.path = worktrees.join(own.name());
+        }
+        (cwd, worker) = (placement.cwd, Some(placement.worker));
+    }
     ThreadInfo {
         id: profile.id,
         name: profile.name,
@@ -134,8 +141,10 @@ pub(super) fn thread_info(
         leads: led.map(|(team, _)| team.id),
         model: record.session.model,
         mode: record.session.mode,
-        cwd: profile.cwd,
-        worktree: profile.worktree,
+        cwd,
+        worktree,
+        worker,
+        waits_for_worker: record.session.waits_for_worker,
         unmerged: record.loose_ends.unmerged.get(&profile.id).map(|own| own.changes.clone()),
         cleaned_up: record.loose_ends.swept.is_some(),
         kept: record.loose_ends.swept.and_then(|swept| swept.kept),

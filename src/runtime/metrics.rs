@@ -21,7 +21,7 @@ use prometheus_client::{
 use super::Runtime;
 use crate::{
     actors::System,
-    domain::{DropReason, Initiator, ItemKind, TurnStatus},
+    domain::{DropReason, Initiator, ItemKind, TurnStatus, WorkerInfo, WorkerStatus},
     store::Tally,
 };
 
@@ -131,6 +131,8 @@ struct Snapshot {
     tally: Tally,
     inbox_depths: Vec<usize>,
     threads_loaded: usize,
+    workers: Vec<WorkerInfo>,
+    awaiting_worker: usize,
 }
 
 impl Collector for Snapshot {
@@ -230,6 +232,41 @@ const FAMILIES: &[Family] = &[
         encode: |now, out| now.gauge(out, now.inbox_depths.iter().copied().max().unwrap_or(0)),
     },
     Family {
+        name: "teamwake_workers",
+        help: "Workers that are connected or awaited, by how they stand.",
+        kind: MetricType::Gauge,
+        encode: |now, out| {
+            WorkerStatus::ALL.iter().try_for_each(|status| {
+                let count = now.workers.iter().filter(|worker| worker.status == *status).count();
+                now.labelled_gauge(out, "status", status, count)
+            })
+        },
+    },
+    Family {
+        name: "teamwake_worker_turns",
+        help: "Turns and checks that each worker is starting or running.",
+        kind: MetricType::Gauge,
+        encode: |now, out| now.by_worker(out, |worker| worker.turns),
+    },
+    Family {
+        name: "teamwake_worker_sessions",
+        help: "Sessions that each worker holds.",
+        kind: MetricType::Gauge,
+        encode: |now, out| now.by_worker(out, |worker| worker.sessions),
+    },
+    Family {
+        name: "teamwake_worker_sessions_max",
+        help: "Sessions that each worker can hold.",
+        kind: MetricType::Gauge,
+        encode: |now, out| now.by_worker(out, |worker| worker.most_sessions),
+    },
+    Family {
+        name: "teamwake_threads_awaiting_worker",
+        help: "Threads that cannot go on until a worker can take them.",
+        kind: MetricType::Gauge,
+        encode: |now, out| now.gauge(out, now.awaiting_worker),
+    },
+    Family {
         name: "teamwake_commit_seconds",
         help: "Time to put a group of commits on disk.",
         kind: MetricType::Histogram,
@@ -244,6 +281,8 @@ impl Snapshot {
             tally: system.store.tally(),
             inbox_depths: system.inbox_depths(),
             threads_loaded: system.threads_loaded(),
+            workers: system.executor.workers(),
+            awaiting_worker: system.executor.awaiting_worker(),
         }
     }
 
@@ -279,6 +318,29 @@ impl Snapshot {
 
     fn gauge(&self, out: &mut MetricEncoder<'_>, value: usize) -> fmt::Result {
         out.encode_family(&self.labels)?.encode_gauge(&value)
+    }
+
+    fn labelled_gauge(
+        &self,
+        out: &mut MetricEncoder<'_>,
+        label: &'static str,
+        word: impl Display,
+        value: usize,
+    ) -> fmt::Result {
+        let mut labels = self.labels.clone();
+        labels.push((label, word.to_string()));
+        out.encode_family(&labels)?.encode_gauge(&value)
+    }
+
+    fn by_worker(
+        &self,
+        out: &mut MetricEncoder<'_>,
+        value: fn(&WorkerInfo) -> usize,
+    ) -> fmt::Result {
+        for worker in &self.workers {
+            self.labelled_gauge(out, "worker", &worker.name, value(worker))?;
+        }
+        Ok(())
     }
 
     fn commit_histogram(&self, out: &mut MetricEncoder<'_>) -> fmt::Result {

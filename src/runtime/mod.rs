@@ -20,6 +20,7 @@ mod tools;
 mod transcript;
 mod waiting;
 mod weak;
+mod workers;
 mod worktrees;
 
 use std::{fmt, sync::Arc, time::Duration};
@@ -176,7 +177,8 @@ impl Runtime {
     /// releases the store.
     ///
     /// It does not wait for turns that can only be moved on by a person. A turn that is cut off
-    /// spends no attempt, and runs again after the next start.
+    /// spends no attempt, and runs again after the next start. Workers get a third of the
+    /// [lease](Builder::lease) to close their sessions.
     ///
     /// # Cancel safety
     ///

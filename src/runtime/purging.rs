@@ -56,7 +56,9 @@ async fn purge_if_safe(system: &System, target: Address, cutoff: Timestamp) {
 /// Git is asked, and not the records: somebody may have merged or changed a worktree by hand.
 async fn is_safe(system: &System, target: Address, cutoff: Timestamp) -> Result<bool> {
     for thread in family::threads_of(system, target).await? {
-        if !has_ended(&thread, cutoff) || !system.unmerged(thread.0.id).await?.is_empty() {
+        if !has_ended(&thread, cutoff)
+            || !system.directories().unmerged(thread.0.id).await?.is_empty()
+        {
             return Ok(false);
         }
     }

@@ -3,7 +3,9 @@
 use super::worktrees;
 use crate::{
     actors::{CallGuard, System},
-    domain::{Delivery, Error, ItemId, Mail, OutcomeStatus, Result, ThreadId, tools::Spawned},
+    domain::{
+        Delivery, Error, ItemId, Mail, Origin, OutcomeStatus, Result, ThreadId, tools::Spawned,
+    },
     executor::Located,
     machine::message::{Acting, Admitted, Draft, SpawnAs, act::Spawn, to_thread::Steer},
 };
@@ -24,7 +26,16 @@ pub(super) async fn spawn(
     }
     let thread = system.call_with(parent, spawn, guard).await?;
     let (worktree, note) = match origin {
-        Located::Repository(origin) => (system.store.thread(thread).await?.0.worktree, origin.note),
+        Located::Repository(Origin { mut note, .. }) => {
+            let (profile, _) = system.store.thread(thread).await?;
+            if system.agents().spec(&profile.agent).is_remote {
+                note.push_str(
+                    " That checkout is on another machine and has another path there, so you get its \
+                     files only by merging.",
+                );
+            }
+            (profile.worktree, note)
+        }
         Located::Unusable { cause } => {
             (None, format!("It shares your directory, because {cause}."))
         }

@@ -8,7 +8,7 @@ use super::family;
 use crate::{
     actors::System,
     domain::{Changes, Discarded, Error, Kept, Result, ThreadId, tools::Merged},
-    executor::{Located, Site, Sweep, Swept, ensure_worktree},
+    executor::{Located, Member, Sweep, Swept},
     machine::{
         message::to_thread::{CatchUp, CheckIdle, NoteWorktree, WorktreeEvent},
         record::{Life, Profile, TeamRecord},
@@ -41,20 +41,20 @@ pub(super) async fn run_to_end<T: Send + 'static>(
 pub(super) async fn origin(system: &System, parent: ThreadId, wanted: bool) -> Result<Located> {
     let (profile, record) = system.store.thread(parent).await?;
     if record.life != Life::Stopped {
-        ensure_worktree(&profile, system.executor.workspaces(), system).await?;
+        system.directories().ensure_worktree(&profile).await?;
     }
     let unusable = |cause: &str| Located::Unusable { cause: cause.into() };
-    Ok(match (profile.cwd, &system.settings.policy.worktree_dir) {
+    Ok(match (&profile.cwd, &system.settings.policy.worktree_dir) {
         _ if !wanted => unusable("no worktree was asked for"),
         (None, _) => unusable("the lead has no directory of its own"),
         (_, None) => unusable("the runtime has no directory for worktrees"),
-        (Some(cwd), Some(_)) => system.executor.workspaces().locate(cwd).await?,
+        (Some(_), Some(_)) => system.directories().locate(&profile).await?,
     })
 }
 
 pub(super) async fn merge(system: Arc<System>, member: ThreadId) -> Result<Merged> {
     let stored = system.store.thread(member).await?;
-    let Some(site) = system.site(&stored.0).await? else {
+    let Some(worktree) = system.directories().member(&stored.0).await? else {
         return Err(Error::InvalidArgument(format!(
             "{member} has no worktree: its work is already in the lead's directory"
         )));
@@ -67,12 +67,12 @@ pub(super) async fn merge(system: Arc<System>, member: ThreadId) -> Result<Merge
             system.call(profile.id, CheckIdle).await?;
         }
     }
-    merge_and_record(&system, member, site).await
+    merge_and_record(&system, member, &worktree).await
 }
 
-async fn merge_and_record(system: &System, member: ThreadId, site: Site) -> Result<Merged> {
-    let path = site.path_if_there();
-    let merged = system.executor.workspaces().merge(site).await;
+async fn merge_and_record(system: &System, member: ThreadId, worktree: &Member) -> Result<Merged> {
+    let path = system.directories().path_if_there(worktree).await?;
+    let merged = system.directories().merge(worktree).await;
     let event = match &merged {
         Ok(merged) => WorktreeEvent::Merged(Changes::of(merged.files.clone(), path)),
         Err(refusal) => WorktreeEvent::MergeRefused(refusal.to_string()),
@@ -112,7 +112,7 @@ pub(super) async fn tell_member(
     if system.settings.read_only {
         return Ok(());
     }
-    let unmerged = system.unmerged(member).await?;
+    let unmerged = system.directories().unmerged(member).await?;
     system.call(member, NoteWorktree { event, unmerged }).await
 }
 
@@ -133,18 +133,20 @@ pub(super) async fn sweep(system: &System, team: &TeamRecord, how: Sweep) -> Res
                 remains.discarded.extend(below.discarded);
             }
         }
-        let (Some(site), Some(member)) = (system.site(&profile).await?, profile.name) else {
+        let (Some(worktree), Some(member)) =
+            (system.directories().member(&profile).await?, profile.name)
+        else {
             continue;
         };
         let Swept { kept, discarded } = match reason_to_keep.map(str::to_owned) {
             Some(reason) => {
-                let path = site.path_if_there();
-                let kept = Kept { member, branch: site.worktree.branch, path, reason };
+                let path = system.directories().path_if_there(&worktree).await?;
+                let kept = Kept { member, branch: worktree.branch().into(), path, reason };
                 Swept { kept: Some(kept), discarded: None }
             }
             None => {
                 system.executor.session_closed(profile.id).await;
-                system.executor.workspaces().sweep(member, site, how).await?
+                system.directories().sweep(&worktree, how).await?
             }
         };
         remains.kept.extend(kept.clone());

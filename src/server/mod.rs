@@ -18,7 +18,7 @@ use axum::http::{HeaderMap, header::AUTHORIZATION};
 #[cfg(feature = "acp")]
 pub use bridge::{bridge, stdin_lines};
 #[cfg(feature = "http")]
-pub use http::HttpApi;
+pub use http::{HttpApi, standby_router};
 pub use listen::serve;
 #[cfg(feature = "acp")]
 pub use mcp::McpServer;

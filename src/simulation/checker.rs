@@ -287,6 +287,7 @@ impl Checker {
         for (id, record) in &disk.threads {
             let (status, parent) = (record.presence.status, disk.profiles[id].parent);
             assert!(matches!(status, Status::Idle | Status::Stopped), "{id} is still {status}");
+            assert_eq!(record.session.waits_for_worker, None, "{id} waits for no turn");
             assert!(
                 is_stopped(id) || record.waits_for().next().is_none() && !record.presence.at_work,
                 "{id} is idle and still has work"

@@ -112,6 +112,8 @@ impl Disk {
             | Write::Transcript(..)
             | Write::TeamName(..)
             | Write::Led(..)
+            | Write::Travel(..)
+            | Write::ParcelPart(..)
             | Write::Key(..) => {}
             Write::Child(..) | Write::LastId(_) | Write::Erased(_) | Write::Delete(_) => {}
         }

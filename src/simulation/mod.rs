@@ -7,6 +7,8 @@
 //! In one test, hosts and agents make random calls. In the other they work on a [`job`].
 
 mod checker;
+#[cfg(all(unix, feature = "git", feature = "http", feature = "postgres", feature = "worker"))]
+mod cluster;
 mod disk;
 mod job;
 mod orchestration;

@@ -48,6 +48,10 @@ pub(super) fn parse(row: &(Bytes, Bytes)) -> Result<Option<Write>> {
             Write::Transcript(thread()?.turn(number(key, 1)?), number(key, 2)?, decode(row)?)
         }
         Table::Journals => Write::Journal(thread()?, number(key, 1)?, Some(decode(row)?)),
+        Table::Travels if number(key, 1)? == 0 => Write::Travel(thread()?, decode(row)?),
+        Table::Travels => {
+            Write::ParcelPart(thread()?, number(key, 1)?, number(key, 2)?, decode(row)?)
+        }
         Table::Teams => Write::Team(decode(row)?),
         Table::TeamNames => Write::TeamName(thread()?, decode(row)?),
         Table::Members => Write::Member(team()?, decode(row)?),
@@ -212,6 +216,8 @@ enum Problem {
     NeverStarted(TurnId),
     #[error("the journal of {0} has a gap, or no thread")]
     BrokenJournal(ThreadId),
+    #[error("the stored worktree of {0} lacks a part, or has no thread")]
+    BrokenTravel(ThreadId),
 }
 
 impl Link {
@@ -330,6 +336,14 @@ fn links_of(write: &Write, last_id: u64, is_migrated: bool) -> Vec<Link> {
                 link = link.needs_row(Table::Journals, &[thread.0, number - 1]);
             }
             links.push(link.unless_erased(thread.0));
+        }
+        Write::Travel(member, record) => {
+            let mut link = Link::new(Problem::BrokenTravel(*member)).needs_thread(*member);
+            for parcel in [record.bundle, record.lent].into_iter().flatten() {
+                let last = parcel.parts.saturating_sub(1);
+                link = link.needs_row(Table::Travels, &[member.0, parcel.id, last]);
+            }
+            links.push(link.unless_erased(member.0));
         }
         &Write::Approval(id, _) => links.push(awaited(id.to_string(), id.thread, move |thread| {
             thread.approvals.open.iter().any(|open| open.id == id)

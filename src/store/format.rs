@@ -39,6 +39,8 @@ pub(super) enum Table {
     Transcripts = b'v',
     /// By thread and entry.
     Journals = b'j',
+    /// By member, then 0 and 0 for its record, or else by parcel and part.
+    Travels = b'z',
     /// By team.
     Teams = b'm',
     /// By lead and team name.
@@ -106,6 +108,7 @@ impl Table {
             Timers,
             Alarms,
             Tenants,
+            Travels,
         ];
         all.into_iter().find(|table| key.first() == Some(&(*table as u8)))
     }
@@ -189,6 +192,10 @@ pub(super) fn key(write: &Write) -> Bytes {
         Write::TurnEnd(id, _) => Table::Turns.key(&[id.thread.0, id.seq, 1]),
         Write::Transcript(id, place, _) => Table::Transcripts.key(&[id.thread.0, id.seq, *place]),
         Write::Journal(thread, number, _) => Table::Journals.key(&[thread.0, *number]),
+        Write::Travel(member, _) => Table::Travels.key(&[member.0, 0, 0]),
+        Write::ParcelPart(member, parcel, part, _) => {
+            Table::Travels.key(&[member.0, *parcel, *part])
+        }
         Write::Team(team) => Table::Teams.key(&[team.id.0]),
         Write::TeamName(lead, team) => Table::TeamNames.named(&[lead.0], &team.name),
         Write::Member(team, member) => Table::Members.named(&[team.0], &member.name),
@@ -226,7 +233,9 @@ pub(super) fn value(write: &Write) -> Result<Option<Bytes>> {
         | Write::Child(..)
         | Write::Led(..)
         | Write::Erased(_) => encode(&true),
-        Write::Body(_, text) | Write::Journal(_, _, Some(text)) => encode(text),
+        Write::Body(_, text) | Write::Journal(_, _, Some(text)) | Write::ParcelPart(.., text) => {
+            encode(text)
+        }
         Write::Approval(_, Some(record)) => encode(record),
         Write::Question(_, Some(record)) => encode(record),
         Write::Timer(_, Some(record)) => encode(record),
@@ -240,6 +249,7 @@ pub(super) fn value(write: &Write) -> Result<Option<Bytes>> {
         Write::TurnStart(record) => encode(record),
         Write::TurnEnd(_, record) => encode(record),
         Write::Transcript(_, _, entries) => encode(entries),
+        Write::Travel(_, record) => encode(record),
         Write::Team(record) => encode(record),
         Write::TeamName(_, record) => encode(record),
         Write::Member(_, record) => encode(record),

@@ -9,23 +9,27 @@ mod check;
 mod disk;
 mod expire;
 mod format;
+mod halt;
 mod history;
 mod import;
 mod items;
 mod load;
 mod memory;
 mod migrate;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod purge;
 mod read;
 mod tally;
 mod transcript;
+mod travel;
 mod waiting;
 mod watchdog;
 mod writer;
 
 use std::{
     path::PathBuf,
-    sync::{Arc, OnceLock},
+    sync::Arc,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -33,12 +37,14 @@ use backend::{Backend, Range, Reader, Rows};
 #[cfg(test)]
 pub(crate) use backup::writes_of_backup;
 use futures::{FutureExt, future::BoxFuture};
+pub(crate) use halt::Halt;
 pub use memory::MemoryStore;
 use parking_lot::Mutex;
+#[cfg(feature = "postgres")]
+pub(crate) use postgres::{Postgres, Url};
 pub(crate) use read::Backlog;
 pub(crate) use tally::Tally;
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio_util::sync::CancellationToken;
 pub(crate) use transcript::Cursor;
 use watchdog::{Watchdog, Watched};
 use writer::{Job, Writer};
@@ -53,6 +59,8 @@ use crate::{
 pub(crate) enum Location {
     Disk(PathBuf),
     Memory(MemoryStore),
+    #[cfg(feature = "postgres")]
+    Postgres(Postgres),
 }
 
 /// What a store is opened for.
@@ -69,11 +77,21 @@ pub(crate) enum Purpose {
 impl Location {
     /// The time for a runtime that starts here.
     pub fn now(&self) -> Timestamp {
-        let since_epoch = match self {
-            Self::Disk(_) => system_time(),
-            Self::Memory(memory) => memory.time(),
-        };
-        Timestamp(0) + since_epoch
+        Timestamp(0) + self.test_clock().map_or_else(system_time, MemoryStore::time)
+    }
+
+    /// Whether a runtime here follows the system's clock.
+    pub fn has_real_time(&self) -> bool {
+        self.test_clock().is_none()
+    }
+
+    fn test_clock(&self) -> Option<&MemoryStore> {
+        match self {
+            Self::Disk(_) => None,
+            Self::Memory(memory) => Some(memory),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(postgres) => postgres.clock.as_ref(),
+        }
     }
 
     /// The back end, and the store's name.
@@ -88,6 +106,8 @@ impl Location {
                 (Box::new(disk), dir.canonicalize().unwrap_or(dir).display().to_string())
             }
             Self::Memory(memory) => (Box::new(memory.open(purpose).await?), memory.name()),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(postgres) => postgres.open(purpose, watchdog).await?,
         };
         Ok((Box::new(Watched { inner: backend, watchdog: watchdog.clone() }), name))
     }
@@ -111,42 +131,12 @@ pub(crate) struct Commit {
     pub then: Option<Box<dyn FnOnce() + Send>>,
 }
 
-/// The end of a store's life, by a failure or on request. The first cause stands.
-#[derive(Debug, Default)]
-pub(crate) struct Halt {
-    cause: OnceLock<Error>,
-    pub token: CancellationToken,
-}
-
-impl Halt {
-    pub fn trigger(&self, cause: Error) {
-        self.cause.get_or_init(|| cause);
-        self.token.cancel();
-    }
-
-    pub fn check(&self) -> Result<()> {
-        match self.cause.get() {
-            Some(cause) => Err(cause.clone()),
-            None => Ok(()),
-        }
-    }
-
-    pub fn cause(&self) -> Error {
-        self.check().err().unwrap_or(Error::Closed)
-    }
-
-    pub async fn wait(&self) -> Error {
-        self.token.cancelled().await;
-        self.cause()
-    }
-}
-
 #[derive(Debug)]
 pub(crate) struct Store {
     jobs: mpsc::UnboundedSender<Job>,
     last_event: watch::Receiver<u64>,
     tally: Arc<Mutex<Tally>>,
-    /// Tells this store from every other on the machine.
+    /// Tells this store from every other on the machine, and is the same for all its coordinators.
     pub name: Arc<str>,
     pub ids: Arc<Ids>,
     pub halt: Arc<Halt>,

@@ -99,6 +99,7 @@ fn rows_of(id: u64) -> impl Iterator<Item = Range> {
         Turns,
         Transcripts,
         Journals,
+        Travels,
         Children,
         TeamNames,
         Members,

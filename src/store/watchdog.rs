@@ -65,7 +65,7 @@ impl Watchdog {
             idle_waits = if has_moved { 0 } else { idle_waits + 1 };
         }
         let hang = Error::Storage(format!(
-            "the store has not answered for {timeout:?}; look at its disk, then restart the process"
+            "the store has not answered for {timeout:?}; look at its disk or its database, then restart the process"
         ));
         tracing::error!(error = %hang, "the store is given up, so nothing more is accepted");
         self.hang.get_or_init(|| hang.clone());
@@ -80,6 +80,20 @@ impl Watchdog {
         let watchdog = self.clone();
         async move { watchdog.wait(watchdog.timeout, call).await }.boxed()
     }
+}
+
+/// Keeps a test's paused clock from leaping ahead while another thread works. tokio holds it still
+/// while a blocking task runs, so this starts one that ends when the result is dropped. Only a
+/// runtime of one thread can be paused.
+pub(super) fn hold_paused_clock() -> Option<std::sync::mpsc::Sender<()>> {
+    use tokio::runtime::{Handle, RuntimeFlavor};
+
+    if Handle::current().runtime_flavor() != RuntimeFlavor::CurrentThread {
+        return None;
+    }
+    let (holding, released) = std::sync::mpsc::channel();
+    tokio::task::spawn_blocking(move || released.recv());
+    Some(holding)
 }
 
 /// A back end, or a view of one, whose every call is watched.

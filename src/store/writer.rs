@@ -152,6 +152,8 @@ impl Writer {
             halt.trigger(error.clone());
             return Err(error);
         }
+        // The lease may have lapsed meanwhile. The commit stands, but the next leader acts on it.
+        halt.check()?;
         let last = self.next_event - 1;
         if *self.last_event.borrow() != last {
             self.last_event.send_replace(last);
@@ -160,7 +162,7 @@ impl Writer {
         for callback in callbacks {
             callback();
         }
-        self.read(reads).await;
+        self.read(reads, halt).await;
         for reader in views {
             let _ = reader.send(self.backend.view().await);
         }
@@ -216,10 +218,11 @@ impl Writer {
         Ok(batch)
     }
 
-    async fn read(&mut self, reads: Vec<(Vec<Range>, Answer)>) {
+    /// All the reads of a group are one call, which on PostgreSQL is one round trip.
+    async fn read(&mut self, reads: Vec<(Vec<Range>, Answer)>, halt: &Halt) {
         let ranges: Vec<_> = reads.iter().flat_map(|(ranges, _)| ranges.iter().cloned()).collect();
         let rows = if ranges.is_empty() { Ok(Vec::new()) } else { self.backend.scan(ranges).await };
-        let mut rows = rows.map(Vec::into_iter);
+        let mut rows = halt.check().and(rows).map(Vec::into_iter);
         for (ranges, reader) in reads {
             let answer = match &mut rows {
                 Ok(rows) => Ok(rows.take(ranges.len()).collect()),
@@ -233,6 +236,6 @@ impl Writer {
 /// Every commit is on disk already, so a failure here loses nothing.
 async fn close(backend: Box<dyn Backend>) {
     if let Err(error) = backend.close().await {
-        tracing::warn!(%error, "the next open will replay the journal");
+        tracing::warn!(%error, "the next open will recover as after a crash");
     }
 }

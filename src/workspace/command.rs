@@ -8,6 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::domain::STORE_VARIABLE;
+
 /// A command that hangs, in a hook for example, would keep its repository locked for good.
 const DEADLINE: Duration = Duration::from_secs(10 * 60);
 
@@ -35,7 +37,7 @@ const FOREIGN: [&str; 10] = [
 pub(super) fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env("GIT_TERMINAL_PROMPT", "0");
-    for name in FOREIGN {
+    for name in FOREIGN.into_iter().chain([STORE_VARIABLE]) {
         command.env_remove(name);
     }
     // Ctrl-C at the host's terminal must not cut it in half.

@@ -55,10 +55,11 @@ impl Given {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             made => made.doing("read", &list)?,
         };
+        let made_elsewhere = site.remarks().into_iter().flat_map(|remarks| &remarks.made);
         Ok(Self {
             top: site.worktree.path.clone(),
             lent_dir: site.note(Note::Lent),
-            made: fields(&made).map(to_path).collect(),
+            made: fields(&made).map(to_path).chain(made_elsewhere.map(PathBuf::from)).collect(),
             made_at: list.metadata().and_then(|list| list.modified()).ok(),
         })
     }
@@ -95,7 +96,9 @@ impl Given {
 pub(super) fn borrow(site: &Site, lead: &Git) -> Result<()> {
     let lent_dir = site.note(Note::Lent);
     files::remove_dir(&lent_dir)?;
-    let (lendable, _) = start::lendable(lead.dir(), lead.untracked()?.files);
+    let (mut lendable, _) = start::lendable(lead.dir(), lead.untracked()?.files);
+    let in_base = lead.entries(&site.worktree.base)?;
+    lendable.retain(|path| !in_base.contains_key(path));
     copy_missing(lead.dir(), &lendable, &site.worktree.path, &lent_dir).map(drop)
 }
 
@@ -105,22 +108,26 @@ pub(super) fn lend(site: &Site) -> Result<Paths> {
     copy_missing(&given.lent_dir, &given.lent()?, &given.top, &given.top)
 }
 
-/// Copies the agents' settings and the files that match `patterns`, as far as git does not track
-/// them. A pattern counts from the lead's directory, and from each one above it in the checkout.
-pub(super) fn copy_settings(site: &Site, lead: &Git, patterns: &[String]) -> Result<()> {
-    let top = &site.worktree.path;
-    let prefix = site.cwd.strip_prefix(top).unwrap_or("".as_ref());
+/// The agents' settings and the files that match `patterns`, as far as git does not track them. A
+/// pattern counts from the lead's directory, and from each one above it in the checkout.
+pub(super) fn to_copy(site: &Site, lead: &Git, patterns: &[String]) -> Result<Paths> {
     let mut wanted = Paths::new();
     let mut args = vec!["--full-name".to_owned(), "--".to_owned()];
     let settings = SETTINGS_DIRS.into_iter().chain(SETTINGS_FILES);
     let patterns = settings.chain(patterns.iter().map(String::as_str));
     args.extend(patterns.map(|pattern| format!(":(glob){pattern}")));
     args.extend(NOT_SETTINGS.map(|path| format!(":(exclude){path}")));
-    for dir in prefix.ancestors() {
+    for dir in site.prefix().ancestors() {
         wanted.extend(Git::at(&lead.dir().join(dir)).list_untracked(&args)?.files);
     }
-    for path in copy_missing(lead.dir(), &wanted, top, top)? {
-        mend_link(&lead.dir().join(&path), &top.join(&path))?;
+    Ok(wanted)
+}
+
+/// Gives the worktree those of these files that it lacks.
+pub(super) fn copy(site: &Site, from: &Path, paths: &Paths) -> Result<()> {
+    let top = &site.worktree.path;
+    for path in copy_missing(from, paths, top, top)? {
+        mend_link(&from.join(&path), &top.join(&path))?;
     }
     Ok(())
 }

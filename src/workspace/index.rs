@@ -79,6 +79,11 @@ impl Index {
         Ok(index)
     }
 
+    /// What `git check-attr -z` says of these paths, by the attributes that the index itself has.
+    pub fn attribute(&self, name: &str, paths: &Paths) -> Result<Vec<u8>> {
+        self.git.feed(["check-attr", "--cached", "-z", "--stdin", name], &to_fields(paths))
+    }
+
     pub fn entries(&self) -> Result<Entries> {
         let listing = self.git.run(["ls-files", "--stage", "-z"])?;
         let entries = rows(&listing).filter_map(|(words, path)| match words[..] {

@@ -13,22 +13,24 @@ use super::{
     git::{Git, Paths, names, to_fields},
     inspect::Trial,
     site::{Ref, Site},
-    sorter::LeftOut,
     stage::Stage,
     swap, unfinished,
     work::Work,
 };
-use crate::domain::{Error, Result, Skipped, tools::Merged};
+use crate::domain::{Error, LeftOut, Result, Skipped, tools::Merged};
 
 /// How many paths an error names, and how many a result lists as skipped.
 const NAMED: usize = 30;
 
 pub(crate) fn merge(site: &Site) -> Result<Merged> {
     let Some(work) = Work::read(site)? else {
-        return Ok(Merged { files: Vec::new(), skipped: Vec::new() });
+        return Ok(Merged::nothing());
     };
     if let Some(checkout) = &work.checkout {
         unfinished::check_git(checkout)?;
+    }
+    if let Some((files, cause)) = site.remarks().and_then(|remarks| remarks.unfinished.clone()) {
+        return Err(Error::MergeUnfinished { files, cause });
     }
     let trial = Trial::run(site, &work)?;
     if !trial.conflicts.is_empty() {
@@ -40,7 +42,7 @@ pub(crate) fn merge(site: &Site) -> Result<Merged> {
     }
 
     let stage = Stage::build(site, &work, &trial)?;
-    unfinished::check_markers(&stage, work.checkout.as_ref().unwrap_or(&trial.lead))?;
+    unfinished::check_markers(&stage, &work, &trial)?;
     let files = names(&stage.paths);
     let hidden = stage.deleted_unseen.clone();
     swap::swap(stage, &site.lead_dir, || {
@@ -79,8 +81,8 @@ fn how_to_resolve(site: &Site, work: &Work) -> String {
          resolve the conflicts, and commit",
         site.ref_name(Ref::Lead)
     );
-    let path = site.worktree.path.display();
-    if work.checkout.is_some() {
+    let path = site.shown_path().display();
+    if work.checkout.is_some() || site.has_checkout_elsewhere() {
         format!(
             "Do this in its worktree, {path}, or ask the member to (a lead does so with \
              team_message), and then merge again: {steps}"

@@ -9,6 +9,7 @@
 //! | is shown to a person | `diff` |
 //! | is merged | `merge`, which lists its steps |
 //! | is removed | `sweep` |
+//! | is on another machine than its lead | `travel` |
 //!
 //! `site` names the refs and the files that these share. Everything here blocks, and is safe to
 //! repeat after a crash.
@@ -31,6 +32,7 @@ mod stage;
 mod start;
 mod swap;
 mod sweep;
+pub(crate) mod travel;
 mod unfinished;
 mod work;
 
@@ -40,6 +42,6 @@ pub(crate) use inspect::{save, unmerged};
 pub(crate) use lock::RepositoryLock;
 pub(crate) use merge::merge;
 pub(crate) use prepare::{Generation, check_out, furnish, generation};
-pub(crate) use site::Site;
+pub(crate) use site::{Side, Site};
 pub(crate) use start::locate;
-pub(crate) use sweep::{Sweep, Swept, sweep};
+pub(crate) use sweep::{Sweep, Swept, before_sweep, sweep};

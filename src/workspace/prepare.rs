@@ -11,13 +11,15 @@ use std::{
     time::SystemTime,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     command::{self, IsWanted},
     files::{self, Context},
     git::{Git, Paths, failure},
     given, history,
     index::Index,
-    site::{Note, Ref, Site, State},
+    site::{Note, Ref, Side, Site, State},
 };
 use crate::domain::{Error, Result, WorktreeSettings, WorktreeStart};
 
@@ -26,7 +28,7 @@ const LOG_TAIL: u64 = 1500;
 
 /// Tells a worktree from an earlier one at the same path. A process that was started in the earlier
 /// one still has that as its directory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Generation(SystemTime);
 
 /// None if the worktree has to be prepared.
@@ -95,12 +97,18 @@ pub(crate) fn furnish(
         && site.commit(Ref::Saved)?.is_none();
 
     let mut own = restore_saved(site, &checkout, &head)?;
-    let lead = site.lead()?;
-    if is_new && settings.start == WorktreeStart::WorkingTree {
-        given::borrow(site, &lead)?;
-    }
+    let (from, copies) = match site.side {
+        Side::Member => (site.note(Note::Copies), files::list(&site.note(Note::Copies))?),
+        Side::Both | Side::Lead { .. } => {
+            let lead = site.lead()?;
+            if is_new && settings.start == WorktreeStart::WorkingTree {
+                given::borrow(site, &lead)?;
+            }
+            (lead.dir().to_owned(), given::to_copy(site, &lead, &settings.copy)?)
+        }
+    };
     own.extend(given::lend(site)?);
-    given::copy_settings(site, &lead, &settings.copy)?;
+    given::copy(site, &from, &copies)?;
     fs::create_dir_all(&site.cwd).doing("make", &site.cwd)?;
     run_setup(site, &settings.setup, is_wanted)?;
     given::record_made(site, &checkout, &own)?;

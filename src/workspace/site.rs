@@ -5,18 +5,39 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     files::{self, Context},
     git::{Git, to_path},
 };
-use crate::domain::{Error, Result, Worktree};
+use crate::domain::{Error, Remarks, Result, Worktree};
 
-#[derive(Debug, Clone)]
+/// The directory, beside the worktrees, that has the notes of each.
+pub(super) const NOTES: &str = ".notes";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Site {
     pub worktree: Worktree,
     /// The member's directory, inside the worktree.
     pub cwd: PathBuf,
     pub lead_dir: PathBuf,
+    pub side: Side,
+}
+
+/// Which of the two directories this machine has. See [`super::travel`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Side {
+    Both,
+    Member,
+    /// With the checkout's path on its own machine unless it is gone, and what was last seen there.
+    Lead {
+        checkout: Option<PathBuf>,
+        remarks: Remarks,
+        /// Whether the lead's directory is a worktree that travels too.
+        lead_travels: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,6 +62,8 @@ pub(super) enum Ref {
     Lead,
     /// What cleanup was told to throw away.
     Discarded,
+    /// In one that travels: has as its ancestors the commits that its own members start from.
+    Starts,
 }
 
 /// What is kept on disk for one worktree, in a directory beside it.
@@ -57,9 +80,74 @@ pub(super) enum Note {
     Found,
     /// A worktree that is being deleted.
     Trash,
+    /// On either side of one that travels: the refs that the store had when they were last taken.
+    Received,
+    /// On the member's side: its repository, whose it is, and the lead's files that it gets copies of.
+    Repository,
+    Stay,
+    Copies,
+}
+
+impl Note {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Preparing => "preparing",
+            Self::Lent => "lent",
+            Self::Made => "made",
+            Self::SetupLog => "setup.log",
+            Self::Found => "found",
+            Self::Trash => "trash",
+            Self::Received => "received",
+            Self::Repository => "repository",
+            Self::Stay => "stay",
+            Self::Copies => "copies",
+        }
+    }
 }
 
 impl Site {
+    /// The member's side of this worktree, on a machine that keeps worktrees in this directory.
+    pub(crate) fn for_member(&self, worktrees: &Path) -> Self {
+        let mut site = self.moved_to(worktrees, Side::Member);
+        site.worktree.git_dir = site.note(Note::Repository);
+        site.lead_dir = site.note(Note::Copies).join(self.prefix());
+        site
+    }
+
+    /// The lead's side, which must not find a checkout even if its machine has the member's side too.
+    pub(crate) fn for_lead(&self, worktrees: &Path, side: Side) -> Self {
+        self.moved_to(&worktrees.join(".led"), side)
+    }
+
+    fn moved_to(&self, worktrees: &Path, side: Side) -> Self {
+        let mut site = Self { side, ..self.clone() };
+        site.worktree.path = worktrees.join(self.worktree.name());
+        site.cwd = self.translate(&self.cwd, worktrees);
+        site
+    }
+
+    /// A path inside this worktree, on a machine that keeps worktrees in this directory.
+    pub(crate) fn translate(&self, path: &Path, worktrees: &Path) -> PathBuf {
+        let Ok(inside) = path.strip_prefix(&self.worktree.path) else { return path.into() };
+        worktrees.join(self.worktree.name()).join(inside).components().collect()
+    }
+
+    /// The member's directory, from the top of the worktree.
+    pub(super) fn prefix(&self) -> &Path {
+        self.cwd.strip_prefix(&self.worktree.path).unwrap_or("".as_ref())
+    }
+
+    pub(super) fn has_checkout_elsewhere(&self) -> bool {
+        matches!(self.side, Side::Lead { checkout: Some(_), .. })
+    }
+
+    pub(super) fn remarks(&self) -> Option<&Remarks> {
+        match &self.side {
+            Side::Lead { remarks, .. } => Some(remarks),
+            Side::Member | Side::Both => None,
+        }
+    }
+
     pub(super) fn repository(&self) -> Git {
         Git::at(&self.worktree.git_dir)
     }
@@ -71,6 +159,7 @@ impl Site {
             Ref::Saved => "teamwake/saved",
             Ref::Lead => "teamwake/lead",
             Ref::Discarded => "teamwake/discarded",
+            Ref::Starts => "teamwake/starts",
         };
         format!("refs/{place}/{}", self.worktree.branch)
     }
@@ -88,12 +177,12 @@ impl Site {
     }
 
     /// The directory that holds all worktrees.
-    pub(super) fn worktrees_dir(&self) -> &Path {
+    pub(crate) fn worktrees_dir(&self) -> &Path {
         self.worktree.path.parent().unwrap_or(&self.worktree.path)
     }
 
     pub(super) fn notes_dir(&self) -> PathBuf {
-        self.worktrees_dir().join(".notes").join(self.worktree.path.file_name().unwrap_or_default())
+        self.worktrees_dir().join(NOTES).join(self.worktree.name())
     }
 
     pub(super) fn make_notes_dir(&self) -> Result<PathBuf> {
@@ -103,14 +192,7 @@ impl Site {
     }
 
     pub(super) fn note(&self, which: Note) -> PathBuf {
-        self.notes_dir().join(match which {
-            Note::Preparing => "preparing",
-            Note::Lent => "lent",
-            Note::Made => "made",
-            Note::SetupLog => "setup.log",
-            Note::Found => "found",
-            Note::Trash => "trash",
-        })
+        self.notes_dir().join(which.name())
     }
 
     /// Git at the top of the lead's checkout. If that is a worktree whose link to the repository is
@@ -121,7 +203,16 @@ impl Site {
     }
 
     pub(crate) fn path_if_there(&self) -> Option<PathBuf> {
-        self.worktree.path.exists().then(|| self.worktree.path.clone())
+        let is_there = self.has_checkout_elsewhere() || self.worktree.path.exists();
+        is_there.then(|| self.shown_path().into())
+    }
+
+    /// The worktree's path on the machine that has it.
+    pub(super) fn shown_path(&self) -> &Path {
+        match &self.side {
+            Side::Lead { checkout: Some(path), .. } => path,
+            Side::Lead { .. } | Side::Member | Side::Both => &self.worktree.path,
+        }
     }
 
     /// Git in the member's worktree, or none if that is gone or was never finished. A directory

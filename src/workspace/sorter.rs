@@ -12,23 +12,10 @@ use super::{
     given::Given,
     index::Index,
 };
-use crate::domain::Result;
-
-/// Why something in a worktree is not part of the work.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum LeftOut {
-    Repository,
-    Link,
-    Cache,
-    Made,
-    LentAndDeleted,
-    NoLongerTracked,
-    Undone,
-    Abandoned,
-}
+use crate::domain::{LeftOut, Result};
 
 impl LeftOut {
-    pub fn reason(self) -> &'static str {
+    pub(super) fn reason(self) -> &'static str {
         match self {
             Self::Repository => {
                 "it is a submodule or a repository of its own, so its work stays in the member's \

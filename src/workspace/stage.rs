@@ -177,7 +177,7 @@ fn refuse_submodules(site: &Site, differences: &[Difference]) -> Result<()> {
         "nothing was merged, because the branch {} changes a nested repository: {}; merge it by hand, and fetch that repository's new commits from its copy in {}",
         site.worktree.branch,
         named(&submodules).join(", "),
-        site.worktree.path.display()
+        site.shown_path().display()
     )))
 }
 

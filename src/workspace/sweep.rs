@@ -1,6 +1,8 @@
 //! Removing what a member leaves, as far as nothing is lost by that.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
 
 use super::{
     files,
@@ -8,12 +10,13 @@ use super::{
     given::{self, Given},
     index::Index,
     inspect::unmerged_paths,
-    site::{Ref, Site},
+    site::{Ref, Side, Site},
     work::Work,
 };
 use crate::domain::{Changes, Discarded, Kept, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Sweep {
     /// Whatever is not merged stays.
     Careful,
@@ -23,7 +26,7 @@ pub(crate) enum Sweep {
     Purge,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Swept {
     pub kept: Option<Kept>,
     pub discarded: Option<Discarded>,
@@ -68,7 +71,7 @@ impl Sweeper<'_> {
 
         // Now that the worktree has gone, the work is what the branch has.
         if let Some(work) = Work::read(site)? {
-            if !self.is_kept_elsewhere(&work.head)? && !unmerged_paths(site, &work)?.is_empty() {
+            if !is_kept_elsewhere(site, &work.head)? && !unmerged_paths(site, &work)?.is_empty() {
                 return Ok(Some("its branch has commits that were not merged".into()));
             }
             site.repository().run([
@@ -81,27 +84,17 @@ impl Sweeper<'_> {
         }
         site.delete(Ref::Lead)?;
         site.delete(Ref::Merged)?;
+        if matches!(site.side, Side::Lead { .. }) {
+            site.delete(Ref::Starts)?;
+        }
         files::remove_dir(&site.notes_dir())?;
         Ok(None)
     }
 
-    fn is_kept_elsewhere(&self, commit: &str) -> Result<bool> {
-        let site = self.site;
-        let lead_head = site.lead().and_then(|lead| lead.head()).ok();
-        let heads = [Some(site.worktree.base.clone()), site.commit(Ref::Merged)?, lead_head];
-        let has_it = |head: &String| site.repository().is_ancestor(commit, head).unwrap_or(false);
-        Ok(heads.iter().flatten().any(has_it))
-    }
-
     fn reason_to_keep_files(&mut self, work: &Work) -> Result<Option<String>> {
         let site = self.site;
-        let is_on_branch = site.commit(Ref::Branch)?.as_ref() == Some(&work.head);
-        if !is_on_branch && !self.is_kept_elsewhere(&work.head)? {
-            return Ok(Some("its worktree has commits that are not on its branch".into()));
-        }
-        if let Some(path) = nested_repository(site, work)? {
-            let path = path.display();
-            return Ok(Some(format!("its worktree has a repository of its own, in {path}")));
+        if let Some(reason) = reason_for_commits(site, work)? {
+            return Ok(Some(reason));
         }
 
         let unmerged = unmerged_paths(site, work)?;
@@ -123,34 +116,93 @@ impl Sweeper<'_> {
             return Ok(None);
         }
         Ok(Some(match ignored.first().filter(|_| uncommitted.is_empty()) {
-            Some(path) => format!(
-                "its worktree has files that git ignores and cannot merge, such as {}",
-                path.display()
-            ),
+            Some(path) => reason_for_ignored(path),
             None => "its worktree has uncommitted changes that were not merged".into(),
         }))
     }
 
     /// Puts what is about to be thrown away under a ref.
     fn save(&self, work: &Work, mut paths: Paths, ignored: &Paths) -> Result<Discarded> {
-        let repository = self.site.repository();
-        let index = Index::of_tree(work.checkout.as_ref().unwrap_or(&repository), &work.tree)?;
-        let mut unsaved = 0;
-        if let Some(checkout) = &work.checkout {
-            let is_listed = |path: &PathBuf| path.ancestors().any(|part| ignored.contains(part));
-            let found = checkout.list_untracked(["--ignored", "--exclude-standard"])?;
-            let files = found.files.into_iter().filter(is_listed).collect();
-            let (saved, too_large) = files::within_bounds(checkout.dir(), files);
-            unsaved = too_large.len() + found.repositories.into_iter().filter(is_listed).count();
-            index.add(&saved)?;
-            paths.extend(saved);
-        }
-        let commit = repository.commit_tree(&index.write_tree()?, &[&work.head], "Discarded")?;
+        let (commit, saved, unsaved) = commit_with_ignored(self.site, work, ignored)?;
+        paths.extend(saved);
         self.site.set(Ref::Discarded, &commit)?;
         let Changes { files, more, .. } = Changes::of(names(&paths), None);
         let saved_as = self.site.ref_name(Ref::Discarded);
         Ok(Discarded { member: self.member.into(), saved_as, files, more, unsaved })
     }
+}
+
+/// The work as a commit, with these files that git ignores. Returns also those of them that it has,
+/// and how many were too large or too many.
+fn commit_with_ignored(
+    site: &Site,
+    work: &Work,
+    ignored: &Paths,
+) -> Result<(String, Paths, usize)> {
+    let repository = site.repository();
+    let index = Index::of_tree(work.checkout.as_ref().unwrap_or(&repository), &work.tree)?;
+    let (mut saved, mut unsaved) = (Paths::new(), 0);
+    if let Some(checkout) = &work.checkout {
+        let is_listed = |path: &PathBuf| path.ancestors().any(|part| ignored.contains(part));
+        let found = checkout.list_untracked(["--ignored", "--exclude-standard"])?;
+        let files = found.files.into_iter().filter(is_listed).collect();
+        let too_large;
+        (saved, too_large) = files::within_bounds(checkout.dir(), files);
+        unsaved = too_large.len() + found.repositories.into_iter().filter(is_listed).count();
+        index.add(&saved)?;
+    }
+    let commit = repository.commit_tree(&index.write_tree()?, &[&work.head], "Discarded")?;
+    Ok((commit, saved, unsaved))
+}
+
+/// Why a checkout must stay whatever becomes of its refs: it has what none of them has.
+pub(super) fn reason_in_checkout(site: &Site, work: &Work) -> Result<Option<String>> {
+    let Some(checkout) = &work.checkout else { return Ok(None) };
+    let ignored = ignored_work(site, checkout)?.first().map(|path| reason_for_ignored(path));
+    Ok(reason_for_commits(site, work)?.or(ignored))
+}
+
+/// The member's side of a sweep, which comes first. It says why the checkout must stay or else, with
+/// `Discard`, saves its ignored files as work, and says how many of them it could not.
+pub(crate) fn before_sweep(site: &Site, how: Sweep) -> Result<Result<usize, String>> {
+    let Some(work) = Work::read(site)? else { return Ok(Ok(0)) };
+    let reason = match how {
+        Sweep::Discard => reason_for_commits(site, &work)?,
+        Sweep::Careful | Sweep::Purge => reason_in_checkout(site, &work)?,
+    };
+    if let Some(reason) = reason {
+        return Ok(Err(reason));
+    }
+    let Some(checkout) = &work.checkout else { return Ok(Ok(0)) };
+    let ignored = ignored_work(site, checkout)?;
+    if ignored.is_empty() {
+        return Ok(Ok(0));
+    }
+    let (commit, _, unsaved) = commit_with_ignored(site, &work, &ignored)?;
+    site.set(Ref::Saved, &commit)?;
+    Ok(Ok(unsaved))
+}
+
+fn reason_for_ignored(path: &Path) -> String {
+    format!("its worktree has files that git ignores and cannot merge, such as {}", path.display())
+}
+
+fn is_kept_elsewhere(site: &Site, commit: &str) -> Result<bool> {
+    let lead_head = site.lead().and_then(|lead| lead.head()).ok();
+    let heads = [Some(site.worktree.base.clone()), site.commit(Ref::Merged)?, lead_head];
+    let has_it = |head: &String| site.repository().is_ancestor(commit, head).unwrap_or(false);
+    Ok(heads.iter().flatten().any(has_it))
+}
+
+/// Commits that nothing but the checkout has are kept, whatever cleanup is told.
+fn reason_for_commits(site: &Site, work: &Work) -> Result<Option<String>> {
+    let is_on_branch = site.commit(Ref::Branch)?.as_ref() == Some(&work.head);
+    if !is_on_branch && !is_kept_elsewhere(site, &work.head)? {
+        return Ok(Some("its worktree has commits that are not on its branch".into()));
+    }
+    let reason =
+        |path: PathBuf| format!("its worktree has a repository of its own, in {}", path.display());
+    Ok(nested_repository(site, work)?.map(reason))
 }
 
 /// A repository inside the worktree, which may have the only copy of its commits. A submodule that

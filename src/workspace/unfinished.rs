@@ -9,8 +9,11 @@ use std::{
 use super::{
     files::Context,
     git::{Git, Paths, fields, rows, to_fields, to_path},
+    index::Index,
+    inspect::Trial,
     merge::named,
     stage::Stage,
+    work::Work,
 };
 use crate::domain::{Error, Result};
 
@@ -46,7 +49,7 @@ pub(super) fn check_git(checkout: &Git) -> Result<()> {
 
 /// Refuses a merge that would bring conflict markers, also ones that were committed. Markers that
 /// the lead's files have already may stay, and may move to another file.
-pub(super) fn check_markers(stage: &Stage, git: &Git) -> Result<()> {
+pub(super) fn check_markers(stage: &Stage, work: &Work, trial: &Trial) -> Result<()> {
     let (mut before, mut after) = (0, 0);
     let mut marked = Paths::new();
     for path in &stage.paths {
@@ -60,8 +63,11 @@ pub(super) fn check_markers(stage: &Stage, git: &Git) -> Result<()> {
         return Ok(());
     }
     // This attribute is git's own way to say that such lines are content.
-    let answers =
-        git.feed(["check-attr", "-z", "--stdin", "conflict-marker-size"], &to_fields(&marked))?;
+    let name = "conflict-marker-size";
+    let answers = match &work.checkout {
+        Some(git) => git.feed(["check-attr", "-z", "--stdin", name], &to_fields(&marked))?,
+        None => Index::of_tree(&trial.lead, &trial.result)?.attribute(name, &marked)?,
+    };
     for [path, _, size] in Vec::from_iter(fields(&answers)).as_chunks().0 {
         if *size != b"unspecified" {
             marked.remove(&to_path(path));

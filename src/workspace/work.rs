@@ -8,9 +8,9 @@ use super::{
     history,
     index::Index,
     site::{Ref, Site},
-    sorter::{LeftOut, Sorter},
+    sorter::Sorter,
 };
-use crate::domain::Result;
+use crate::domain::{LeftOut, Result};
 
 pub(super) struct Work {
     /// None if the worktree is gone, so that this is what was last known of it.
@@ -63,6 +63,10 @@ impl Work {
         let base = sorter.with_lent(&repository, base, &entries)?;
         if let Some(git) = &checkout {
             sorter.note_the_rest(git, &entries)?;
+        }
+
+        if let Some(remarks) = site.remarks() {
+            sorter.left_out.extend(remarks.left_out.iter().map(|(path, why)| (path.into(), *why)));
         }
 
         let tree = index.write_tree()?;

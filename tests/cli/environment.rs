@@ -123,3 +123,10 @@ fn opencode_is_made_to_ask_or_else_the_host_is_warned() {
         assert_eq!(project.events("session-warning").is_empty(), asks);
     }
 }
+
+#[test]
+fn an_agent_does_not_inherit_the_url_of_the_store() {
+    // An empty one stands for no store, so the server needs no database.
+    let variables = first_environment(&[("TEAMWAKE_STORE", ""), ("OTHER", "")], "");
+    assert!(variables.contains_key("OTHER") && !variables.contains_key("TEAMWAKE_STORE"));
+}

@@ -40,5 +40,7 @@ mod rig;
 mod run;
 mod runs;
 mod telemetry;
+mod tokens;
 mod unattended;
 mod wire;
+mod workers;

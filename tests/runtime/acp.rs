@@ -17,7 +17,7 @@ const STOPS_READING: &str = r#"
 #[tokio::test]
 async fn an_agent_that_closes_its_stdin_is_reported_without_the_broken_pipe() {
     let agent = AcpAgent::new(["sh", "-c", STOPS_READING], McpServer::start().await.unwrap());
-    let builder = Runtime::builder().memory_store(MemoryStore::new()).max_attempts(1);
+    let builder = TestStore::new().builder().max_attempts(1);
     let runtime = builder.agent("test", agent).start().await.unwrap();
     let thread = runtime.create_thread("test").await.unwrap();
     let outcome = thread.prompt("begin").await.unwrap().outcome().await.unwrap();
@@ -29,7 +29,7 @@ async fn an_agent_that_closes_its_stdin_is_reported_without_the_broken_pipe() {
 async fn an_agent_without_http_is_refused_until_the_host_names_a_bridge() {
     let script = STOPS_READING.replace(r#""http":true"#, "");
     let agent = AcpAgent::new(["sh", "-c", &script], McpServer::start().await.unwrap());
-    let builder = Runtime::builder().memory_store(MemoryStore::new());
+    let builder = TestStore::new().builder();
     let runtime = builder.agent("test", agent).start().await.unwrap();
     let thread = runtime.create_thread("test").await.unwrap();
     let outcome = thread.prompt("begin").await.unwrap().outcome().await.unwrap();

@@ -83,7 +83,7 @@ async fn the_notice_is_withdrawn_if_the_host_answers_first() {
 
 #[tokio::test(start_paused = true)]
 async fn an_approval_survives_a_crash_and_answers_only_the_same_request_once() {
-    let rig = Rig::on_sled().await;
+    let rig = Rig::durable().await;
     let (thread, _, turn) = rig.root().await;
     let (approval, _) = ask(&rig, &turn, "deploy").await;
     let rig = rig.crash().await;

@@ -24,9 +24,9 @@ async fn at_work() -> (Rig, Vec<u8>) {
     (rig, backup)
 }
 
-async fn import(backup: &[u8]) -> Result<MemoryStore> {
-    let store = MemoryStore::new();
-    Runtime::builder().memory_store(store.clone()).import(backup).await.map(|()| store)
+async fn import(backup: &[u8]) -> Result<TestStore> {
+    let store = TestStore::new();
+    store.builder().import(backup).await.map(|()| store)
 }
 
 #[tokio::test(start_paused = true)]
@@ -131,7 +131,7 @@ fn a_backup_with_any_byte_changed_is_refused_or_opens() {
                 refused.update(|count| count + 1);
             }
             Ok(store) => {
-                let builder = Runtime::builder().memory_store(store);
+                let builder = store.builder();
                 let runtime = builder.agent("test", ScriptedProvider::new()).start().await.unwrap();
                 settle().await;
                 runtime.create_thread("test").await.unwrap();

@@ -146,7 +146,7 @@ fn any_bodies_render_as_exactly_one_tag_each_within_their_budget() {
 
 #[tokio::test(start_paused = true)]
 async fn an_agent_cannot_be_registered_twice() {
-    let builder = Runtime::builder().memory_store(MemoryStore::new());
+    let builder = TestStore::new().builder();
     let builder = builder.agent("a", ScriptedProvider::new()).agent("a", ScriptedProvider::new());
     let refusal = builder.start().await.unwrap_err().to_string();
     assert!(refusal.contains("\"a\"") && refusal.contains("twice"), "{refusal}");

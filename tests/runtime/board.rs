@@ -111,7 +111,7 @@ async fn the_next_task_is_ones_own_then_the_most_urgent() {
 
 #[tokio::test(start_paused = true)]
 async fn a_task_completed_before_a_kill_stays_completed() {
-    let rig = Rig::on_sled().await;
+    let rig = Rig::durable().await;
     let (_, _, turn) = rig.lead().await;
     let task = add(&turn, [NewTask::new("measure it")]).await[0];
     let beta = turn.ok(TeamSpawn::new("beta", "work").claim_task(task)).await.thread;

@@ -78,7 +78,8 @@ async fn spawns_that_fail_to_start_cost_no_budget_and_spawning_recovers() {
     for n in 0..3 {
         rig.agents.fail_next_open(ProviderError::fatal("no binary"));
         turn.ok(TeamSpawn::new(format!("m{n}"), "work")).await;
-        assert_eq!(turn.ok(ThreadWait::new()).await.outcomes[0].text, "no binary");
+        let outcomes = turn.ok(ThreadWait::new()).await.outcomes;
+        assert_eq!(outcomes[0].text, failure_to_open("no binary"));
     }
     assert_eq!(rig.member(&turn, "healthy").await.1.texts(), ["work"]);
 }

@@ -162,7 +162,7 @@ async fn a_check_that_outlasts_its_call_still_completes_the_task_or_wakes_the_ag
 async fn checked_by(command: &[&str], timeout: Duration) -> Outcome {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("marker"), "here").unwrap();
-    let builder = Runtime::builder().memory_store(MemoryStore::new()).check_timeout(timeout);
+    let builder = TestStore::new().builder().check_timeout(timeout);
     let builder = builder.agent("coder", |_: provider::Turn| async { Ok("a $reply".to_owned()) });
     let role = Role::new().check(command.iter().copied());
     let runtime = builder.role("coder", role).max_refusals(0).start().await.unwrap();

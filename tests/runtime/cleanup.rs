@@ -41,26 +41,27 @@ async fn reports_never_wake_the_lead_after_cleanup_on_sled() {
 
 #[tokio::test(start_paused = true)]
 async fn a_message_that_races_cleanup_is_refused_or_returned() {
+    for by_host in [false, true] {
+        race_a_message_against_cleanup(by_host).await;
+    }
+}
+
+async fn race_a_message_against_cleanup(by_host: bool) {
     let (mut refused, mut returned) = (0, 0);
-    for (by_host, offset) in
-        [false, true].into_iter().flat_map(|by| (0..40).map(move |offset: usize| (by, offset)))
-    {
+    let mut race = Race::new();
+    while !race.is_over() {
         let rig = Rig::new().await;
         let (_, team, turn) = rig.lead().await;
         let (_, work) = rig.member(&turn, "beta").await;
-        let message = async {
-            lag(offset.saturating_sub(20)).await;
-            work.call(TeamMessage::new("lead", "last words")).await
-        };
+        let message = work.call(TeamMessage::new("lead", "last words"));
         let cleanup = async {
-            lag(20_usize.saturating_sub(offset)).await;
             if by_host {
                 team.cleanup().force().await.unwrap().unread
             } else {
                 turn.ok(TeamCleanup::new().force(true)).await.unread
             }
         };
-        match tokio::join!(message, cleanup) {
+        match race.round(message, cleanup).await {
             (Ok(sent), unread) => {
                 assert!(unread.iter().any(|mail| mail.item.id == sent.item));
                 returned += 1;
@@ -210,7 +211,7 @@ async fn a_new_team_of_the_same_name_inherits_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn cleanup_refuses_after_an_acknowledged_broadcast() {
-    let rig = Rig::on_sled().await;
+    let rig = Rig::durable().await;
     let (_, team, turn) = rig.lead().await;
     rig.idle_member(&turn, "beta").await;
     turn.reply("").await;

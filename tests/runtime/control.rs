@@ -60,20 +60,15 @@ async fn an_interrupt_between_attempts_ends_the_retrying() {
 #[tokio::test(start_paused = true)]
 async fn a_paused_tree_holds_a_spawn_that_races_it() {
     let (mut spawned, mut refused) = (0, 0);
-    for offset in 0..40_usize {
+    let mut race = Race::new();
+    while !race.is_over() {
         let rig = Rig::new().await;
         let (root, _, turn) = rig.root().await;
         let (middle, sub) = rig.child(&turn).await;
         sub.ok(TeamCreate::new("crew")).await;
-        let spawn = async {
-            lag(offset.saturating_sub(20)).await;
-            sub.call(TeamSpawn::new("racer", "work")).await
-        };
-        let pause = async {
-            lag(20_usize.saturating_sub(offset)).await;
-            root.pause(Scope::Tree).await.unwrap();
-        };
-        let (racer, ()) = tokio::join!(spawn, pause);
+        let spawn = sub.call(TeamSpawn::new("racer", "work"));
+        let (racer, paused) = race.round(spawn, root.pause(Scope::Tree)).await;
+        paused.unwrap();
         rig.no_turn().await;
         assert_eq!(rig.status(middle).await, Status::Paused);
         match racer {

@@ -7,11 +7,11 @@ use crate::{property::for_all_async, rig::*};
 
 #[tokio::test(start_paused = true)]
 async fn nothing_is_acknowledged_or_started_before_it_is_on_disk() {
-    let rig = Rig::new().await;
+    let rig = Rig::in_memory().await;
     let (thread, _, turn) = rig.root().await;
     turn.reply("").await;
     let before = rig.runtime.last_event();
-    rig.memory.stall();
+    rig.memory().stall();
     assert!(timeout(SECOND, thread.prompt("unsynced")).await.is_err());
     assert!(rig.agents.any_turn_within(SECOND).await.is_none());
     assert_eq!(rig.runtime.last_event(), before);
@@ -22,7 +22,7 @@ async fn nothing_is_acknowledged_or_started_before_it_is_on_disk() {
 
 #[tokio::test(start_paused = true)]
 async fn a_crash_loses_no_accepted_work_and_marks_what_runs_again() {
-    let rig = Rig::on_sled().await;
+    let rig = Rig::durable().await;
     let (parent, request, turn) = rig.root().await;
     let (child, work) = rig.child(&turn).await;
     turn.reply("delegated").await;
@@ -42,7 +42,7 @@ async fn a_crash_loses_no_accepted_work_and_marks_what_runs_again() {
 #[tokio::test(start_paused = true)]
 async fn a_crash_at_any_point_of_an_outcomes_way_delivers_it_once() {
     for steps in 0..30 {
-        let rig = Rig::new().await;
+        let rig = Rig::in_memory().await;
         let (parent, _, turn) = rig.root().await;
         let (child, work) = rig.child(&turn).await;
         turn.reply("").await;
@@ -50,7 +50,7 @@ async fn a_crash_at_any_point_of_an_outcomes_way_delivers_it_once() {
         rig.no_turn().await;
         tokio::join!(work.reply("output"), async {
             lag(steps).await;
-            rig.memory.stall();
+            rig.memory().stall();
         });
 
         let rig = rig.crash().await;
@@ -104,32 +104,35 @@ async fn a_repeated_key_returns_the_first_result_also_after_a_restart() {
 
 #[tokio::test(start_paused = true)]
 async fn a_retry_cannot_overtake_a_call_that_was_given_up() {
-    for steps in 0..10 {
+    for steps in lags() {
         let rig = Rig::new().await;
         let lead = rig.runtime.create_thread("test").await.unwrap();
         let team = lead.create_team("crew").await.unwrap();
-        tokio::select! {
+        let was_answered = tokio::select! {
             biased;
-            _ = team.message("lead", "once").key("k").into_future() => {}
-            () = lag(steps) => {}
-        }
+            _ = team.message("lead", "once").key("k").into_future() => true,
+            () = lag(steps) => false,
+        };
         team.message("lead", "once").key("k").await.unwrap();
         let turn = rig.turn(lead.id()).await;
         assert_eq!(turn.texts(), ["once"]);
         turn.reply("").await;
         rig.no_turn().await;
+        if was_answered {
+            break;
+        }
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn after_a_failed_commit_nothing_is_accepted_and_no_turn_starts() {
-    let rig = Rig::new().await;
+    let rig = Rig::in_memory().await;
     let idle = rig.runtime.create_thread("test").await.unwrap();
     let (busy, request, turn) = rig.root().await;
-    rig.memory.fail();
+    rig.memory().fail();
     assert!(matches!(idle.prompt("lost").await, Err(Error::Storage(_))));
     assert!(matches!(rig.runtime.halted().await, Error::Storage(_)));
-    rig.memory.repair();
+    rig.memory().repair();
     assert!(matches!(idle.prompt("still refused").await, Err(Error::Storage(_))));
     assert!(matches!(request.outcome().await, Err(Error::Storage(_))));
     assert!(turn.cancellation().is_cancelled());
@@ -161,7 +164,8 @@ fn large_bodies_stay_out_of_sleds_unsynced_blobs() {
         }
         // Opening moves the journal into sled.
         let rig = rig.crash().await;
-        let store = rig.dir.as_ref().unwrap().path().join("store");
+        let TestStore::Sled(dir) = &rig.store else { unreachable!() };
+        let store = dir.path().join("store");
         assert_eq!(std::fs::read_dir(store.join("blobs")).unwrap().count(), 0);
         for (id, body) in bodies {
             assert!(rig.runtime.item(id).await.unwrap().mail.text == body);

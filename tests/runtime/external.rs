@@ -53,16 +53,22 @@ async fn a_call_that_is_dropped_at_any_point_or_taken_back_loses_nothing() {
     let rig = Rig::new().await;
     let (lead, alice) = crew(&rig).await;
     for tool in ["team_status", "team_results", "thread_wait"] {
-        for steps in 0..40 {
+        for steps in lags() {
             alice.say("lead", "the-word").await;
-            tokio::select! {
+            let answer = tokio::select! {
                 biased;
-                () = lag(steps) => {}
-                answer = call(&lead, tool, json!({})) => lead.take_back(&answer).await.unwrap(),
+                () = lag(steps) => None,
+                answer = call(&lead, tool, json!({})) => Some(answer),
+            };
+            if let Some(answer) = &answer {
+                lead.take_back(answer).await.unwrap();
             }
             settle().await;
             let told = news(&lead).await.concat();
             assert_eq!(told.matches("the-word").count(), 1, "{tool} after {steps}: {told}");
+            if answer.is_some() {
+                break;
+            }
         }
     }
     assert_eq!(rig.runtime.check().await.unwrap(), [""; 0]);

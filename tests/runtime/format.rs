@@ -45,8 +45,8 @@ async fn a_store_in_format_1_opens_whole_and_goes_on() {
 
 #[tokio::test(start_paused = true)]
 async fn a_lead_from_format_1_learns_what_is_left_on_its_board() {
-    let (store, agents) = (MemoryStore::new(), ScriptedProvider::new());
-    let builder = || Runtime::builder().memory_store(store.clone()).agent("test", agents.clone());
+    let (store, agents) = (TestStore::new(), ScriptedProvider::new());
+    let builder = || store.builder().agent("test", agents.clone());
     builder().import(FORMAT_1.as_bytes()).await.unwrap();
     let runtime = builder().start().await.unwrap();
     let lead = runtime.thread("th_1".parse().unwrap()).await.unwrap();
@@ -126,8 +126,8 @@ async fn the_files_of_format_1_open_whole() {
 
 #[tokio::test(start_paused = true)]
 async fn a_long_pending_text_of_format_1_moves_to_a_row_of_its_own() {
-    let (store, agents, text) = (MemoryStore::new(), ScriptedProvider::new(), "long ".repeat(999));
-    let builder = || Runtime::builder().memory_store(store.clone()).agent("test", agents.clone());
+    let (store, agents, text) = (TestStore::new(), ScriptedProvider::new(), "long ".repeat(999));
+    let builder = || store.builder().agent("test", agents.clone());
     let backup = FORMAT_1.replace(r#""text":"news""#, &format!(r#""text":"{text}""#));
     builder().import(backup.as_bytes()).await.unwrap();
     let runtime = builder().start().await.unwrap();
@@ -145,9 +145,8 @@ async fn a_thread_that_the_budget_parked_in_format_1_is_known_as_such() {
         ),
         ("the model is down", ParkReason::Failures),
     ] {
-        let (store, agents) = (MemoryStore::new(), ScriptedProvider::new());
-        let builder =
-            || Runtime::builder().memory_store(store.clone()).agent("test", agents.clone());
+        let (store, agents) = (TestStore::new(), ScriptedProvider::new());
+        let builder = || store.builder().agent("test", agents.clone());
         let backup = FORMAT_1.replacen(
             r#""life":"live","#,
             &format!(r#""life":"live","parked":"{cause}","#),

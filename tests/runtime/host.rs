@@ -70,6 +70,7 @@ async fn a_flood_of_progress_is_joined_and_its_usage_is_counted() {
 
 #[tokio::test(start_paused = true)]
 async fn idle_actors_unload_and_their_handles_load_them_again() {
+    agents_in_process();
     let rig = Rig::new().await;
     let tasks = || Handle::current().metrics().num_alive_tasks();
     let at_rest = tasks();
@@ -128,6 +129,7 @@ async fn shutdown_lets_turns_finish_and_spends_no_attempt_on_the_rest() {
 
 #[tokio::test(start_paused = true)]
 async fn dropping_the_runtime_leaks_no_task_or_session() {
+    agents_in_process();
     let rig = Rig::new().await;
     let (_, team, turn) = rig.lead().await;
     rig.member(&turn, "beta").await.1.ignore_cancellation();
@@ -152,7 +154,7 @@ async fn a_stored_thread_whose_agent_is_missing_parks() {
     let rig = Rig::new().await;
     let (thread, request, _turn) = rig.root().await;
     drop(rig.runtime);
-    let runtime = Runtime::builder().memory_store(rig.memory).start().await.unwrap();
+    let runtime = rig.store.builder().start().await.unwrap();
     let outcome = runtime.request(request.id()).await.unwrap().outcome().await.unwrap();
     assert!(outcome.text.starts_with(r#"there is no agent "test""#), "{outcome:?}");
     assert_eq!(runtime.thread(thread.id()).await.unwrap().status().await.unwrap(), Status::Parked);

@@ -8,13 +8,13 @@ async fn entries(turn: &HeldTurn) -> Vec<String> {
 
 #[tokio::test(start_paused = true)]
 async fn a_journal_survives_a_crash_in_mid_turn_with_the_usage_before_it() {
-    let rig = Rig::new().await;
+    let rig = Rig::in_memory().await;
     let (thread, _, turn) = rig.root().await;
     assert_eq!(turn.resumes(), None);
     turn.journal().append(&"one").await.unwrap();
     turn.report(Progress::Usage(Usage::new(5, 0, 0.0)));
     turn.journal().append(&"two").await.unwrap();
-    rig.memory.fail();
+    rig.memory().fail();
 
     let rig = rig.crash().await;
     let retry = rig.turn(thread.id()).await;
@@ -60,7 +60,6 @@ async fn a_journal_and_its_keys_are_exported_and_purged_with_the_thread() {
     turn.journal().append(&"a secret").await.unwrap();
     turn.tools().keyed("secret key").call(ThreadRemind::new("a secret", 60)).await.unwrap();
 
-    let copy = || Runtime::builder().memory_store(rig.memory.clone());
     let backup = rig.runtime.export().await.unwrap();
     thread.force_stop().await.unwrap();
     thread.purge().await.unwrap();
@@ -70,9 +69,9 @@ async fn a_journal_and_its_keys_are_exported_and_purged_with_the_thread() {
         assert!(String::from_utf8_lossy(&backup).contains(&format!(r#"{{"key":"{table}"#)));
     }
 
-    let memory = MemoryStore::new();
-    copy().memory_store(memory.clone()).import(&backup[..]).await.unwrap();
-    let imported = copy().memory_store(memory).inspect().await.unwrap();
+    let copy = TestStore::new();
+    copy.builder().import(&backup[..]).await.unwrap();
+    let imported = copy.builder().inspect().await.unwrap();
     let journal: Vec<String> = imported.thread(thread.id()).await.unwrap().journal().await.unwrap();
     assert_eq!(journal, ["a secret"]);
 }
@@ -130,7 +129,7 @@ async fn a_replay_with_keys_returns_the_first_results_and_has_no_second_effect()
 #[tokio::test(start_paused = true)]
 async fn a_crash_at_any_point_of_a_keyed_call_leaves_its_effect_once() {
     for steps in 0..40 {
-        let rig = Rig::new().await;
+        let rig = Rig::in_memory().await;
         let (lead, team, turn) = rig.lead().await;
         let (alice, work) = rig.member(&turn, "alice").await;
         let add = async |turn: &HeldTurn| {
@@ -143,7 +142,7 @@ async fn a_crash_at_any_point_of_a_keyed_call_leaves_its_effect_once() {
         tokio::select! {
             biased;
             _ = async { tokio::join!(add(&turn), report(&work), std::future::pending::<()>()) } => {}
-            () = lag(steps) => rig.memory.fail(),
+            () = lag(steps) => rig.memory().fail(),
         }
 
         let rig = rig.crash().await;

@@ -50,12 +50,13 @@ async fn turns_suppressed_wakes_usage_and_inbox_depth_are_counted() {
 
 #[tokio::test(start_paused = true)]
 async fn a_slow_commit_falls_in_the_right_bucket() {
-    let rig = Rig::new().await;
+    agents_in_process();
+    let rig = Rig::in_memory().await;
     rig.runtime.create_thread("test").await.unwrap();
-    rig.memory.stall();
+    rig.memory().stall();
     let (created, ()) = tokio::join!(rig.runtime.create_thread("test").into_future(), async {
         tokio::time::sleep(SECOND).await;
-        rig.memory.repair();
+        rig.memory().repair();
     });
     created.unwrap();
     let names =
@@ -68,6 +69,7 @@ async fn a_slow_commit_falls_in_the_right_bucket() {
 
 #[tokio::test(start_paused = true)]
 async fn a_new_runtime_has_every_series_that_scrapers_know_also_after_it_has_ended() {
+    agents_in_process();
     let rig = Rig::new().await;
     assert_eq!(rig.runtime.metrics(), include_str!("metrics.txt"));
     rig.runtime.shutdown(SECOND).await.unwrap();
@@ -120,7 +122,7 @@ async fn two_runtimes_in_one_registry_share_each_family_and_differ_by_a_label() 
 
 #[tokio::test(start_paused = true)]
 async fn a_registry_keeps_no_runtime_alive_and_takes_its_successor() {
-    let rig = Rig::on_sled().await;
+    let rig = Rig::durable().await;
     let mut registry = Registry::default();
     rig.runtime.register_metrics(&mut registry);
     let _old_handle = rig.runtime.create_thread("test").await.unwrap();
@@ -140,7 +142,7 @@ async fn a_registry_does_not_hold_on_to_the_providers_of_a_dropped_runtime() {
         let _held = held_by_provider.clone();
         async { Ok(String::new()) }
     };
-    let builder = Runtime::builder().memory_store(MemoryStore::new());
+    let builder = TestStore::new().builder();
     let runtime = builder.agent("test", provider).start().await.unwrap();
     let mut registry = Registry::default();
     runtime.register_metrics(&mut registry);

@@ -10,16 +10,16 @@ fn long(letter: &str) -> String {
 
 #[tokio::test(start_paused = true)]
 async fn a_store_that_stops_answering_halts_the_runtime_and_a_slow_one_does_not() {
-    let rig = Rig::new().await;
+    let rig = Rig::in_memory().await;
     let (thread, _, _turn) = rig.root().await;
-    rig.memory.stall();
+    rig.memory().stall();
     let (slow, ()) = tokio::join!(thread.prompt("slow").into_future(), async {
         tokio::time::sleep(59 * SECOND).await;
-        rig.memory.repair();
+        rig.memory().repair();
     });
     slow.unwrap();
 
-    rig.memory.stall();
+    rig.memory().stall();
     let cause = thread.prompt("lost").await.unwrap_err();
     assert!(cause.to_string().contains("has not answered for 60s"), "{cause}");
     assert_eq!(rig.runtime.halted().await, cause);
@@ -29,6 +29,7 @@ async fn a_store_that_stops_answering_halts_the_runtime_and_a_slow_one_does_not(
 
 #[tokio::test(start_paused = true)]
 async fn the_longest_idle_session_makes_room() {
+    agents_in_process();
     let rig = Rig::limited(Limit::OpenSessions, 2).await;
     let mut threads = Vec::new();
     for count in [1, 2, 2] {
@@ -53,6 +54,7 @@ async fn the_longest_idle_session_makes_room() {
 
 #[tokio::test(start_paused = true)]
 async fn a_parent_that_waits_does_not_keep_its_child_from_a_session() {
+    agents_in_process();
     let rig = Rig::limited(Limit::OpenSessions, 1).await;
     let (_, _, turn) = rig.root().await;
     let child = turn.ok(ThreadSpawn::new("work")).await.thread;
@@ -130,7 +132,7 @@ async fn purging_one_of_a_leads_teams_takes_all_that_is_its_own_and_no_more() {
 
 #[tokio::test]
 async fn an_export_shows_nothing_that_is_committed_while_it_is_read() {
-    let rig = Rig::on_sled().await;
+    let rig = Rig::durable().await;
     let lead = rig.runtime.create_thread("test").await.unwrap();
     let team = lead.create_team("crew").await.unwrap();
     team.add_tasks(["a", "b", "c"].map(long).map(NewTask::new)).await.unwrap();

@@ -11,7 +11,7 @@ async fn all_threads(rig: &Rig) -> Vec<ThreadId> {
 
 #[tokio::test(start_paused = true)]
 async fn an_archived_team_is_purged_with_its_members_and_mail_and_nothing_else() {
-    let rig = Rig::on_sled().await;
+    let rig = Rig::durable().await;
     let (lead, team, turn) = rig.lead().await;
     let (child, _) = rig.child(&turn).await;
     let (beta, work) = rig.member(&turn, "beta").await;
@@ -165,7 +165,7 @@ async fn a_tree_can_be_purged_as_soon_as_a_forced_stop_returns() {
 
 #[tokio::test(start_paused = true)]
 async fn a_purge_that_is_cut_short_at_any_step_can_be_repeated() {
-    for (steps, crashes) in (0..).flat_map(|steps| [(steps, false), (steps, true)]) {
+    for (steps, crashes) in lags().flat_map(|steps| [(steps, false), (steps, true)]) {
         let mut rig = Rig::new().await;
         let (root, _) = running_tree(&rig).await;
         root.force_stop().await.unwrap();

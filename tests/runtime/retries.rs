@@ -98,7 +98,7 @@ async fn a_session_that_will_not_open_fails_the_request_with_the_cause() {
     }
     let outcome = thread.prompt("begin").await.unwrap().outcome().await.unwrap();
     assert_eq!((outcome.provenance.status, outcome.provenance.turn), (OutcomeStatus::Failed, None));
-    assert_eq!(outcome.text, "no such program");
+    assert_eq!(outcome.text, failure_to_open("no such program"));
 
     for _ in 0..3 {
         rig.agents.fail_next_open(down());

@@ -5,64 +5,147 @@ use std::{sync::Arc, time::Duration};
 pub use teamwake::{provider::ProviderError, testing::*, tools::*, *};
 use tempfile::TempDir;
 
+use crate::far::{Far, Machine, start_with, test_machine};
+pub use crate::{
+    far::{agents_in_process, agents_on_this_disk},
+    race::{Race, lag, lags},
+};
+
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const SECOND: Duration = Duration::from_secs(1);
+
+/// A test's store. It is in memory, unless `TEAMWAKE_TEST_POSTGRES` has the URL of a database to
+/// make a schema in. `.ci/postgres` sets that.
+#[derive(Debug, Clone)]
+pub enum TestStore {
+    Memory(MemoryStore),
+    Sled(Arc<TempDir>),
+    #[cfg(feature = "postgres")]
+    Postgres {
+        url: String,
+        clock: MemoryStore,
+    },
+}
+
+impl TestStore {
+    pub fn new() -> Self {
+        Self::postgres().unwrap_or_else(|| Self::Memory(MemoryStore::new()))
+    }
+
+    fn sled() -> Self {
+        Self::Sled(TempDir::new().unwrap().into())
+    }
+
+    #[cfg(feature = "postgres")]
+    fn postgres() -> Option<Self> {
+        let database = std::env::var("TEAMWAKE_TEST_POSTGRES").ok()?;
+        let separator = if database.contains('?') { '&' } else { '?' };
+        let url = format!("{database}{separator}schema=test_{}", fastrand::u64(..));
+        Some(Self::Postgres { url, clock: MemoryStore::new() })
+    }
+
+    #[cfg(not(feature = "postgres"))]
+    fn postgres() -> Option<Self> {
+        None
+    }
+
+    pub fn builder(&self) -> Builder {
+        match self {
+            Self::Memory(memory) => Runtime::builder().memory_store(memory.clone()),
+            Self::Sled(dir) => Runtime::builder().data_dir(dir.path()),
+            #[cfg(feature = "postgres")]
+            Self::Postgres { url, clock } => {
+                Runtime::builder().postgres(url).clock_of(clock.clone())
+            }
+        }
+    }
+}
 
 pub struct Rig {
     pub runtime: Runtime,
     pub agents: ScriptedProvider,
-    pub memory: MemoryStore,
-    pub dir: Option<Arc<TempDir>>,
+    pub store: TestStore,
     configure: Arc<dyn Fn(Builder) -> Builder>,
+    worker: Option<Far>,
 }
 
 impl Rig {
     pub async fn new() -> Self {
-        Self::with(|builder| builder).await
+        Self::on(TestStore::new()).await
     }
 
     pub async fn with(configure: impl Fn(Builder) -> Builder + 'static) -> Self {
-        Self::start(MemoryStore::new(), None, Arc::new(configure)).await
+        Self::start(TestStore::new(), Arc::new(configure), test_machine(), ScriptedProvider::new())
+            .await
+    }
+
+    /// The agent `test` runs in the runtime, whatever the environment says.
+    pub async fn local(configure: impl Fn(Builder) -> Builder + 'static) -> Self {
+        Self::start(TestStore::new(), Arc::new(configure), None, ScriptedProvider::new()).await
     }
 
     pub async fn limited(limit: Limit, max: usize) -> Self {
         Self::with(move |builder| builder.limit(limit, max)).await
     }
 
+    /// On a real back end: PostgreSQL if the tests are run on that, or else sled.
+    pub async fn durable() -> Self {
+        Self::on(TestStore::postgres().unwrap_or_else(TestStore::sled)).await
+    }
+
     pub async fn on_sled() -> Self {
-        Self::start(
-            MemoryStore::new(),
-            Some(TempDir::new().unwrap().into()),
-            Arc::new(|builder| builder),
-        )
-        .await
+        Self::on(TestStore::sled()).await
+    }
+
+    /// For a test that makes its [store](Self::memory) stall or fail.
+    pub async fn in_memory() -> Self {
+        Self::on(TestStore::Memory(MemoryStore::new())).await
+    }
+
+    async fn on(store: TestStore) -> Self {
+        Self::start(store, Arc::new(|builder| builder), test_machine(), ScriptedProvider::new())
+            .await
     }
 
     async fn start(
-        memory: MemoryStore,
-        dir: Option<Arc<TempDir>>,
+        store: TestStore,
         configure: Arc<dyn Fn(Builder) -> Builder>,
+        machine: Option<Machine>,
+        agents: ScriptedProvider,
     ) -> Self {
-        let agents = ScriptedProvider::new();
-        let builder = match &dir {
-            Some(dir) => Runtime::builder().data_dir(dir.path()),
-            None => Runtime::builder().memory_store(memory.clone()),
-        };
         // Tests hold turns open for hours, which is not what the watchdog is there to catch.
-        let builder = builder.stall_after(Duration::MAX).turn_timeout(Duration::MAX);
-        let runtime = configure(builder.agent("test", agents.clone())).start().await.unwrap();
-        Self { runtime, agents, memory, dir, configure }
+        let builder = store.builder().stall_after(Duration::MAX).turn_timeout(Duration::MAX);
+        let (runtime, worker) =
+            start_with(builder, &*configure, "test", agents.clone(), machine).await;
+        Self { runtime, agents, store, configure, worker }
+    }
+
+    pub fn memory(&self) -> &MemoryStore {
+        let TestStore::Memory(memory) = &self.store else { panic!("use `Rig::in_memory`") };
+        memory
     }
 
     /// Drops the runtime without a shutdown, and starts another on its store.
     pub async fn crash(self) -> Self {
-        if self.dir.is_some() {
+        self.restart_with(ScriptedProvider::new()).await
+    }
+
+    pub async fn crash_and_keep_agents(self) -> Self {
+        let agents = self.agents.clone();
+        self.restart_with(agents).await
+    }
+
+    async fn restart_with(self, agents: ScriptedProvider) -> Self {
+        if matches!(self.store, TestStore::Sled(_)) {
             assert_eq!(self.runtime.check().await.unwrap(), [""; 0]);
         }
         drop(self.runtime);
+        let machine = self.worker.and_then(|far| far.disk);
         settle().await;
-        self.memory.repair();
-        Self::start(self.memory, self.dir, self.configure).await
+        if let TestStore::Memory(memory) = &self.store {
+            memory.repair();
+        }
+        Self::start(self.store, self.configure, machine, agents).await
     }
 
     /// A new root thread, inside its first turn.
@@ -204,13 +287,14 @@ pub fn texts(mail: &[Mail]) -> Vec<&str> {
     mail.iter().map(|mail| mail.text.as_str()).collect()
 }
 
-pub fn down() -> ProviderError {
-    ProviderError::retryable("the model is down")
+/// It names the worker, if the tests are run through one.
+pub fn failure_to_open(cause: &str) -> String {
+    match crate::far::test_machine() {
+        Some(_) => format!("on the worker far, {cause}"),
+        None => cause.into(),
+    }
 }
 
-/// Lets other tasks take `steps` steps, to move one side of a race against the other.
-pub async fn lag(steps: usize) {
-    for _ in 0..steps {
-        tokio::task::yield_now().await;
-    }
+pub fn down() -> ProviderError {
+    ProviderError::retryable("the model is down")
 }

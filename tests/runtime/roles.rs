@@ -148,11 +148,11 @@ async fn a_session_knows_its_agent_its_root_and_the_roots_labels() {
 async fn a_weak_handle_works_from_the_first_turn_and_keeps_nothing_alive() {
     let rig = Rig::new().await;
     let (thread, request, _turn) = rig.root().await;
-    let memory = rig.memory.clone();
+    let store = rig.store.clone();
     drop(rig);
     settle().await;
 
-    let builder = Runtime::builder().memory_store(memory);
+    let builder = store.builder();
     let (weak, kept) = (builder.weak_runtime(), builder.weak_runtime());
     let agent = move |_: Turn| {
         let agents = weak.upgrade().map(|runtime| runtime.agents().len());

@@ -136,3 +136,15 @@ async fn the_same_key_makes_a_thread_for_each_tenant() {
     assert!(acme < globex && globex < nobodys.id());
     assert_eq!(of("acme").await, acme);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_on_a_store_that_is_only_inspected_is_stored() {
+    let store = MemoryStore::new();
+    let builder = || Runtime::builder().memory_store(store.clone());
+    builder().start().await.unwrap().shutdown(SECOND).await.unwrap();
+    let inspected = builder().inspect().await.unwrap();
+    inspected.tenant("acme").unwrap().hold().await.unwrap();
+    inspected.shutdown(SECOND).await.unwrap();
+    let runtime = builder().start().await.unwrap();
+    assert_eq!(runtime.tenant("acme").unwrap().info().hold, Some(TenantHold::Host));
+}

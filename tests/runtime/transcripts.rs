@@ -173,7 +173,7 @@ async fn a_flood_is_bounded_and_counted_and_the_reply_is_still_there() {
 
 #[tokio::test(start_paused = true)]
 async fn reading_from_any_entry_in_either_direction_misses_none_and_repeats_none() {
-    let rig = Rig::on_sled().await;
+    let rig = Rig::durable().await;
     let (thread, _, mut turn) = rig.root().await;
     for calls in [5, 0, 300] {
         for call in 0..calls {
@@ -235,8 +235,8 @@ async fn a_transcript_is_backed_up_and_goes_when_its_turn_expires_or_its_thread_
     turn.begin_tool("Read", "").complete("new result");
     turn.reply("").await;
 
-    let store = MemoryStore::new();
-    let builder = || Runtime::builder().memory_store(store.clone());
+    let store = TestStore::new();
+    let builder = || store.builder();
     builder().import(backup(&rig).await.as_bytes()).await.unwrap();
     let copy = builder().inspect().await.unwrap();
     assert_eq!(entries(&copy.thread(thread.id()).await.unwrap()).await, entries(&thread).await);
@@ -256,8 +256,8 @@ async fn a_transcript_is_backed_up_and_goes_when_its_turn_expires_or_its_thread_
 
 #[tokio::test(start_paused = true)]
 async fn a_turn_of_format_1_shows_what_it_received_and_its_reply() {
-    let store = MemoryStore::new();
-    let builder = || Runtime::builder().memory_store(store.clone());
+    let store = TestStore::new();
+    let builder = || store.builder();
     builder().import(include_bytes!("../fixtures/format-1.jsonl").as_slice()).await.unwrap();
     let runtime = builder().inspect().await.unwrap();
     let mut all = Vec::new();

@@ -11,6 +11,7 @@ use teamwake::{
         model::{Api, ModelAgent},
     },
     server::McpServer,
+    worker::Worker,
 };
 
 use super::values::{CommandLine, Environment, Headers, Models, Names, Schema, Script, Span};
@@ -33,6 +34,8 @@ pub struct Agent {
     prices: Option<Prices>,
 
     mcp_servers: BTreeMap<String, Server>,
+
+    pub(super) remote: bool,
 
     pub(super) based_on: Option<String>,
     model: Option<Models>,
@@ -69,6 +72,7 @@ struct Server {
 enum Kind {
     Process,
     Model,
+    Remote,
     Based,
 }
 
@@ -89,16 +93,30 @@ impl Agent {
         let builder = match (&self.command, self.kind()) {
             (Some(command), _) => builder.agent(name, self.process(command, tools)),
             (None, Some(Kind::Model)) => builder.agent(name, self.model_agent()),
+            (None, Some(Kind::Remote)) => builder.remote_agent(name),
             (None, _) => builder,
         };
         builder.role(name, self.role())
+    }
+
+    /// Whether its table says how to run it.
+    pub fn has_provider(&self) -> bool {
+        matches!(self.kind(), Some(Kind::Process | Kind::Model))
+    }
+
+    pub fn offer(&self, name: &str, worker: Worker, tools: &McpServer) -> Worker {
+        match &self.command {
+            Some(command) => worker.agent(name, self.process(command, tools)),
+            None => worker.agent(name, self.model_agent()),
+        }
     }
 
     /// The key within the table, or none for the table itself, and what is wrong with it.
     pub fn flaw(&self) -> Option<(Option<String>, String)> {
         let Some(kind) = self.kind() else {
             let cause = "the key `command` is missing; for a model behind an API give `api` \
-                         instead, and for another agent in a new role `based_on`";
+                         instead, for an agent on workers `remote = true`, and for another agent in \
+                         a new role `based_on`";
             return Some((None, cause.into()));
         };
         if let Some((key, cause)) = self.stray_key(kind) {
@@ -129,6 +147,8 @@ impl Agent {
     fn kind(&self) -> Option<Kind> {
         if self.command.is_some() {
             Some(Kind::Process)
+        } else if self.remote {
+            Some(Kind::Remote)
         } else if self.based_on.is_some() {
             Some(Kind::Based)
         } else {
@@ -146,7 +166,14 @@ impl Agent {
             .or(first_set!(context_tokens, max_output_tokens, max_steps));
         let of_either = (!self.mcp_servers.is_empty()).then_some("mcp_servers");
         let (key, reason) = match kind {
-            Kind::Process => (of_model.or(first_set!(based_on))?, "has a `command`"),
+            Kind::Process => (
+                of_model.or(first_set!(based_on)).or(self.remote.then_some("remote"))?,
+                "has a `command`",
+            ),
+            Kind::Remote => (
+                of_process.or(of_model).or(of_either).or(first_set!(based_on))?,
+                "runs as the config of each worker says",
+            ),
             Kind::Model => (of_process?, "is a model behind an API"),
             Kind::Based => (of_process.or(of_model).or(of_either)?, "runs as its base does"),
         };

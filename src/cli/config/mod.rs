@@ -21,6 +21,7 @@ use serde::Deserialize;
 use teamwake::{
     Budget, Builder, Error, Limit, Permissions, Quota, Recovery, Runtime, WorktreeStart,
     server::{HttpApi, McpServer},
+    worker::Worker,
 };
 use values::{Patterns, Script, Span};
 
@@ -55,6 +56,7 @@ pub struct Config {
     idle_timeout: Option<Span>,
     start_timeout: Option<Span>,
     store_timeout: Option<Span>,
+    lease: Option<Span>,
     stall_after: Option<Span>,
     turn_timeout: Option<Span>,
     approval_expiry: Option<Span>,
@@ -193,6 +195,26 @@ impl Config {
         }
     }
 
+    /// For a host that no worker can reach.
+    pub fn warn_of_remote_agents(&self, cause: &str) {
+        for (name, _) in self.agents.iter().filter(|(_, agent)| agent.remote) {
+            output::note(format_args!(
+                "The agent {name} is remote, and its threads will only wait: {cause}."
+            ));
+        }
+    }
+
+    /// A worker with every agent that this config can run, and their names. Roles and all other
+    /// settings are the coordinator's.
+    pub fn worker(&self, tools: &McpServer) -> (Worker, Vec<&str>) {
+        let (mut worker, mut names) = (Worker::new(), Vec::new());
+        for (name, agent) in self.agents.iter().filter(|(_, agent)| agent.has_provider()) {
+            worker = agent.offer(name, worker, tools);
+            names.push(name.as_str());
+        }
+        (worker, names)
+    }
+
     /// A builder with every setting and every agent.
     pub fn builder(&self, tools: &McpServer) -> Builder {
         let mut builder = Runtime::builder().budget(self.budget).default_quota(self.default_quota);
@@ -219,7 +241,7 @@ impl Config {
         }
         set!(batch_window, shutdown_deadline, idle_timeout, start_timeout, max_attempts, recovery);
         set!(store_timeout, stall_after, turn_timeout, approval_expiry, retention);
-        set!(question_expiry, check_timeout, max_refusals, purge_after);
+        set!(question_expiry, check_timeout, max_refusals, purge_after, lease);
         for (name, agent) in &self.agents {
             builder = agent.register(name, builder, tools);
         }

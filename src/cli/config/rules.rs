@@ -59,6 +59,9 @@ fn builders_by_key(config: &Config) -> Vec<(String, Builder)> {
         ("worktree.copy".to_owned(), new().worktree_copy(&config.worktree.copy.0)),
         ("default_quota".to_owned(), new().default_quota(config.default_quota)),
     ];
+    if let Some(lease) = config.lease {
+        builders.push(("lease".into(), new().lease(lease.into())));
+    }
     if let Some(timeout) = config.store_timeout {
         builders.push(("store_timeout".into(), new().store_timeout(timeout.into())));
     }
@@ -104,6 +107,8 @@ mod tests {
     fn a_table_that_could_not_work_is_refused_with_its_key_and_no_secret() {
         let model = "[agents.b]\napi = 'openai'\nmodel = 'm'";
         for (text, key, cause) in [
+            ("remote = true", "agents.a.remote", "has a `command`"),
+            ("[agents.b]\nremote = true\nmode = 'x'", "agents.b.mode", "config of each worker"),
             ("may_spawn = ['b']", "agents.a.may_spawn", "unknown agent `b`"),
             ("deny_tools = 'team_spwan'", "agents.a.deny_tools", "known one is `team_spawn`"),
             ("may_spawn = false", "agents.a.may_spawn", "none as []"),

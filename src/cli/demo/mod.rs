@@ -143,7 +143,7 @@ async fn observe(runtime: &Runtime) -> Result<Report> {
 fn claim_for_demo(data: &Path) -> Result<()> {
     let marker = data.join("demo");
     ensure!(
-        marker.exists() || !data.join("store").exists(),
+        marker.exists() || !Store::first(data).exists(),
         "{} holds real work; give the demo a directory of its own",
         data.display()
     );

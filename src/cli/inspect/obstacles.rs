@@ -45,6 +45,8 @@ pub fn obstacles(thread: &ThreadInfo, asked: &Asked) -> Vec<String> {
         let ids: Vec<_> = thread.waits_for.iter().map(ToString::to_string).collect();
         obstacles.push(format!("waits for {}", ids.join(", ")));
     }
+    obstacles
+        .extend(thread.waits_for_worker.as_ref().map(|cause| format!("waits, because {cause}")));
     obstacles.extend(thread.reminder_at.map(output::reminder));
     if thread.status == Status::Checking {
         obstacles.push("waits for the check of its work".into());

@@ -9,7 +9,8 @@ use anyhow::Result;
 use serde::Serialize;
 use teamwake::{
     Left, LeftKind, Spent, Status, Task, TaskStatus, TeamId, TeamInfo, TeamStatus, ThreadId,
-    ThreadInfo, Usage, api::Tasks,
+    ThreadInfo, Usage, WorkerInfo,
+    api::{Tasks, Workers},
 };
 
 use super::{
@@ -32,6 +33,7 @@ struct Report {
     running: bool,
     threads: Vec<ThreadInfo>,
     teams: Vec<TeamInfo>,
+    workers: Vec<WorkerInfo>,
     boards: BTreeMap<TeamId, Vec<Task>>,
     /// By root: what its tree would leave undone if it ended now.
     left: BTreeMap<ThreadId, Vec<Left>>,
@@ -73,6 +75,7 @@ impl Report {
             self.spent += spent;
         }
         self.asked.read(client).await?;
+        self.workers.extend(client.get::<Workers>("/v1/workers").await?.workers);
         for thread in &threads {
             // One that is blocked by a question has ended its turn.
             let is_in_turn = matches!(thread.status, Status::Working | Status::Stopping)
@@ -94,6 +97,12 @@ fn print(report: &Report) -> Result<()> {
     } else {
         "No runtime is running. This is where the last one left off."
     })?;
+    for WorkerInfo { name, status, agents, turns, sessions, most_sessions, .. } in &report.workers {
+        output::print(format_args!(
+            "Worker {name} is {status}: {turns} running, {sessions} of {most_sessions} sessions; agents {}",
+            agents.join(", ")
+        ))?;
+    }
     let mut by_parent: HashMap<Option<ThreadId>, Vec<_>> = HashMap::new();
     for thread in &report.threads {
         by_parent.entry(thread.parent).or_default().push(thread);
@@ -160,6 +169,9 @@ fn line(thread: &ThreadInfo, depth: usize, leads: &[&TeamInfo], asked: &Asked) -
     let mut facts = vec![format!("agent {}", thread.agent)];
     if let (Some(tenant), None) = (&thread.tenant, thread.parent) {
         facts.push(format!("tenant {tenant}"));
+    }
+    if let Some(worker) = &thread.worker {
+        facts.push(format!("on {worker}"));
     }
     if let Some(turn) = thread.last_turn {
         facts.push(format!("last turn {turn}"));

@@ -151,6 +151,15 @@ pub(crate) mod list {
                     }
                 }
 
+                /// Reads the result of a call of this tool.
+                pub(crate) fn output(&self, json: Value) -> serde_json::Result<Box<dyn AnyOutput>> {
+                    Ok(match self {
+                        $(Self::$tool(_) => {
+                            Box::new(serde_json::from_value::<<$tool as Tool>::Output>(json)?)
+                        })+
+                    })
+                }
+
                 pub(crate) fn name(&self) -> &'static str {
                     match self {
                         $(Self::$tool(_) => $tool::NAME,)+

@@ -173,3 +173,9 @@ results! {
         next_offset: Option<usize>,
     }
 }
+
+impl Merged {
+    pub(crate) fn nothing() -> Self {
+        Self { files: Vec::new(), skipped: Vec::new() }
+    }
+}

@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! machine                 executor
-//!    | -- Start ------------> |  makes the worktree, and waits for a slot
+//!    | -- Start ------------> |  waits for a worker, a worktree and a slot
 //!    | <---------- GotSlot -- |
 //!    | -- OpenSession ------> |  only once the tree's budget has granted the turn
 //!    | <----------- Opened -- |
@@ -19,6 +19,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
@@ -53,6 +54,11 @@ pub(crate) enum Effect {
 /// What the executor tells a thread's machine.
 #[derive(Debug, Clone)]
 pub(crate) enum Report {
+    /// An attempt or a check waits for a worker, for this cause. With none, it has one.
+    WaitsForWorker {
+        ticket: u64,
+        cause: Option<String>,
+    },
     GotSlot {
         ticket: u64,
     },
@@ -70,8 +76,16 @@ pub(crate) enum Report {
         ticket: u64,
         error: ProviderError,
     },
+    /// The worker was lost before the turn could start, which is no failure of the thread's.
+    OpenLost {
+        ticket: u64,
+    },
     /// The provider's code has begun the turn.
     Began(TurnId),
+    /// The turn's worker drains, and has no more time for it.
+    WorkerLeaves(TurnId),
+    /// In the place of `Ended`: the worker was lost before all that the turn did was stored.
+    TurnLost(TurnId),
     /// With nothing in it, it is still a sign of life.
     Progress(TurnId, Vec<Note>),
     /// What git says now that the turn is over.
@@ -101,7 +115,8 @@ pub(crate) struct CheckSpec {
     pub value: Option<Arc<Value>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "end", content = "text", rename_all = "snake_case")]
 pub(crate) enum CheckEnd {
     Passed,
     /// With what the agent is to be told.
@@ -133,7 +148,8 @@ pub(crate) enum SessionOrigin {
 }
 
 /// What a session says that belongs to no one turn.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum SessionNews {
     /// What the agent said after its turn.
     Said(String),
@@ -152,6 +168,9 @@ pub(crate) struct SessionSpec {
     pub state: Option<String>,
     /// Whether a request for permission could be refused.
     pub is_restricted: bool,
+    /// As the attempt begins: whether the thread is on a worker, and whether it has moved.
+    pub is_placed: bool,
+    pub has_moved: bool,
 }
 
 /// A committed turn, for the provider.

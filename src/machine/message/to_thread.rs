@@ -8,7 +8,7 @@ use crate::{
         ApprovalId, Budget, Changes, Delivery, Discarded, ItemId, Kept, Left, QuestionId, Scope,
         Sender, Status, Text, ThreadId, Timestamp, TurnId,
     },
-    machine::record::ItemRecord,
+    machine::record::{ItemRecord, Placement},
 };
 
 calls! {
@@ -28,6 +28,7 @@ calls! {
         AnswerApproval -> (),
         AnswerQuestion -> (),
         NoteWorktree -> (),
+        Place -> (),
         WriteJournal -> (),
         CheckIdle -> (),
         GetChildren -> Vec<ThreadId>,
@@ -119,6 +120,10 @@ pub(crate) enum WorktreeEvent {
         discarded: Option<Discarded>,
     },
 }
+
+/// Records the worker that the thread runs on or, with none, that it runs on the coordinator.
+#[derive(Debug, Clone)]
+pub(crate) struct Place(pub Option<Placement>);
 
 /// From the running turn: adds entries to the journal or, if `replaces`, puts them in its place.
 #[derive(Debug, Clone)]

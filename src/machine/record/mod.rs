@@ -8,13 +8,14 @@ mod thread;
 mod transcript;
 mod turn;
 mod work;
+mod worker;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
-    body::*, item::*, roles::*, team::*, thread::*, transcript::*, turn::*, work::*,
+    body::*, item::*, roles::*, team::*, thread::*, transcript::*, turn::*, work::*, worker::*,
 };
 use super::message::{Key, Made, Signal};
 use crate::domain::{
@@ -39,6 +40,9 @@ pub(crate) enum Write {
     Transcript(TurnId, u64, Vec<EntryRecord>),
     /// Stores an entry of a thread's journal under its number or, with none, deletes it.
     Journal(ThreadId, u64, Option<Text>),
+    Travel(ThreadId, Box<TravelRecord>),
+    /// By its parcel and its number: a part of a file, in base64.
+    ParcelPart(ThreadId, u64, u64, Text),
     Team(Box<TeamRecord>),
     /// The latest team that a thread has led under a name.
     TeamName(ThreadId, TeamRef),

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    ChildRecord, LeadRecord, LooseEndsRecord, Retry, RootRecord, TeamRef, TurnsRecord, WorkRecord,
-    is_default,
+    ChildRecord, LeadRecord, LooseEndsRecord, Placement, Retry, RootRecord, TeamRef, TurnsRecord,
+    WorkRecord, is_default,
 };
 use crate::domain::{
     Approval, Covered, ItemId, ParkReason, Question, Scope, Status, TeamId, Text, ThreadId, Timer,
@@ -244,6 +244,14 @@ pub(crate) struct SessionRecord {
     /// How many of its wakes the agent has used by speaking after its last turn.
     #[serde(skip_serializing_if = "is_default")]
     pub late_wakes: u8,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
+    /// Whether its last session was on another machine than the one that it is on now.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_moved: bool,
+    /// The cause, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waits_for_worker: Option<String>,
 }
 
 /// Which rows its journal has.

@@ -55,6 +55,8 @@ pub(crate) enum CancelReason {
     Stop,
     Timeout,
     RuntimeShutdown,
+    /// Its worker is leaving, and has no more time for it.
+    Drain,
     Suspend,
     Budget,
     /// A check has refused its task once too often.

@@ -4,7 +4,7 @@
 //! outcome can list them in the step that ends its requests, without asking anybody. What a thread
 //! learns here it passes on to its parent, since it is part of the parent's job too.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use crate::{
     domain::{
@@ -139,11 +139,18 @@ impl LooseEnds {
     }
 
     /// Notes that files may have changed since the worktree was last inspected.
-    pub fn doubt_own_changes(&mut self, cause: &str, turns: u64, cx: &mut Cx<'_>) {
+    /// `worktrees` is the directory that has the worktree, if that is on a worker.
+    pub fn doubt_own_changes(
+        &mut self,
+        cause: &str,
+        worktrees: Option<&Path>,
+        turns: u64,
+        cx: &mut Cx<'_>,
+    ) {
         let Some(worktree) = &self.profile.worktree else { return };
         let known = self.own_changes().cloned().unwrap_or_default();
-        let changes =
-            Changes { doubt: Some(cause.into()), path: Some(worktree.path.clone()), ..known };
+        let path = worktrees.map_or_else(|| worktree.path.clone(), |dir| dir.join(worktree.name()));
+        let changes = Changes { doubt: Some(cause.into()), path: Some(path), ..known };
         self.on_worktree(WorktreeEvent::Inspected, changes, turns, cx);
     }
 

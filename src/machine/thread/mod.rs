@@ -141,6 +141,7 @@ impl Thread {
         self.advance_retirement(cx);
         // The last decision, so that no turn is started for an item that this same step removes.
         self.advance_launch(cx);
+        self.advance_worker_wait();
 
         self.turns.write_transcript(cx);
         self.publish(cx);

@@ -3,7 +3,7 @@
 use crate::{
     domain::{Error, Result},
     machine::{
-        record::{CostRecord, SessionRecord},
+        record::{CostRecord, Placement, SessionRecord},
         tracked::Tracked,
     },
 };
@@ -70,7 +70,36 @@ impl Session {
     }
 
     pub fn set_state(&mut self, state: Option<String>) {
-        self.record.edit().state = state;
+        let record = self.record.edit();
+        record.state = state;
+        record.has_moved = false;
+    }
+
+    pub fn placement(&self) -> Option<&Placement> {
+        self.record.placement.as_ref()
+    }
+
+    pub fn has_moved(&self) -> bool {
+        self.record.has_moved
+    }
+
+    /// Returns whether it is now on another machine.
+    pub fn place(&mut self, placement: Option<Placement>, has_run: bool) -> bool {
+        let worker = |placement: &Option<Placement>| Some(placement.as_ref()?.worker.clone());
+        let is_elsewhere = worker(&placement) != worker(&self.record.placement);
+        let record = self.record.edit();
+        record.placement = placement;
+        record.has_moved |= is_elsewhere && has_run;
+        is_elsewhere
+    }
+
+    /// Returns whether that is a change.
+    pub fn set_worker_wait(&mut self, cause: Option<String>) -> bool {
+        let is_change = self.record.waits_for_worker != cause;
+        if is_change {
+            self.record.edit().waits_for_worker = cause;
+        }
+        is_change
     }
 
     pub fn on_history_lost(&mut self) {

@@ -29,6 +29,8 @@ pub(super) const INTERRUPTED: &str = "the host interrupted the work";
 pub(super) const STOPPED: &str = "it was shut down before it had finished";
 const SHUT_DOWN: &str = "the runtime shut down during the turn";
 const CRASHED: &str = "a crash cut the turn off";
+const DRAINED: &str = "its worker left during the turn";
+const WORKER_LOST: &str = "its worker was lost during the turn";
 const SUSPENDED: &str = "the host suspended the work";
 const OVER_BUDGET: &str = "the budget ran out during the turn";
 
@@ -63,6 +65,8 @@ pub(super) enum End {
     /// The provider did not confirm a cancellation in time.
     Abandoned,
     Crashed,
+    /// Its worker died or was cut off, which is a crash of this turn alone.
+    WorkerLost,
 }
 
 /// What a turn's end means for the work that it had.
@@ -232,15 +236,17 @@ impl Turns {
 
     /// Asks the provider to end the running turn, if there is one.
     pub fn cancel(&mut self, reason: CancelReason, cx: &mut Cx<'_>) {
-        use CancelReason::{Budget, RuntimeShutdown, Suspend};
+        use CancelReason::{Budget, Drain, RuntimeShutdown, Suspend};
         let Some(turn) = &mut self.record.edit().running else { return };
         match &mut turn.cancel {
             None => {
                 turn.cancel = Some(Cancel { reason, abandon_at: cx.now + CONFIRM_WITHIN });
                 cx.effect(Effect::Cancel);
             }
-            // After these three the work would run again, which a later interrupt or stop forbids.
-            Some(Cancel { reason: first @ (RuntimeShutdown | Suspend | Budget), .. }) => {
+            // After these the work would run again, which a later interrupt or stop forbids.
+            Some(Cancel {
+                reason: first @ (RuntimeShutdown | Drain | Suspend | Budget), ..
+            }) if reason != Drain => {
                 *first = reason;
             }
             Some(_) => {}
@@ -328,11 +334,12 @@ pub(super) fn judge(
     recovery: Recovery,
 ) -> (TurnStatus, Consequence) {
     use CancelReason::{
-        Budget, Interrupt, Refused, RuntimeShutdown, Stop, Suspend, Timeout, TreeInterrupt,
+        Budget, Drain, Interrupt, Refused, RuntimeShutdown, Stop, Suspend, Timeout, TreeInterrupt,
     };
     use Consequence::{Done, Failed, Interrupted, Postponed, TimedOut};
 
-    let cut = if matches!(end, End::Crashed) { TurnStatus::Crashed } else { TurnStatus::Cancelled };
+    let has_crashed = matches!(end, End::Crashed | End::WorkerLost);
+    let cut = if has_crashed { TurnStatus::Crashed } else { TurnStatus::Cancelled };
     match (cancelled, end, recovery) {
         (Some(Interrupt | TreeInterrupt), _, _) => (cut, Interrupted(INTERRUPTED)),
         (Some(Stop), _, _) => (cut, Interrupted(STOPPED)),
@@ -346,6 +353,12 @@ pub(super) fn judge(
             (cut, Failed(ProviderError::retryable(CRASHED)))
         }
         (None, End::Crashed | End::Abandoned, Recovery::Report) => (cut, Interrupted(CRASHED)),
+        (None, End::WorkerLost, Recovery::Retry) => {
+            (cut, Failed(ProviderError::retryable(WORKER_LOST)))
+        }
+        (None, End::WorkerLost, Recovery::Report) => (cut, Interrupted(WORKER_LOST)),
+        (Some(Drain), _, Recovery::Retry) => (cut, Postponed(DRAINED)),
+        (Some(Drain), _, Recovery::Report) => (cut, Interrupted(DRAINED)),
         (Some(RuntimeShutdown), _, Recovery::Retry) => (cut, Postponed(SHUT_DOWN)),
         (Some(RuntimeShutdown), _, Recovery::Report) => (cut, Interrupted(SHUT_DOWN)),
         (Some(Suspend), _, _) => (cut, Postponed(SUSPENDED)),

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, ffi::OsString, path::Path};
 use tokio::process::Command;
 
 use super::{AcpAgent, gemini, opencode};
-use crate::provider::SessionContext;
+use crate::{domain::STORE_VARIABLE, provider::SessionContext};
 
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "::1"];
 const PLAIN_HTTP_PROXIES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
@@ -22,6 +22,7 @@ impl Environment {
     pub fn new(agent: &AcpAgent, context: &SessionContext, cwd: &Path) -> Self {
         let own = agent.env.iter().map(|(name, value)| (name.clone(), Some(value.into())));
         let mut environment = Self(own.collect());
+        environment.0.entry(STORE_VARIABLE.into()).or_default();
         // Some agents trust this over their real directory.
         environment.set("PWD", cwd);
         environment.name_member(context);

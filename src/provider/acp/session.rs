@@ -120,14 +120,14 @@ impl AcpSession {
             model: Setting::default(),
             mode: Setting::default(),
         };
-        if let Err(error) = session.begin(context.state(), cwd).await {
+        if let Err(error) = session.begin(context, cwd).await {
             session.close().await;
             return Err(error);
         }
         Ok(session)
     }
 
-    async fn begin(&mut self, stored: Option<&str>, cwd: PathBuf) -> Result<(), ProviderError> {
+    async fn begin(&mut self, context: &SessionContext, cwd: PathBuf) -> Result<(), ProviderError> {
         let client = Implementation::new("teamwake", env!("CARGO_PKG_VERSION"));
         let hello = self
             .request("initialize", InitializeRequest::new(ProtocolVersion::V1).client_info(client))
@@ -146,7 +146,10 @@ impl AcpSession {
         for endpoint in &self.agent.mcp_servers {
             servers.push(further_server(endpoint, capabilities)?);
         }
-        if let Some(stored) = stored {
+        if context.has_moved() {
+            // Even if the agent could find the session, that would point to another directory.
+            self.history_lost = context.state().is_some();
+        } else if let Some(stored) = context.state() {
             let stored: State = serde_json::from_str(stored).unwrap_or_default();
             // Resuming is cheaper, because loading replays the whole history.
             let mut methods = Vec::new();

@@ -1,21 +1,18 @@
 //! The HTTP client for a model's server or an MCP server.
 
-use std::{
-    error::Error,
-    net::IpAddr,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{error::Error, net::IpAddr, sync::LazyLock, time::Duration};
 
 use reqwest::{Client, Url, redirect::Policy};
-use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
+use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
+
+use crate::support::tls_client;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(30);
 
 /// Loading the platform's roots reads many files, so it is done once.
 static PLATFORM_TLS: LazyLock<Result<ClientConfig, rustls::Error>> =
-    LazyLock::new(|| Ok(tls()?.with_platform_verifier()?.with_no_client_auth()));
+    LazyLock::new(|| Ok(tls_client()?.with_platform_verifier()?.with_no_client_auth()));
 
 /// A URL whose path ends in a slash, so that more can be joined to it.
 pub(super) fn base_url(text: &str) -> Result<Url, String> {
@@ -31,7 +28,8 @@ pub(super) fn client(url: &Url) -> Result<Client, String> {
         PLATFORM_TLS.clone()
     } else {
         // Plain HTTP must work on a machine that has no roots.
-        tls().map(|tls| tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth())
+        tls_client()
+            .map(|tls| tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth())
     };
     let tls = tls.map_err(|error| format!("TLS cannot be set up: {error}"))?;
     let mut builder = Client::builder()
@@ -42,13 +40,6 @@ pub(super) fn client(url: &Url) -> Result<Client, String> {
         builder = builder.no_proxy();
     }
     builder.build().map_err(|error| with_causes(&error))
-}
-
-/// It names its cryptography, because the process-wide default is the host's to choose.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc is slow to build")]
-fn tls() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, rustls::Error> {
-    ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .with_safe_default_protocol_versions()
 }
 
 fn is_loopback(url: &Url) -> bool {

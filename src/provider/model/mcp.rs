@@ -62,7 +62,10 @@ impl Connection {
         let connected = match &endpoint.transport {
             Transport::Command { program, arguments } => {
                 let mut command = Command::new(program);
-                command.args(arguments).envs(&endpoint.env);
+                command
+                    .args(arguments)
+                    .env_remove(crate::domain::STORE_VARIABLE)
+                    .envs(&endpoint.env);
                 if let Some(cwd) = cwd {
                     command.current_dir(cwd);
                 }

@@ -39,6 +39,7 @@ impl TurnTools {
         let TeamTasksComplete { task_id, result, team } = call;
         let result = result.map(Into::into);
         let end = EndTask { task: task_id, status: TaskStatus::Completed, result };
+        self.secure_files().await?;
         match self.task_to_check(task_id, team.clone(), key.as_ref()).await? {
             Some(task) => {
                 self.await_check(task, Completion { team: self.own_team(team), end, key }).await

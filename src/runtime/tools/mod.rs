@@ -17,19 +17,20 @@ use tracing::Instrument;
 
 use super::{sending, transcript, worktrees};
 use crate::{
-    actors::{CallGuard, System},
+    actors::{CallGuard, System, Undoable},
     domain::{
         Action, Address, AgentSpec, Error, LEAD, Result, Role, Text, ThreadId, TurnId,
         tools::{list::ToolCall, *},
     },
     executor::TurnScope,
     machine::message::{
-        Acting, Admitted, Call, Key, Operation, Options, OwnTeam, Recipient, Remembered, SpawnAs,
+        Acting, Admitted, Call, CallId, Key, Operation, Options, OwnTeam, Recipient, Remembered,
+        SpawnAs,
         act::{self, Act, Permission},
         to_team::{self, Content, TeamCall},
         to_thread::WorktreeEvent,
     },
-    provider::ToolHost,
+    provider::{Revocable, ToolHost},
 };
 
 /// Some agents give up on a tool that is silent for a minute.
@@ -41,7 +42,7 @@ pub(super) fn bind(
     agent: Arc<AgentSpec>,
     scope: TurnScope,
 ) -> Arc<dyn ToolHost> {
-    Arc::new(TurnTools { system, turn, agent, scope })
+    Arc::new(TurnTools { system, turn, agent, scope, call_id: None })
 }
 
 /// The tools as one turn has them.
@@ -54,6 +55,8 @@ struct TurnTools {
     turn: TurnId,
     agent: Arc<AgentSpec>,
     scope: TurnScope,
+    /// If these are the tools for one call: the id by which that can be revoked.
+    call_id: Option<CallId>,
 }
 
 impl ToolHost for TurnTools {
@@ -97,6 +100,13 @@ impl ToolHost for TurnTools {
 
     fn has_halted(&self) -> bool {
         self.system.store.halt.check().is_err()
+    }
+
+    fn revocable(self: Arc<Self>) -> Revocable {
+        let id = self.system.new_call_id();
+        let host = Arc::new(Self { call_id: Some(id), ..(*self).clone() });
+        let revoke = move || drop(self.system.undoable(self.thread(), id));
+        Revocable { host, revoke: Box::new(revoke) }
     }
 }
 
@@ -191,6 +201,11 @@ impl TurnTools {
         self.turn.thread()
     }
 
+    fn undoable(&self) -> Undoable<'_> {
+        self.system
+            .undoable(self.thread(), self.call_id.unwrap_or_else(|| self.system.new_call_id()))
+    }
+
     fn acting(&self) -> Acting {
         Acting::in_turn(self.turn)
     }
@@ -261,9 +276,18 @@ impl TurnTools {
         self.scope.lend_slot_if_slow(running).await
     }
 
+    /// Comes before a call that says work is done. Its files could otherwise go with its worker.
+    async fn secure_files(&self) -> Result<()> {
+        if !self.agent.is_remote {
+            return Ok(());
+        }
+        let (profile, _) = self.system.store.thread(self.thread()).await?;
+        self.system.directories().secure(&profile).await
+    }
+
     async fn merge(&self, TeamMerge { member }: TeamMerge) -> Result<Merged> {
         let member = self.find_member(member).await?;
-        self.with_git(worktrees::merge(self.system.clone(), member)).await
+        self.with_git(worktrees::merge(self.system.clone(), member).boxed()).await
     }
 
     /// A member of the team that the caller leads or, by its id, any below it with unmerged work.
@@ -325,7 +349,7 @@ impl TurnTools {
     async fn ask_permission(&self, action: Action) -> Result<bool> {
         // What the turn did before a refusal must not look like going on after it.
         self.scope.flush_progress();
-        let undoable = self.system.undoable(self.thread());
+        let undoable = self.undoable();
         let allowed = match undoable.call(self.acting(), act::AskPermission(action)).await? {
             Permission::Decided(allowed) => allowed,
             Permission::Pending(id) => {
@@ -370,6 +394,7 @@ impl TurnTools {
     }
 
     async fn report(&self, text: Text, key: Option<Key>) -> Result<Admitted> {
+        self.secure_files().await?;
         // An early report must list the changes that are unmerged so far.
         worktrees::tell_member(&self.system, self.thread(), WorktreeEvent::Inspected).await?;
         self.once(key, self.acting(), act::ReportEarly(text)).await

@@ -41,7 +41,7 @@ impl TurnTools {
         }
 
         let _lent = self.scope.lend_slot();
-        let undoable = self.system.undoable(self.thread());
+        let undoable = self.undoable();
         let wait = Wait { threads, mode: mode.unwrap_or(WaitMode::All), timeout };
         let WaitResult { outcomes, end, left } = undoable.call(self.acting(), wait).await?;
         let mail = self.fitted(&outcomes).await?;
@@ -56,12 +56,12 @@ impl TurnTools {
     }
 
     pub(super) async fn cleanup(&self, cleanup: TeamCleanup) -> Result<CleanedUp> {
-        let undoable = self.system.undoable(self.thread());
+        let undoable = self.undoable();
         let call = Cleanup { force: cleanup.force.unwrap_or(false) };
         let unread = undoable.call(self.own_team(None), call).await?;
         let discard = cleanup.acknowledge_uncommitted.unwrap_or(false);
         let finishing = finish_cleanup(self.system.clone(), unread, discard);
-        let (unread, Remains { kept, discarded }) = self.with_git(finishing).await?;
+        let (unread, Remains { kept, discarded }) = self.with_git(Box::pin(finishing)).await?;
         let unread = self.fitted(&unread).await?;
         undoable.hand_over();
         Ok(CleanedUp { unread, kept, discarded })
@@ -97,7 +97,7 @@ impl TurnTools {
         let mut filter =
             MailFilter { team, from, after: after.map_or(0, |id| id.seq), until: None };
 
-        let undoable = self.system.undoable(self.thread());
+        let undoable = self.undoable();
         let MailPage { items, next } = match (all, team.filter(|team| !is_live(*team))) {
             (Some(true), _) => {
                 let page = self.history(&filter).await?;

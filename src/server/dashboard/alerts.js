@@ -24,6 +24,7 @@ export function alerts() {
   const all = [
     ...trees.map(outOfBudget),
     ...[...Map.groupBy(threads, (thread) => thread.tenant).values()].map(heldTenant),
+    ...[...Map.groupBy(threads, (thread) => thread.waits_for_worker).values()].map(withoutWorker),
     ...model.agents.map(rateLimited),
     ...threads.map(failed),
     ...threads.map(stalled),
@@ -70,6 +71,17 @@ function heldTenant(ofTenant) {
     remedies: hold === "host" && button("Lift the hold", () => actions.resumeTenant(tenant, held.map(({ id }) => id)), PRIMARY),
   };
 }
+
+/** Workers that are only busy need nobody. @param {Thread[]} waiting for the same cause @returns {Alert | undefined} */
+function withoutWorker(waiting) {
+  const cause = waiting[0]?.waits_for_worker;
+  const canRun = model.workers.some(({ status, agents }) => status === "connected" && waiting.every(({ agent }) => agents.includes(providerOf(agent))));
+  if (!cause || canRun) return undefined;
+  return { id: `worker ${cause}`, state: "held", title: `Work waits, because ${cause}`, body: h("p.quiet", {}, `Waiting: ${names(waiting)}.`), remedies: undefined };
+}
+
+/** @param {string} agent @returns {string} */
+const providerOf = (agent) => model.agents.find(({ name }) => name === agent)?.role?.based_on ?? agent;
 
 /** @param {Schemas["AgentInfo"]} agent @returns {Alert | undefined} */
 function rateLimited({ name }) {

@@ -6,6 +6,11 @@ const TOKEN_KEY = `teamwake token ${BASE}`;
 const SILENCE_MS = 40_000;
 const READ_TIMEOUT_MS = 20_000;
 
+let onlyReads = false;
+
+/** Whether the server has said that the token can only look. @returns {boolean} */
+export const isReadOnly = () => onlyReads;
+
 export class Refusal extends Error {
   /** @param {Schemas["ApiError"]} body */
   constructor({ error }) {
@@ -34,7 +39,10 @@ export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
 async function send(path, options) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem(TOKEN_KEY) ?? ""}` };
   const response = await fetch(BASE + path, { ...options, headers, cache: "no-store" });
-  if (response.ok) return response;
+  if (response.ok) {
+    onlyReads = response.headers.get("teamwake-access") === "read";
+    return response;
+  }
   const unexplained = { error: { code: "unknown", message: `the server answered ${response.status}` } };
   throw new Refusal(await response.json().catch(() => unexplained));
 }

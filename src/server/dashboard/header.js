@@ -1,5 +1,6 @@
 // The top of the page: totals, and the state of the connection.
 
+import { isReadOnly } from "./api.js";
 import { h } from "./dom.js";
 import { model, threadsWhere } from "./model.js";
 import { badge, button } from "./parts.js";
@@ -7,7 +8,7 @@ import { choose } from "./view.js";
 import { compact, dollars, tokens, when } from "./words.js";
 
 const THEME_KEY = "teamwake theme";
-const LINKS = { connecting: "Connecting", live: "Live", offline: "Reconnecting", locked: "Locked" };
+const LINKS = { connecting: "Connecting", live: "Live", offline: "Reconnecting", standby: "Standby", locked: "Locked" };
 
 /** @param {string | null} [theme] @returns {void} */
 export function setTheme(theme = localStorage.getItem(THEME_KEY)) {
@@ -47,7 +48,7 @@ export function header(waiting) {
     h("h1", {}, "teamwake"),
     h("dl.figures", {}, figures.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value)))),
     h("span", { id: "link", role: "status" }, badge(model.link, LINKS[model.link])),
-    button("New job", newJob),
+    isReadOnly() ? h("span", { id: "access" }, badge("paused", "Read only")) : button("New job", newJob),
     button("◐", switchTheme, { "aria-label": "Switch between light and dark", title: "Light or dark" }),
   );
 }
@@ -56,4 +57,10 @@ export function header(waiting) {
 export const offlineBanner = () => model.lostAt !== undefined && h("p.offline", { key: "offline", role: "alert" },
   h("strong", {}, "The server does not answer. "),
   `This is how things stood at ${when(model.lostAt)}. If its command has ended, nothing runs: start teamwake serve, and open the link that it prints.`,
+);
+
+/** @returns {Content} */
+export const standbyBanner = () => model.link === "standby" && h("p.offline", { key: "standby", role: "alert" },
+  h("strong", {}, "This server is a standby. "),
+  "Another one leads, or its database cannot be reached. This page goes live by itself once this server leads.",
 );

@@ -16,7 +16,7 @@ function unlock(event) {
 export const tokenForm = () => h("form.lock", { onsubmit: unlock },
   h("h1", {}, "teamwake"),
   hasToken() && h("p.warning", { role: "alert" }, "The server refused this token. It is wrong, or from before the server's last start."),
-  h("p", { key: "help" }, "Open the link that the server printed, or paste it here. The teamwake command makes a new one at each start."),
+  h("p", { key: "help" }, "Open the link that the server printed, or paste it or a token here. Without a token file, the teamwake command makes a new token at each start."),
   h("input", { type: "password", required: "", autocomplete: "off", "aria-label": "Link or token" }),
   h("button.primary", {}, "Open"),
 );

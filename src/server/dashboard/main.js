@@ -4,7 +4,7 @@ import { takeTokenFromAddress } from "./api.js";
 import { attention } from "./attention.js";
 import { chart } from "./chart.js";
 import { h, patch } from "./dom.js";
-import { header, offlineBanner, setTheme } from "./header.js";
+import { header, offlineBanner, setTheme, standbyBanner } from "./header.js";
 import { inspector } from "./inspector.js";
 import { tokenForm } from "./lock.js";
 import { model } from "./model.js";
@@ -16,10 +16,10 @@ import { choose, drawWith, redraw, view } from "./view.js";
 /** @returns {Content} */
 function page() {
   const { count, cards } = attention();
-  const prefix = model.link === "offline" ? "offline" : count;
+  const prefix = ["offline", "standby"].includes(model.link) ? model.link : count;
   document.title = prefix ? `(${prefix}) teamwake` : "teamwake";
   const main = h("main", { class: view.isEnlarged ? "enlarged" : "" }, chart(), inspector(), panels());
-  return [header(count), offlineBanner(), cards, main, notice(), question()];
+  return [header(count), offlineBanner(), standbyBanner(), cards, main, notice(), question()];
 }
 
 /** @returns {void} */

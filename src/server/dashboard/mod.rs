@@ -27,7 +27,8 @@ pub(super) fn routes<State: Clone + Send + Sync + 'static>() -> Router<State> {
         "actions.js", "alerts.js", "api.js", "attention.js", "board.js", "changes.js", "chart.js",
         "dom.js", "feed.js", "forms.js", "header.js", "inspector.js", "jobs.js", "lock.js",
         "main.js", "messages.js", "model.js", "outlook.js", "panels.js", "parts.js", "records.js",
-        "sync.js", "thread.js", "timeline.js", "transcript.js", "tree.js", "view.js", "words.js"
+        "sync.js", "thread.js", "timeline.js", "transcript.js", "tree.js", "view.js", "words.js",
+        "workers.js"
     );
     let mut router = Router::new();
     for (path, media, text) in page.into_iter().chain(styles).chain(scripts) {

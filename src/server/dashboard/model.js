@@ -19,6 +19,8 @@ export const model = {
   questions: [],
   /** @type {Schemas["AgentInfo"][]} */
   agents: [],
+  /** @type {Schemas["WorkerInfo"][]} */
+  workers: [],
   /** @type {Schemas["Defaults"]} */
   defaults: { agent: null, cwd: null },
   /** When each thread last showed a sign of life. Its record has that only as of its last stored change. @type {Map<string, number>} */
@@ -81,9 +83,10 @@ export function tenantHold({ tenant_hold: hold }) {
 
 /** The one word for what a thread is doing. @param {Thread} thread @returns {string} */
 export function stateOf(thread) {
-  if (model.link === "offline" && thread.status !== "stopped") return "unknown";
+  if (["offline", "standby"].includes(model.link) && thread.status !== "stopped") return "unknown";
   if (thread.status === "working" && thread.stalled) return "stalled";
   if (thread.status === "starting" && thread.tenant_hold) return "held";
+  if (thread.waits_for_worker) return "held";
   if (thread.status === "starting" && backoffOf(thread.agent) > 0) return "throttled";
   if (isAtRest(thread)) return thread.parked ? "parked" : "at rest";
   return thread.status;

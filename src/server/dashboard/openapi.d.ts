@@ -1267,6 +1267,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/workers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the workers that are connected or awaited */
+        get: operations["list_workers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -1796,7 +1813,7 @@ export interface components {
             version: number;
         };
         /** @description Something that happened and is on disk. */
-        Event: components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["QuestionAskedEvent"] | components["schemas"]["QuestionEndedEvent"] | components["schemas"]["TimerSetEvent"] | components["schemas"]["TimerFiredEvent"] | components["schemas"]["TimerCancelledEvent"] | components["schemas"]["WorkCheckedEvent"] | components["schemas"]["TenantChangedEvent"] | components["schemas"]["TenantExhaustedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["ToolRefusedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["RoleChangedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
+        Event: components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["QuestionAskedEvent"] | components["schemas"]["QuestionEndedEvent"] | components["schemas"]["TimerSetEvent"] | components["schemas"]["TimerFiredEvent"] | components["schemas"]["TimerCancelledEvent"] | components["schemas"]["WorkCheckedEvent"] | components["schemas"]["TenantChangedEvent"] | components["schemas"]["TenantExhaustedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["ToolRefusedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["RoleChangedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"] | components["schemas"]["WorkerJoinedEvent"] | components["schemas"]["WorkerLeftEvent"] | components["schemas"]["WorkerAwaitedEvent"] | components["schemas"]["ThreadPlacedEvent"];
         /**
          * @description The thread's first `turns` turns have outlived the retention period. `at` is when the
          *     thread was created.
@@ -2990,7 +3007,7 @@ export interface components {
          * @description What a thread is doing. Only `Stopped` is terminal.
          *
          *     - `idle`: It has nothing to do.
-         *     - `starting`: It has a waking item and waits for the batch window, a retry, a slot or its session.
+         *     - `starting`: It has a waking item and waits for the batch window, a retry, a worker, a slot or its session.
          *     - `working`: A turn is running.
          *     - `waiting`: Its turn is over, and it waits for a child, its team, a teammate's answer or a reminder.
          *     - `blocked`: It waits for the host to answer an approval or a question.
@@ -3295,7 +3312,7 @@ export interface components {
             cleaned_up: boolean;
             /** @description When it was created. */
             created_at: components["schemas"]["Timestamp"];
-            /** @description The directory that its agent works in. */
+            /** @description The directory that its agent works in, on the machine where that runs. */
             cwd: string | null;
             /**
              * @description Whether it has a turn, an open request, a waking item or something to wait for. So if it is
@@ -3370,6 +3387,10 @@ export interface components {
              * @default []
              */
             waits_for: string[];
+            /** @description Why it waits for a worker, if it does, in words for a person. */
+            waits_for_worker: string | null;
+            /** @description The worker that it runs on, once it has had one. */
+            worker: string | null;
             /** @description Its own checkout, if it is a member that has one. */
             worktree: components["schemas"]["Worktree"] | null;
         };
@@ -3379,6 +3400,23 @@ export interface components {
             items: components["schemas"]["ThreadInfo"][];
             /** @description The `after` or `before` for the next page, or null at the end. */
             next: string | null;
+        };
+        /** @description A thread now runs on this worker or, with none, on the coordinator again. */
+        ThreadPlacedEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            thread: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "thread-placed";
+            worker: string | null;
         };
         /** @description A reminder or a recurring prompt that waits for its time. */
         Timer: {
@@ -3761,6 +3799,95 @@ export interface components {
              */
             type: "work-discarded";
         };
+        /** @description A thread cannot go on until a worker can take it. */
+        WorkerAwaitedEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            cause: string;
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            thread: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "worker-awaited";
+        };
+        /** @description A worker, and what it is doing. */
+        WorkerInfo: {
+            /** @description The agents that it has. */
+            agents: string[];
+            /**
+             * Format: uint
+             * @description How many sessions it can hold.
+             */
+            most_sessions: number;
+            /** @description The name that it keeps across restarts. */
+            name: string;
+            /**
+             * Format: uint
+             * @description How many it holds.
+             */
+            sessions: number;
+            /** @description How it stands. */
+            status: components["schemas"]["WorkerStatus"];
+            /**
+             * Format: uint
+             * @description How many turns and checks it is starting or running.
+             */
+            turns: number;
+        };
+        /** @description A worker has connected. */
+        WorkerJoinedEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "worker-joined";
+            worker: string;
+        };
+        /** @description A worker has drained, or is lost. */
+        WorkerLeftEvent: {
+            /** @description When it happened. */
+            at: components["schemas"]["Timestamp"];
+            cause: string;
+            /**
+             * Format: uint64
+             * @description Counts from 1 without gaps, across restarts.
+             */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "worker-left";
+            worker: string;
+        };
+        /** @description The workers that are connected, or that their threads still wait for. */
+        Workers: {
+            /** @description In the order of their names. */
+            workers: components["schemas"]["WorkerInfo"][];
+        };
+        /**
+         * @description How a worker stands with its coordinator.
+         *
+         *     - `connected`: It takes turns.
+         *     - `reconnecting`: Its connection has broken. Its turns go on if it is back before its lease lapses.
+         *     - `draining`: It finishes its turns, takes no more, and then leaves.
+         *     - `lost`: Its lease has lapsed, or it has gone. Its threads wait one more lease for it.
+         * @enum {string}
+         */
+        WorkerStatus: "connected" | "reconnecting" | "draining" | "lost";
         /** @description A member's changes were brought into its lead's directory. */
         WorkMergedEvent: {
             /** @description When it happened. */
@@ -4150,7 +4277,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/event-stream": components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["QuestionAskedEvent"] | components["schemas"]["QuestionEndedEvent"] | components["schemas"]["TimerSetEvent"] | components["schemas"]["TimerFiredEvent"] | components["schemas"]["TimerCancelledEvent"] | components["schemas"]["WorkCheckedEvent"] | components["schemas"]["TenantChangedEvent"] | components["schemas"]["TenantExhaustedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["ToolRefusedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["RoleChangedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"];
+                    "text/event-stream": components["schemas"]["ThreadCreatedEvent"] | components["schemas"]["StatusChangedEvent"] | components["schemas"]["SettingsChangedEvent"] | components["schemas"]["ItemAdmittedEvent"] | components["schemas"]["ItemsSettledEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["ProgressEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["TurnStalledEvent"] | components["schemas"]["ItemsSteeredEvent"] | components["schemas"]["ItemsReadEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalEndedEvent"] | components["schemas"]["QuestionAskedEvent"] | components["schemas"]["QuestionEndedEvent"] | components["schemas"]["TimerSetEvent"] | components["schemas"]["TimerFiredEvent"] | components["schemas"]["TimerCancelledEvent"] | components["schemas"]["WorkCheckedEvent"] | components["schemas"]["TenantChangedEvent"] | components["schemas"]["TenantExhaustedEvent"] | components["schemas"]["PermissionDeniedEvent"] | components["schemas"]["ToolRefusedEvent"] | components["schemas"]["BudgetExhaustedEvent"] | components["schemas"]["RateLimitedEvent"] | components["schemas"]["AgentResumedEvent"] | components["schemas"]["RoleChangedEvent"] | components["schemas"]["PurgedEvent"] | components["schemas"]["RequestsEndedEvent"] | components["schemas"]["SessionFailedEvent"] | components["schemas"]["SessionLostEvent"] | components["schemas"]["TeamCreatedEvent"] | components["schemas"]["TeamClosingEvent"] | components["schemas"]["TeamArchivedEvent"] | components["schemas"]["TaskChangedEvent"] | components["schemas"]["ActorRestartedEvent"] | components["schemas"]["ActorSetAsideEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkMergedEvent"] | components["schemas"]["MergeRefusedEvent"] | components["schemas"]["WorkDiscardedEvent"] | components["schemas"]["WorktreeSweptEvent"] | components["schemas"]["SessionWarningEvent"] | components["schemas"]["SaidAfterTurnEvent"] | components["schemas"]["WorkerJoinedEvent"] | components["schemas"]["WorkerLeftEvent"] | components["schemas"]["WorkerAwaitedEvent"] | components["schemas"]["ThreadPlacedEvent"];
                 };
             };
             /** @description An error */
@@ -6434,6 +6561,35 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TurnInfo"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiError"];
+                };
+            };
+        };
+    };
+    list_workers: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Workers"];
                 };
             };
             /** @description An error */

@@ -20,6 +20,7 @@ export function outlook(id, before) {
     case "starting":
       if (isRefused) return outOfBudget;
       if (thread.tenant_hold) return `its tenant ${thread.tenant} ${tenantHold(thread)}, so nothing runs`;
+      if (thread.waits_for_worker) return `it waits, because ${thread.waits_for_worker}`;
       return backoff > 0 ? `${thread.agent} is rate-limited, so nothing runs for another ${duration(backoff)}` : "it is about to start a turn";
     case "parked":
       return thread.park_reason === "budget" ? outOfBudget : `it is parked, because ${thread.parked}`;

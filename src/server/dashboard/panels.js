@@ -10,11 +10,12 @@ import { button, rest, shown } from "./parts.js";
 import { transcripts } from "./transcript.js";
 import { selectedRow } from "./tree.js";
 import { choose, view } from "./view.js";
+import { workers } from "./workers.js";
 
 /** Each thread costs a call, so with nothing selected only the most recently active are read. */
 const THREADS_READ = 200;
 /** @type {[Tab, string][]} */
-const TABS = [["jobs", "Jobs"], ["messages", "Messages"], ["transcript", "Transcript"], ["board", "Board"], ["changes", "Changes"]];
+const TABS = [["jobs", "Jobs"], ["messages", "Messages"], ["transcript", "Transcript"], ["board", "Board"], ["changes", "Changes"], ["workers", "Workers"]];
 
 /** @returns {View} */
 export function panels() {
@@ -22,9 +23,11 @@ export function panels() {
   const [thread, team] = [model.threads.get(row), model.teams.get(row)];
   const below = threadsWhere((other) => (thread ? isUnder(other, row) : !team || membersOf(row).some(({ id }) => isUnder(other, id))));
   const unmerged = below.filter(hasWorkLeft).length;
+  const hasWorkers = model.workers.length > 0 || threadsWhere((other) => other.worker ?? other.waits_for_worker).length > 0;
+  const tabs = TABS.filter(([tab]) => tab !== "workers" || hasWorkers || tab === view.tab);
   return h("section.panels", { key: "panels", "aria-label": "Details" },
     h("div.tabs", {},
-      TABS.map(([tab, label]) => h("button", { type: "button", id: `tab-${tab}`, "aria-pressed": tab === view.tab, onclick: () => choose({ tab }) },
+      tabs.map(([tab, label]) => h("button", { type: "button", id: `tab-${tab}`, "aria-pressed": tab === view.tab, onclick: () => choose({ tab }) },
         label, tab === "changes" && unmerged > 0 && h("span.count", {}, unmerged))),
       h("span.gap"),
       (thread ?? team) && button(`${team?.name ?? nameOf(row)} ✕`, () => choose({ selected: "" }), { key: "scope", title: "Show everybody's" }),
@@ -47,6 +50,8 @@ function content(thread, team, below) {
       return transcripts(list, thread, scope);
     case "board":
       return board(team ?? teamOfBoard(thread));
+    case "workers":
+      return workers();
     default:
       return changes(list, below, thread);
   }

@@ -17,7 +17,7 @@ const POLL_MS = 2000;
 const FEW_THREADS = 20;
 
 /** What has changed since the last refresh. Waiting for that makes a burst of events cost one call for each record. */
-const nothing = () => ({ threads: /** @type {Set<string>} */ (new Set()), everything: false, teams: false, approvals: false, questions: false, agents: false });
+const nothing = () => ({ threads: /** @type {Set<string>} */ (new Set()), everything: false, teams: false, approvals: false, questions: false, agents: false, workers: false });
 let changed = nothing();
 /** Refreshes run one after the other, so that an older answer never replaces a newer one. @type {Promise<unknown>} */
 let lastRefresh = Promise.resolve();
@@ -29,24 +29,26 @@ export async function connect() {
   connection = new AbortController();
   const { signal } = connection;
   // A new token may be for another store.
-  Object.assign(model, { threads: new Map(), teams: new Map(), approvals: [], questions: [], agents: [], active: new Map(), warnings: new Map(), checks: new Map() });
+  Object.assign(model, { threads: new Map(), teams: new Map(), approvals: [], questions: [], agents: [], workers: [], active: new Map(), warnings: new Map(), checks: new Map() });
   forgetHistory();
   setLink("connecting");
   let fromOldest = false;
   while (!signal.aborted) {
     const attempt = new AbortController();
+    let isStandby = false;
     try {
       await follow(AbortSignal.any([signal, attempt.signal]), fromOldest);
     } catch (error) {
       const code = error instanceof api.Refusal ? error.code : "";
       if (signal.aborted) return;
       if (code === "unauthorized") return setLink("locked");
+      isStandby = code === "standby";
       fromOldest = code === "events_expired";
       if (fromOldest) continue;
     } finally {
       attempt.abort();
     }
-    setLink("offline");
+    setLink(isStandby ? "standby" : "offline");
     await sleep(RETRY_MS);
   }
 }
@@ -136,6 +138,13 @@ function markChanged(event) {
       changed.agents = true;
       outdateRecords((route) => route === "/v1/items/{id}/fate");
       break;
+    case "worker-joined":
+    case "worker-left":
+      changed.workers = true;
+      break;
+    case "worker-awaited":
+      outdateRecords((route) => route === "/v1/items/{id}/fate");
+      break;
     case "actor-set-aside":
       changed.everything = true;
       break;
@@ -186,7 +195,7 @@ function refresh() {
 
 /** @returns {Promise<void>} */
 async function readChanged() {
-  const { threads, everything, teams, approvals, questions, agents } = changed;
+  const { threads, everything, teams, approvals, questions, agents, workers } = changed;
   changed = nothing();
   const many = everything || threads.size > Math.max(FEW_THREADS, model.threads.size / 50);
   const reads = many ? [readThreads()] : [...threads].map(readThread);
@@ -194,6 +203,7 @@ async function readChanged() {
   if (everything || approvals) reads.push(readApprovals());
   if (everything || questions) reads.push(readQuestions());
   if (everything || agents) reads.push(readAgents());
+  if (everything || workers) reads.push(readWorkers());
   if (reads.length === 0) return;
   outdateRecords((_, [id = ""], value) => ["item", "turn"].includes(kindOf(id) ?? "") && threads.has(owner(id)) && !isFinal(value));
   await Promise.all(reads);
@@ -206,11 +216,14 @@ function isFinal(record) {
   return Boolean(end) || ["delivered", "covered", "dropped"].includes(state ?? "");
 }
 
-/** A tool's result and the end of a stall are no events. @returns {Promise<void>} */
+/** A tool's result, the end of a stall and a worker's load are no events. @returns {Promise<void>} */
 async function markRunningTurns() {
   const running = threadsWhere((thread) => thread.status === "working" || thread.status === "blocked");
   for (const { id } of running.filter((thread) => thread.stalled)) changed.threads.add(id);
   outdateFeeds((kind, thread) => kind === "transcript" && running.some(({ id }) => id === thread));
+  changed.workers ||= model.workers.length > 0;
+  // Nor is it one that a thread has stopped waiting for a worker.
+  for (const { id } of threadsWhere((thread) => thread.waits_for_worker).slice(0, FEW_THREADS)) changed.threads.add(id);
   // This also notices a server that has stopped answering and left its connections open.
   await api.get("/v1/events/last");
 }
@@ -262,6 +275,11 @@ async function readQuestions() {
 /** @returns {Promise<void>} */
 async function readAgents() {
   model.agents = (await api.get("/v1/agents")).agents;
+}
+
+/** @returns {Promise<void>} */
+async function readWorkers() {
+  model.workers = (await api.get("/v1/workers")).workers;
 }
 
 /** @param {Link} link @returns {void} */

@@ -33,6 +33,7 @@ export function ofThread(thread) {
       ["Agent", thread.agent + (thread.model ? `, ${thread.model}` : "")],
       ["Role", model.agents.find(({ name }) => name === thread.agent)?.role?.description],
       ["Waits for", awaited(thread)],
+      ["Worker", thread.waits_for_worker ? h("span.warning", {}, `It waits, because ${thread.waits_for_worker}`) : thread.worker],
       ["Tenant", thread.tenant && [thread.tenant, thread.tenant_hold && h("span.warning", {}, ` ${tenantHold(thread)}, so no turn starts`)]],
       ["Reports to", thread.parent && link(thread.parent)],
       ["Team", team && link(team.id, team.name)],

@@ -29,7 +29,7 @@ type Ids = string | string[];
 type PostBody<R extends keyof Paths> = Paths[R]["post"] extends { requestBody?: Json<infer T> } ? T : never;
 
 /** The state of the connection to the server. */
-type Link = "connecting" | "live" | "offline" | "locked";
+type Link = "connecting" | "live" | "offline" | "standby" | "locked";
 
 /** What each kind of a thread's history holds. */
 type Histories = { items: Item; turns: Turn; requests: Job; transcript: Entry };
@@ -43,7 +43,7 @@ type Latest<T> = { entries: T[]; count: number; total: number; isWhole: boolean;
 /** What the timeline has of one thread. */
 type Lane = { id: string; turns: Latest<Turn>; items: Latest<Item> };
 
-type Tab = "jobs" | "messages" | "transcript" | "board" | "changes";
+type Tab = "jobs" | "messages" | "transcript" | "board" | "changes" | "workers";
 
 /** Something that waits for the operator. */
 type Alert = { id: string; state: string; title: Content; body?: Content; remedies: Content };

@@ -2,7 +2,7 @@
 
 use axum::body::Body;
 
-use super::{Api, Table};
+use super::{Access, Api, Table};
 use crate::{
     Result,
     api::{Checked, Nothing},
@@ -11,8 +11,9 @@ use crate::{
 const JSON_LINES: &str = "application/jsonl";
 
 pub(super) fn add_routes(table: &mut Table) {
+    // Whoever has an export can run the store as its host, which is more than looking.
     table
-        .get_text("/v1/export", JSON_LINES, export)
+        .get_text("/v1/export", Access::Host, JSON_LINES, export)
         .named("export_store", "A consistent backup of the store");
     table.get("/v1/check", check).named("check_store", "Verify the store's invariants");
 }

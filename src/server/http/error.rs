@@ -92,6 +92,10 @@ fn status_of(error: &Error) -> StatusCode {
         Error::LimitExceeded { limit: Limit::BodyBytes, .. } => StatusCode::PAYLOAD_TOO_LARGE,
         Error::LimitExceeded { .. } => StatusCode::TOO_MANY_REQUESTS,
         Error::ActorFailed(_) => StatusCode::INTERNAL_SERVER_ERROR,
-        Error::Storage(_) | Error::Closed => StatusCode::SERVICE_UNAVAILABLE,
+        Error::NoWorker(_)
+        | Error::Storage(_)
+        | Error::StoreUnreachable(_)
+        | Error::LeaseLost(_)
+        | Error::Closed => StatusCode::SERVICE_UNAVAILABLE,
     }
 }

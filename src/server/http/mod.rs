@@ -26,12 +26,14 @@ mod openapi;
 mod operations;
 mod pages;
 mod sharing;
+mod standby;
 mod table;
 mod teams;
 mod telemetry;
 mod threads;
 mod transcript;
 mod waiting;
+mod workers;
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
@@ -44,10 +46,15 @@ use axum::{
     routing::get,
 };
 use error::Refusal;
+use guard::Access;
+pub use standby::standby_router;
 use table::Table;
 
 use super::REQUEST_BYTES;
-use crate::{Runtime, api::Defaults};
+use crate::{Error, Result, Runtime, api::Defaults};
+
+const SHORTEST_TOKEN: usize = 16;
+const LONGEST_TOKEN: usize = 4096;
 
 /// An [axum](https://docs.rs/axum/0.8) router with the host API, the dashboard at `/`, `/metrics`
 /// and `/health`. `/openapi.json` describes the API, and [`api`](crate::api) has its types.
@@ -65,7 +72,7 @@ use crate::{Runtime, api::Defaults};
 #[must_use]
 pub struct HttpApi {
     runtime: Runtime,
-    token: String,
+    tokens: Vec<(Access, String)>,
     default_agent: Option<String>,
     default_cwd: Option<PathBuf>,
     hosts: Vec<String>,
@@ -77,7 +84,47 @@ impl HttpApi {
     /// An API whose callers must send `Authorization: Bearer` with this token.
     pub fn new(runtime: Runtime, token: impl Into<String>) -> Self {
         let hosts = ["localhost", "127.0.0.1", "[::1]"].map(Into::into).into();
-        Self { runtime, token: token.into(), default_agent: None, default_cwd: None, hosts }
+        let tokens = vec![(Access::Host, token.into())];
+        Self { runtime, tokens, default_agent: None, default_cwd: None, hosts }
+    }
+
+    /// Accepts a token that can only look: it opens every `GET` but `/v1/export`.
+    ///
+    /// It fails if the token is [unfit](Self::check_token), or already gives other access.
+    pub fn read_token(self, token: impl Into<String>) -> Result<Self> {
+        self.add_token(Access::Read, token.into())
+    }
+
+    /// Accepts a token with which workers connect. It opens no route of the API.
+    ///
+    /// It fails if the token is [unfit](Self::check_token), or already gives other access.
+    pub fn worker_token(self, token: impl Into<String>) -> Result<Self> {
+        self.add_token(Access::Worker, token.into())
+    }
+
+    /// Refuses a token unless it has 16 to 4,096 characters of visible ASCII. The error does not
+    /// quote it.
+    pub fn check_token(token: &str) -> Result<()> {
+        let rule = if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            "be one word of visible ASCII".into()
+        } else if token.len() < SHORTEST_TOKEN {
+            format!("have at least {SHORTEST_TOKEN} characters")
+        } else if token.len() > LONGEST_TOKEN {
+            format!("have at most {LONGEST_TOKEN} characters")
+        } else {
+            return Ok(());
+        };
+        Err(Error::InvalidArgument(format!("a token must {rule}")))
+    }
+
+    fn add_token(mut self, access: Access, token: String) -> Result<Self> {
+        Self::check_token(&token)?;
+        if self.tokens.iter().any(|(other, known)| *other != access && *known == token) {
+            let rule = "the host, readers and workers must each have a token of their own";
+            return Err(Error::InvalidArgument(rule.into()));
+        }
+        self.tokens.push((access, token));
+        Ok(self)
     }
 
     /// Sets the agent for new threads that name none.
@@ -106,7 +153,8 @@ impl HttpApi {
 
     /// The router, to serve or to nest in the host's own.
     pub fn into_router(self) -> Router {
-        let mut table = Table::default();
+        let api = Arc::new(self);
+        let mut table = Table::new(api.clone());
         threads::add_routes(&mut table);
         teams::add_routes(&mut table);
         transcript::add_routes(&mut table);
@@ -115,6 +163,7 @@ impl HttpApi {
         operations::add_routes(&mut table);
         waiting::add_routes(&mut table);
         sharing::add_routes(&mut table);
+        workers::add_routes(&mut table);
         backup::add_routes(&mut table);
         events::add_routes(&mut table);
         telemetry::add_routes(&mut table);
@@ -123,9 +172,7 @@ impl HttpApi {
         // `axum::serve` clones every handler for each connection. `Bytes` makes that cheap.
         let document = ([(CONTENT_TYPE, "application/json")], Bytes::from(document.to_string()));
 
-        let api = Arc::new(self);
         routes
-            .route_layer(middleware::from_fn_with_state(api.clone(), guard::check_token))
             .route("/openapi.json", get(document))
             .merge(super::dashboard::routes())
             .fallback(async || {

@@ -9,6 +9,7 @@ use axum::{
         rejection::{BytesRejection, PathRejection, QueryRejection},
     },
     http::{StatusCode, header::CONTENT_TYPE},
+    middleware,
     response::IntoResponse,
     routing::{MethodRouter, get, post},
 };
@@ -18,6 +19,7 @@ use serde_json::Value;
 
 use super::{
     Api, Refusal,
+    guard::{self, Access},
     openapi::{Document, JSON, Operation},
 };
 use crate::{Result, api::Nothing};
@@ -43,14 +45,19 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for T {}
 pub(super) trait Output: Serialize + JsonSchema + 'static {}
 impl<T: Serialize + JsonSchema + 'static> Output for T {}
 
-/// Each method adds a route, and returns its operation, which the caller must name.
-#[derive(Default)]
+/// Each method adds a route, and returns its operation, which the caller must name. Unless it takes
+/// an [`Access`], a `GET` is open to the read token and a `POST` to the host's alone.
 pub(super) struct Table {
+    api: Api,
     router: Router<Api>,
     document: Document,
 }
 
 impl Table {
+    pub fn new(api: Api) -> Self {
+        Self { api, router: Router::new(), document: Document::default() }
+    }
+
     /// Adds a route whose input is its query string.
     pub fn get<P: Input, I: Input, O: Output>(
         &mut self,
@@ -66,7 +73,7 @@ impl Table {
                 Ok::<_, Refusal>(Json(handler.call(api, values, query).await?))
             },
         );
-        self.route(path, route);
+        self.route(path, Access::Read, route);
         self.document.get::<P, I, O>(path, JSON)
     }
 
@@ -74,6 +81,7 @@ impl Table {
     pub fn get_text<Work, Text>(
         &mut self,
         path: &str,
+        access: Access,
         media: &'static str,
         handler: fn(Api) -> Work,
     ) -> Operation<'_>
@@ -84,13 +92,13 @@ impl Table {
         let route = get(move |State(api)| async move {
             Ok::<_, Refusal>(([(CONTENT_TYPE, media)], handler(api).await?))
         });
-        self.route(path, route);
+        self.route(path, access, route);
         self.document.get::<(), Nothing, String>(path, media)
     }
 
     /// Adds a route that takes the query `I`, and streams the runtime's events.
     pub fn get_events<I: Input>(&mut self, path: &str, route: MethodRouter<Api>) -> Operation<'_> {
-        self.route(path, route);
+        self.route(path, Access::Read, route);
         self.document.get_events::<I>(path)
     }
 
@@ -113,12 +121,14 @@ impl Table {
                 Ok::<_, Refusal>(Json(handler.call(api, values, parse(body)?).await?))
             },
         );
-        self.route(path, route);
+        self.route(path, Access::Host, route);
         self.document.post::<P, I, O>(path)
     }
 
-    fn route(&mut self, path: &str, route: MethodRouter<Api>) {
-        self.router = std::mem::take(&mut self.router).route(path, route);
+    /// Adds a route behind the guard, and leaves it out of the document.
+    pub fn route(&mut self, path: &str, access: Access, route: MethodRouter<Api>) {
+        let guard = middleware::from_fn_with_state((self.api.clone(), access), guard::check_access);
+        self.router = std::mem::take(&mut self.router).route(path, route.route_layer(guard));
     }
 
     /// The router, and the OpenAPI document that describes it.

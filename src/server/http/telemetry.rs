@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use axum::{Json, extract::State, http::StatusCode};
 
-use super::{Api, Refusal, Table};
+use super::{Access, Api, Refusal, Table};
 use crate::{
     Result,
     api::{Health, Last, Nothing},
@@ -15,7 +15,9 @@ const HEALTH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn add_routes(table: &mut Table) {
     table.describe_public::<Health>("/health").named("get_health", "Whether the server works");
-    table.get_text("/metrics", PROMETHEUS, metrics).named("get_metrics", "Metrics for Prometheus");
+    table
+        .get_text("/metrics", Access::Read, PROMETHEUS, metrics)
+        .named("get_metrics", "Metrics for Prometheus");
     table
         .get("/v1/events/last", last)
         .named("get_last_event", "The number of the latest event, and the server's time");

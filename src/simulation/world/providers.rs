@@ -54,7 +54,9 @@ impl World {
             2 => ProviderError::context_full("full"),
             _ => ProviderError::retryable("down"),
         });
+        let is_workers_fault = error.is_some() && self.rng.u32(0..4) == 0;
         let (next, report) = match (stage, error) {
+            (stage, _) if is_workers_fault => self.worker_fault(stage),
             (Stage::Queued(ticket), _) => {
                 (Some(Stage::HasSlot(ticket)), Report::GotSlot { ticket })
             }
@@ -85,6 +87,24 @@ impl World {
             self.report(thread, Report::Session(SessionNews::Said("one more thing".into())));
         }
         true
+    }
+
+    /// What a worker that is missing, leaves or is lost does to an attempt.
+    fn worker_fault(&mut self, stage: Stage) -> (Option<Stage>, Report) {
+        match stage {
+            Stage::Queued(ticket) => {
+                (Some(stage), Report::WaitsForWorker { ticket, cause: Some("none".into()) })
+            }
+            Stage::Granted(ticket) => (None, Report::OpenLost { ticket }),
+            Stage::Dispatched(turn) | Stage::Running(turn) if self.rng.bool() => {
+                (Some(stage), Report::WorkerLeaves(turn))
+            }
+            Stage::Dispatched(turn) | Stage::Running(turn) => {
+                self.held.remove(&turn);
+                (None, Report::TurnLost(turn))
+            }
+            Stage::HasSlot(_) | Stage::Opened => unreachable!("these wait for the machine"),
+        }
     }
 
     /// Lets a running agent take one step. Returns how its turn ends, if it does.

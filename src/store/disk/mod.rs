@@ -27,16 +27,13 @@ use std::{
 use futures::{FutureExt, future::BoxFuture};
 use open::Open;
 use parking_lot::Mutex;
-use tokio::{
-    runtime::{Handle, RuntimeFlavor},
-    sync::oneshot,
-};
+use tokio::sync::oneshot;
 use view::View;
 
 use super::{
     Purpose,
     backend::{Backend, Batch, Bytes, Range, Reader, Rows},
-    watchdog::Watchdog,
+    watchdog::{Watchdog, hold_paused_clock},
 };
 use crate::domain::{Error, Result};
 
@@ -102,18 +99,6 @@ impl Disk {
     async fn end_with(self, end: fn(Open) -> Result<()>) -> Result<()> {
         self.run(move |files| end(files.take().ok_or(Error::Closed)?)).await
     }
-}
-
-/// Keeps a test's paused clock from leaping ahead while the disk works. tokio holds it still while a
-/// blocking task runs, so this starts one that ends when the result is dropped. Only a runtime of one
-/// thread can be paused.
-fn hold_paused_clock() -> Option<mpsc::Sender<()>> {
-    if Handle::current().runtime_flavor() != RuntimeFlavor::CurrentThread {
-        return None;
-    }
-    let (holding, released) = mpsc::channel();
-    tokio::task::spawn_blocking(move || released.recv());
-    Some(holding)
 }
 
 impl Reader for Disk {

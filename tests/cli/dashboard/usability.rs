@@ -113,3 +113,16 @@ fn long_approvals_and_a_full_board_fit_a_desktop_and_a_phone() {
     browser.all(".messages .body", fills_the_width);
     assert_eq!(browser.run("document.documentElement.scrollWidth"), 390);
 }
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn with_the_read_token_it_shows_all_and_says_that_it_can_change_nothing() {
+    let project = crate::tokens::serving_with_tokens();
+    let lead = project.root();
+    let browser = Browser::open(&project.url(&format!("/#token={}", crate::tokens::READ)));
+    browser.shows("#access", "Read only");
+    browser.click(&format!("#{} .name", lead.thread));
+    browser.press("Pause");
+    browser.shows(".notice", "this token can only look");
+    assert_eq!(project.thread(&lead.thread)["status"], "working");
+}

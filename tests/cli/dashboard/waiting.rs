@@ -74,3 +74,22 @@ fn it_shows_a_hold_a_reminder_and_a_check_and_ends_the_first_two() {
     browser.shows(".inspector", "acme has used up its budget");
     assert_eq!(browser.errors(), json!([]));
 }
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn it_shows_work_that_waits_for_a_worker_and_then_that_worker() {
+    let project = crate::workers::coordinator("");
+    let (thread, _) = project.begin(json!({"agent": "far"}));
+    let browser = open(&project);
+    browser.shows("body", "Work waits, because no worker that has the agent far is connected");
+
+    let _worker = crate::workers::worker(&project, "one");
+    let turn = project.agents.turn(&thread);
+    browser.shows("#th_1", "working");
+    browser.click("#tab-workers");
+    browser.shows("#worker-one", "1 running, 1 of 8 sessions");
+    browser.shows("#worker-one", "th_1");
+    turn.finish("done");
+    browser.shows("#worker-one", "0 running");
+    assert_eq!(browser.errors(), json!([]));
+}

@@ -111,6 +111,8 @@ pub struct Project {
     pub dir: TempDir,
     /// All of the environment that commands get, besides `PATH` and `HOME`.
     pub env: Vec<(String, String)>,
+    /// More flags for [`serve`](Self::serve).
+    pub flags: Vec<String>,
 }
 
 impl Project {
@@ -126,7 +128,7 @@ impl Project {
         );
         fs::create_dir(dir.path().join("work")).unwrap();
         fs::write(dir.path().join("teamwake.toml"), config).unwrap();
-        Self { server: None, address: Value::Null, agents, dir, env: Vec::new() }
+        Self { server: None, address: Value::Null, agents, dir, env: Vec::new(), flags: Vec::new() }
     }
 
     pub fn serving(settings: &str, more: &str) -> Self {
@@ -182,7 +184,7 @@ impl Project {
         let log =
             fs::File::options().create(true).append(true).open(self.path("server.log")).unwrap();
         let mut command = self.command(&["serve", "--grace", "0s", "--log", "debug"]);
-        let mut server = command.stderr(log).spawn().unwrap();
+        let mut server = command.args(&self.flags).stderr(log).spawn().unwrap();
         self.address = eventually("the server is ready", || {
             assert!(server.try_wait().unwrap().is_none(), "{}", self.log());
             let address: Value =
@@ -190,6 +192,13 @@ impl Project {
             (address["pid"] == server.id()).then_some(address)
         });
         self.server = Some(Running(Some(server)));
+    }
+
+    /// Waits until the server is no standby.
+    #[allow(dead_code, reason = "only a server on PostgreSQL can be one")]
+    #[track_caller]
+    pub fn leads(&self) {
+        eventually("the server leads", || (self.call("/health", None).0 == 200).then_some(()));
     }
 
     pub fn server(&self) -> &Running {

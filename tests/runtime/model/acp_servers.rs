@@ -28,7 +28,7 @@ async fn open(script: &str, endpoints: Vec<McpEndpoint>) -> (String, Value) {
         AcpAgent::new(command, McpServer::start().await.unwrap()).bridge("/bridge", [""; 0]);
     let agent = endpoints.into_iter().fold(agent, AcpAgent::mcp_server);
     assert!(!format!("{agent:?}").contains("secret"));
-    let builder = Runtime::builder().memory_store(MemoryStore::new()).max_attempts(1);
+    let builder = TestStore::new().builder().max_attempts(1);
     let runtime = builder.agent("test", agent).start().await.unwrap();
     let thread = runtime.create_thread("test").await.unwrap();
     let outcome = thread.prompt("begin").await.unwrap().outcome().await.unwrap();

@@ -12,11 +12,12 @@ pub use teamwake::{
         McpEndpoint, ProviderError, ProviderErrorKind,
         model::{Api, Call, ModelAgent, Tool},
     },
-    testing::MemoryStore,
     *,
 };
 
 pub use super::mock_model::{Answer, Message, MockModel, Request, Vendor};
+use crate::far::{Far, start_with, test_machine};
+pub use crate::rig::TestStore;
 
 const TICK: Duration = Duration::from_millis(2);
 /// Only a test that has failed waits this long.
@@ -147,8 +148,9 @@ pub struct Rig {
     pub runtime: Runtime,
     pub thread: Thread,
     pub seen: Arc<Mutex<Seen>>,
-    store: MemoryStore,
+    store: TestStore,
     permissions: Permissions,
+    worker: Option<Far>,
 }
 
 impl Rig {
@@ -157,21 +159,23 @@ impl Rig {
     }
 
     pub async fn with(agent: ModelAgent, permissions: Permissions) -> Self {
-        Self::start(agent, permissions, MemoryStore::new()).await
+        Self::start(agent, permissions, TestStore::new()).await
     }
 
-    async fn start(agent: ModelAgent, permissions: Permissions, store: MemoryStore) -> Self {
+    async fn start(agent: ModelAgent, permissions: Permissions, store: TestStore) -> Self {
         let seen = Arc::<Mutex<Seen>>::default();
-        let builder = Runtime::builder().memory_store(store.clone()).batch_window(Duration::ZERO);
-        let builder = builder.agent("model", Watched(agent, seen.clone()));
-        let runtime = builder.permissions("model", permissions).start().await.unwrap();
+        let builder = store.builder().batch_window(Duration::ZERO);
+        let configure = |builder: Builder| builder.permissions("model", permissions);
+        let agent = Watched(agent, seen.clone());
+        let (runtime, worker) =
+            start_with(builder, &configure, "model", agent, test_machine()).await;
         let thread = runtime.create_thread("model").key("root").metadata("user", "ada");
-        Self { thread: thread.await.unwrap(), runtime, seen, store, permissions }
+        Self { thread: thread.await.unwrap(), runtime, seen, store, permissions, worker }
     }
 
     /// Drops the runtime without a shutdown, and starts another on its store.
     pub async fn crash(self, agent: ModelAgent) -> Self {
-        drop((self.runtime, self.thread));
+        drop((self.runtime, self.thread, self.worker));
         Self::start(agent, self.permissions, self.store).await
     }
 

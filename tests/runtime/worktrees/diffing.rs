@@ -9,6 +9,7 @@ fn changes(diff: &Diff) -> Vec<&str> {
 
 #[tokio::test]
 async fn a_working_members_changes_are_shown_whatever_the_users_settings_and_nothing_is_touched() {
+    agents_on_this_disk();
     let crew = Crew::new().await;
     for setting in ["diff.external false", "color.ui always", "diff.noprefix true"] {
         git(&crew.dir, &format!("config {setting}"));
@@ -41,6 +42,7 @@ async fn a_working_members_changes_are_shown_whatever_the_users_settings_and_not
 
 #[tokio::test]
 async fn a_diff_leaves_out_what_is_merged_names_conflicts_and_needs_only_the_branch() {
+    agents_on_this_disk();
     let crew = Crew::new().await;
     crew.idle("alice", |dir| write(dir, "first", "1\n")).await;
     crew.merge("alice").await;
@@ -57,14 +59,14 @@ async fn a_diff_leaves_out_what_is_merged_names_conflicts_and_needs_only_the_bra
     edit(&crew.dir, "shared", "one", "the user's");
     let alice = crew.team.member("alice").await.unwrap().id();
     crew.rig.runtime.shutdown(SECOND).await.unwrap();
-    let inspected =
-        Runtime::builder().memory_store(crew.rig.memory.clone()).inspect().await.unwrap();
+    let inspected = crew.rig.store.builder().inspect().await.unwrap();
     let diff = inspected.thread(alice).await.unwrap().diff().await.unwrap();
     assert_eq!((changes(&diff), &diff.conflicts), (hers.into(), &vec!["shared".to_owned()]));
 }
 
 #[tokio::test]
 async fn a_merge_writes_nothing_while_another_process_changes_the_repository() {
+    agents_on_this_disk();
     let crew = Crew::with(|builder| builder.start_timeout(SECOND)).await;
     crew.idle("alice", |dir| write(dir, "new", "hers")).await;
     let other = fs::File::open(crew.dir.join(".git/teamwake.lock")).unwrap();

@@ -137,6 +137,7 @@ async fn a_merge_that_fails_at_its_last_step_puts_the_same_bytes_back() {
 
 #[tokio::test(start_paused = true)]
 async fn an_edit_that_is_saved_during_a_merge_is_not_overwritten() {
+    agents_on_this_disk();
     let crew = Crew::new().await;
     commit(&crew.dir, ".gitattributes", "shared filter=editor\n");
     crew.idle("alpha", |dir| {

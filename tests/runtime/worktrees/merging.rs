@@ -63,7 +63,7 @@ async fn an_inner_teams_work_is_reported_and_can_still_be_merged() {
         crew.rig.runtime.team(middle.ok(TeamCreate::new("inner")).await.team).await.unwrap();
     let spawned = middle.ok(TeamSpawn::new("low", "work")).await;
     let work = crew.rig.turn(spawned.thread).await;
-    commit(&spawned.worktree.unwrap().path, "precious", "work");
+    commit(work.thread().cwd.as_ref().unwrap(), "precious", "work");
     work.reply("done").await;
     middle.ok(TeamShutdown::new("low")).await;
 
@@ -248,6 +248,7 @@ async fn files_links_and_directories_may_take_each_others_place() {
 
 #[tokio::test(start_paused = true)]
 async fn a_sparse_checkout_takes_changes_inside_and_outside_its_cone() {
+    agents_on_this_disk();
     for index in ["--no-sparse-index", "--sparse-index"] {
         let crew = Crew::new().await;
         for file in ["app/main", "lib/edited", "lib/deleted", "lib/untouched"] {
@@ -275,6 +276,7 @@ async fn a_sparse_checkout_takes_changes_inside_and_outside_its_cone() {
 
 #[tokio::test]
 async fn a_turn_does_not_end_before_a_merge_that_it_has_dropped() {
+    agents_on_this_disk();
     let crew = Crew::new().await;
     commit(&crew.dir, ".gitattributes", "shared filter=slow\n");
     crew.idle("alpha", |dir| edit(dir, "shared", "one", "alpha")).await;

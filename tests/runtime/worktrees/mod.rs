@@ -9,6 +9,7 @@ mod left;
 mod merging;
 mod preparing;
 mod restoring;
+mod travelling;
 mod unfinished;
 
 use std::{

@@ -82,8 +82,8 @@ async fn the_lead_is_told_of_an_untracked_file_that_is_too_large_to_lend() {
     }
     let spawned = crew.lead.ok(TeamSpawn::new("alpha", "work")).await;
     assert!(spawned.note.unwrap().contains(r#"lacks 1 of your untracked files"#));
-    crew.rig.turn(spawned.thread).await;
-    assert_eq!(git(&spawned.worktree.unwrap().path, "status --porcelain"), "");
+    let turn = crew.rig.turn(spawned.thread).await;
+    assert_eq!(git(turn.thread().cwd.as_ref().unwrap(), "status --porcelain"), "");
 }
 
 #[tokio::test(start_paused = true)]
@@ -136,6 +136,7 @@ async fn settings_copies_and_what_setup_made_are_there_and_are_no_work() {
 
 #[tokio::test(start_paused = true)]
 async fn a_setup_that_fails_is_tried_afresh_and_then_told_with_its_output() {
+    agents_on_this_disk();
     let crew = Crew::with(|builder| {
         let setup = r#"test ! -e half && touch half && cat "$TEAMWAKE_LEAD_DIR/.git/ready""#;
         builder.worktree_setup(["sh", "-c", setup]).max_attempts(2)
@@ -153,6 +154,7 @@ async fn a_setup_that_fails_is_tried_afresh_and_then_told_with_its_output() {
 
 #[tokio::test]
 async fn a_slow_setup_holds_up_no_other_member_and_ends_with_its_own() {
+    agents_on_this_disk();
     let crew = Crew::with(|builder| {
         let setup = r#"case $TEAMWAKE_BRANCH in */slow-*) touch "$TEAMWAKE_LEAD_DIR/.git/runs"; sleep 600; esac"#;
         builder.worktree_setup(["sh", "-c", setup])
@@ -168,7 +170,7 @@ async fn a_slow_setup_holds_up_no_other_member_and_ends_with_its_own() {
 #[tokio::test]
 async fn a_copy_from_outside_the_project_is_refused_at_the_start() {
     for pattern in ["../secrets", "/etc/passwd", ""] {
-        let builder = Runtime::builder().memory_store(MemoryStore::new()).worktree_copy([pattern]);
+        let builder = TestStore::new().builder().worktree_copy([pattern]);
         assert!(builder.start().await.unwrap_err().to_string().contains("cannot copy"));
     }
 }
@@ -187,6 +189,7 @@ async fn no_branch_of_the_users_is_in_the_way() {
 
 #[tokio::test(start_paused = true)]
 async fn a_hook_has_the_users_environment_and_may_fail() {
+    agents_on_this_disk();
     let crew = Crew::new().await;
     let hook = crew.dir.join(".git/hooks/post-checkout");
     script(&hook, r#"env > "$0.env"; git ls-files 'sha*' > listed; exit 1"#);
@@ -201,6 +204,7 @@ async fn a_hook_has_the_users_environment_and_may_fail() {
 
 #[tokio::test]
 async fn a_hook_that_hangs_holds_no_slot_and_no_other_repository() {
+    agents_in_process();
     let configure = |builder: Builder| builder.limit(Limit::ConcurrentTurns, 1).max_attempts(1);
     let scratch = tempfile::tempdir().unwrap();
     let worktrees = scratch.path().join("worktrees");

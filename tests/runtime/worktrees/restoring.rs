@@ -4,6 +4,7 @@ use super::*;
 
 #[tokio::test(start_paused = true)]
 async fn a_lost_worktree_is_back_with_all_its_work_before_the_next_turn() {
+    agents_on_this_disk();
     for loss in ["deleted", "emptied", "deleted with its branch", "unlinked", "forgotten by git"] {
         let crew = Crew::with(|it| it.worktree_setup(["touch", "installed"])).await;
         write(&crew.dir, "lent", "the lead's");

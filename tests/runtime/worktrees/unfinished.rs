@@ -4,6 +4,7 @@ use super::*;
 
 #[tokio::test(start_paused = true)]
 async fn a_git_command_that_has_stopped_half_way_refuses_the_merge() {
+    agents_on_this_disk();
     for command in
         ["rebase main", "rebase --apply main", "merge main", "cherry-pick main", "stash pop"]
     {
@@ -62,6 +63,7 @@ async fn committed_conflict_markers_are_refused_unless_they_are_content() {
 
 #[tokio::test(start_paused = true)]
 async fn a_file_under_a_new_filter_arrives_as_the_member_wrote_it() {
+    agents_on_this_disk();
     for only_the_branch_is_left in [false, true] {
         let crew = Crew::new().await;
         filter(&crew.dir, "store", "base64", "base64 -d");
@@ -139,6 +141,7 @@ async fn a_stray_repository_on_either_side_blocks_nothing_and_the_members_is_lef
 
 #[tokio::test(start_paused = true)]
 async fn only_a_change_to_a_submodule_stands_in_the_way() {
+    agents_on_this_disk();
     let crew = Crew::new().await;
     let library = crew.dir.with_file_name("library");
     git(&crew.dir, "init ../library");
@@ -182,6 +185,7 @@ async fn only_a_change_to_a_submodule_stands_in_the_way() {
 
 #[tokio::test(start_paused = true)]
 async fn a_new_filter_alone_is_no_change_to_a_file() {
+    agents_on_this_disk();
     let crew = Crew::new().await;
     filter(&crew.dir, "store", "base64", "base64 -d");
     for file in ["members.bin", "users.bin"] {

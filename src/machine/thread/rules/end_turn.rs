@@ -20,7 +20,7 @@ impl Thread {
     pub(in crate::machine::thread) fn end_turn(&mut self, end: End, cx: &mut Cx<'_>) {
         let Some(id) = self.turns.running() else { return };
         if !self.turns.is_inspected() {
-            self.loose_ends.doubt_own_changes("its last turn was cut off", self.turns.count(), cx);
+            self.doubt_own_changes("its last turn was cut off", cx);
         }
         if self.turns.is_stalled() {
             child::withdraw_alert(&self.profile, Topic::Stall(id), cx);

@@ -83,7 +83,7 @@ impl Thread {
 
     fn on_call(&mut self, call: ThreadCall, cx: &mut Cx<'_>) {
         use to_thread::{
-            Admit, AnswerApproval, ApplyControl, CreateDescendant, NoteWorktree, SetBudget,
+            Admit, AnswerApproval, ApplyControl, CreateDescendant, NoteWorktree, Place, SetBudget,
             SetMode, SetModel, Steer,
         };
         match call {
@@ -125,6 +125,10 @@ impl Thread {
             }
             ThreadCall::NoteWorktree(NoteWorktree { event, unmerged }, caller) => {
                 self.loose_ends.on_worktree(event, unmerged, self.turns.count(), cx);
+                caller.reply(Ok(()), cx);
+            }
+            ThreadCall::Place(Place(placement), caller) => {
+                self.place(placement, cx);
                 caller.reply(Ok(()), cx);
             }
             ThreadCall::WriteJournal(call, caller) => {

@@ -16,8 +16,8 @@
 //! What a turn can do on the way is in [`spawn`], [`teams`], [`questions`], [`covering`] and
 //! [`steering`]. What can hold it up or end it is in [`budget`], [`control`] and [`stop`]. What
 //! its agent does between turns is in [`session`], and what wakes it at a set time in [`timers`].
-//! How a thread that cannot be woken differs is in
-//! [`external`].
+//! How a thread that cannot be woken differs is in [`external`], and one that runs on another machine
+//! in [`workers`].
 
 mod admit;
 mod budget;
@@ -38,5 +38,6 @@ mod stop;
 mod teams;
 mod timers;
 mod work;
+mod workers;
 
 pub(crate) use spawn::{create_root, create_spawned};

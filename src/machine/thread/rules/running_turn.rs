@@ -30,7 +30,12 @@ impl Thread {
             return;
         }
         match report {
+            Report::WaitsForWorker { cause, .. } => self.wait_for_worker(cause, cx),
+            Report::OpenLost { .. } => self.abandon_launch(cx),
+            Report::WorkerLeaves(_) => self.turns.cancel(CancelReason::Drain, cx),
+            Report::TurnLost(_) => self.end_turn(End::WorkerLost, cx),
             Report::GotSlot { ticket } => {
+                self.wait_for_worker(None, cx);
                 let wanted = ThreadSignal::TurnWanted { thread: self.id(), ticket };
                 self.signal(self.profile.root, wanted, cx);
             }
@@ -68,8 +73,14 @@ impl Thread {
         match report {
             Report::GotSlot { ticket }
             | Report::Opened { ticket, .. }
-            | Report::OpenFailed { ticket, .. } => self.launch.has_ticket(*ticket),
+            | Report::OpenFailed { ticket, .. }
+            | Report::OpenLost { ticket } => self.launch.has_ticket(*ticket),
+            Report::WaitsForWorker { ticket, .. } => {
+                self.launch.has_ticket(*ticket) || self.checks.has_ticket(*ticket)
+            }
             Report::Began(turn)
+            | Report::WorkerLeaves(turn)
+            | Report::TurnLost(turn)
             | Report::Steered { turn, .. }
             | Report::Progress(turn, _)
             | Report::Inspected(turn, _)
@@ -159,7 +170,9 @@ impl Thread {
         self.approvals.expire(cx);
         // An approval is worth the host's answer only if this turn, or a retry of it, can use it.
         let can_be_used = match self.turns.cancellation() {
-            Some(cancel) => cancel.reason == CancelReason::RuntimeShutdown,
+            Some(cancel) => {
+                matches!(cancel.reason, CancelReason::RuntimeShutdown | CancelReason::Drain)
+            }
             None if self.turns.is_running() => true,
             None => self.life.takes_work() && !self.holds.is_paused() && self.inbox.has_waking(),
         };

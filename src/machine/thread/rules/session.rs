@@ -88,7 +88,7 @@ impl Thread {
     fn on_said_after_turn(&mut self, text: String, cx: &mut Cx<'_>) {
         self.turns.on_said_after_turn(text.clone(), cx);
         // The parent looks at the worktree again when its own turn ends.
-        self.loose_ends.doubt_own_changes("it went on after its turn", self.turns.count(), cx);
+        self.doubt_own_changes("it went on after its turn", cx);
         let is_news =
             self.life.takes_work() && !self.holds.is_paused() && self.session.take_late_wake();
         let wake = if is_news { Wake::Now } else { Wake::Never };

@@ -80,6 +80,8 @@ impl Thread {
             agent: cx.agents.registry().get(&self.profile.agent),
             state: self.session.state(),
             is_restricted,
+            is_placed: self.session.placement().is_some(),
+            has_moved: self.session.has_moved(),
         };
         cx.effect(Effect::Start { ticket, session: Box::new(session) });
         Launch::Queued { ticket }
@@ -92,7 +94,7 @@ impl Thread {
     }
 
     /// Ends an attempt that has not become a turn.
-    fn abandon_launch(&mut self, cx: &mut Cx<'_>) {
+    pub(super) fn abandon_launch(&mut self, cx: &mut Cx<'_>) {
         let was_granted = self.launch.is_granted();
         self.launch = Launch::None;
         if was_granted {

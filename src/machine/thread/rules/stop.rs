@@ -65,7 +65,7 @@ impl Thread {
         }
         if self.awaited_children().next().is_some() {
             let cause = "threads that it started were still working there";
-            self.loose_ends.doubt_own_changes(cause, self.turns.count(), cx);
+            self.doubt_own_changes(cause, cx);
         }
         self.end_unfinished(None, OutcomeStatus::Interrupted, STOPPED, None, cx);
         if let Some(team) = self.lead.active_team() {
