@@ -7,10 +7,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::stores::{Store, Use};
+use crate::{
+    postgres,
+    stores::{Store, Use},
+};
 
 const SERVER_FILE: &str = "server.json";
 
@@ -51,6 +54,10 @@ impl DataArg {
     /// come upon the host's token.
     pub fn dir_for(&self, project: &Path) -> Result<PathBuf> {
         if let Some(dir) = &self.data {
+            ensure!(
+                !postgres::is_url(&dir.to_string_lossy()),
+                "--data takes a directory; a store's URL goes after --store"
+            );
             return Ok(dir.clone());
         }
         let state =

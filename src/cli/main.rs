@@ -80,7 +80,7 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| exit_with_usage(&error));
     logs::start(&cli.logs, matches!(cli.command, Command::Run(_)));
     #[cfg(unix)]
     host::raise_descriptor_limit();
@@ -107,10 +107,20 @@ async fn main() -> ExitCode {
         // The reader of a pipe, such as `head`, has all that it wants.
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            output::note(format_args!("error: {error:#}"));
+            output::note(postgres::hide_urls(format!("error: {error:#}")));
             ExitCode::FAILURE
         }
     }
+}
+
+/// clap quotes an argument that it did not expect, and a URL may hold a password.
+fn exit_with_usage(error: &clap::Error) -> ! {
+    let hidden = postgres::hide_urls(error.to_string());
+    if hidden == error.to_string() {
+        error.exit();
+    }
+    output::note(hidden.trim_end());
+    std::process::exit(error.exit_code())
 }
 
 async fn bridge() -> anyhow::Result<ExitCode> {

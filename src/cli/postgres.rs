@@ -41,6 +41,22 @@ impl fmt::Debug for StoreArg {
     }
 }
 
+pub fn is_url(text: &str) -> bool {
+    text.starts_with("postgres://") || text.starts_with("postgresql://")
+}
+
+/// An error without the URLs of the command line, for one that was given in the wrong place.
+pub fn hide_urls(mut error: String) -> String {
+    for argument in env::args_os() {
+        let argument = argument.to_string_lossy();
+        let after_flag = argument.split_once('=').map_or("", |(_, value)| value);
+        if let Some(url) = [&argument, after_flag].into_iter().find(|text| is_url(text)) {
+            error = error.replace(url, "<a store's URL, which goes after --store>");
+        }
+    }
+    error
+}
+
 pub fn is_marked(dir: &Path) -> bool {
     dir.join(MARK).exists()
 }
@@ -50,8 +66,10 @@ pub fn refuse_if_marked(dir: &Path) -> Result<()> {
     ensure!(
         !is_marked(dir),
         "the store of {} is on PostgreSQL, and no `serve` is running on that directory. Start one with \
-         --store, or give --data of the coordinator that leads. `export` and `check` take --store too",
-        dir.display()
+         --store, or give --data of the coordinator that leads. `export` and `check` take --store too. \
+         To use a store in the directory itself again, remove {}",
+        dir.display(),
+        dir.join(MARK).display()
     );
     Ok(())
 }

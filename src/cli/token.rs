@@ -34,10 +34,11 @@ pub struct Tokens {
 impl TokenArgs {
     /// A standby must refuse bad tokens as it starts, and not when it is needed.
     pub fn load(&self) -> Result<Tokens> {
-        let load = |file: &Option<PathBuf>| file.as_deref().map(read).transpose();
-        let host = load(&self.token_file)?;
-        let read = load(&self.read_token_file)?;
-        let worker = load(&self.worker_token_file)?;
+        let load =
+            |flag, file: &Option<PathBuf>| file.as_deref().map(|file| read(flag, file)).transpose();
+        let host = load("--token-file", &self.token_file)?;
+        let read = load("--read-token-file", &self.read_token_file)?;
+        let worker = load("--worker-token-file", &self.worker_token_file)?;
         for (flags, one, other) in [
             ("--token-file and --read-token-file", &host, &read),
             ("--token-file and --worker-token-file", &host, &worker),
@@ -70,11 +71,12 @@ impl Tokens {
 }
 
 /// The token in a file, without a byte order mark or the white space around it.
-pub fn read(path: &Path) -> Result<String> {
+pub fn read(flag: &str, path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(FILE_BYTES).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read the token in {}", path.display()))?;
+        // Without the path, which may be the token itself.
+        .with_context(|| format!("cannot read the file that {flag} names"))?;
     // This also follows the mark of UTF-16, which is what PowerShell's `>` writes.
     let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
     let token = text.trim();
@@ -92,7 +94,7 @@ mod tests {
     fn read_bytes(bytes: impl AsRef<[u8]>) -> Result<String> {
         let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, bytes)?;
-        read(file.path())
+        read("--token-file", file.path())
     }
 
     #[test]

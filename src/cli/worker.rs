@@ -37,7 +37,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let config = Config::load(&args.config)?;
-    let token = token::read(&args.token_file)?;
+    let token = token::read("--token-file", &args.token_file)?;
     let mut signals = Signals::catch()?;
     let (worker, agents) = config.worker(&McpServer::start().await?);
     if agents.is_empty() {

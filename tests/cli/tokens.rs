@@ -67,14 +67,32 @@ fn a_missing_short_or_shared_token_is_refused_before_anything_starts() {
     fs::write(project.path("work/short"), "secret\n").unwrap();
     fs::write(project.path("work/good"), HOST).unwrap();
     for (flags, cause) in [
-        (&["--token-file", "missing"][..], "cannot read the token in missing"),
+        (&["--token-file", HOST][..], "cannot read the file that --token-file names"),
         (&["--read-token-file", "short"], "at least 16 characters"),
         (&["--token-file", "good", "--worker-token-file", "good"], "have the same token"),
     ] {
         let refusal = project.refusal(&[&["serve"], flags].concat());
-        assert!(refusal.contains(cause), "{refusal}");
+        assert!(refusal.contains(cause) && !refusal.contains(HOST), "{refusal}");
     }
     assert!(!project.path("data").exists());
+}
+
+#[test]
+fn a_stores_url_in_the_wrong_place_is_not_quoted() {
+    let project = Project::new("", "");
+    let url = "postgres://me:s3cret@localhost/jobs?schema=a";
+    for command in [
+        &["serve", url][..],
+        &["serve", "--data", url, "--config", "../teamwake.toml"],
+        &["serve", &format!("--config={url}")],
+        &["check", "--data", url],
+        &["import", url],
+    ] {
+        let output = teamwake().args(command).current_dir(project.path("work")).output().unwrap();
+        let said = stderr(&output);
+        assert!(said.contains("after --store") && !said.contains("s3cret"), "{said}");
+        assert!(!output.status.success());
+    }
 }
 
 #[tokio::test]
