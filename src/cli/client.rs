@@ -227,8 +227,9 @@ impl Client {
         let response = match &self.local {
             Some((_, router)) => router.clone().oneshot(request).await?,
             None => {
-                let socket =
-                    TcpStream::connect(&self.authority).await.context("cannot reach the server")?;
+                let socket = TcpStream::connect(&self.authority).await.with_context(|| {
+                    format!("cannot reach the server at {}; has it just ended?", self.authority)
+                })?;
                 let (mut sender, connection) =
                     hyper::client::conn::http1::handshake(TokioIo::new(socket)).await?;
                 tokio::spawn(connection);

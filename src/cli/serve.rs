@@ -93,6 +93,12 @@ impl Server {
     /// Is a standby, then the leader, and a standby again whenever it loses the lease.
     async fn on_postgres(&mut self, listener: Listener, url: &str) -> Result<()> {
         self.builder().postgres(url).validate()?;
+        if Store::first(&self.dir).is_on_disk() {
+            output::note(format_args!(
+                "The store in {} is left as it is, and not used. `export` and `import` move one.",
+                self.dir.display()
+            ));
+        }
         let mark = Mark::set(&self.dir)?;
         let endpoint = listener.serve(standby_router(), None)?;
         self.announce(&endpoint.address);

@@ -92,7 +92,11 @@ impl Store {
 
     /// Whether it has been made, here or on PostgreSQL.
     pub fn exists(&self) -> bool {
-        self.dir.join("store").is_dir() || postgres::is_marked(&self.dir)
+        self.is_on_disk() || postgres::is_marked(&self.dir)
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.dir.join("store").is_dir()
     }
 
     /// Gives a server that is shutting down some seconds to end.

@@ -157,12 +157,14 @@ fn a_directory_that_went_with_postgres_is_not_taken_for_a_store() {
     project.flags = vec!["--store".into(), server.url()];
     project.serve();
     project.leads();
+    assert_has(project.log(), "is left as it is, and not used");
     project.output(&["status"]);
     assert_has(project.refusal(&["run", "a job"]), "is on PostgreSQL");
     project.stop("TERM");
     for command in [&["status"][..], &["serve"], &["run", "a job"], &["export"], &["import"]] {
         assert_has(project.refusal(command), "is on PostgreSQL");
     }
+    assert_has(project.refusal(&["export"]), "store-is-on-postgres");
     fs::remove_file(project.path("data/store-is-on-postgres")).unwrap();
     project.output(&["status"]);
 }

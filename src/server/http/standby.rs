@@ -10,7 +10,8 @@ use super::Refusal;
 /// too, gets status 503 and the code `standby`. It holds no data, and so asks for no token.
 pub fn standby_router() -> Router {
     crate::server::dashboard::routes().fallback(async || {
-        let message = "this server is a standby, and answers only once it leads; ask the leader";
+        let message = "this server is a standby, and answers only once it leads; ask the leader. \
+            If none leads, see in this server's log whether it can reach its database";
         Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "standby", message)
     })
 }
