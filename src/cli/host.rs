@@ -17,7 +17,7 @@ use crate::{
     stores::{Store, Use},
 };
 
-pub const ANY_LOCAL_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+const ANY_LOCAL_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 /// The most stores that one data directory gets.
 const STORES: u16 = 256;
 
@@ -79,8 +79,7 @@ impl Host {
         builder: Builder,
     ) -> Result<Self> {
         let configure = |api| config.configure(api);
-        let host =
-            Self::start(builder.hold_turns(), store, Some(kind), ANY_LOCAL_PORT, configure).await?;
+        let host = Self::start(builder.hold_turns(), store, Some(kind), configure).await?;
         store.leave_note(Some(kind), config)?;
         config.warn_of_remote_agents("only `teamwake serve` takes workers");
         leads::suspend_all(&host.runtime).await?;
@@ -92,10 +91,9 @@ impl Host {
         builder: Builder,
         store: &Store,
         command: Option<Use>,
-        listen: SocketAddr,
         configure: impl FnOnce(HttpApi) -> HttpApi,
     ) -> Result<Self> {
-        let listener = Listener::bind(&store.dir, listen, None).await?;
+        let listener = Listener::bind(&store.dir, ANY_LOCAL_PORT, None).await?;
         postgres::refuse_if_marked(&store.dir)?;
         let runtime = builder.data_dir(&store.dir).ids_after(store.ids_after()).start().await?;
         let router = configure(listener.address.api(&runtime)).into_router();

@@ -31,6 +31,11 @@ impl Worktree {
     pub(crate) fn name(&self) -> &OsStr {
         self.path.file_name().unwrap_or_default()
     }
+
+    /// Its path on a machine that keeps worktrees in this directory.
+    pub(crate) fn path_in(&self, worktrees: &Path) -> PathBuf {
+        worktrees.join(self.name())
+    }
 }
 
 /// Where in a repository a lead works.

@@ -117,7 +117,7 @@ pub(super) fn thread_info(
     let (mut cwd, mut worktree, mut worker) = (profile.cwd, profile.worktree, None);
     if let Some(placement) = record.session.placement {
         if let (Some(own), Some(worktrees)) = (&mut worktree, &placement.worktrees) {
-            own.path = worktrees.join(own.name());
+            own.path = own.path_in(worktrees);
         }
         (cwd, worker) = (placement.cwd, Some(placement.worker));
     }

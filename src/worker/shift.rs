@@ -35,6 +35,7 @@ use crate::{
 
 /// How long git waits for one other command. A coordinator has its own limit on opening a session.
 const GIT_PATIENCE: Duration = Duration::from_secs(5 * 60);
+const NO_ANSWER: &str = "it has had no answer from its coordinator";
 
 /// A session, which is empty while it opens. Whoever uses it holds the lock.
 pub(super) type SharedSession = Arc<tokio::sync::Mutex<Option<OpenSession>>>;
@@ -81,11 +82,11 @@ impl Shift {
         let _over_if_dropped = shift.over.clone().drop_guard();
         let was_dismissed = tokio::select! {
             biased;
-            () = shift.silent_for(shift.lease * 2 / 3) => false,
+            () = shift.silent_for(shift.longest_silence()) => false,
             was_dismissed = shift.stay_connected(joined, dialler) => was_dismissed,
             never = shift.pass_on(drain) => match never {},
         };
-        shift.link.end("it has had no answer from its coordinator");
+        shift.link.end(NO_ANSWER);
         let cause = shift.link.ended().await;
         tracing::info!(cause, "the worker has left its coordinator, and ends its agents");
         shift.end_agents(if was_dismissed { shift.lease / 3 } else { Duration::ZERO }).await;
@@ -149,6 +150,11 @@ impl Shift {
         false
     }
 
+    /// After this it ends its agents. The rest of the lease is the time that it has for that.
+    fn longest_silence(&self) -> Duration {
+        self.lease * 2 / 3
+    }
+
     async fn silent_for(&self, silence: Duration) {
         let deadline = || *self.answered_at.lock() + silence;
         while Instant::now() < deadline() {
@@ -168,8 +174,8 @@ impl Shift {
 
     /// After a freeze, a frame can be ready before the timer that has run out is.
     fn on_frame(&self) {
-        if self.answered_at.lock().elapsed() >= self.lease * 2 / 3 {
-            self.link.end("it has had no answer from its coordinator");
+        if self.answered_at.lock().elapsed() >= self.longest_silence() {
+            self.link.end(NO_ANSWER);
         }
     }
 

@@ -121,7 +121,7 @@ impl Site {
 
     fn moved_to(&self, worktrees: &Path, side: Side) -> Self {
         let mut site = Self { side, ..self.clone() };
-        site.worktree.path = worktrees.join(self.worktree.name());
+        site.worktree.path = self.worktree.path_in(worktrees);
         site.cwd = self.translate(&self.cwd, worktrees);
         site
     }
@@ -129,7 +129,7 @@ impl Site {
     /// A path inside this worktree, on a machine that keeps worktrees in this directory.
     pub(crate) fn translate(&self, path: &Path, worktrees: &Path) -> PathBuf {
         let Ok(inside) = path.strip_prefix(&self.worktree.path) else { return path.into() };
-        worktrees.join(self.worktree.name()).join(inside).components().collect()
+        self.worktree.path_in(worktrees).join(inside).components().collect()
     }
 
     /// The member's directory, from the top of the worktree.

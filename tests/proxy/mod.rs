@@ -105,12 +105,7 @@ impl Proxy {
         });
     }
 
-    /// Lets the next request through, and closes its connection when the reply comes.
-    pub fn swallow_next_reply(&self) {
-        self.swallow_reply_to("");
-    }
-
-    /// The same for the next request that has this text.
+    /// Lets the next request that has this text through, and closes its connection when the reply comes.
     pub fn swallow_reply_to(&self, text: &str) {
         self.change(|state| state.trap = Some((text.into(), Fault::LoseReply)));
     }

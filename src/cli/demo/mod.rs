@@ -21,7 +21,7 @@ use teamwake::{
 };
 
 use crate::{
-    host::{ANY_LOCAL_PORT, Host, Signals},
+    host::{Host, Signals},
     output,
     stores::Store,
     timeline::Timeline,
@@ -85,7 +85,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let mut signals = Signals::catch()?;
-    let host = Host::start(builder, &Store::first(data), None, ANY_LOCAL_PORT, |api| api).await?;
+    let host = Host::start(builder, &Store::first(data), None, |api| api).await?;
     output::note(format_args!("Dashboard: {}\n", host.dashboard));
     let watched = async {
         // The operator may have paused or stopped the survey, and still wants to look.

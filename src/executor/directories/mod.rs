@@ -220,7 +220,7 @@ impl<'a> Directories<'a> {
     pub async fn path_if_there(&self, member: &Member) -> Result<Option<PathBuf>> {
         match self.coordinator.travel(member.profile.id).await? {
             Some(record) if record.is_swept => Ok(None),
-            Some(_) => Ok(Some(self.worktrees_of(member).await?.join(member.site.worktree.name()))),
+            Some(_) => Ok(Some(member.site.worktree.path_in(&self.worktrees_of(member).await?))),
             None => Ok(member.site.path_if_there()),
         }
     }

@@ -391,7 +391,7 @@ async fn lead_end<'a>(
     member: &Member,
     own: Option<&TravelRecord>,
 ) -> Result<(End<'a>, Option<TravelRecord>)> {
-    let checkout = directories.worktrees_of(member).await?.join(member.site.worktree.name());
+    let checkout = member.site.worktree.path_in(&directories.worktrees_of(member).await?);
     let mut travelling = None;
     if let Some(around) = directories.member_around(&member.lead).await?
         && let Some(record) = directories.coordinator.travel(around.profile.id).await?

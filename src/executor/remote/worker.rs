@@ -53,6 +53,12 @@ pub(super) struct State {
     lent: usize,
 }
 
+impl State {
+    fn has_room(&self, most: usize) -> bool {
+        self.rooms.len() - self.lent < most
+    }
+}
+
 impl Remote {
     pub(super) fn new(hello: Hello, sessions: Arc<Sessions>, room_freed: Arc<Notify>) -> Arc<Self> {
         let Hello { name, agents, sessions: most_sessions, worktrees, .. } = hello;
@@ -114,8 +120,7 @@ impl Remote {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        let state = self.state.lock();
-        state.rooms.len() - state.lent < self.most_sessions
+        self.state.lock().has_room(self.most_sessions)
     }
 
     /// Whether it has just failed, since a broken worker is always the emptiest. Then, in thousandths,
@@ -160,7 +165,7 @@ impl Berth {
     /// None if the worker is full, or takes no turns.
     pub(super) fn take_room(self) -> Option<Room> {
         let mut state = self.worker.state.lock();
-        let is_full = state.rooms.len() - state.lent >= self.worker.most_sessions;
+        let is_full = !state.has_room(self.worker.most_sessions);
         if is_full || state.is_draining || self.worker.link.has_ended() {
             return None;
         }

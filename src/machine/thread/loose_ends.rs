@@ -149,7 +149,7 @@ impl LooseEnds {
     ) {
         let Some(worktree) = &self.profile.worktree else { return };
         let known = self.own_changes().cloned().unwrap_or_default();
-        let path = worktrees.map_or_else(|| worktree.path.clone(), |dir| dir.join(worktree.name()));
+        let path = worktrees.map_or_else(|| worktree.path.clone(), |dir| worktree.path_in(dir));
         let changes = Changes { doubt: Some(cause.into()), path: Some(path), ..known };
         self.on_worktree(WorktreeEvent::Inspected, changes, turns, cx);
     }
