@@ -174,6 +174,24 @@ fn large_bodies_stay_out_of_sleds_unsynced_blobs() {
 }
 
 #[tokio::test]
+async fn a_store_opens_after_a_kill_as_sled_wrote_its_settings() {
+    let settings = "segment_size: 524288\nuse_compression: false\nversion: 0.34\n";
+    for written in [0, settings.len() / 2, settings.len()] {
+        let dir = tempfile::tempdir().unwrap();
+        let store = dir.path().join("store");
+        std::fs::create_dir(&store).unwrap();
+        std::fs::write(store.join("db"), "").unwrap();
+        std::fs::write(store.join("conf"), &settings[..written]).unwrap();
+
+        let builder = || Runtime::builder().data_dir(dir.path());
+        let runtime = builder().agent("test", ScriptedProvider::new()).start().await.unwrap();
+        let thread = runtime.create_thread("test").await.unwrap().id();
+        runtime.shutdown(SECOND).await.unwrap();
+        assert!(builder().inspect().await.unwrap().thread(thread).await.is_ok());
+    }
+}
+
+#[tokio::test]
 async fn a_store_opens_after_a_kill_during_open_and_straight_after_a_shutdown() {
     let dir = tempfile::tempdir().unwrap();
     let start =

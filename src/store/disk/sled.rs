@@ -63,14 +63,17 @@ impl Sled {
     pub fn open(data_dir: &DataDir, purpose: Purpose, watchdog: Arc<Watchdog>) -> Result<Self> {
         let store = data_dir.store();
         let at = |error| data_dir.failed(error);
-        // Guard 3: a kill during an open leaves this file, and every later open fails on it.
+        let log = File::options().create(true).append(true).open(store.join("db")).map_err(at)?;
+        let is_new = log.metadata().map_err(at)?.len() == 0;
+        // Guard 3: a kill during an open leaves a file half written, and every later open fails on
+        // it. That is a snapshot or, before the log has begun, sled's settings. sled writes both anew.
         for path in files_in(&store).map_err(at)? {
-            if path.extension().is_some_and(|extension| extension == "generating") {
+            let is_draft = path.extension().is_some_and(|extension| extension == "generating");
+            if is_draft || is_new && path.ends_with("conf") {
                 fs::remove_file(path).map_err(at)?;
             }
         }
 
-        let log = File::options().create(true).append(true).open(store.join("db")).map_err(at)?;
         #[cfg(target_os = "linux")]
         make_synchronous(&log);
         let cache = if purpose == Purpose::Import { IMPORT_CACHE_BYTES } else { CACHE_BYTES };
