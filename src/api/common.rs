@@ -10,6 +10,17 @@ request! {
     optional {}
 }
 
+request! {
+    /// The input of a route that takes only a key.
+    Keyed;
+    required {}
+    optional {
+        /// An idempotency key: a repeated call does nothing, and answers as the first one did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+    }
+}
+
 answer! {
     /// The answer of a route that has nothing to tell but its success.
     Done {}

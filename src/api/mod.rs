@@ -101,7 +101,7 @@ mod threads;
 mod transcript;
 mod waiting;
 
-pub use common::{ApiError, Cause, Done, HistoryQuery, Nothing, Page, PageQuery};
+pub use common::{ApiError, Cause, Done, HistoryQuery, Keyed, Nothing, Page, PageQuery};
 pub use fate::Fate;
 pub use runtime::{
     Agents, Approvals, Checked, Defaults, DryRun, EventQuery, Health, Last, Tenants, Workers,

@@ -139,6 +139,9 @@ request! {
     optional {
         /// The default is the next ready task.
         task_id: Option<TaskId>,
+        /// An idempotency key: a repeated call does nothing, and answers as the first one did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
     }
 }
 
@@ -157,6 +160,9 @@ request! {
     optional {
         /// What came of it, for the tasks that depend on it.
         result: Option<String>,
+        /// An idempotency key: a repeated call does nothing, and answers as the first one did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
     }
 }
 
@@ -169,7 +175,7 @@ answer! {
 }
 
 request! {
-    /// Who is to have a task. Set exactly one of the fields.
+    /// Who is to have a task. Set either `assignee` or `release`.
     TaskUpdate;
     required {}
     optional {
@@ -178,6 +184,9 @@ request! {
         /// Whether to let anybody claim it instead.
         #[serde(default)]
         release: bool,
+        /// An idempotency key: a repeated call does nothing, and answers as the first one did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
     }
 }
 

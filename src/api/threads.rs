@@ -99,6 +99,9 @@ request! {
         /// Whether it applies to the thread's descendants too.
         #[serde(default)]
         tree: bool,
+        /// An idempotency key: a repeated call does nothing, and answers as the first one did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
     }
 }
 

@@ -17,7 +17,11 @@ request! {
         /// One of its options, or any other text.
         text: String,
     }
-    optional {}
+    optional {
+        /// An idempotency key: a repeated call does nothing, and answers as the first one did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+    }
 }
 
 request! {
@@ -27,6 +31,9 @@ request! {
     optional {
         /// What the agent is told.
         reason: Option<String>,
+        /// An idempotency key: a repeated call does nothing, and answers as the first one did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
     }
 }
 

@@ -7,6 +7,7 @@ mod client;
 mod config;
 mod data;
 mod demo;
+mod embedded;
 mod endpoint;
 mod host;
 mod inspect;

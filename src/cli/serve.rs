@@ -12,6 +12,7 @@ use teamwake::{
 use crate::{
     config::{Config, ConfigArg},
     data::DataArg,
+    embedded::{self, Parent},
     endpoint::{Address, Endpoint, Listener},
     host::{self, Signals},
     output,
@@ -43,12 +44,40 @@ pub struct Args {
     /// How long running turns may go on after SIGTERM. Those cut off run again at the next start.
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
     grace: Duration,
+    /// For an SDK: take its settings from the first line of stdin, and end when stdin is closed.
+    #[arg(long, conflicts_with_all = ["store", "token_file", "read_token_file", "worker_token_file"])]
+    embedded: bool,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
+    if !args.embedded {
+        let (config, tokens) = (Config::load(&args.config)?, args.tokens.load()?);
+        return serve(args, config, tokens, None).await;
+    }
+    let parent = Parent::read()?;
+    let (config, tokens) = (parent.config(&args.config)?, parent.tokens()?);
+    let serving = async {
+        embedded::outlast_earlier_server(&args.data.dir()?).await;
+        serve(args, config, tokens, Some(parent)).await
+    };
+    tokio::select! {
+        served = serving => served,
+        // This is a crash, as it is for a Rust program. So a turn that kills its program each time
+        // runs out of attempts.
+        () = embedded::parent_ended() => Ok(ExitCode::SUCCESS),
+    }
+}
+
+async fn serve(
+    args: Args,
+    config: Config,
+    tokens: Tokens,
+    parent: Option<Parent>,
+) -> Result<ExitCode> {
     let mut server = Server {
-        config: Config::load(&args.config)?,
-        tokens: args.tokens.load()?,
+        config,
+        tokens,
+        parent,
         dir: args.data.dir()?,
         cwd: std::env::current_dir()?,
         signals: Signals::catch()?,
@@ -60,7 +89,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let token = server.tokens.host.clone();
     let listener = Listener::bind(&server.dir, server.args.listen, token).await?;
-    match server.args.store.url() {
+    // An embedded server keeps to its directory, whatever `TEAMWAKE_STORE` says.
+    match server.args.store.url().filter(|_| server.parent.is_none()) {
         Some(url) => server.on_postgres(listener, &url).await?,
         None => server.on_disk(listener).await?,
     }
@@ -71,6 +101,8 @@ struct Server {
     args: Args,
     config: Config,
     tokens: Tokens,
+    /// The program that embeds it.
+    parent: Option<Parent>,
     dir: PathBuf,
     cwd: PathBuf,
     signals: Signals,
@@ -181,7 +213,11 @@ impl Server {
     }
 
     fn builder(&self) -> Builder {
-        self.config.builder(&self.tools).data_dir(&self.dir).hold_turns()
+        let builder = self.config.builder(&self.tools).data_dir(&self.dir).hold_turns();
+        match &self.parent {
+            Some(parent) => parent.configure(builder),
+            None => builder,
+        }
     }
 
     fn router(&self, address: &Address, runtime: &Runtime) -> Result<Router> {
@@ -200,6 +236,11 @@ impl Server {
     }
 
     fn announce(&self, address: &Address) {
+        if self.parent.is_some() {
+            // It fails only if the parent has ended, and then so does this server.
+            let _ = output::print(address.url());
+            return;
+        }
         output::note(format_args!(
             "Listening on {}. The token is in {}.\nDashboard: {}",
             address.url(),
@@ -211,7 +252,9 @@ impl Server {
     async fn wait_for_end(&mut self, runtime: &Runtime) -> End {
         tokio::select! {
             () = self.signals.next() => {
-                output::note("Shutting down.");
+                if self.parent.is_none() {
+                    output::note("Shutting down.");
+                }
                 End::Signal
             }
             cause = runtime.halted() => End::Halt(cause),

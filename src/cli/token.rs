@@ -54,6 +54,11 @@ impl TokenArgs {
 }
 
 impl Tokens {
+    pub fn of_host_and_worker(host: String, worker: String) -> Result<Self> {
+        HttpApi::check_token(&host)?;
+        Ok(Self { host: Some(host), read: None, worker: Some(worker) })
+    }
+
     pub fn lets_workers_in(&self) -> bool {
         self.worker.is_some()
     }

@@ -1,19 +1,21 @@
 //! Checking work that is said to be done: first the role's command, where the thread's directory
-//! is, and then the host's function.
+//! is, and then the host's function, which may be on a worker.
 
-use std::{future::ready, sync::Arc, time::Duration};
+use std::{future::ready, pin::pin, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Coordinator, Executor,
+    remote::Remote,
     reserve::{Need, Reservation},
 };
 use crate::{
     domain::{AgentSpec, Error, Result, clip},
     machine::message::attempt::{CheckEnd, CheckSpec},
-    protocol::turns::{RunCheck, millis},
-    provider::{Submission, without_own_secrets},
+    protocol::turns::{CallCheck, RunCheck, millis},
+    provider::{CheckFunction, Submission, without_own_secrets},
     support::{Clock, Tasks, catch_panic},
     workspace::CheckCommand,
 };
@@ -48,18 +50,23 @@ impl Executor {
             }
             let thread = self.directories(coordinator).describe(&profile).await?;
             let work = Submission { thread, task: None, text: text.clone(), value: value.clone() };
-            if let Some(end) = self.check(&agent, work, &reserved).await {
+            if let Some(end) =
+                self.check(&agent, work, &reserved, |cause| need.say_it_waits(cause)).await
+            {
                 return Ok(end);
             }
         }
     }
 
-    /// None if the worker that was to run the command has gone. Dropping this kills the command.
+    /// None if the worker that has the thread has gone. Dropping this kills the command.
+    ///
+    /// `say_it_waits` is told why the function has to wait for a worker, and then that it no longer has to.
     pub(super) async fn check(
         &self,
         agent: &AgentSpec,
         work: Submission,
         reserved: &Reservation,
+        say_it_waits: impl Fn(Option<String>),
     ) -> Option<CheckEnd> {
         let (words, timeout) = (agent.role.check_command(), self.policy.check_timeout);
         let end = match reserved.worker().filter(|worker| worker.worktrees.is_some()) {
@@ -74,20 +81,70 @@ impl Executor {
             }
             _ => check_by_command(words, &work, timeout, &self.clock, &self.tasks).await,
         };
-        Some(if end == CheckEnd::Passed { self.check_by_function(agent, work).await } else { end })
+        let (CheckEnd::Passed, Some(name)) = (&end, &agent.check_function) else {
+            return Some(end);
+        };
+        let function = self.code.lock().checks.get(name).cloned();
+        if let Some(function) = function {
+            return self.in_time(check_by_function(&function, work).map(Ok)).await.ok();
+        }
+        let call = CallCheck { check: name.clone(), work };
+        loop {
+            let checker = self.find_checker(name, reserved, &say_it_waits).await;
+            let calling = pin!(self.in_time(checker.link.request(&call)));
+            match reserved.unless_worker_goes(calling).await? {
+                Ok(end) => return Some(end),
+                Err(_) if checker.link.has_ended() => {}
+                Err(error) => return Some(CheckEnd::Broken(error.to_string())),
+            }
+        }
     }
 
-    async fn check_by_function(&self, agent: &AgentSpec, work: Submission) -> CheckEnd {
-        let name = agent.check_function.as_ref();
-        let function = name.and_then(|name| self.code.lock().checks.get(name).cloned());
-        let Some(function) = function else { return CheckEnd::Passed };
-        let checking = catch_panic(async { function(work).await });
-        match self.clock.timeout(self.policy.check_timeout, checking).await {
-            Some(Ok(Ok(()))) => CheckEnd::Passed,
-            Some(Ok(Err(refusal))) => CheckEnd::Refused(clip(refusal, REFUSAL_BYTES)),
-            Some(Err(panic)) => CheckEnd::Broken(format!("it panicked: {panic}")),
-            None => CheckEnd::Refused(too_slow(self.policy.check_timeout)),
+    /// The thread's own worker goes first, since that has its files.
+    async fn find_checker(
+        &self,
+        name: &str,
+        reserved: &Reservation,
+        say_it_waits: impl Fn(Option<String>),
+    ) -> Arc<Remote> {
+        let find = || {
+            let own = reserved.worker().filter(|worker| worker.has_check(name)).cloned();
+            own.or_else(|| self.workers.least_busy(|worker| worker.has_check(name)))
+        };
+        if let Some(checker) = find() {
+            return checker;
         }
+        say_it_waits(Some(format!("no worker that has the check of {name} is connected")));
+        let _counted = self.awaiting_worker.token();
+        reserved.lend();
+        loop {
+            let change = self.workers.next_change();
+            if let Some(checker) = find() {
+                reserved.retake();
+                say_it_waits(None);
+                return checker;
+            }
+            change.await;
+        }
+    }
+
+    /// Bounds a function's time, and the length of what it says.
+    async fn in_time(&self, checking: impl Future<Output = Result<CheckEnd>>) -> Result<CheckEnd> {
+        let timeout = self.policy.check_timeout;
+        Ok(match self.clock.timeout(timeout, checking).await.transpose()? {
+            Some(CheckEnd::Passed) => CheckEnd::Passed,
+            Some(CheckEnd::Refused(refusal)) => CheckEnd::Refused(clip(refusal, REFUSAL_BYTES)),
+            Some(CheckEnd::Broken(cause)) => CheckEnd::Broken(clip(cause, REFUSAL_BYTES)),
+            None => CheckEnd::Refused(too_slow(timeout)),
+        })
+    }
+}
+
+pub(crate) async fn check_by_function(function: &CheckFunction, work: Submission) -> CheckEnd {
+    match catch_panic(async { function(work).await }).await {
+        Ok(Ok(())) => CheckEnd::Passed,
+        Ok(Err(refusal)) => CheckEnd::Refused(refusal),
+        Err(panic) => CheckEnd::Broken(format!("it panicked: {panic}")),
     }
 }
 

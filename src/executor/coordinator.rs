@@ -18,7 +18,7 @@ pub(crate) trait Coordinator: Send + Sync {
     /// Reports reach the thread's machine in the order in which they are made.
     fn report(&self, thread: ThreadId, report: Report);
 
-    /// For what concerns no thread.
+    /// For what changes no thread's state.
     fn emit(self: Arc<Self>, event: EventKind);
 
     /// Fails once the runtime has halted, as it does when another may have taken its place.

@@ -30,7 +30,7 @@ mod turn;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 pub(crate) use attempt::{Attempt, catch_provider_panic};
-pub(crate) use check::check_by_command;
+pub(crate) use check::{check_by_command, check_by_function};
 pub(crate) use coordinator::{Coordinator, TurnTexts};
 pub(crate) use directories::{Directories, LocalGit, Located, Member};
 use parking_lot::Mutex;

@@ -12,7 +12,10 @@ use super::{
     sessions::OpenSession,
 };
 use crate::{
-    domain::{AgentSpec, ProviderError, ProviderErrorKind, Result, Task, TurnId, transcript::Note},
+    domain::{
+        AgentSpec, EventKind, ProviderError, ProviderErrorKind, Result, Task, TurnId,
+        transcript::Note,
+    },
     executor::{TurnControl, TurnScope, TurnTexts},
     machine::message::attempt::{CheckEnd, Dispatch, Report},
     provider::{
@@ -69,9 +72,16 @@ impl TurnControl for RunningTurn {
     fn check_task(&self, task: Task, text: String) -> BoxFuture<'_, Option<CheckEnd>> {
         let work =
             Submission { thread: (*self.thread).clone(), task: Some(task), text, value: None };
+        // The thread is in a turn, so only an event says that it waits.
+        let say_it_waits = |cause: Option<String>| {
+            if let Some(cause) = cause {
+                let event = EventKind::WorkerAwaited { thread: self.thread.id, cause };
+                self.attempt.coordinator.clone().emit(event);
+            }
+        };
         async move {
             tokio::select! {
-                end = self.executor.check(&self.agent, work, &self.reserved) => end,
+                end = self.executor.check(&self.agent, work, &self.reserved, say_it_waits) => end,
                 () = self.attempt.cancelled.cancelled() => None,
                 never = self.keep_showing_life() => match never {},
             }

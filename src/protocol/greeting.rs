@@ -30,7 +30,14 @@ pub(crate) struct Hello {
     pub version: u32,
     pub name: String,
     pub agents: Vec<String>,
+    /// The agents whose check functions it has.
+    #[serde(default)]
+    pub checks: Vec<String>,
     pub sessions: usize,
+    /// Whether the coordinator is to send it the tools' definitions, record its tool calls and pace
+    /// its notes. The library does all that by itself.
+    #[serde(default)]
+    pub thin: bool,
     /// Where it keeps worktrees. With none, it works in the coordinator's directories.
     pub worktrees: Option<PathBuf>,
     pub resume: Option<Resume>,
@@ -51,6 +58,9 @@ pub(crate) struct Welcome {
     /// Those of the worker's agents that the coordinator does not leave to workers.
     #[serde(default)]
     pub unused_agents: Vec<String>,
+    /// The same of its checks.
+    #[serde(default)]
+    pub unused_checks: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -73,12 +83,12 @@ pub(crate) struct End {
 
 impl Hello {
     pub fn validate(&self) -> Result<()> {
-        for name in self.agents.iter().chain([&self.name]) {
+        for name in self.agents.iter().chain(&self.checks).chain([&self.name]) {
             check_name(name, true)?;
         }
-        if self.agents.is_empty() || self.sessions == 0 {
+        if self.agents.is_empty() && self.checks.is_empty() || self.sessions == 0 {
             return Err(Error::InvalidArgument(
-                "a worker needs an agent, and room for a session".into(),
+                "a worker needs an agent or a check, and room for a session".into(),
             ));
         }
         Ok(())

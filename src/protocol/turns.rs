@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::{
     domain::{
-        Action, Mail, ProviderError, ProviderErrorKind, Role, Text, TurnId, transcript::Note,
+        Action, Mail, ProviderError, ProviderErrorKind, Role, Text, TurnId, tools::Definition,
+        transcript::Note,
     },
     machine::message::attempt::{CheckEnd, SessionNews},
     provider::{Submission, ThreadContext, TurnFacts},
@@ -22,6 +23,7 @@ methods! {
     SteerTurn = "turn/steer" -> bool,
     CancelTurn = "turn/cancel",
     RunCheck = "check/run" -> CheckEnd,
+    CallCheck = "check/call" -> CheckEnd,
 }
 
 // From the worker.
@@ -49,6 +51,9 @@ pub(crate) struct OpenSession {
     pub has_moved: bool,
     pub project: Option<PathBuf>,
     pub is_restricted: bool,
+    /// For a thin worker.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<&'static Definition>>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -104,6 +109,13 @@ pub(crate) struct RunCheck {
     pub command: Vec<String>,
     pub work: Submission,
     pub timeout_ms: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct CallCheck {
+    /// The name of the worker's check. The thread's agent may be based on that one.
+    pub check: String,
+    pub work: Submission,
 }
 
 /// The one field that every message of a running turn has.

@@ -6,13 +6,14 @@ use std::{
     sync::Arc,
 };
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Journal, Reporter};
 use crate::domain::{AgentSpec, Role, ThreadId};
 
 /// Who a thread is. None of it changes, apart from `cwd` when it moves to another worker.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ThreadContext {
     /// The thread.

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ThreadContext;
 use crate::domain::Task;
 
-/// Work that an agent says is done, as a [check function](crate::Builder::check) gets it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// Work that an agent says is done, as a check function gets it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Submission {
     /// The thread that did it. Its files are in that thread's `cwd`.

@@ -63,6 +63,11 @@ impl ProgressBuffer {
         self.noted.notify_one();
     }
 
+    /// The number for the notes of a call.
+    pub fn new_call(&self) -> u64 {
+        self.next_call.fetch_add(1, Ordering::Relaxed)
+    }
+
     /// Sets what blanks the secrets in calls of tools.
     #[cfg(feature = "acp")]
     pub fn redact_with(&self, redact: impl Fn(&str) -> String + Send + Sync + 'static) {
@@ -164,7 +169,7 @@ pub struct RunningTool {
 
 impl RunningTool {
     pub(crate) fn begin(progress: &Arc<ProgressBuffer>, call: ToolUse) -> Self {
-        let number = progress.next_call.fetch_add(1, Ordering::Relaxed);
+        let number = progress.new_call();
         let call = fit_to_store(call, progress);
         progress.push(Note::Call(number, call.clone()));
         Self { progress: progress.clone(), number, call }

@@ -35,7 +35,7 @@ pub(crate) struct Revocable {
 pub struct Tools {
     pub(crate) host: Arc<dyn ToolHost>,
     pub(crate) progress: Arc<ProgressBuffer>,
-    key: Option<Text>,
+    pub(crate) key: Option<Text>,
 }
 
 impl Tools {

@@ -1,6 +1,6 @@
 //! Calls with options. Set the options on one, then `.await` it.
 //!
-//! Each that creates or sends takes an idempotency key. A call that repeats the key of an earlier
+//! Each that creates or sends takes an idempotency key, and so does a [`Change`]. A call that repeats the key of an earlier
 //! call of the same kind, on the same thread or team, does nothing and returns what that one
 //! returned, also after a restart. The keys of new threads are each tenant's own.
 //!
@@ -13,6 +13,7 @@ use futures::{FutureExt, future::BoxFuture};
 use schemars::JsonSchema;
 use serde_json::Value;
 
+pub use super::change::Change;
 use super::{
     Purged, Receipt, Request, Team, Thread, family, sending,
     team::finish_cleanup,

@@ -4,6 +4,7 @@ mod agents;
 mod budget;
 mod builder;
 pub mod calls;
+mod change;
 mod diff;
 mod external;
 mod family;

@@ -5,24 +5,22 @@ use std::sync::Arc;
 use futures::stream::BoxStream;
 
 use super::{
-    Thread, calls, family, listing,
+    Thread,
+    calls::{self, Change},
+    family, listing,
     worktrees::{self, Remains},
 };
 use crate::{
     actors::System,
     domain::{
         Address, Error, ItemId, ItemInfo, Member, NewTask, Result, Spent, Status, Task, TaskId,
-        TaskStatus, TeamId, TeamInfo, ThreadId, excerpt,
-        tools::{Claimed, Merged},
+        TeamId, TeamInfo, ThreadId, excerpt, tools::Merged,
     },
     executor::Sweep,
     machine::{
         message::{
             Call,
-            to_team::{
-                AssignTask, Claim, EndTask, FindMember, GetRoster, Resume, Shutdown, TeamCall,
-                Unread,
-            },
+            to_team::{FindMember, GetRoster, Resume, Shutdown, TeamCall, Unread},
         },
         record::ItemRecord,
     },
@@ -127,34 +125,32 @@ impl Team {
 
     /// Claims a task, or else the next ready one, for a member or for `lead`. It wakes nobody.
     pub async fn claim(&self, member: &str, task: Option<TaskId>) -> Result<Option<Task>> {
-        let Claimed { task, .. } = self.call(Claim { task, member: Some(member.into()) }).await?;
-        Ok(task)
+        Change::new(&self.system).claim(self, member, task).await
     }
 
     /// Gives a task that has not ended to a member or to `lead`, who is woken once it is ready.
     pub async fn assign_task(&self, task: TaskId, member: &str) -> Result<Task> {
-        self.call(AssignTask { task, assignee: Some(member.into()) }).await
+        Change::new(&self.system).assign_task(self, task, Some(member)).await
     }
 
     /// Takes a task that has not ended from whoever holds it, so that anybody may claim it.
     pub async fn release_task(&self, task: TaskId) -> Result<Task> {
-        self.call(AssignTask { task, assignee: None }).await
+        Change::new(&self.system).assign_task(self, task, None).await
     }
 
     /// Completes a task that is not blocked. Returns the tasks that this made ready.
     pub async fn complete_task(&self, task: TaskId) -> Result<Vec<TaskId>> {
-        self.call(EndTask { task, status: TaskStatus::Completed, result: None }).await
+        Change::new(&self.system).complete_task(self, task, None).await
     }
 
     /// Like [`complete_task`](Self::complete_task), with a result for the tasks that depend on it.
     pub async fn complete_task_with(&self, task: TaskId, result: &str) -> Result<Vec<TaskId>> {
-        self.call(EndTask { task, status: TaskStatus::Completed, result: Some(result.into()) })
-            .await
+        Change::new(&self.system).complete_task(self, task, Some(result)).await
     }
 
     /// Cancels a task. Those that depend on it stop waiting for it, and are returned if ready.
     pub async fn cancel_task(&self, task: TaskId) -> Result<Vec<TaskId>> {
-        self.call(EndTask { task, status: TaskStatus::Cancelled, result: None }).await
+        Change::new(&self.system).cancel_task(self, task).await
     }
 
     /// Stops a member by name, as [`Thread::stop`] does.

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use futures::stream::BoxStream;
 use serde::de::DeserializeOwned;
 
-use super::{Raised, RequestInfo, budget, calls, family, history, listing, transcript, worktrees};
+use super::{
+    Raised, RequestInfo, budget,
+    calls::{self, Change},
+    family, history, listing, transcript, worktrees,
+};
 use crate::{
     actors::System,
     domain::{
@@ -14,10 +18,7 @@ use crate::{
         tools::{Activity, Merged},
     },
     executor::Coordinator,
-    machine::message::{
-        Control,
-        to_thread::{ApplyControl, Cover, GetChildren, SetBudget, SetMode, SetModel, Steer, Stop},
-    },
+    machine::message::to_thread::{Cover, GetChildren, SetBudget, SetMode, SetModel, Steer, Stop},
 };
 
 /// One agent's conversation: an inbox and at most one running turn. A member is a thread too.
@@ -116,36 +117,25 @@ impl Thread {
     /// prompt. The pause survives a restart. Under [`Scope::Tree`] it also holds threads that are
     /// spawned later.
     pub async fn pause(&self, scope: Scope) -> Result<()> {
-        self.control(Control::Pause, scope).await
+        Change::new(&self.system).pause(self, scope).await
     }
 
     /// A pause that ends no request. The running turn is cancelled at no cost in attempts, and
     /// runs again after [`resume`](Self::resume). The status is [`Status::Paused`].
     pub async fn suspend(&self, scope: Scope) -> Result<()> {
-        self.control(Control::Suspend, scope).await
+        Change::new(&self.system).suspend(self, scope).await
     }
 
     /// Lifts a pause or a suspension, and lets a parked thread try again.
     pub async fn resume(&self, scope: Scope) -> Result<()> {
-        self.control(Control::Resume, scope).await
+        Change::new(&self.system).resume(self, scope).await
     }
 
     /// Cancels the running turn and ends the requests that it was working on as interrupted. The
     /// turn's other items ride along with the next one. Under [`Scope::Tree`] so does all that is
     /// pending but the host's own prompts, and nothing that comes of it starts a turn in the tree.
     pub async fn interrupt(&self, scope: Scope) -> Result<()> {
-        self.control(Control::Interrupt, scope).await
-    }
-
-    async fn control(&self, control: Control, scope: Scope) -> Result<()> {
-        let mut below = self.system.call(self.id, ApplyControl(control, scope)).await?;
-        // Each thread has passed the order on to its children by the time that it replies. So a
-        // call to a child comes behind the order, and its reply proves that the order has arrived.
-        while scope == Scope::Tree && !below.is_empty() {
-            let ask = |id| self.system.call(id, GetChildren);
-            below = futures::future::try_join_all(below.into_iter().map(ask)).await?.concat();
-        }
-        Ok(())
+        Change::new(&self.system).interrupt(self, scope).await
     }
 
     /// Stops it and its descendants for good. A running turn may finish until the shutdown

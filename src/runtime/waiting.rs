@@ -8,11 +8,7 @@ use super::{Runtime, Thread, calls, listing};
 use crate::{
     actors::System,
     domain::{Approval, ApprovalId, Question, QuestionId, Result, Schedule, Timer, TimerId},
-    machine::message::{
-        Acting,
-        act::{CancelTimer, When},
-        to_thread::{AnswerApproval, AnswerQuestion},
-    },
+    machine::message::act::When,
 };
 
 impl Runtime {
@@ -23,12 +19,12 @@ impl Runtime {
 
     /// Allows what an approval asks for, this once.
     pub async fn approve(&self, id: ApprovalId) -> Result<()> {
-        self.system().call(id.thread(), AnswerApproval { id, allow: true }).await
+        self.change().approve(id).await
     }
 
     /// Refuses what an approval asks for.
     pub async fn deny(&self, id: ApprovalId) -> Result<()> {
-        self.system().call(id.thread(), AnswerApproval { id, allow: false }).await
+        self.change().deny(id).await
     }
 
     /// The questions that wait for a person, oldest first.
@@ -40,15 +36,12 @@ impl Runtime {
 
     /// Answers a question, which wakes the thread that asked it.
     pub async fn answer(&self, id: QuestionId, text: impl Into<String>) -> Result<()> {
-        let answer = AnswerQuestion { id, text: text.into().into(), declines: false };
-        self.system().call(id.thread(), answer).await
+        self.change().answer(id, text).await
     }
 
     /// Wakes the thread that asked with word that it gets no answer. The reason may be empty.
     pub async fn decline(&self, id: QuestionId, reason: impl Into<String>) -> Result<()> {
-        let reason = Some(reason.into()).filter(|reason| !reason.trim().is_empty());
-        let text = reason.unwrap_or_else(|| "The person will not answer this.".into()).into();
-        self.system().call(id.thread(), AnswerQuestion { id, text, declines: true }).await
+        self.change().decline(id, reason).await
     }
 
     /// Every reminder and recurring prompt, or those after `after`, in the order of their threads. It
@@ -62,8 +55,7 @@ impl Runtime {
 
     /// Cancels a reminder or a recurring prompt. What it has already put in an inbox stays.
     pub async fn cancel_timer(&self, id: TimerId) -> Result<()> {
-        self.system().call(Acting::for_host(id.thread()), CancelTimer(id)).await?;
-        Ok(())
+        self.change().cancel_timer(id).await
     }
 }
 

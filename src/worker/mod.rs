@@ -39,13 +39,14 @@ pub use crate::protocol::Connection;
 use crate::{
     domain::{Error, Result},
     protocol::{VERSION, greeting::Hello},
-    provider::{AnyProvider, Provider},
+    provider::{AnyProvider, CheckFunction, Provider, Submission, hook},
 };
 
 /// Runs turns for a coordinator.
 #[must_use]
 pub struct Worker {
     providers: BTreeMap<String, Arc<dyn AnyProvider>>,
+    checks: BTreeMap<String, CheckFunction>,
     /// The first name under which a second provider was registered.
     registered_twice: Option<String>,
     name: Option<String>,
@@ -70,6 +71,7 @@ impl Drainer {
 struct Setup {
     hello: Hello,
     providers: BTreeMap<String, Arc<dyn AnyProvider>>,
+    checks: BTreeMap<String, CheckFunction>,
     /// See [`SessionContext::store`](crate::provider::SessionContext::store).
     store_name: Arc<str>,
 }
@@ -78,6 +80,7 @@ impl Default for Worker {
     fn default() -> Self {
         Self {
             providers: BTreeMap::new(),
+            checks: BTreeMap::new(),
             registered_twice: None,
             name: None,
             data_dir: None,
@@ -99,6 +102,17 @@ impl Worker {
         if self.providers.insert(name.clone(), Arc::new(provider)).is_some() {
             self.registered_twice.get_or_insert(name);
         }
+        self
+    }
+
+    /// Registers the [check function](crate::Builder::check) of an agent whose check the coordinator
+    /// [leaves to workers](crate::Builder::remote_check).
+    pub fn check<Checking: Future<Output = Result<(), String>> + Send + 'static>(
+        mut self,
+        agent: impl Into<String>,
+        check: impl Fn(Submission) -> Checking + Send + Sync + 'static,
+    ) -> Self {
+        self.checks.insert(agent.into(), hook(check));
         self
     }
 
@@ -168,14 +182,17 @@ impl Worker {
         let hello = Hello {
             version: VERSION,
             agents: self.providers.keys().cloned().collect(),
+            checks: self.checks.keys().cloned().collect(),
             sessions: self.most_sessions,
+            thin: false,
             worktrees: dir.as_ref().map(DataDir::worktrees),
             resume: None,
             name: name.clone(),
         };
         hello.validate()?;
         let store_name = dir.as_ref().map_or(name, |dir| dir.path.display().to_string()).into();
-        let setup = Arc::new(Setup { hello, providers: self.providers, store_name });
+        let setup =
+            Arc::new(Setup { hello, providers: self.providers, checks: self.checks, store_name });
         // Before it joins, since the coordinator then takes its earlier agents to have ended.
         let reclaiming =
             setup.providers.values().map(|provider| provider.reclaim(&setup.store_name));

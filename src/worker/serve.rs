@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     domain::{AgentSpec, Error, ProviderError, Result},
-    executor::{self, Purpose, Relay, catch_provider_panic, check_by_command},
+    executor::{self, Purpose, Relay, catch_provider_panic, check_by_command, check_by_function},
     protocol::{Answer, Cancel, Incoming, turns::*},
     provider::{Journal, Reporter, SessionContext, Steer},
 };
@@ -64,6 +64,12 @@ impl Shift {
             self.answer_later(call, async move {
                 Ok(check_by_command(&command, &work, timeout, &shift.clock, &shift.tasks).await)
             });
+        } else if call.is::<CallCheck>() {
+            let CallCheck { check, work } = call.params()?;
+            let function = self.setup.checks.get(&check).cloned();
+            let function = function
+                .ok_or_else(|| Error::InvalidArgument(format!("there is no check of {check}")))?;
+            self.answer_later(call, async move { Ok(check_by_function(&function, work).await) });
         } else if call.is::<Cancel>() {
             let Cancel { id } = call.params()?;
             if let Some(request) = self.state.lock().requests.get(&id) {
@@ -138,6 +144,7 @@ impl Shift {
             has_moved,
             project,
             is_restricted,
+            tools: _,
         } = open;
         let provider = self.setup.providers.get(&name).cloned();
         let provider =

@@ -78,6 +78,9 @@ impl Shift {
                 "the coordinator has no remote agent of this name, so it gets no turns"
             );
         }
+        for agent in &joined.welcome.unused_checks {
+            tracing::warn!(agent, "the coordinator does not leave this agent's check to workers");
+        }
         let shift = Self::new(setup, &joined);
         let _over_if_dropped = shift.over.clone().drop_guard();
         let was_dismissed = tokio::select! {

@@ -45,6 +45,7 @@ pub struct Agent {
     pub(super) deny_tools: Option<Names>,
     pub(super) may_spawn: Option<Names>,
     check: Option<Script>,
+    remote_check: bool,
     pub(super) reply_schema: Option<Schema>,
 }
 
@@ -96,6 +97,7 @@ impl Agent {
             (None, Some(Kind::Remote)) => builder.remote_agent(name),
             (None, _) => builder,
         };
+        let builder = if self.remote_check { builder.remote_check(name) } else { builder };
         builder.role(name, self.role())
     }
 

@@ -12,6 +12,7 @@ use std::{
     collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use agent::Agent;
@@ -28,6 +29,9 @@ use values::{Patterns, Script, Span};
 use crate::{data, output};
 
 const DEFAULT_FILE: &str = "teamwake.toml";
+/// An embedded server learns of its one worker's end from stdin. So it can be patient with a program
+/// that blocks its event loop, or stands in a debugger.
+const EMBEDDED_LEASE: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Debug, clap::Args)]
 pub struct ConfigArg {
@@ -92,8 +96,8 @@ impl Config {
 
     /// Without `--config`, it looks for the file in `project`.
     pub fn load_for(arg: &ConfigArg, project: &Path) -> Result<Self> {
-        let mut config = match &arg.config {
-            Some(path) => Self::read(path)?,
+        let config = match &arg.config {
+            Some(path) => Self::read(path, &[])?,
             None => Self::read_if_there(&project.join(DEFAULT_FILE))?,
         };
         if config.file.is_none()
@@ -104,13 +108,40 @@ impl Config {
                 "There is no {DEFAULT_FILE} here. To use the one above, add{flag}"
             ));
         }
-        if config.agents.is_empty() {
-            config.use_installed_agents()?;
+        config.complete()
+    }
+
+    /// For a server that a program embeds. It has the file after `--config` or else `settings`, and
+    /// the program's own agents.
+    pub fn embedded(
+        arg: &ConfigArg,
+        settings: &serde_json::Value,
+        own_agents: &[String],
+    ) -> Result<Self> {
+        let mut config = match &arg.config {
+            Some(path) => Self::read(path, own_agents)?,
+            None => parse::from_json(settings, own_agents)
+                .map_err(|problem| anyhow!("in the config, {problem}"))?
+                .resolve(&data::current_dir()?),
+        };
+        config.lease.get_or_insert(Span(EMBEDDED_LEASE));
+        config.complete()
+    }
+
+    fn add_remote_agents(&mut self, names: &[String]) {
+        for name in names {
+            self.agents.entry(name.clone()).or_default().remote = true;
         }
-        if config.bounds_cost() {
-            config.warn_of_missing_prices();
+    }
+
+    fn complete(mut self) -> Result<Self> {
+        if self.agents.is_empty() {
+            self.use_installed_agents()?;
         }
-        Ok(config)
+        if self.bounds_cost() {
+            self.warn_of_missing_prices();
+        }
+        Ok(self)
     }
 
     pub fn bounds_cost(&self) -> bool {
@@ -129,23 +160,31 @@ impl Config {
 
     /// Only what the file says, or the defaults if there is none.
     pub fn read_if_there(path: &Path) -> Result<Self> {
-        if matches!(path.try_exists(), Ok(false)) { Ok(Self::default()) } else { Self::read(path) }
+        if matches!(path.try_exists(), Ok(false)) {
+            Ok(Self::default())
+        } else {
+            Self::read(path, &[])
+        }
     }
 
-    fn read(path: &Path) -> Result<Self> {
+    fn read(path: &Path, remote: &[String]) -> Result<Self> {
         let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let mut config =
-            parse::parse(&bytes).map_err(|problem| anyhow!("{}, {problem}", path.display()))?;
+        let config = parse::parse_with(&bytes, remote)
+            .map_err(|problem| anyhow!("{}, {problem}", path.display()))?;
         let file = std::path::absolute(path)?;
         let dir = file.parent().map(Path::to_owned).unwrap_or_default();
-        for agent in config.agents.values_mut() {
-            agent.resolve(&dir);
+        Ok(Self { file: Some(file), ..config.resolve(&dir) })
+    }
+
+    /// Makes relative paths start at `dir`.
+    fn resolve(mut self, dir: &Path) -> Self {
+        for agent in self.agents.values_mut() {
+            agent.resolve(dir);
         }
-        for cwd in config.schedules.values_mut().flat_map(|job| &mut job.cwd) {
-            *cwd = values::from_config_dir(cwd, &dir);
+        for cwd in self.schedules.values_mut().flat_map(|job| &mut job.cwd) {
+            *cwd = values::from_config_dir(cwd, dir);
         }
-        config.file = Some(file);
-        Ok(config)
+        self
     }
 
     fn use_installed_agents(&mut self) -> Result<()> {

@@ -5,19 +5,39 @@ use encoding_rs::UTF_8;
 use super::{Config, keys::Keys, rules};
 use crate::output::brief;
 
-/// The problem never quotes the line, which may hold a secret.
+#[cfg(test)]
 pub fn parse(bytes: &[u8]) -> Result<Config, String> {
+    parse_with(bytes, &[])
+}
+
+/// `remote` are further agents, which workers run. The problem never quotes the line, which may hold
+/// a secret.
+pub fn parse_with(bytes: &[u8], remote: &[String]) -> Result<Config, String> {
     let text = decode(bytes)?;
-    let config: Config = toml::from_str(&text).map_err(|error| {
+    let mut config: Config = toml::from_str(&text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         let key = Keys::of(&text).at(&text, offset);
         problem_at(&text, offset, key.as_deref(), &reword_serde_message(error.message()))
     })?;
+    config.add_remote_agents(remote);
     if let Some((key, cause)) = rules::refusal(&config) {
         let offset = Keys::of(&text).offset_of(&key).unwrap_or(0);
         return Err(problem_at(&text, offset, Some(&key), &cause));
     }
     Ok(config)
+}
+
+/// Like [`parse_with`], for the same keys and values as JSON.
+pub fn from_json(json: &serde_json::Value, remote: &[String]) -> Result<Config, String> {
+    let problem = |key: &str, cause: &str| format!("`{}`: {cause}", brief(key, 100));
+    let mut config: Config = serde_path_to_error::deserialize(json).map_err(|error| {
+        problem(&error.path().to_string(), &reword_serde_message(&error.inner().to_string()))
+    })?;
+    config.add_remote_agents(remote);
+    match rules::refusal(&config) {
+        Some((key, cause)) => Err(problem(&key, &cause)),
+        None => Ok(config),
+    }
 }
 
 /// The file's text, with `\n` as its only line ending.

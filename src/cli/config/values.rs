@@ -14,7 +14,7 @@ use toml::Value;
 
 /// A length of time, such as `90s`, `2m` or `1h 30m`.
 #[derive(Debug, Clone, Copy)]
-pub struct Span(Duration);
+pub struct Span(pub Duration);
 
 impl From<Span> for Duration {
     fn from(span: Span) -> Self {

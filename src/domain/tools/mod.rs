@@ -29,7 +29,8 @@ pub(crate) mod sealed {
 }
 
 /// A tool as a model client needs it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "ToolDefinition")]
 #[non_exhaustive]
 pub struct Definition {
     /// The name that a model calls it by.

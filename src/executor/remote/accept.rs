@@ -50,11 +50,16 @@ impl Executor {
                 .agent_spec(name)
                 .is_none_or(|agent| !agent.is_remote || agent.provider != *name)
         };
+        let is_unused_check = |name: &&String| {
+            let function = coordinator.agent_spec(name).and_then(|it| it.check_function.clone());
+            function.as_ref() != Some(name) || self.code.lock().checks.contains_key(*name)
+        };
         let mut welcome = Welcome {
             link: None,
             received: 0,
             lease_ms: millis(self.workers.lease),
             unused_agents: hello.agents.iter().filter(|name| is_unused(name)).cloned().collect(),
+            unused_checks: hello.checks.iter().filter(is_unused_check).cloned().collect(),
         };
         let counted = hello.resume.as_ref().map_or(0, |resume| resume.received);
         let peer = match self.find_link(hello, coordinator) {

@@ -82,7 +82,7 @@ impl Workers {
     }
 
     /// The least busy of the workers that take turns and are suitable.
-    fn least_busy(&self, is_suitable: impl Fn(&Remote) -> bool) -> Option<Arc<Remote>> {
+    pub fn least_busy(&self, is_suitable: impl Fn(&Remote) -> bool) -> Option<Arc<Remote>> {
         let known = self.known.lock();
         let workers = known.values().map(|known| &known.worker);
         let open = workers.filter(|worker| worker.status() == WorkerStatus::Connected);

@@ -2,7 +2,7 @@
 
 use std::{
     any::Any,
-    collections::{HashSet, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     pin::pin,
     sync::{Arc, Weak},
     task::Poll,
@@ -27,7 +27,7 @@ use crate::{
     executor::Coordinator,
     machine::message::attempt::Report,
     protocol::{Cancel, Incoming, turns::*},
-    provider::{AnySession, Revocable, SessionContext, Steer, ToolHost, Turn},
+    provider::{AnySession, Revocable, SessionContext, Steer, ToolHost, Tools, Turn},
 };
 
 /// How many of a turn's latest calls the worker can still cancel.
@@ -74,6 +74,7 @@ impl Remote {
             has_moved: context.has_moved,
             project: context.project,
             is_restricted: context.is_restricted,
+            tools: session.worker.is_thin.then(|| context.agent.role.tools()),
         };
         let Opened { error, state, history_lost } = session.worker.link.request(&open).await?;
         if let Some(mut error) = error {
@@ -141,6 +142,8 @@ struct RunningTurn {
     calls: VecDeque<Call>,
     /// The messages that it has sent. A transcript shows the text of any item that a note points to.
     sent: Arc<Mutex<HashSet<ItemId>>>,
+    /// The transcript's number for each call that a thin worker has reported.
+    own_calls: HashMap<u64, u64>,
 }
 
 struct Call {
@@ -163,6 +166,7 @@ impl RunningTurn {
             open: FuturesUnordered::new(),
             calls: VecDeque::new(),
             sent: Arc::default(),
+            own_calls: HashMap::new(),
         }
     }
 
@@ -225,10 +229,19 @@ impl RunningTurn {
             self.worker.link.answer(call).send(Ok(!self.turn.cancellation().is_cancelled()));
         } else if call.is::<Began>() {
             self.report(Report::Began(self.id));
+        } else if call.is::<Progress>() && self.worker.is_thin {
+            self.on_thin_progress(call.params()?);
         } else if call.is::<Progress>() {
             self.on_progress(call.params()?);
         } else if call.is::<Cancel>() {
             self.cancel(call.params()?);
+        } else if call.is::<CallTool>() && self.worker.is_thin {
+            let CallTool { name, arguments, key, .. } = call.params()?;
+            let progress = self.turn.progress().clone();
+            let work = |host| async move {
+                Tools { host, progress, key }.call_json(&name, arguments).await
+            };
+            self.begin(call, work).await;
         } else if call.is::<CallTool>() {
             let CallTool { name, arguments, key, .. } = call.params()?;
             let (tool, sent) = (ToolCall::parse(&name, arguments)?, self.sent.clone());
@@ -260,6 +273,23 @@ impl RunningTurn {
             _ => true,
         });
         self.report(Report::Progress(self.id, notes.into_iter().map(Note::clipped).collect()));
+    }
+
+    /// The turn's own buffer paces these, and keeps them in order with the calls that it records.
+    fn on_thin_progress(&mut self, Progress { notes, .. }: Progress) {
+        self.turn.heartbeat();
+        let buffer = self.turn.progress();
+        for note in notes {
+            match note.clipped() {
+                Note::Progress(progress) => buffer.report(progress),
+                Note::Call(number, call) => {
+                    let own = self.own_calls.entry(number).or_insert_with(|| buffer.new_call());
+                    buffer.push(Note::Call(*own, call));
+                }
+                Note::Sent { .. } | Note::Refused { .. } | Note::ReplyIsSaid | Note::Cut { .. } => {
+                }
+            }
+        }
     }
 
     /// Runs a call as far as it gets without waiting, so that the next one cannot overtake it.

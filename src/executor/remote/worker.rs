@@ -27,7 +27,10 @@ pub(in crate::executor) struct Remote {
     /// It drains, and has no more time for what it runs.
     pub out_of_time: CancellationToken,
     pub(super) link_id: String,
+    /// See [`Hello::thin`].
+    pub(super) is_thin: bool,
     agents: Vec<String>,
+    checks: Vec<String>,
     most_sessions: usize,
     pub(super) state: Mutex<State>,
     /// Held by the connection that carries the link.
@@ -61,7 +64,7 @@ impl State {
 
 impl Remote {
     pub(super) fn new(hello: Hello, sessions: Arc<Sessions>, room_freed: Arc<Notify>) -> Arc<Self> {
-        let Hello { name, agents, sessions: most_sessions, worktrees, .. } = hello;
+        let Hello { name, agents, checks, sessions: most_sessions, thin, worktrees, .. } = hello;
         let connection = CancellationToken::new();
         connection.cancel();
         Arc::new(Self {
@@ -71,7 +74,9 @@ impl Remote {
             worktrees,
             out_of_time: CancellationToken::new(),
             link_id: format!("{:032x}", fastrand::u128(..)),
+            is_thin: thin,
             agents,
+            checks,
             most_sessions,
             state: Mutex::new(State {
                 heard_at: Instant::now(),
@@ -117,6 +122,10 @@ impl Remote {
 
     pub(super) fn has(&self, provider: &str) -> bool {
         self.agents.iter().any(|agent| agent == provider)
+    }
+
+    pub fn has_check(&self, name: &str) -> bool {
+        self.checks.iter().any(|check| check == name)
     }
 
     pub(super) fn has_room(&self) -> bool {

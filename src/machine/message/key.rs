@@ -31,9 +31,10 @@ impl Operation {
     pub const BROADCAST: Self = Self("broadcast");
     pub const TASKS: Self = Self("tasks");
     pub const TIMER: Self = Self("timer");
+    pub const CHANGE: Self = Self("change");
     /// A turn's call of any tool.
     pub const TOOL: Self = Self("tool");
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::THREAD,
         Self::PROMPT,
         Self::RETRY,
@@ -43,6 +44,7 @@ impl Operation {
         Self::BROADCAST,
         Self::TASKS,
         Self::TIMER,
+        Self::CHANGE,
         Self::TOOL,
     ];
 }
@@ -90,6 +92,8 @@ pub(crate) enum Made {
     Timer(Timer),
     Cancelled(TimerId),
     Question(QuestionId),
+    Children(Vec<ThreadId>),
+    Done(()),
 }
 
 /// A reply that an idempotency key can remember.
@@ -131,6 +135,8 @@ remembered! {
     Timer(Timer),
     Cancelled(TimerId),
     Question(QuestionId),
+    Children(Vec<ThreadId>),
+    Done(()),
 }
 
 /// The key of a call whose reply is a `T`. There is one only for a `T` that can be [`Remembered`].

@@ -171,6 +171,15 @@ impl Builder {
         self
     }
 
+    /// Like [`check`](Self::check), for a function that [workers have](crate::worker::Worker::check).
+    /// The work waits until one of them is connected. The agent itself can run anywhere.
+    pub fn remote_check(mut self, agent: impl Into<String>) -> Self {
+        let agent = agent.into();
+        self.code.checks.remove(&agent);
+        self.registry.add_check_function(agent);
+        self
+    }
+
     /// How often checks and schemas can send the same work back. The next refusal fails it. The
     /// default is 3.
     pub fn max_refusals(mut self, refusals: u32) -> Self {

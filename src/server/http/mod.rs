@@ -51,7 +51,7 @@ pub use standby::standby_router;
 use table::Table;
 
 use super::REQUEST_BYTES;
-use crate::{Error, Result, Runtime, api::Defaults};
+use crate::{Error, Result, Runtime, api::Defaults, calls::Change};
 
 const SHORTEST_TOKEN: usize = 16;
 const LONGEST_TOKEN: usize = 4096;
@@ -149,6 +149,13 @@ impl HttpApi {
     pub fn allow_host(mut self, host: impl Into<String>) -> Self {
         self.hosts.push(host.into());
         self
+    }
+
+    fn change(&self, key: Option<String>) -> Change {
+        match key {
+            Some(key) => self.runtime.change().key(key),
+            None => self.runtime.change(),
+        }
     }
 
     /// The router, to serve or to nest in the host's own.

@@ -8,9 +8,9 @@ use super::{
 use crate::{
     Error, ItemId, ItemInfo, Result, Task, TaskId, TeamId, TeamInfo,
     api::{
-        Broadcast, Claim, Claimed, Cleanup, Completion, Done, Force, Members, Message, NewMember,
-        NewTasks, Nothing, Page, PageQuery, Ready, Recipients, Sent, Spawned, Stopping, TaskUpdate,
-        Tasks,
+        Broadcast, Claim, Claimed, Cleanup, Completion, Done, Force, Keyed, Members, Message,
+        NewMember, NewTasks, Nothing, Page, PageQuery, Ready, Recipients, Sent, Spawned, Stopping,
+        TaskUpdate, Tasks,
     },
     tools::CleanedUp,
 };
@@ -121,27 +121,26 @@ async fn add_tasks(api: Api, id: TeamId, body: NewTasks) -> Result<Tasks> {
 }
 
 async fn claim(api: Api, id: TeamId, body: Claim) -> Result<Claimed> {
-    Ok(Claimed { task: api.runtime.team(id).await?.claim(&body.member, body.task_id).await? })
+    let team = api.runtime.team(id).await?;
+    Ok(Claimed { task: api.change(body.key).claim(&team, &body.member, body.task_id).await? })
 }
 
 async fn complete(api: Api, (id, task): (TeamId, TaskId), body: Completion) -> Result<Ready> {
-    let result = body.result.unwrap_or_default();
-    Ok(Ready { ready: api.runtime.team(id).await?.complete_task_with(task, &result).await? })
+    let (team, result) = (api.runtime.team(id).await?, body.result.unwrap_or_default());
+    Ok(Ready { ready: api.change(body.key).complete_task(&team, task, Some(&result)).await? })
 }
 
-async fn cancel(api: Api, (id, task): (TeamId, TaskId), _: Nothing) -> Result<Ready> {
-    Ok(Ready { ready: api.runtime.team(id).await?.cancel_task(task).await? })
+async fn cancel(api: Api, (id, task): (TeamId, TaskId), body: Keyed) -> Result<Ready> {
+    let team = api.runtime.team(id).await?;
+    Ok(Ready { ready: api.change(body.key).cancel_task(&team, task).await? })
 }
 
 async fn update(api: Api, (id, task): (TeamId, TaskId), body: TaskUpdate) -> Result<Task> {
     let team = api.runtime.team(id).await?;
-    match (body.assignee, body.release) {
-        (Some(member), false) => team.assign_task(task, &member).await,
-        (None, true) => team.release_task(task).await,
-        (Some(_), true) | (None, false) => {
-            Err(Error::InvalidArgument("pass either `assignee` or release: true".into()))
-        }
+    if body.assignee.is_some() == body.release {
+        return Err(Error::InvalidArgument("pass either `assignee` or release: true".into()));
     }
+    api.change(body.key).assign_task(&team, task, body.assignee.as_deref()).await
 }
 
 async fn resume(api: Api, id: TeamId, _: Nothing) -> Result<Done> {

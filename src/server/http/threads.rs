@@ -148,22 +148,26 @@ async fn create_team(api: Api, id: ThreadId, body: NewTeam) -> Result<TeamInfo> 
 }
 
 async fn pause(api: Api, id: ThreadId, reach: Reach) -> Result<Done> {
-    api.runtime.thread(id).await?.pause(reach.scope()).await?;
+    let (thread, scope) = (api.runtime.thread(id).await?, reach.scope());
+    api.change(reach.key).pause(&thread, scope).await?;
     Ok(Done {})
 }
 
 async fn suspend(api: Api, id: ThreadId, reach: Reach) -> Result<Done> {
-    api.runtime.thread(id).await?.suspend(reach.scope()).await?;
+    let (thread, scope) = (api.runtime.thread(id).await?, reach.scope());
+    api.change(reach.key).suspend(&thread, scope).await?;
     Ok(Done {})
 }
 
 async fn resume(api: Api, id: ThreadId, reach: Reach) -> Result<Done> {
-    api.runtime.thread(id).await?.resume(reach.scope()).await?;
+    let (thread, scope) = (api.runtime.thread(id).await?, reach.scope());
+    api.change(reach.key).resume(&thread, scope).await?;
     Ok(Done {})
 }
 
 async fn interrupt(api: Api, id: ThreadId, reach: Reach) -> Result<Done> {
-    api.runtime.thread(id).await?.interrupt(reach.scope()).await?;
+    let (thread, scope) = (api.runtime.thread(id).await?, reach.scope());
+    api.change(reach.key).interrupt(&thread, scope).await?;
     Ok(Done {})
 }
 

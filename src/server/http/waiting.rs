@@ -6,7 +6,8 @@ use super::{Api, Table, pages::page};
 use crate::{
     ApprovalId, Error, QuestionId, Result, ThreadId, Timer, TimerId,
     api::{
-        Answer, Approvals, Decline, Done, NewTimer, Nothing, Page, PageQuery, Questions, Timers,
+        Answer, Approvals, Decline, Done, Keyed, NewTimer, Nothing, Page, PageQuery, Questions,
+        Timers,
     },
 };
 
@@ -43,13 +44,13 @@ async fn approvals(api: Api, (): (), _: Nothing) -> Result<Approvals> {
     Ok(Approvals { approvals: api.runtime.approvals().await? })
 }
 
-async fn approve(api: Api, id: ApprovalId, _: Nothing) -> Result<Done> {
-    api.runtime.approve(id).await?;
+async fn approve(api: Api, id: ApprovalId, body: Keyed) -> Result<Done> {
+    api.change(body.key).approve(id).await?;
     Ok(Done {})
 }
 
-async fn deny(api: Api, id: ApprovalId, _: Nothing) -> Result<Done> {
-    api.runtime.deny(id).await?;
+async fn deny(api: Api, id: ApprovalId, body: Keyed) -> Result<Done> {
+    api.change(body.key).deny(id).await?;
     Ok(Done {})
 }
 
@@ -58,12 +59,12 @@ async fn questions(api: Api, (): (), _: Nothing) -> Result<Questions> {
 }
 
 async fn answer(api: Api, id: QuestionId, body: Answer) -> Result<Done> {
-    api.runtime.answer(id, body.text).await?;
+    api.change(body.key).answer(id, body.text).await?;
     Ok(Done {})
 }
 
 async fn decline(api: Api, id: QuestionId, body: Decline) -> Result<Done> {
-    api.runtime.decline(id, body.reason.unwrap_or_default()).await?;
+    api.change(body.key).decline(id, body.reason.unwrap_or_default()).await?;
     Ok(Done {})
 }
 
@@ -87,7 +88,7 @@ async fn set_timer(api: Api, id: ThreadId, body: NewTimer) -> Result<Timer> {
     set_options!(call, body: key).await
 }
 
-async fn cancel_timer(api: Api, id: TimerId, _: Nothing) -> Result<Done> {
-    api.runtime.cancel_timer(id).await?;
+async fn cancel_timer(api: Api, id: TimerId, body: Keyed) -> Result<Done> {
+    api.change(body.key).cancel_timer(id).await?;
     Ok(Done {})
 }

@@ -8,7 +8,7 @@ use schemars::{
 };
 use serde_json::{Value, json};
 
-use crate::{Event, api::ApiError};
+use crate::{Event, api::ApiError, provider::Submission, tools::Definition};
 
 pub(super) const JSON: &str = "application/json";
 /// Where in the document the named schemas are.
@@ -131,6 +131,9 @@ impl Document {
     }
 
     pub fn finish(mut self) -> Value {
+        // No route has these. They are for workers in other languages.
+        self.outputs.subschema_for::<Definition>();
+        self.outputs.subschema_for::<Submission>();
         let mut schemas = self.outputs.take_definitions(true);
         // A type that goes both ways, such as a budget, keeps its schema as an input. That one
         // requires less, so it is true of both.
