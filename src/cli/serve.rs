@@ -221,7 +221,11 @@ impl Server {
     }
 
     fn router(&self, address: &Address, runtime: &Runtime) -> Result<Router> {
-        let mut api = self.config.configure(address.api(runtime)).default_cwd(&self.cwd);
+        let mut api = self.config.configure(address.api(runtime));
+        // As in the library, a program's threads have a directory only if it gives them one.
+        if self.parent.is_none() {
+            api = api.default_cwd(&self.cwd);
+        }
         for host in &self.args.allow_host {
             api = api.allow_host(host);
         }

@@ -1,6 +1,6 @@
-// The page's own types, and short names for the API's. Those are generated, in `openapi.d.ts`.
+// The page's own types, and short names for the API's. Those are generated, in the TypeScript SDK.
 
-type Schemas = import("./openapi").components["schemas"];
+type Schemas = import("../../../sdk/typescript/src/openapi").components["schemas"];
 type Approval = Schemas["Approval"];
 type Entry = Schemas["Entry"];
 type Item = Schemas["ItemInfo"];
@@ -17,7 +17,7 @@ type Turn = Schemas["TurnInfo"];
 type Usage = Schemas["Usage"];
 
 // A call's route decides the types of its body and its answer.
-type Paths = import("./openapi").paths;
+type Paths = import("../../../sdk/typescript/src/openapi").paths;
 type Method = "get" | "post";
 type Json<T> = { content: { "application/json": T } };
 type Route<M extends Method> = { [R in keyof Paths]: Paths[R][M] extends object ? R : never }[keyof Paths];

@@ -1422,6 +1422,8 @@ export interface components {
         };
         /** @description A person's answer to a question. */
         Answer: {
+            /** @description An idempotency key: a repeated call does nothing, and answers as the first one did. */
+            key?: string | null;
             /** @description One of its options, or any other text. */
             text: string;
         };
@@ -1586,6 +1588,8 @@ export interface components {
         };
         /** @description A task to claim for a member. */
         Claim: {
+            /** @description An idempotency key: a repeated call does nothing, and answers as the first one did. */
+            key?: string | null;
             /** @description A member's name, or `lead`. */
             member: string;
             /** @description The default is the next ready task. */
@@ -1623,6 +1627,8 @@ export interface components {
         };
         /** @description What to complete a task with. */
         Completion: {
+            /** @description An idempotency key: a repeated call does nothing, and answers as the first one did. */
+            key?: string | null;
             /** @description What came of it, for the tasks that depend on it. */
             result?: string | null;
         };
@@ -1670,6 +1676,8 @@ export interface components {
         };
         /** @description A refusal to answer a question. */
         Decline: {
+            /** @description An idempotency key: a repeated call does nothing, and answers as the first one did. */
+            key?: string | null;
             /** @description What the agent is told. */
             reason?: string | null;
         };
@@ -2113,6 +2121,11 @@ export interface components {
             path: string | null;
             /** @description Why. */
             reason: string;
+        };
+        /** @description The input of a route that takes only a key. */
+        Keyed: {
+            /** @description An idempotency key: a repeated call does nothing, and answers as the first one did. */
+            key?: string | null;
         };
         /** @description The number of the latest event, and the server's time. */
         Last: {
@@ -2633,6 +2646,8 @@ export interface components {
         };
         /** @description How far a pause, suspend, resume or interrupt reaches. */
         Reach: {
+            /** @description An idempotency key: a repeated call does nothing, and answers as the first one did. */
+            key?: string | null;
             /**
              * @description Whether it applies to the thread's descendants too.
              * @default false
@@ -3041,6 +3056,17 @@ export interface components {
             /** @description `stopping` while its last turn runs, else `stopped`. */
             status: components["schemas"]["Status"];
         };
+        /** @description Work that an agent says is done, as a check function gets it. */
+        Submission: {
+            /** @description The task that it wants to complete. With none, it wants to end its requests. */
+            task: components["schemas"]["Task"] | null;
+            /** @description The task's result, or the reply. It may be empty. */
+            text: string;
+            /** @description The thread that did it. Its files are in that thread's `cwd`. */
+            thread: components["schemas"]["ThreadContext"];
+            /** @description The reply as JSON, if a request has a schema, which it then fits. */
+            value: unknown;
+        };
         /** @description A task on a team's board. */
         Task: {
             /** @description The name of the member that it is assigned to or claimed by. */
@@ -3121,10 +3147,12 @@ export interface components {
          * @enum {string}
          */
         TaskStatus: "pending" | "blocked" | "in_progress" | "completed" | "cancelled";
-        /** @description Who is to have a task. Set exactly one of the fields. */
+        /** @description Who is to have a task. Set either `assignee` or `release`. */
         TaskUpdate: {
             /** @description The member to give it to, or `lead`. */
             assignee?: string | null;
+            /** @description An idempotency key: a repeated call does nothing, and answers as the first one did. */
+            key?: string | null;
             /**
              * @description Whether to let anybody claim it instead.
              * @default false
@@ -3277,6 +3305,33 @@ export interface components {
         Tenants: {
             /** @description In the order of their names. */
             tenants: components["schemas"]["TenantInfo"][];
+        };
+        /** @description Who a thread is. None of it changes, apart from `cwd` when it moves to another worker. */
+        ThreadContext: {
+            /** @description The agent that it runs on. */
+            agent: string;
+            /** @description The branch of its worktree, if it has one. */
+            branch: string | null;
+            /** @description The directory that its agent works in. */
+            cwd: string | null;
+            /** @description The thread. */
+            id: string;
+            /** @description The host's own labels on it. */
+            metadata: {
+                [key: string]: string;
+            };
+            /** @description Its name. */
+            name: string | null;
+            /** @description The top of its tree, which may be the thread itself. */
+            root: string;
+            /** @description The host's labels on its root. */
+            root_metadata: {
+                [key: string]: string;
+            };
+            /** @description The name of the team that it is a member of. */
+            team: string | null;
+            /** @description The tenant of its tree. */
+            tenant: string | null;
         };
         /** @description A thread was created or spawned. */
         ThreadCreatedEvent: {
@@ -3500,6 +3555,17 @@ export interface components {
          * @description A point in time, in milliseconds since the Unix epoch.
          */
         Timestamp: number;
+        /** @description A tool as a model client needs it. */
+        ToolDefinition: {
+            /** @description What it does, written for a model. */
+            description: string;
+            /** @description The JSON Schema of its arguments. It has no `$ref` or union, which some models reject. */
+            input_schema: {
+                [key: string]: unknown;
+            };
+            /** @description The name that a model calls it by. */
+            name: string;
+        };
         /** @description The agent called a tool: one of its own, or one of teamwake's. */
         ToolEntry: {
             /** @description When it began. */
@@ -3943,6 +4009,191 @@ export interface components {
     headers: never;
     pathItems: never;
 }
+export type Action = components['schemas']['Action'];
+export type ActionKind = components['schemas']['ActionKind'];
+export type Activity = components['schemas']['Activity'];
+export type ActorRestartedEvent = components['schemas']['ActorRestartedEvent'];
+export type ActorSetAsideEvent = components['schemas']['ActorSetAsideEvent'];
+export type AgentInfo = components['schemas']['AgentInfo'];
+export type AgentResumedEvent = components['schemas']['AgentResumedEvent'];
+export type Agents = components['schemas']['Agents'];
+export type Answer = components['schemas']['Answer'];
+export type ApiError = components['schemas']['ApiError'];
+export type Approval = components['schemas']['Approval'];
+export type ApprovalEndedEvent = components['schemas']['ApprovalEndedEvent'];
+export type ApprovalRequestedEvent = components['schemas']['ApprovalRequestedEvent'];
+export type Approvals = components['schemas']['Approvals'];
+export type Broadcast = components['schemas']['Broadcast'];
+export type Budget = components['schemas']['Budget'];
+export type BudgetBound = components['schemas']['BudgetBound'];
+export type BudgetExhaustedEvent = components['schemas']['BudgetExhaustedEvent'];
+export type Cause = components['schemas']['Cause'];
+export type Changes = components['schemas']['Changes'];
+export type Checked = components['schemas']['Checked'];
+export type Claim = components['schemas']['Claim'];
+export type Claimed = components['schemas']['Claimed'];
+export type CleanedUp = components['schemas']['CleanedUp'];
+export type Cleanup = components['schemas']['Cleanup'];
+export type Completion = components['schemas']['Completion'];
+export type Cover = components['schemas']['Cover'];
+export type Covered = components['schemas']['Covered'];
+export type CutEntry = components['schemas']['CutEntry'];
+export type Decline = components['schemas']['Decline'];
+export type Defaults = components['schemas']['Defaults'];
+export type DeniedEntry = components['schemas']['DeniedEntry'];
+export type DeniedLeft = components['schemas']['DeniedLeft'];
+export type Diff = components['schemas']['Diff'];
+export type Discarded = components['schemas']['Discarded'];
+export type Done = components['schemas']['Done'];
+export type DropReason = components['schemas']['DropReason'];
+export type DryRun = components['schemas']['DryRun'];
+export type Entry = components['schemas']['Entry'];
+export type Envelope = components['schemas']['Envelope'];
+export type Event = components['schemas']['Event'];
+export type ExpiredEntry = components['schemas']['ExpiredEntry'];
+export type Fate = components['schemas']['Fate'];
+export type FilesChangedEvent = components['schemas']['FilesChangedEvent'];
+export type Force = components['schemas']['Force'];
+export type Health = components['schemas']['Health'];
+export type Initiator = components['schemas']['Initiator'];
+export type Item = components['schemas']['Item'];
+export type ItemAdmittedEvent = components['schemas']['ItemAdmittedEvent'];
+export type ItemInfo = components['schemas']['ItemInfo'];
+export type ItemInfoPage = components['schemas']['ItemInfoPage'];
+export type ItemKind = components['schemas']['ItemKind'];
+export type ItemsReadEvent = components['schemas']['ItemsReadEvent'];
+export type ItemsSettledEvent = components['schemas']['ItemsSettledEvent'];
+export type ItemsSteeredEvent = components['schemas']['ItemsSteeredEvent'];
+export type ItemState = components['schemas']['ItemState'];
+export type Journal = components['schemas']['Journal'];
+export type Kept = components['schemas']['Kept'];
+export type Keyed = components['schemas']['Keyed'];
+export type Last = components['schemas']['Last'];
+export type Left = components['schemas']['Left'];
+export type LeftNow = components['schemas']['LeftNow'];
+export type Mail = components['schemas']['Mail'];
+export type Member = components['schemas']['Member'];
+export type Members = components['schemas']['Members'];
+export type Merged = components['schemas']['Merged'];
+export type MergeRefusedEvent = components['schemas']['MergeRefusedEvent'];
+export type Message = components['schemas']['Message'];
+export type NewChild = components['schemas']['NewChild'];
+export type NewMember = components['schemas']['NewMember'];
+export type NewTask = components['schemas']['NewTask'];
+export type NewTasks = components['schemas']['NewTasks'];
+export type NewTeam = components['schemas']['NewTeam'];
+export type NewThread = components['schemas']['NewThread'];
+export type NewTimer = components['schemas']['NewTimer'];
+export type Nothing = components['schemas']['Nothing'];
+export type Outcome = components['schemas']['Outcome'];
+export type OutcomeStatus = components['schemas']['OutcomeStatus'];
+export type ParkReason = components['schemas']['ParkReason'];
+export type PermissionDeniedEvent = components['schemas']['PermissionDeniedEvent'];
+export type Permissions = components['schemas']['Permissions'];
+export type Priority = components['schemas']['Priority'];
+export type Progress = components['schemas']['Progress'];
+export type ProgressEvent = components['schemas']['ProgressEvent'];
+export type Prompt = components['schemas']['Prompt'];
+export type Provenance = components['schemas']['Provenance'];
+export type Purged = components['schemas']['Purged'];
+export type PurgedEvent = components['schemas']['PurgedEvent'];
+export type Question = components['schemas']['Question'];
+export type QuestionAskedEvent = components['schemas']['QuestionAskedEvent'];
+export type QuestionEnd = components['schemas']['QuestionEnd'];
+export type QuestionEndedEvent = components['schemas']['QuestionEndedEvent'];
+export type Questions = components['schemas']['Questions'];
+export type Quota = components['schemas']['Quota'];
+export type Raised = components['schemas']['Raised'];
+export type RateLimitedEvent = components['schemas']['RateLimitedEvent'];
+export type Reach = components['schemas']['Reach'];
+export type Ready = components['schemas']['Ready'];
+export type ReceivedEntry = components['schemas']['ReceivedEntry'];
+export type Recipients = components['schemas']['Recipients'];
+export type Requested = components['schemas']['Requested'];
+export type RequestInfo = components['schemas']['RequestInfo'];
+export type RequestInfoPage = components['schemas']['RequestInfoPage'];
+export type RequestsEndedEvent = components['schemas']['RequestsEndedEvent'];
+export type RequestState = components['schemas']['RequestState'];
+export type Retried = components['schemas']['Retried'];
+export type Retry = components['schemas']['Retry'];
+export type Role = components['schemas']['Role'];
+export type RoleChangedEvent = components['schemas']['RoleChangedEvent'];
+export type Route = components['schemas']['Route'];
+export type SaidAfterTurnEntry = components['schemas']['SaidAfterTurnEntry'];
+export type SaidAfterTurnEvent = components['schemas']['SaidAfterTurnEvent'];
+export type SaidEntry = components['schemas']['SaidEntry'];
+export type Schedule = components['schemas']['Schedule'];
+export type Sender = components['schemas']['Sender'];
+export type Sent = components['schemas']['Sent'];
+export type SessionFailedEvent = components['schemas']['SessionFailedEvent'];
+export type SessionLostEvent = components['schemas']['SessionLostEvent'];
+export type SessionWarningEvent = components['schemas']['SessionWarningEvent'];
+export type Setting = components['schemas']['Setting'];
+export type SettingsChangedEvent = components['schemas']['SettingsChangedEvent'];
+export type Skipped = components['schemas']['Skipped'];
+export type Spawned = components['schemas']['Spawned'];
+export type Spent = components['schemas']['Spent'];
+export type Status = components['schemas']['Status'];
+export type StatusChangedEvent = components['schemas']['StatusChangedEvent'];
+export type Stopping = components['schemas']['Stopping'];
+export type Submission = components['schemas']['Submission'];
+export type Task = components['schemas']['Task'];
+export type TaskChangedEvent = components['schemas']['TaskChangedEvent'];
+export type TaskLeft = components['schemas']['TaskLeft'];
+export type Tasks = components['schemas']['Tasks'];
+export type TaskStatus = components['schemas']['TaskStatus'];
+export type TaskUpdate = components['schemas']['TaskUpdate'];
+export type TeamArchivedEvent = components['schemas']['TeamArchivedEvent'];
+export type TeamClosingEvent = components['schemas']['TeamClosingEvent'];
+export type TeamCreatedEvent = components['schemas']['TeamCreatedEvent'];
+export type TeamInfo = components['schemas']['TeamInfo'];
+export type TeamInfoPage = components['schemas']['TeamInfoPage'];
+export type TeamStatus = components['schemas']['TeamStatus'];
+export type TenantChangedEvent = components['schemas']['TenantChangedEvent'];
+export type TenantExhaustedEvent = components['schemas']['TenantExhaustedEvent'];
+export type TenantHold = components['schemas']['TenantHold'];
+export type TenantInfo = components['schemas']['TenantInfo'];
+export type Tenants = components['schemas']['Tenants'];
+export type ThreadContext = components['schemas']['ThreadContext'];
+export type ThreadCreatedEvent = components['schemas']['ThreadCreatedEvent'];
+export type ThreadInfo = components['schemas']['ThreadInfo'];
+export type ThreadInfoPage = components['schemas']['ThreadInfoPage'];
+export type ThreadPlacedEvent = components['schemas']['ThreadPlacedEvent'];
+export type Timer = components['schemas']['Timer'];
+export type TimerCancelledEvent = components['schemas']['TimerCancelledEvent'];
+export type TimerFiredEvent = components['schemas']['TimerFiredEvent'];
+export type TimerPage = components['schemas']['TimerPage'];
+export type Timers = components['schemas']['Timers'];
+export type TimerSetEvent = components['schemas']['TimerSetEvent'];
+export type Timestamp = components['schemas']['Timestamp'];
+export type ToolDefinition = components['schemas']['ToolDefinition'];
+export type ToolEntry = components['schemas']['ToolEntry'];
+export type ToolRefusedEvent = components['schemas']['ToolRefusedEvent'];
+export type ToolStatus = components['schemas']['ToolStatus'];
+export type ToolUse = components['schemas']['ToolUse'];
+export type Transcript = components['schemas']['Transcript'];
+export type TurnEnd = components['schemas']['TurnEnd'];
+export type TurnEndedEntry = components['schemas']['TurnEndedEntry'];
+export type TurnEndedEvent = components['schemas']['TurnEndedEvent'];
+export type TurnInfo = components['schemas']['TurnInfo'];
+export type TurnInfoPage = components['schemas']['TurnInfoPage'];
+export type TurnStalledEvent = components['schemas']['TurnStalledEvent'];
+export type TurnStartedEvent = components['schemas']['TurnStartedEvent'];
+export type TurnStatus = components['schemas']['TurnStatus'];
+export type UnmergedLeft = components['schemas']['UnmergedLeft'];
+export type Usage = components['schemas']['Usage'];
+export type Verdict = components['schemas']['Verdict'];
+export type WorkCheckedEvent = components['schemas']['WorkCheckedEvent'];
+export type WorkDiscardedEvent = components['schemas']['WorkDiscardedEvent'];
+export type WorkerAwaitedEvent = components['schemas']['WorkerAwaitedEvent'];
+export type WorkerInfo = components['schemas']['WorkerInfo'];
+export type WorkerJoinedEvent = components['schemas']['WorkerJoinedEvent'];
+export type WorkerLeftEvent = components['schemas']['WorkerLeftEvent'];
+export type Workers = components['schemas']['Workers'];
+export type WorkerStatus = components['schemas']['WorkerStatus'];
+export type WorkMergedEvent = components['schemas']['WorkMergedEvent'];
+export type Worktree = components['schemas']['Worktree'];
+export type WorktreeSweptEvent = components['schemas']['WorktreeSweptEvent'];
 export type $defs = Record<string, never>;
 export interface operations {
     get_health: {
@@ -4142,7 +4393,7 @@ export interface operations {
         };
         requestBody?: {
             content: {
-                "application/json": components["schemas"]["Nothing"];
+                "application/json": components["schemas"]["Keyed"];
             };
         };
         responses: {
@@ -4177,7 +4428,7 @@ export interface operations {
         };
         requestBody?: {
             content: {
-                "application/json": components["schemas"]["Nothing"];
+                "application/json": components["schemas"]["Keyed"];
             };
         };
         responses: {
@@ -5164,7 +5415,7 @@ export interface operations {
         };
         requestBody?: {
             content: {
-                "application/json": components["schemas"]["Nothing"];
+                "application/json": components["schemas"]["Keyed"];
             };
         };
         responses: {
@@ -6519,7 +6770,7 @@ export interface operations {
         };
         requestBody?: {
             content: {
-                "application/json": components["schemas"]["Nothing"];
+                "application/json": components["schemas"]["Keyed"];
             };
         };
         responses: {
