@@ -23,6 +23,7 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
+    target: u16,
     network: Network,
     connections: HashMap<usize, Connection>,
     /// What happens to the next request that has these bytes.
@@ -56,18 +57,25 @@ impl Proxy {
     pub fn to(target: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self { port: listener.local_addr().unwrap().port(), shared: Arc::default() };
+        proxy.lead_to(target);
         let shared = proxy.shared.clone();
         thread::spawn(move || {
             for (id, client) in listener.incoming().flatten().enumerate() {
                 if shared.lock().is_dropped {
                     return;
                 }
+                let target = shared.lock().target;
                 if let Ok(server) = TcpStream::connect(("127.0.0.1", target)) {
                     shared.join(id, client, server);
                 }
             }
         });
         proxy
+    }
+
+    /// Sends new connections to another port.
+    pub fn lead_to(&self, target: u16) {
+        self.change(|state| state.target = target);
     }
 
     pub fn port(&self) -> u16 {
