@@ -10,6 +10,7 @@ mod backup;
 mod bad_input;
 mod board;
 mod budgets;
+mod changes;
 mod checks;
 mod cleanup;
 mod control;

@@ -56,7 +56,9 @@ async def as_host(runtime, order):
 
 async def agent(turn):
     orders = waiting[turn.envelope.turn] = asyncio.Queue()
-    given = {name: getattr(turn, name) for name in ["envelope", "thread", "text", "mail", "resumes"]}
+    given = {
+        name: getattr(turn, name) for name in ["envelope", "thread", "text", "mail", "resumes"]
+    }
     say(turn=given | {"tools": [tool.name for tool in turn.tools.definitions]})
     try:
         while True:

@@ -15,7 +15,8 @@ import { Deadline } from "./time.js";
 const ANSWER_WITHIN_MS = 30_000;
 /** For calls that run git, or wait for agents to end. */
 const SLOW_ANSWER_WITHIN_MS = 300_000;
-const LONG_POLL_S = 20;
+/** It is short, since a wait that finds all `MOST_WAITS` taken comes only after one of those. */
+const LONG_POLL_S = 5;
 
 const MOST_CALLS = 64;
 const MOST_WAITS = 256;

@@ -1,5 +1,6 @@
 //! Agents on workers. The lead runs on the coordinator as `test`, and `far` runs on workers.
 
+mod checks;
 mod links;
 mod placing;
 mod protocol;

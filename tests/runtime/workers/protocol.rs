@@ -23,6 +23,10 @@ impl Plain {
 
     async fn hello(&mut self, version: u32, resume: Value) -> Value {
         let params = json!({"version": version, "name": "plain", "agents": ["far", "odd"], "sessions": 2, "resume": resume});
+        self.greet(params).await
+    }
+
+    async fn greet(&mut self, params: Value) -> Value {
         let answer = self.call(0, "link/hello", params).await;
         self.received = 0;
         answer
@@ -127,6 +131,38 @@ async fn a_worker_written_from_the_page_runs_a_turn() {
     let (id, _) = plain.expect("session/close").await;
     plain.send(json!({"id": id, "result": null}));
     assert_eq!(plain.expect("link/end").await.1["cause"], "it has drained");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_thin_worker_is_given_the_tools_and_can_have_a_check() {
+    let fleet = Fleet::with(|builder| builder.remote_check("far")).await;
+    let mut plain = Plain::dial(&fleet);
+    let hello = json!({"version": 1, "name": "thin", "agents": ["far"], "checks": ["far", "test"], "sessions": 1, "thin": true});
+    assert_eq!(plain.greet(hello).await["result"]["unused_checks"], json!(["test"]));
+    let thread = fleet.runtime.create_thread("far").await.unwrap();
+    let request = thread.prompt("count").await.unwrap();
+
+    let (id, open) = plain.expect("session/open").await;
+    assert_eq!(open["tools"], json!(teamwake::tools::definitions()));
+    plain.send(json!({"id": id, "result": {}}));
+    let (id, run) = plain.expect("turn/run").await;
+    let create = json!({"turn": run["turn"], "name": "team_create", "arguments": {"name": "crew"}});
+    plain.call(1, "turn/tool", create).await;
+    for _ in 0..1000 {
+        let notes = json!([{"progress": {"text": "."}}]);
+        plain.notify("turn/progress", json!({"turn": run["turn"], "notes": notes}));
+    }
+    plain.send(json!({"id": id, "result": {"reply": "42"}}));
+
+    let (id, call) = plain.expect("check/call").await;
+    assert_eq!((&call["check"], &call["work"]["text"]), (&json!("far"), &json!("42")));
+    plain.send(json!({"id": id, "result": {"end": "passed"}}));
+    assert_eq!(request.outcome().await.unwrap().text, "42");
+    let transcript = thread.transcript(None).map(|entry| entry.unwrap().kind.to_string());
+    assert!(transcript.collect::<Vec<_>>().await[1].starts_with("[tool] team_create"));
+    let events = fleet.events().await;
+    let reports = events.iter().filter(|event| matches!(event, EventKind::Progress { .. }));
+    assert!(reports.count() <= 2, "its notes are not paced");
 }
 
 #[tokio::test(start_paused = true)]

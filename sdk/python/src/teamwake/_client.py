@@ -18,7 +18,8 @@ CONNECT_WITHIN = 5.0
 ANSWER_WITHIN = 30.0
 SLOW_ANSWER_WITHIN = 300.0
 """For calls that run git, or wait for agents to end."""
-LONG_POLL = 20
+LONG_POLL = 5
+"""It is short, since a wait that finds all `MOST_WAITS` taken comes only after one of those."""
 EVENT_BYTES = 64 << 20
 
 MOST_CALLS = 64
