@@ -115,3 +115,17 @@ async def test_events_of_a_later_release_are_passed_on(fake_server):
     assert isinstance(known, teamwake.types.StatusChangedEvent) and known.status == "new"
     assert (unknown.type, unknown.from_) == ("thread-forked", "th_1")
     assert raised.value.code == "events_expired"
+
+
+async def test_a_close_ends_the_waits_on_a_server_that_goes_on(url):
+    async with teamwake.connect(url, token=TOKEN) as runtime:
+        request = await (await runtime.create_thread("echo")).prompt("No worker has this")
+        waiting = asyncio.create_task(request.outcome())
+        events = runtime.events()
+        while (await anext(events)).type != "worker-awaited":
+            pass
+        following = asyncio.ensure_future(anext(events, "ended"))
+        await asyncio.sleep(0)
+    with pytest.raises(TeamwakeError, match="closed"):
+        await waiting
+    assert await asyncio.wait_for(following, 90) == "ended"

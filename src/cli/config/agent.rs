@@ -45,7 +45,7 @@ pub struct Agent {
     pub(super) deny_tools: Option<Names>,
     pub(super) may_spawn: Option<Names>,
     check: Option<Script>,
-    remote_check: bool,
+    pub(super) remote_check: bool,
     pub(super) reply_schema: Option<Schema>,
 }
 

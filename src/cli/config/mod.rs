@@ -236,9 +236,14 @@ impl Config {
 
     /// For a host that no worker can reach.
     pub fn warn_of_remote_agents(&self, cause: &str) {
-        for (name, _) in self.agents.iter().filter(|(_, agent)| agent.remote) {
+        for (name, agent) in &self.agents {
+            let what = match (agent.remote, agent.remote_check) {
+                (true, _) => "is remote",
+                (false, true) => "has a remote check",
+                (false, false) => continue,
+            };
             output::note(format_args!(
-                "The agent {name} is remote, and its threads will only wait: {cause}."
+                "The agent {name} {what}, and its threads will only wait: {cause}."
             ));
         }
     }

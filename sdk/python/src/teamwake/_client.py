@@ -5,6 +5,7 @@ import json
 import math
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 from urllib.parse import quote
 
@@ -47,9 +48,13 @@ class Client:
         # Apart, so that many who wait for outcomes hold up no other call.
         self._calls = asyncio.Semaphore(MOST_CALLS)
         self._waits = asyncio.Semaphore(MOST_WAITS)
+        self._responses: set[aiohttp.ClientResponse] = set()
 
     async def close(self) -> None:
         self.servers.end = self.servers.end or TeamwakeError("closed", "the runtime is closed")
+        # The session's close would leave those that are being read waiting for ever.
+        for response in self._responses:
+            response.close()
         await self.session.close()
 
     async def get(self, path: str, *, slow: bool = False, **query: Any) -> Any:
@@ -87,31 +92,27 @@ class Client:
 
     async def events(self, after: int) -> AsyncGenerator[Any, None]:
         tries = Tries(self.servers)
-        while True:
-            try:
+        try:
+            while True:
                 try:
-                    async for event in self._stream(tries, after):
-                        after = event["seq"]
-                        yield event
+                    async with aclosing(self._stream(tries, after)) as stream:
+                        async for event in stream:
+                            after = event["seq"]
+                            yield event
                 except Passing as failure:
                     await tries.wait_after(failure)
-            except TeamwakeError as error:
-                if error.code == "closed":
-                    return
+        except TeamwakeError as error:
+            if error.code != "closed":
                 raise
 
-    async def _stream(self, tries: Tries, after: int) -> AsyncIterator[Any]:
+    async def _stream(self, tries: Tries, after: int) -> AsyncGenerator[Any, None]:
         url = tries.url()
-        try:
-            async with self._request(url, path("events"), {"after": after}) as response:
-                await _check_status(url, response)
-                tries.reset()
-                async for line in response.content:
-                    # A line with no end was cut off with its connection.
-                    if line.startswith(b"data:") and line.endswith(b"\n"):
-                        yield _unless_error(json.loads(line.removeprefix(b"data:")))
-        except NETWORK_ERRORS as error:
-            raise unreachable(url, error) from error
+        async with self._request(url, path("events"), {"after": after}) as response:
+            tries.reset()
+            async for line in response.content:
+                # A line with no end was cut off with its connection.
+                if line.startswith(b"data:") and line.endswith(b"\n"):
+                    yield _unless_error(json.loads(line.removeprefix(b"data:")))
         raise unreachable(url, "the stream of events has ended")
 
     async def _call(
@@ -140,27 +141,24 @@ class Client:
     async def _try(
         self, url: str, path: str, query: dict[str, Any], data: bytes | None, slow: bool
     ) -> Any:
-        try:
-            async with self._request(url, path, query, data, slow) as response:
-                await _check_status(url, response)
-                answer = await response.read()
-        except NETWORK_ERRORS as error:
-            raise unreachable(url, error) from error
+        async with self._request(url, path, query, data, slow) as response:
+            answer = await response.read()
         try:
             return json.loads(answer)
         except ValueError:
             raise _foreign(url, response.status) from None
 
-    def _request(
+    @asynccontextmanager
+    async def _request(
         self,
         url: str,
         path: str,
         query: dict[str, Any],
         data: bytes | None = None,
         slow: bool = False,
-    ) -> "aiohttp.client._RequestContextManager":
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         silence = SLOW_ANSWER_WITHIN if slow else ANSWER_WITHIN
-        return self.session.request(
+        request = self.session.request(
             "GET" if data is None else "POST",
             url + path,
             params=given(query),
@@ -170,6 +168,16 @@ class Client:
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_WITHIN, sock_read=silence),
             read_bufsize=EVENT_BYTES,
         )
+        try:
+            async with request as response:
+                self._responses.add(response)
+                try:
+                    await _check_status(url, response)
+                    yield response
+                finally:
+                    self._responses.remove(response)
+        except NETWORK_ERRORS as error:
+            raise unreachable(url, error) from error
 
 
 async def _check_status(url: str, response: aiohttp.ClientResponse) -> None:

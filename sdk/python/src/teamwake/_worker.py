@@ -57,6 +57,7 @@ class Worker:
                     f"`{key} = true` under [agents.{name}]",
                 )
         self._working = asyncio.create_task(self._work(joined))
+        self._working.add_done_callback(self._on_end)
         # From here on the task owns the socket, even if it is cancelled.
         await asyncio.sleep(0)
 
@@ -71,6 +72,12 @@ class Worker:
         """Cancels whatever still runs."""
         self._working.cancel()
         await asyncio.wait([self._working])
+
+    def _on_end(self, working: asyncio.Task[None]) -> None:
+        """No job could end without it, so its failure must end the host's waits too."""
+        if not working.cancelled() and (error := working.exception()):
+            log.error("teamwake's worker has failed", exc_info=error)
+            self._client.servers.end = TeamwakeError("worker_failed", f"the SDK failed: {error!r}")
 
     async def _work(self, joined: Joined) -> None:
         # The error is the runtime's end, of which the host's own calls tell it.
