@@ -1,6 +1,7 @@
 """Functions that are written as people write them."""
 
 import asyncio
+import contextlib
 
 import pytest
 from conftest import echo, run_job
@@ -21,6 +22,14 @@ async def journals_no_json(turn):
     await turn.journal.append(float("nan"))
 
 
+async def replaces_the_journal_with_a_dict(turn):
+    await turn.journal.replace({"role": "user"})
+
+
+async def raises_no_exception(turn):
+    raise BaseExceptionGroup("several", [GeneratorExit()])
+
+
 async def awaits_a_cancelled_task(turn):
     task = asyncio.create_task(asyncio.sleep(90))
     task.cancel()
@@ -31,9 +40,11 @@ async def awaits_a_cancelled_task(turn):
     ("agent", "cause"),
     [
         (lambda turn: "text", "`async def`"),
-        (returns_a_dict, "must return a str or None, and not a dict"),
+        (returns_a_dict, "must return `str` or `None`, and not `dict`"),
         (reports_no_number, "tokens must be whole numbers"),
         (journals_no_json, "ValueError: Out of range float"),
+        (replaces_the_journal_with_a_dict, "must be a list"),
+        (raises_no_exception, "several"),
         (awaits_a_cancelled_task, "in awaits_a_cancelled_task"),
     ],
 )
@@ -79,3 +90,27 @@ async def test_more_waits_than_connections_hold_up_no_other_call():
         assert (await run_job(runtime, "echo", "first")).text == "first"
         await runtime.tenant("late").resume()
         assert {outcome.text for outcome in await asyncio.gather(*waits)} == {"work"}
+
+
+async def test_a_function_that_ignores_its_cancellation_does_not_hold_its_thread():
+    has_begun, may_end = asyncio.Event(), asyncio.Event()
+
+    async def stubborn(turn):
+        has_begun.set()
+        while turn.mail[-1].text == "hang" and not may_end.is_set():
+            with contextlib.suppress(asyncio.CancelledError):
+                await may_end.wait()
+        return "done"
+
+    async with teamwake.start(data_dir="state", agents={"stubborn": stubborn}) as runtime:
+        thread = await runtime.create_thread("stubborn")
+        first = await thread.prompt("hang")
+        await has_begun.wait()
+        await thread.interrupt()
+        try:
+            assert (await first.outcome()).status == "interrupted"
+            assert (
+                await asyncio.wait_for((await thread.prompt("work")).outcome(), 90)
+            ).text == "done"
+        finally:
+            may_end.set()

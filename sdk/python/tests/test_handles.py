@@ -173,3 +173,10 @@ async def test_timers_agents_and_tenants(runtime):
     assert [one.quota.concurrent_turns for one in await runtime.tenants()] == [2]
     await tenant.reset_quota()
     assert (await tenant.info()).quota.concurrent_turns is None
+
+
+async def test_what_would_be_misread_is_refused(runtime):
+    for call in [runtime.thread(None), runtime.thread(""), anext(runtime.events(10**9))]:
+        with pytest.raises(TeamwakeError) as raised:
+            await call
+        assert raised.value.code == "invalid_argument"

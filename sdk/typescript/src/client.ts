@@ -5,16 +5,20 @@ import { randomUUID } from "node:crypto";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import pLimit from "p-limit";
 
+import { encode, invalid } from "./arguments.js";
 import { TeamwakeError } from "./errors.js";
-import type { ApiError, Event, RequestState } from "./openapi.js";
+import type { ApiError, Event, Last, RequestState } from "./openapi.js";
 import type { Answer, Body, KeyedRoute, PageItem, Query, Route } from "./routes.js";
 import { fill } from "./routes.js";
 import { Passing, type Servers, Tries, unreachable } from "./servers.js";
 import { Deadline } from "./time.js";
 
-const ANSWER_WITHIN_MS = 30_000;
+/** A leader may be frozen. Or it may only be slow, so each further try gets longer. */
+const ANSWER_WITHIN_MS = 10_000;
 /** For calls that run git, or wait for agents to end. */
 const SLOW_ANSWER_WITHIN_MS = 300_000;
+/** An idle stream has a comment every 15 seconds. */
+const EVENT_WITHIN_MS = 20_000;
 /** It is short, since a wait that finds all `MOST_WAITS` taken comes only after one of those. */
 const LONG_POLL_S = 5;
 
@@ -122,6 +126,12 @@ export class Client {
   async *events(after: number, signal?: AbortSignal): AsyncGenerator<Event, void> {
     const tries = new Tries(this.servers, Infinity, signal);
     try {
+      if (
+        after > 0 &&
+        after > (await this.#call<Last>("/v1/events/last", { forever: true, signal })).seq
+      ) {
+        throw invalid(`there is no event ${after} yet; that number must be from another store`);
+      }
       for (;;) {
         try {
           for await (const event of this.#stream(tries, after, signal)) {
@@ -139,7 +149,7 @@ export class Client {
 
   async *#stream(tries: Tries, after: number, signal?: AbortSignal): AsyncGenerator<Event, void> {
     const url = tries.url();
-    const silence = new Deadline(ANSWER_WITHIN_MS, this.servers.ended, signal);
+    const silence = new Deadline(EVENT_WITHIN_MS, this.servers.ended, signal);
     try {
       const { body } = await this.#fetch(url, "/v1/events", { after }, undefined, silence);
       tries.reset();
@@ -158,11 +168,11 @@ export class Client {
   }
 
   async #call<Json>(path: string, call: Call): Promise<Json> {
-    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    const body = call.body === undefined ? undefined : encode(call.body);
     const tries = new Tries(this.servers, call.forever ? Infinity : this.patienceMs, call.signal);
     for (;;) {
       try {
-        return (await this.#try(tries.url(), path, body, call)) as Json;
+        return (await this.#try(tries, path, body, call)) as Json;
       } catch (failure) {
         if (call.once && failure instanceof Passing && !failure.hadNoEffect) {
           const message = `${failure.message}; the call may have taken effect`;
@@ -173,8 +183,12 @@ export class Client {
     }
   }
 
-  async #try(url: string, path: string, body: string | undefined, call: Call): Promise<unknown> {
-    const ms = call.slow ? SLOW_ANSWER_WITHIN_MS : ANSWER_WITHIN_MS;
+  async #try(tries: Tries, path: string, body: string | undefined, call: Call): Promise<unknown> {
+    const url = tries.url();
+    const ms = Math.min(
+      call.slow ? Infinity : ANSWER_WITHIN_MS + tries.failingMs,
+      SLOW_ANSWER_WITHIN_MS,
+    );
     const deadline = new Deadline(ms, this.servers.ended, call.signal);
     try {
       const response = await this.#fetch(url, path, call.query ?? {}, body, deadline);

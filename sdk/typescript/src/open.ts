@@ -2,8 +2,8 @@
 
 import { randomBytes } from "node:crypto";
 
+import { encode, invalid, only } from "./arguments.js";
 import { Client, foreign } from "./client.js";
-import { TeamwakeError } from "./errors.js";
 import type { Role } from "./openapi.js";
 import { checkBinary, Supervisor } from "./process.js";
 import { Runtime } from "./runtime.js";
@@ -15,6 +15,8 @@ import { Worker, type WorkerSettings } from "./worker.js";
 const PATIENCE_MS = 60_000;
 /** An embedded server's own limits are the only ones. */
 const UNLIMITED_SESSIONS = 1 << 20;
+
+const SHARED_OPTIONS = ["agents", "checks", "patienceMs", "log"] as const;
 
 interface SharedOptions {
   /** The functions that run turns, by the name of their agent. */
@@ -54,6 +56,7 @@ export interface ConnectOptions extends SharedOptions {
 
 /** Runs a local server, which is started again if it dies, and ends with this process. */
 export async function start(options: StartOptions): Promise<Runtime> {
+  only(options, "dataDir", "roles", "config", "listen", "binary", ...SHARED_OPTIONS);
   const { dataDir, roles, config, listen = "127.0.0.1:0", binary = "teamwake" } = options;
   if (typeof dataDir !== "string") throw invalid("`dataDir` must be a directory's path");
   const functions = readFunctions(options);
@@ -63,7 +66,7 @@ export async function start(options: StartOptions): Promise<Runtime> {
   const args = ["serve", "--embedded", `--data=${dataDir}`, `--listen=${listen}`, "--grace=1year"];
   if (typeof config === "string") args.push(`--config=${config}`);
   const [token, workerToken] = [randomHex(24), randomHex(24)];
-  const settings = JSON.stringify({
+  const settings = encode({
     token,
     worker_token: workerToken,
     agents: [...functions.agents.keys()],
@@ -81,6 +84,7 @@ export async function start(options: StartOptions): Promise<Runtime> {
 
 /** Uses a server that is running or, of several, whichever leads. */
 export async function connect(options: ConnectOptions): Promise<Runtime> {
+  only(options, "url", "token", "workerToken", "name", "sessions", ...SHARED_OPTIONS);
   const { name = `node-${randomHex(4)}`, sessions = 32 } = options;
   const [urls, functions] = [[options.url].flat(), readFunctions(options)];
   if (urls.length === 0 || !urls.every(isHttp)) {
@@ -153,8 +157,4 @@ function checkedToken(what: string, given: string | undefined): string {
 
 function randomHex(bytes: number): string {
   return randomBytes(bytes).toString("hex");
-}
-
-function invalid(cause: string): TeamwakeError {
-  return new TeamwakeError("invalid_argument", cause);
 }

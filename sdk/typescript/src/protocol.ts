@@ -1,5 +1,6 @@
 /** The messages of the worker protocol, as far as this SDK reads them. */
 
+import { encode } from "./arguments.js";
 import { TeamwakeError } from "./errors.js";
 import type * as types from "./openapi.js";
 
@@ -74,7 +75,7 @@ export type Message =
   | Calls<{ "link/pong": { at_ms: number; received: number }; "link/end": { cause: string } }>;
 
 export function frame(fields: object): string {
-  const text = JSON.stringify({ jsonrpc: "2.0", ...fields });
+  const text = encode({ jsonrpc: "2.0", ...fields });
   // The other end would refuse it, and it would be sent again for ever.
   if (Buffer.byteLength(text) > MESSAGE_BYTES) {
     throw new TeamwakeError("limit_exceeded", `a message has at most ${MESSAGE_BYTES} bytes`);

@@ -1,3 +1,4 @@
+import { fields, only } from "./arguments.js";
 import type { Client } from "./client.js";
 import type { Outcome, Retry } from "./openapi.js";
 import type { Options } from "./routes.js";
@@ -15,7 +16,8 @@ export class Request {
   }
 
   /** Waits for its outcome, through any outage. A failure is one too: see its `status`. */
-  async outcome({ signal }: { signal?: AbortSignal } = {}): Promise<Outcome> {
+  async outcome(options: { signal?: AbortSignal } = {}): Promise<Outcome> {
+    const { signal } = only(options, "signal");
     for (;;) {
       const { outcome } = await this.#client.waitForOutcome(this.id, signal);
       if (outcome !== null) return outcome;
@@ -29,7 +31,11 @@ export class Request {
 
   /** Asks again for one that failed or was interrupted, as a new request. */
   async retry(options: Options<Retry> = {}): Promise<Request> {
-    const retried = await this.#client.postKeyed("/v1/requests/{id}/retry", [this.id], options);
+    const retried = await this.#client.postKeyed(
+      "/v1/requests/{id}/retry",
+      [this.id],
+      fields(options),
+    );
     return new Request(this.#client, retried.request);
   }
 }

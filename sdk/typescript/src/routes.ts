@@ -1,5 +1,6 @@
 /** The types of each route, and the options of a method that are made from its body. */
 
+import { invalid } from "./arguments.js";
 import type { paths } from "./openapi.js";
 
 export type Route<Method extends "get" | "post"> = {
@@ -43,14 +44,11 @@ export type Options<Json, Arguments extends keyof Json = never> = {
   [Name in keyof Omit<Json, Arguments> as Camel<Name>]: Exclude<Json[Name], null>;
 };
 
-/** The same options under the names that the API has for them. */
-export function fields(options: object): object {
-  const snake = (name: string): string => name.replace(/[A-Z]/g, (up) => `_${up.toLowerCase()}`);
-  return Object.fromEntries(Object.entries(options).map(([name, value]) => [snake(name), value]));
-}
-
 /** Puts values in the places of a route's `{names}`. */
 export function fill(route: string, values: readonly string[]): string {
+  for (const value of values) {
+    if (typeof value !== "string" || value === "") throw invalid(`"${value}" is no id or name`);
+  }
   let next = 0;
   return route.replace(/\{\w+\}/g, () => encodeURIComponent(values[next++] ?? ""));
 }

@@ -1,3 +1,4 @@
+import { fields, only } from "./arguments.js";
 import type { Client } from "./client.js";
 import type * as types from "./openapi.js";
 import { Request } from "./request.js";
@@ -31,7 +32,8 @@ export class Runtime {
    * Gives this program's running turns `patienceMs` to end, and then cancels them. Those spend no
    * attempt, and run again later. A server that `start` has started ends too.
    */
-  close({ patienceMs = CLOSE_PATIENCE_MS }: { patienceMs?: number } = {}): Promise<void> {
+  close(options: { patienceMs?: number } = {}): Promise<void> {
+    const { patienceMs = CLOSE_PATIENCE_MS } = only(options, "patienceMs");
     return (this.#closing ??= this.#close(patienceMs));
   }
 
@@ -44,7 +46,7 @@ export class Runtime {
     agent: string,
     options: Options<types.NewThread, "agent"> = {},
   ): Promise<Thread> {
-    const { id } = await this.#client.postKeyed("/v1/threads", [], { ...options, agent });
+    const { id } = await this.#client.postKeyed("/v1/threads", [], { ...fields(options), agent });
     return new Thread(this.#client, id);
   }
 
@@ -84,10 +86,8 @@ export class Runtime {
   }
 
   /** Every thread, or those of one root's tree, oldest first. */
-  threads(
-    after?: string,
-    { root }: { root?: string } = {},
-  ): AsyncGenerator<types.ThreadInfo, void> {
+  threads(after?: string, options: { root?: string } = {}): AsyncGenerator<types.ThreadInfo, void> {
+    const { root } = only(options, "root");
     return this.#client.pages("/v1/threads", [], "after", { after, root });
   }
 
@@ -100,8 +100,8 @@ export class Runtime {
    * The events after this number, without a gap or a repeat, through any outage. Pass `lastEvent()`
    * for only new ones. It ends when the runtime is closed.
    */
-  events(after = 0, { signal }: { signal?: AbortSignal } = {}): AsyncGenerator<types.Event, void> {
-    return this.#client.events(after, signal);
+  events(after = 0, options: { signal?: AbortSignal } = {}): AsyncGenerator<types.Event, void> {
+    return this.#client.events(after, only(options, "signal").signal);
   }
 
   /** The number of the latest event, or 0 if there is none. */

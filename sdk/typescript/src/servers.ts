@@ -77,6 +77,10 @@ export class Tries {
     this.#pauseMs = FIRST_PAUSE_MS;
   }
 
+  get failingMs(): number {
+    return this.#failingSince === undefined ? 0 : performance.now() - this.#failingSince;
+  }
+
   url(): string {
     this.#checkWanted();
     const [url] = this.servers.urls;
@@ -93,7 +97,7 @@ export class Tries {
     if (!(failure instanceof Passing)) throw failure;
     this.servers.passOver(this.#url);
     this.#failingSince ??= performance.now();
-    const failingMs = performance.now() - this.#failingSince;
+    const { failingMs } = this;
     if (failingMs >= this.patienceMs) throw failure.error;
     if (Math.floor(failingMs / WARN_EVERY_MS) > this.#warnings) {
       this.#warnings += 1;

@@ -26,6 +26,7 @@ export interface Functions {
 /** Leave to begin that took longer than this to arrive may have been overtaken. */
 const FRESH_MS = 1000;
 const END_WITHIN_MS = 5000;
+const ABANDON_AFTER_MS = 1000;
 const MOST_CAUSES = 8;
 
 /** The work on one of the coordinator's requests. */
@@ -102,7 +103,13 @@ export class Shift {
 
   async #close(session: number): Promise<null> {
     this.#sessions.delete(session);
-    await [...this.#turns.values()].find((running) => running.session === session)?.work.done;
+    const work = [...this.#turns.values()].find((running) => running.session === session)?.work;
+    // A turn that still runs has had its five seconds. Its thread must be able to go on.
+    work?.controller.abort();
+    if (work && !(await endsWithin(ABANDON_AFTER_MS, work.done))) {
+      this.log("an agent of teamwake's ignores its signal, and still runs");
+      this.#work.delete(work);
+    }
     return null;
   }
 
@@ -166,7 +173,7 @@ function text(result: unknown): string | undefined {
   if (result === undefined || result === null) return undefined;
   if (typeof result === "string") return result;
   const kind = typeof result;
-  throw ProviderError.fatal(`the function must return a string or nothing, and not a ${kind}`);
+  throw ProviderError.fatal(`the function must return a string or nothing, and not \`${kind}\``);
 }
 
 function failure(error: unknown): object {

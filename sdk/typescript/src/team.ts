@@ -1,8 +1,9 @@
+import { fields } from "./arguments.js";
 import type { Client } from "./client.js";
 import { TeamwakeError } from "./errors.js";
 import type * as types from "./openapi.js";
 import { Request } from "./request.js";
-import { fields, type Options } from "./routes.js";
+import type { Options } from "./routes.js";
 import { type Spawned, spawned, Thread } from "./thread.js";
 
 /** Proof that a message is in its recipient's inbox, and on disk. */
@@ -81,7 +82,7 @@ export class Team {
     text: string,
     options: Options<types.Message, "to" | "text"> = {},
   ): Promise<Receipt> {
-    const body = { ...options, to, text };
+    const body = { ...fields(options), to, text };
     const sent = await this.#client.postKeyed("/v1/teams/{id}/messages", [this.id], body);
     const request = sent.request === null ? null : new Request(this.#client, sent.request);
     return { item: sent.item, request, delivery: sent.delivery };
@@ -89,7 +90,7 @@ export class Team {
 
   /** Sends to the lead and every member. Returns their names. */
   async broadcast(text: string, options: Options<types.Broadcast, "text"> = {}): Promise<string[]> {
-    const body = { ...options, text };
+    const body = { ...fields(options), text };
     return (await this.#client.postKeyed("/v1/teams/{id}/broadcast", [this.id], body)).recipients;
   }
 
@@ -103,7 +104,7 @@ export class Team {
     tasks: types.NewTask[],
     options: Options<types.Keyed> = {},
   ): Promise<types.Task[]> {
-    const body = { ...options, tasks };
+    const body = { ...fields(options), tasks };
     return (await this.#client.postKeyed("/v1/teams/{id}/tasks", [this.id], body)).tasks;
   }
 

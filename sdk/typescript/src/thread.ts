@@ -1,7 +1,8 @@
+import { fields } from "./arguments.js";
 import type { Client } from "./client.js";
 import type * as types from "./openapi.js";
 import { Request } from "./request.js";
-import { fields, type Options } from "./routes.js";
+import type { Options } from "./routes.js";
 import { Team } from "./team.js";
 import { type Timer, timer } from "./waiting.js";
 
@@ -98,14 +99,14 @@ export class Thread {
 
   /** Starts a team that this thread leads. It can lead one at a time. */
   async createTeam(name: string, options: Options<types.NewTeam, "name"> = {}): Promise<Team> {
-    const body = { ...options, name };
+    const body = { ...fields(options), name };
     const team = await this.#client.postKeyed("/v1/threads/{id}/teams", [this.id], body);
     return new Team(this.#client, team.id, this);
   }
 
   /** Wakes it with this text after a while. Until then its requests stay open. */
   remind(text: string, afterMs: number, options: Options<types.Keyed> = {}): Promise<Timer> {
-    return this.#setTimer({ ...options, text, after_s: afterMs / 1000 });
+    return this.#setTimer({ ...fields(options), text, after_s: afterMs / 1000 });
   }
 
   /** Prompts it again and again, until that is cancelled or it stops. */
@@ -114,7 +115,7 @@ export class Thread {
     schedule: types.Schedule,
     options: Options<types.Keyed> = {},
   ): Promise<Timer> {
-    return this.#setTimer({ ...options, text, schedule });
+    return this.#setTimer({ ...fields(options), text, schedule });
   }
 
   async #setTimer(body: types.NewTimer): Promise<Timer> {
@@ -130,22 +131,22 @@ export class Thread {
 
   /** Interrupts the running turn, and starts no other until `resume` or a prompt. */
   async pause(options: Options<types.Reach, "key"> = {}): Promise<void> {
-    await this.#client.postKeyed("/v1/threads/{id}/pause", [this.id], options);
+    await this.#client.postKeyed("/v1/threads/{id}/pause", [this.id], fields(options));
   }
 
   /** A pause that ends no request. The running turn runs again after `resume`. */
   async suspend(options: Options<types.Reach, "key"> = {}): Promise<void> {
-    await this.#client.postKeyed("/v1/threads/{id}/suspend", [this.id], options);
+    await this.#client.postKeyed("/v1/threads/{id}/suspend", [this.id], fields(options));
   }
 
   /** Lifts a pause or a suspension, and lets a parked thread try again. */
   async resume(options: Options<types.Reach, "key"> = {}): Promise<void> {
-    await this.#client.postKeyed("/v1/threads/{id}/resume", [this.id], options);
+    await this.#client.postKeyed("/v1/threads/{id}/resume", [this.id], fields(options));
   }
 
   /** Cancels the running turn, and ends the requests that it was working on. */
   async interrupt(options: Options<types.Reach, "key"> = {}): Promise<void> {
-    await this.#client.postKeyed("/v1/threads/{id}/interrupt", [this.id], options);
+    await this.#client.postKeyed("/v1/threads/{id}/interrupt", [this.id], fields(options));
   }
 
   /** Stops it and its descendants for good. A running turn may finish first. */

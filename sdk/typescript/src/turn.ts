@@ -2,10 +2,11 @@
 
 import { EventEmitter, on } from "node:events";
 
+import { encode, fields, invalid, only } from "./arguments.js";
 import type { Link } from "./link.js";
 import type * as types from "./openapi.js";
 import type { OpenSession, RunTurn, SteerTurn } from "./protocol.js";
-import { fields, type Options } from "./routes.js";
+import type { Options } from "./routes.js";
 
 /** teamwake's tools. They act as the turn's thread, and only while the turn runs. */
 export interface Tools {
@@ -112,6 +113,7 @@ export class Turn {
     this.tools = {
       definitions: session.tools,
       call: (name, args = {}, options = {}) => {
+        only(options, "key", "signal");
         const call = { turn: run.turn, name, arguments: args, key: options.key };
         return link.request("turn/tool", call, signal, options.signal);
       },
@@ -121,7 +123,8 @@ export class Turn {
   }
 
   /** Reports more of what the agent says, or usage to add. It never waits. */
-  report({ text, usage }: { text?: string; usage?: types.Usage }): void {
+  report(progress: { text?: string; usage?: types.Usage }): void {
+    const { text, usage } = only(progress, "text", "usage");
     if (text !== undefined) this.#note({ progress: { text: String(text) } });
     if (usage !== undefined) this.#note({ progress: { usage: checked(usage) } });
   }
@@ -153,6 +156,7 @@ export class Turn {
 
   /** Whether the agent may do something. Under the policy `ask`, this waits for the host. */
   askPermission(title: string, options: ActionOptions = {}): Promise<boolean> {
+    only(options, "detail", "kind", "readOnly", "outside", "signal");
     const { signal, detail = "", readOnly = false, ...more } = options;
     const action = { title, detail, ...fields({ readOnly, ...more }) };
     const params = { turn: this.envelope.turn, action };
@@ -201,7 +205,7 @@ export class Turn {
 /** It takes no signal, so that a turn which is cancelled can still store how far it has got. */
 function journal(link: Link, { session, turn }: RunTurn): Journal {
   const write = async (entries: readonly unknown[], replaces: boolean): Promise<void> => {
-    const texts = entries.map((entry) => JSON.stringify(entry ?? null));
+    const texts = entries.map((entry) => encode(entry ?? null));
     await link.request("turn/journal", { turn, entries: texts, replaces });
   };
   return {
@@ -218,7 +222,7 @@ function journal(link: Link, { session, turn }: RunTurn): Journal {
 function checked({ input_tokens, output_tokens, cost }: types.Usage): types.Usage {
   const isCount = (count: number): boolean => Number.isSafeInteger(count) && count >= 0;
   if (!isCount(input_tokens) || !isCount(output_tokens) || !Number.isFinite(cost)) {
-    throw new TypeError("usage needs whole `input_tokens` and `output_tokens`, and a `cost`");
+    throw invalid("usage needs whole `input_tokens` and `output_tokens`, and a `cost`");
   }
   return { input_tokens, output_tokens, cost };
 }

@@ -5,13 +5,16 @@ import { test } from "node:test";
 
 import type { Agent, Turn } from "teamwake";
 
-import { all, echo, runJob, started } from "./rig.js";
+import { all, echo, eventually, runJob, started } from "./rig.js";
 
 test("a mistake fails its own job and no other", async (t) => {
   const noNumber = { input_tokens: NaN, output_tokens: 1, cost: 0 };
   const cases: [Agent, RegExp][] = [
     [() => ({ verdict: true }) as never, /must return a string or nothing/],
     [(turn) => turn.report({ usage: noNumber }), /usage needs whole/],
+    [(turn) => turn.report("text" as never), /must be an object/],
+    [(turn) => turn.report(noNumber as never), /no option `input_tokens`/],
+    [(turn) => turn.tools.call("thread_wait", {}, "key" as never), /must be an object/],
     [(turn) => turn.journal.append(1n), /BigInt/],
     // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- as some clients do
     [() => Promise.reject({ status: 500 }), /status: 500/],
@@ -66,4 +69,24 @@ test("the events end when the runtime is closed", async (t) => {
   const rest = all(stream);
   await runtime.close();
   assert.ok((await rest).every((event, at) => event.seq === at + 2));
+});
+
+test(
+  "a function that ignores its signal does not hold its thread",
+  { timeout: 90_000 },
+  async (t) => {
+    let turns = 0;
+    const stubborn = () => (++turns === 1 ? new Promise<string>(() => {}) : "done");
+    const runtime = await started(t, { agents: { stubborn } });
+    const thread = await runtime.createThread("stubborn");
+    const first = await thread.prompt("hang");
+    await eventually(() => turns === 1);
+    await thread.interrupt();
+    assert.equal((await first.outcome()).status, "interrupted");
+    assert.equal((await (await thread.prompt("work")).outcome()).text, "done");
+  },
+);
+
+test("half of an emoji in a prompt becomes a replacement character", async (t) => {
+  assert.equal((await runJob(await started(t), "echo", "a🦀".slice(0, 2))).text, "a\ufffd");
 });

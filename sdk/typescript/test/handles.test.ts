@@ -168,3 +168,18 @@ test("timers, agents and tenants", async (t) => {
   await tenant.resetQuota();
   assert.equal((await tenant.info()).quota.concurrent_turns, null);
 });
+
+test("what would be misread is refused", async (t) => {
+  const runtime = await started(t);
+  const thread = await runtime.createThread("echo");
+  await thread.stop();
+  for (const call of [
+    () => runtime.createThread("echo", { budget: { cost: NaN } }),
+    () => runtime.thread(undefined as never),
+    () => runtime.events(1e9).next(),
+    () => thread.purge(true as never),
+    () => thread.pause(true as never),
+  ]) {
+    assert.match(await refusal(Promise.resolve().then(call as () => unknown)), /^invalid_argument/);
+  }
+});

@@ -32,6 +32,8 @@ test("a binary that does not fit is named", async (t) => {
 test("bad settings are refused with their cause", async (t) => {
   const cases: [Partial<StartOptions>, RegExp][] = [
     [{ config: { max_atempts: 2 } }, /the nearest known one is `max_attempts`/],
+    [{ config: { budget: { cost: NaN } } }, /`cost` must be a finite number/],
+    [{ check: {} } as never, /no option `check`/],
     [{ config: "missing.toml" }, /cannot read missing\.toml/],
     [{ roles: { echo: { maySpawn: [] } as never } }, /roles\.echo\.maySpawn/],
     [{ checks: { ehco: () => {} } }, /ehco/],

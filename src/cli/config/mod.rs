@@ -125,7 +125,7 @@ impl Config {
                 .resolve(&data::current_dir()?),
         };
         config.lease.get_or_insert(Span(EMBEDDED_LEASE));
-        config.complete()
+        config.complete().context("the program has given no agents")
     }
 
     fn add_remote_agents(&mut self, names: &[String]) {

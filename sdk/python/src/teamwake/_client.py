@@ -16,9 +16,12 @@ from ._records import encode, given
 from ._servers import NETWORK_ERRORS, Passing, Servers, Tries, unreachable
 
 CONNECT_WITHIN = 5.0
-ANSWER_WITHIN = 30.0
+ANSWER_WITHIN = 10.0
+"""A leader may be frozen. Or it may only be slow, so each further try gets longer."""
 SLOW_ANSWER_WITHIN = 300.0
 """For calls that run git, or wait for agents to end."""
+EVENT_WITHIN = 20.0
+"""An idle stream has a comment every 15 seconds."""
 LONG_POLL = 5
 """It is short, since a wait that finds all `MOST_WAITS` taken comes only after one of those."""
 EVENT_BYTES = 64 << 20
@@ -34,6 +37,9 @@ UNHANDLED_CODES = {"standby", "too_many_connections", "no_worker"}
 
 
 def path(*segments: str) -> str:
+    for segment in segments:
+        if not (isinstance(segment, str) and segment):
+            raise TeamwakeError("invalid_argument", f"{segment!r} is no id or name")
     return "/v1/" + "/".join(quote(segment, safe="") for segment in segments)
 
 
@@ -93,6 +99,9 @@ class Client:
     async def events(self, after: int) -> AsyncGenerator[Any, None]:
         tries = Tries(self.servers)
         try:
+            if after and after > (await self._call(path("events", "last"), forever=True))["seq"]:
+                cause = f"there is no event {after} yet; that number must be from another store"
+                raise TeamwakeError("invalid_argument", cause)
             while True:
                 try:
                     async with aclosing(self._stream(tries, after)) as stream:
@@ -107,7 +116,9 @@ class Client:
 
     async def _stream(self, tries: Tries, after: int) -> AsyncGenerator[Any, None]:
         url = tries.url()
-        async with self._request(url, path("events"), {"after": after}) as response:
+        async with self._request(
+            url, path("events"), {"after": after}, None, EVENT_WITHIN
+        ) as response:
             tries.reset()
             async for line in response.content:
                 # A line with no end was cut off with its connection.
@@ -131,7 +142,10 @@ class Client:
             url = None
             try:
                 url = tries.url()
-                return await self._try(url, path, query or {}, data, slow)
+                silence = SLOW_ANSWER_WITHIN if slow else ANSWER_WITHIN + tries.failing_for()
+                return await self._try(
+                    url, path, query or {}, data, min(silence, SLOW_ANSWER_WITHIN)
+                )
             except Passing as failure:
                 if once and url and _may_have_arrived(failure):
                     message = f"{failure.cause}; the call may have taken effect"
@@ -139,9 +153,9 @@ class Client:
                 await tries.wait_after(failure)
 
     async def _try(
-        self, url: str, path: str, query: dict[str, Any], data: bytes | None, slow: bool
+        self, url: str, path: str, query: dict[str, Any], data: bytes | None, silence: float
     ) -> Any:
-        async with self._request(url, path, query, data, slow) as response:
+        async with self._request(url, path, query, data, silence) as response:
             answer = await response.read()
         try:
             return json.loads(answer)
@@ -154,10 +168,9 @@ class Client:
         url: str,
         path: str,
         query: dict[str, Any],
-        data: bytes | None = None,
-        slow: bool = False,
+        data: bytes | None,
+        silence: float,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        silence = SLOW_ANSWER_WITHIN if slow else ANSWER_WITHIN
         request = self.session.request(
             "GET" if data is None else "POST",
             url + path,

@@ -174,7 +174,7 @@ def _functions(agents: Mapping[str, Agent] | None, checks: Mapping[str, Check] |
     functions = Functions(dict(agents or {}), dict(checks or {}))
     for name, function in [*functions.agents.items(), *functions.checks.items()]:
         if not callable(function):
-            raise _invalid(f"{name!r} needs an async function, and not a {type(function).__name__}")
+            raise _invalid(f"{name!r} needs an async function, and not `{type(function).__name__}`")
     return functions
 
 

@@ -65,12 +65,15 @@ class Tries:
         self._url = self._servers.urls[0]
         return self._url
 
+    def failing_for(self) -> float:
+        return 0 if self._failing_since is None else time.monotonic() - self._failing_since
+
     async def wait_after(self, failure: Passing) -> None:
         """Raises the failure's cause if there is to be no further try."""
         self._check_open()
         self._servers.pass_over(self._url)
         self._failing_since = self._failing_since or time.monotonic()
-        failing_for = time.monotonic() - self._failing_since
+        failing_for = self.failing_for()
         if failing_for >= self._patience:
             raise failure.cause from None
         if failing_for // WARN_EVERY > self._warnings:

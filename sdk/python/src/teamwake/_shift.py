@@ -23,6 +23,7 @@ Check = Callable[[Submission], Awaitable[str | None]]
 FRESH = 1.0
 """Leave to begin that took longer than this to arrive may have been overtaken."""
 END_WITHIN = 5.0
+ABANDON_AFTER = 1.0
 
 
 @dataclass
@@ -94,13 +95,13 @@ class Shift:
 
     def _answer_later(self, id: int | None, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         def answer(task: asyncio.Task[Any]) -> None:
-            del self._tasks[task]
+            self._tasks.pop(task, None)
             self._cancelled.discard(task)
             if task.cancelled():
                 return self._link.refuse(id, "it was cancelled")
             try:
                 self._link.answer(id, task.result())
-            except Exception as error:
+            except BaseException as error:
                 self._link.refuse(id, _describe(error))
 
         task = asyncio.create_task(work)
@@ -110,8 +111,13 @@ class Shift:
 
     async def _close(self, session: int) -> None:
         tasks = [running.task for running in self._turns.values() if running.session == session]
-        if tasks:
-            await asyncio.wait(tasks)
+        # A turn that still runs has had its five seconds. Its thread must be able to go on.
+        for task in tasks:
+            task.cancel()
+            await asyncio.wait([task], timeout=ABANDON_AFTER)
+            if not task.done():
+                log.warning("an agent of teamwake's ignores its cancellation, and still runs")
+                del self._tasks[task]
 
     def _start_turn(self, id: int | None, run: Any) -> None:
         session = self._sessions[run["session"]]
@@ -165,7 +171,7 @@ async def _call(function: Callable[[Any], object], argument: object) -> str | No
     result = await pending
     if result is not None and not isinstance(result, str):
         kind = type(result).__name__
-        raise ProviderError.fatal(f"the function must return a str or None, and not a {kind}")
+        raise ProviderError.fatal(f"the function must return `str` or `None`, and not `{kind}`")
     return result
 
 

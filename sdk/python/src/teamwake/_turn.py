@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import json
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 from ._link import Link
@@ -59,8 +59,10 @@ class Journal:
         """When this returns, the entry is on disk, and so is all that the turn has reported."""
         await self._link.request("turn/journal", turn=self._turn, entries=[encode(entry)])
 
-    async def replace(self, entries: Iterable[Any]) -> None:
+    async def replace(self, entries: list[Any]) -> None:
         """Puts these entries in the place of all earlier ones."""
+        if not isinstance(entries, list):
+            raise TypeError(f"the entries must be a list, and not `{type(entries).__name__}`")
         texts = [encode(entry) for entry in entries]
         await self._link.request("turn/journal", turn=self._turn, entries=texts, replaces=True)
 
@@ -214,6 +216,8 @@ class Turn:
 
 def _checked(usage: Usage) -> Usage:
     """A note has no answer, so one that the runtime would refuse must fail here."""
+    if not isinstance(usage, Usage):
+        raise TypeError("`usage` must be a `teamwake.Usage`")
     tokens = (usage.input_tokens, usage.output_tokens)
     if not all(type(count) is int and 0 <= count < 1 << 64 for count in tokens):
         raise ValueError(f"tokens must be whole numbers, 0 or more: {usage}")
