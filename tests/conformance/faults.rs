@@ -2,11 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    Setup, Subject,
-    functions::check,
-    puppet::{Turn, eventually},
-};
+use crate::{Setup, Subject, functions::check, patience::eventually, puppet::Turn};
 
 /// A lead that has journalled a step, and two children, of which one has answered.
 struct Job {

@@ -10,6 +10,8 @@
 
 mod faults;
 mod functions;
+#[path = "../patience/mod.rs"]
+mod patience;
 #[path = "../proxy/mod.rs"]
 mod proxy;
 mod puppet;

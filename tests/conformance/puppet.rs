@@ -7,25 +7,11 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
-    time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
 
-/// How long to wait for what must happen. It is only ever used up by a failing test.
-const PATIENCE: Duration = Duration::from_secs(90);
-
-#[track_caller]
-pub fn eventually<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(found) = find() {
-            return found;
-        }
-        assert!(began.elapsed() < PATIENCE, "timed out until {what}");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
+use crate::patience::eventually;
 
 /// It is killed when this is dropped.
 pub struct Puppet {

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
+    patience::eventually,
     proxy::Proxy,
-    puppet::{Puppet, Turn, eventually},
+    puppet::{Puppet, Turn},
     rust_puppet,
 };
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{Setup, Subject, puppet::eventually};
+use crate::{Setup, Subject, patience::eventually};
 
 /// A coordinator that queues a prompt for each report would wake the lead three times here.
 pub fn no_report_wakes_the_lead_after_cleanup(setup: Setup) {

@@ -1,6 +1,8 @@
 //! A project directory, a server on it, and agent processes that the test plays.
 
 mod agent;
+#[path = "../../patience/mod.rs"]
+mod patience;
 mod peer;
 mod terminal;
 
@@ -8,17 +10,14 @@ use std::{
     fs,
     path::PathBuf,
     process::{Child, Command, Output, Stdio},
-    time::{Duration, Instant},
 };
 
 pub use agent::{Agents, Turn, command_call};
+pub use patience::{PATIENCE, eventually};
 pub use peer::Peer;
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 pub use terminal::Terminal;
-
-/// How long to wait for what must happen. It is only ever used up by a failing test.
-pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn teamwake() -> Command {
     Command::new(env!("CARGO_BIN_EXE_teamwake"))
@@ -35,18 +34,6 @@ pub fn stderr(output: &Output) -> String {
 
 pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_else(|| panic!("{value} is not text")).to_owned()
-}
-
-#[track_caller]
-pub fn eventually<T>(what: &str, mut find: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(found) = find() {
-            return found;
-        }
-        assert!(began.elapsed() < PATIENCE, "timed out until {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
 
 /// Whether a process is running. A zombie is not.
