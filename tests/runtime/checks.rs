@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use teamwake::provider::Submission;
+use teamwake::provider::{Submission, Turn};
 
 use crate::rig::*;
 
@@ -246,4 +246,31 @@ async fn a_parent_gets_the_value_that_its_spawn_or_the_childs_role_asks_for() {
         rig.agents.any_turn_within(HOUR).await.unwrap().reply(reply.to_string()).await;
         assert_eq!(parent.ok(ThreadWait::new()).await.outcomes[0].value(), Ok(reply));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_host_that_holds_turns_and_lacks_the_agent_lets_no_work_past_its_check() {
+    let store = TestStore::new();
+    let start = || {
+        let waiting = |turn: Turn| async move {
+            turn.tools().call(ThreadRemind::new("Look", 9000.0)).await?;
+            Ok("done".to_owned())
+        };
+        let builder = store.builder().agent("coder", waiting).max_refusals(0);
+        builder.check("coder", async |_| Err("It is not.".into())).start()
+    };
+    let runtime = start().await.unwrap();
+    let coder = runtime.create_thread("coder").await.unwrap();
+    let request = coder.prompt("work").await.unwrap().id();
+    tokio::time::sleep(SECOND).await;
+    let timer = coder.timers().await.unwrap()[0].id;
+    runtime.shutdown(SECOND).await.unwrap();
+
+    let command = store.builder().hold_turns().start().await.unwrap();
+    command.cancel_timer(timer).await.unwrap();
+    command.shutdown(SECOND).await.unwrap();
+
+    let runtime = start().await.unwrap();
+    let outcome = runtime.request(request).await.unwrap().outcome().await.unwrap();
+    assert!(outcome.text.contains("It is not."), "{outcome:?}");
 }

@@ -134,3 +134,32 @@ async def test_close_lets_a_running_turn_finish():
     await runtime.close(patience=90)
     async with teamwake.start(data_dir="state", agents={"slow": echo}) as runtime:
         assert (await (await runtime.request(request.id)).outcome()).text == "finished"
+
+
+async def test_a_command_with_no_server_lets_no_work_past_the_programs_check():
+    Path("teamwake.toml").write_text("[agents.waiter]\ninstructions = 'Wait.'")
+
+    async def waiter(turn):
+        await turn.tools.call("thread_remind", {"text": "Look", "after_s": 9000})
+        return "done"
+
+    async def refuse(work):
+        return "It is not."
+
+    def start():
+        functions = {"agents": {"waiter": waiter}, "checks": {"waiter": refuse}}
+        return teamwake.start(data_dir="state", config="teamwake.toml", **functions)
+
+    async with start() as runtime:
+        thread = await runtime.create_thread("waiter")
+        request = await thread.prompt("work")
+        [timer] = await eventually(thread.timers)
+    cancel = ["teamwake", "cancel-timer", timer.id, "--data=state"]
+    assert await (await asyncio.create_subprocess_exec(*cancel)).wait() == 0
+
+    async with start() as runtime:
+        async for event in runtime.events():
+            assert event.type != "requests-ended"
+            if event.type == "work-checked":
+                break
+        assert await (await runtime.request(request.id)).try_outcome() is None

@@ -119,7 +119,8 @@ impl Config {
         own_agents: &[String],
     ) -> Result<Self> {
         let mut config = match &arg.config {
-            Some(path) => Self::read(path, own_agents)?,
+            // A later command must not go by the file, which lacks the program's agents and checks.
+            Some(path) => Self { file: None, ..Self::read(path, own_agents)? },
             None => parse::from_json(settings, own_agents)
                 .map_err(|problem| anyhow!("in the config, {problem}"))?
                 .resolve(&data::current_dir()?),

@@ -71,8 +71,9 @@ impl Thread {
     pub(super) fn has_check(&self, cx: &Cx<'_>) -> bool {
         let has_one = match cx.agents.registry().get(&self.profile.agent) {
             Ok(agent) => agent.has_check(),
-            // Work that was being checked must not pass because its agent has gone.
-            Err(_) => self.published.presence().status == Status::Checking,
+            // Work that was being checked must not pass because its agent has gone. And a host
+            // that holds turns, such as a command with no server, may not know of the agent's check.
+            Err(_) => cx.holds_turns || self.published.presence().status == Status::Checking,
         };
         has_one && !self.approvals.needs_plan() && !self.profile.external
     }
