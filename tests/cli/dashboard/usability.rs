@@ -11,6 +11,8 @@ fn a_draft_a_selection_and_a_filter_last_and_stay_in_sight() {
     let browser = open(&project);
     let value = |field: &str| browser.run(&format!("document.querySelector({field:?}).value"));
 
+    // The alert moves the rows down, and a click at that moment would miss its row.
+    browser.shows(".alert", "th_1 has stalled");
     browser.click("#th_1 .name");
     browser.click("textarea");
     browser.keys("half a thought");
