@@ -1,8 +1,8 @@
 //! Calls with options. Set the options on one, then `.await` it.
 //!
-//! Each that creates or sends takes an idempotency key, and so does a [`Change`]. A call that repeats the key of an earlier
-//! call of the same kind, on the same thread or team, does nothing and returns what that one
-//! returned, also after a restart. The keys of new threads are each tenant's own.
+//! Each that creates or sends takes an idempotency key, and so does a [`Change`]. A call that repeats
+//! the key of an earlier call of the same kind, on the same thread or team, does nothing and returns
+//! what that one returned, also after a restart. The keys of new threads are each tenant's own.
 //!
 //! A key is kept for the [retention](crate::Builder::retention) period, and beyond that until the
 //! thread, team, request or timer that it made has ended. It is forgotten when that is purged.

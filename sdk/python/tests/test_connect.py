@@ -129,3 +129,20 @@ async def test_a_close_ends_the_waits_on_a_server_that_goes_on(url):
     with pytest.raises(TeamwakeError, match="closed"):
         await waiting
     assert await asyncio.wait_for(following, 90) == "ended"
+
+
+async def test_a_close_lets_a_running_turn_finish(url):
+    has_begun = asyncio.Event()
+
+    async def slow(turn):
+        has_begun.set()
+        await asyncio.sleep(0.5)
+        return "finished"
+
+    tokens = {"token": TOKEN, "worker_token": WORKER_TOKEN}
+    worker = await teamwake.connect(url, agents={"echo": slow}, **tokens)
+    request = await (await worker.create_thread("echo")).prompt("work")
+    await has_begun.wait()
+    await worker.close(patience=90)
+    async with teamwake.connect(url, agents={"echo": echo}, **tokens) as runtime:
+        assert (await (await runtime.request(request.id)).outcome()).text == "finished"

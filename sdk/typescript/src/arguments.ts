@@ -42,3 +42,12 @@ export function encode(value: unknown): string {
     return typeof field === "string" ? field.toWellFormed() : field;
   });
 }
+
+/** Puts values in the places of a route's `{names}`. */
+export function fill(route: string, values: readonly string[]): string {
+  for (const value of values) {
+    if (typeof value !== "string" || value === "") throw invalid(`"${value}" is no id or name`);
+  }
+  let next = 0;
+  return route.replace(/\{\w+\}/g, () => encodeURIComponent(values[next++] ?? ""));
+}

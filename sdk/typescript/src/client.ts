@@ -5,11 +5,10 @@ import { randomUUID } from "node:crypto";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import pLimit from "p-limit";
 
-import { encode, invalid } from "./arguments.js";
+import { encode, fill, invalid } from "./arguments.js";
 import { TeamwakeError } from "./errors.js";
 import type { ApiError, Event, Last, RequestState } from "./openapi.js";
 import type { Answer, Body, KeyedRoute, PageItem, Query, Route } from "./routes.js";
-import { fill } from "./routes.js";
 import { Passing, type Servers, Tries, unreachable } from "./servers.js";
 import { Deadline } from "./time.js";
 

@@ -1,6 +1,5 @@
-/** The types of each route, and the options of a method that are made from its body. */
+/** The types of each route, which the dashboard uses too, and of options that are made from a body. */
 
-import { invalid } from "./arguments.js";
 import type { paths } from "./openapi.js";
 
 export type Route<Method extends "get" | "post"> = {
@@ -43,12 +42,3 @@ type Camel<Name> = Name extends `${infer Head}_${infer Tail}`
 export type Options<Json, Arguments extends keyof Json = never> = {
   [Name in keyof Omit<Json, Arguments> as Camel<Name>]: Exclude<Json[Name], null>;
 };
-
-/** Puts values in the places of a route's `{names}`. */
-export function fill(route: string, values: readonly string[]): string {
-  for (const value of values) {
-    if (typeof value !== "string" || value === "") throw invalid(`"${value}" is no id or name`);
-  }
-  let next = 0;
-  return route.replace(/\{\w+\}/g, () => encodeURIComponent(values[next++] ?? ""));
-}

@@ -5,8 +5,9 @@ import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import type { RequestListener } from "node:http";
 import { test, type TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
-import { connect, type ConnectOptions } from "teamwake";
+import { type Agent, connect, type ConnectOptions } from "teamwake";
 
 import { echo, eventually, fakeServer, refusal, runJob, serverFile } from "./rig.js";
 
@@ -97,4 +98,16 @@ test("events of a later release are passed on", async (t) => {
   const stream = runtime.events();
   assert.deepEqual((await stream.next()).value, events[0]);
   assert.match(await refusal(stream.next()), /^events_expired/);
+});
+
+test("a close lets a running turn finish", async (t) => {
+  let hasBegun = false;
+  const slow: Agent = ({ signal }) => ((hasBegun = true), sleep(500, "finished", { signal }));
+  const options = { url: await server(t), token, workerToken };
+  const worker = await connect({ ...options, agents: { echo: slow } });
+  const { id } = await (await worker.createThread("echo")).prompt("work");
+  await eventually(() => hasBegun);
+  await worker.close({ patienceMs: 90_000 });
+  await using runtime = await connect({ ...options, agents: { echo } });
+  assert.equal((await (await runtime.request(id)).outcome()).text, "finished");
 });

@@ -236,22 +236,9 @@ impl RunningTurn {
         } else if call.is::<Cancel>() {
             self.cancel(call.params()?);
         } else if call.is::<CallTool>() && self.worker.is_thin {
-            let CallTool { name, arguments, key, .. } = call.params()?;
-            let progress = self.turn.progress().clone();
-            let work = |host| async move {
-                Tools { host, progress, key }.call_json(&name, arguments).await
-            };
-            self.begin(call, work).await;
+            self.call_and_record(call).await?;
         } else if call.is::<CallTool>() {
-            let CallTool { name, arguments, key, .. } = call.params()?;
-            let (tool, sent) = (ToolCall::parse(&name, arguments)?, self.sent.clone());
-            let work = |host: Arc<dyn ToolHost>| async move {
-                let output = host.call(tool, key).await?;
-                let message = (output.as_ref() as &dyn Any).downcast_ref::<Sent>();
-                sent.lock().extend(message.map(|message| message.item));
-                Ok(output.as_ref().to_json())
-            };
-            self.begin(call, work).await;
+            self.call_tool(call).await?;
         } else if call.is::<AskPermission>() {
             let AskPermission { action, .. } = call.params()?;
             self.begin(call, |host| async move { host.ask(action).await }).await;
@@ -264,6 +251,30 @@ impl RunningTurn {
         } else {
             return Err(call.unknown());
         }
+        Ok(())
+    }
+
+    /// The worker records this call by itself.
+    async fn call_tool(&mut self, call: &Incoming) -> Result<()> {
+        let CallTool { name, arguments, key, .. } = call.params()?;
+        let (tool, sent) = (ToolCall::parse(&name, arguments)?, self.sent.clone());
+        let work = |host: Arc<dyn ToolHost>| async move {
+            let output = host.call(tool, key).await?;
+            let message = (output.as_ref() as &dyn Any).downcast_ref::<Sent>();
+            sent.lock().extend(message.map(|message| message.item));
+            Ok(output.as_ref().to_json())
+        };
+        self.begin(call, work).await;
+        Ok(())
+    }
+
+    /// A thin worker's call is made as that of a provider in this process is.
+    async fn call_and_record(&mut self, call: &Incoming) -> Result<()> {
+        let CallTool { name, arguments, key, .. } = call.params()?;
+        let progress = self.turn.progress().clone();
+        let work =
+            |host| async move { Tools { host, progress, key }.call_json(&name, arguments).await };
+        self.begin(call, work).await;
         Ok(())
     }
 

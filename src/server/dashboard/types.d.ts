@@ -19,14 +19,13 @@ type Usage = Schemas["Usage"];
 // A call's route decides the types of its body and its answer.
 type Paths = import("../../../sdk/typescript/src/openapi").paths;
 type Method = "get" | "post";
-type Json<T> = { content: { "application/json": T } };
-type Route<M extends Method> = { [R in keyof Paths]: Paths[R][M] extends object ? R : never }[keyof Paths];
-type Answer<M extends Method, R extends keyof Paths> = Paths[R][M] extends { responses: { 200: Json<infer T> } } ? T : never;
-type Listed<R extends keyof Paths> = Answer<"get", R> extends { items: (infer T)[] } ? T : never;
-type Query<R extends keyof Paths> = Paths[R]["get"] extends { parameters: { query?: infer T } } ? T : never;
+type Route<M extends Method> = import("../../../sdk/typescript/src/routes").Route<M>;
+type Answer<M extends Method, R extends keyof Paths> = import("../../../sdk/typescript/src/routes").Answer<R, M>;
+type Listed<R extends keyof Paths> = import("../../../sdk/typescript/src/routes").PageItem<R>;
+type Query<R extends keyof Paths> = import("../../../sdk/typescript/src/routes").Query<R>;
 /** The values for the placeholders of a route. */
 type Ids = string | string[];
-type PostBody<R extends keyof Paths> = Paths[R]["post"] extends { requestBody?: Json<infer T> } ? T : never;
+type PostBody<R extends keyof Paths> = import("../../../sdk/typescript/src/routes").Body<R>;
 
 /** The state of the connection to the server. */
 type Link = "connecting" | "live" | "offline" | "standby" | "locked";

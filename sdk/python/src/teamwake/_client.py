@@ -142,10 +142,8 @@ class Client:
             url = None
             try:
                 url = tries.url()
-                silence = SLOW_ANSWER_WITHIN if slow else ANSWER_WITHIN + tries.failing_for()
-                return await self._try(
-                    url, path, query or {}, data, min(silence, SLOW_ANSWER_WITHIN)
-                )
+                silence = _answer_within(slow, tries)
+                return await self._try(url, path, query or {}, data, silence)
             except Passing as failure:
                 if once and url and _may_have_arrived(failure):
                     message = f"{failure.cause}; the call may have taken effect"
@@ -191,6 +189,12 @@ class Client:
                     self._responses.remove(response)
         except NETWORK_ERRORS as error:
             raise unreachable(url, error) from error
+
+
+def _answer_within(slow: bool, tries: Tries) -> float:
+    if slow:
+        return SLOW_ANSWER_WITHIN
+    return min(ANSWER_WITHIN + tries.failing_for(), SLOW_ANSWER_WITHIN)
 
 
 async def _check_status(url: str, response: aiohttp.ClientResponse) -> None:

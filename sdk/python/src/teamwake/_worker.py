@@ -63,7 +63,6 @@ class Worker:
 
     async def drain(self, patience: float) -> None:
         """Takes no more turns, and gives those that run `patience` to end."""
-        self.is_leaving = True
         if self._link is not None and self._link.end_cause is None:
             self._link.notify("worker/drain", grace_ms=int(1000 * min(patience, 1e9)))
             await asyncio.wait([self._working], timeout=patience + DRAIN_MARGIN)
