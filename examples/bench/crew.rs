@@ -7,13 +7,22 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use futures::future::try_join_all;
+use futures::{FutureExt, future::try_join_all};
 use teamwake::{
     Builder, ItemId, ItemState, Limit, Runtime, Team,
-    provider::{Tools, Turn},
+    provider::{Provider, Tools, Turn},
+    server::{self, HttpApi},
     tools::TeamMessage,
+    worker::Worker,
 };
-use tokio::sync::{mpsc, watch};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, watch},
+    task::JoinSet,
+};
+
+const HOST_TOKEN: &str = "the-benchmarks-host";
+const WORKER_TOKEN: &str = "the-benchmarks-worker";
 
 /// Random, so that nothing on the way to the disk can compress it.
 pub fn body() -> String {
@@ -24,11 +33,12 @@ pub fn body() -> String {
 }
 
 /// The default settings, but for the batch window and the limit on turns at once.
+pub fn settings() -> Builder {
+    Runtime::builder().batch_window(Duration::ZERO).limit(Limit::ConcurrentTurns, 20_000)
+}
+
 pub fn builder(dir: &Path) -> Builder {
-    Runtime::builder()
-        .data_dir(dir)
-        .batch_window(Duration::ZERO)
-        .limit(Limit::ConcurrentTurns, 20_000)
+    settings().data_dir(dir)
 }
 
 pub struct Crew {
@@ -37,16 +47,45 @@ pub struct Crew {
     pub members: Vec<Tools>,
     /// When a lead's provider was last entered.
     pub entered: watch::Receiver<Instant>,
+    /// The server and the worker, if it has them.
+    tasks: JoinSet<()>,
+}
+
+/// A provider that answers at once, and when it was last entered.
+fn lead() -> (impl Provider, watch::Receiver<Instant>) {
+    let (enter, entered) = watch::channel(Instant::now());
+    let lead = move |_: Turn| {
+        enter.send_replace(Instant::now());
+        async { Ok(String::new()) }
+    };
+    (lead, entered)
 }
 
 impl Crew {
     pub async fn start(builder: Builder, teams: usize, size: usize) -> Result<Self> {
+        let (lead, entered) = lead();
+        Self::gather(builder.agent("lead", lead), entered, teams, size).await
+    }
+
+    /// One team of one, whose lead runs on a worker that dials in over loopback.
+    pub async fn with_worker(builder: Builder) -> Result<Self> {
+        let (lead, entered) = lead();
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let mut crew = Self::gather(builder.remote_agent("lead"), entered, 1, 1).await?;
+        let api = HttpApi::new(crew.runtime.clone(), HOST_TOKEN).worker_token(WORKER_TOKEN)?;
+        crew.tasks.spawn(server::serve(listener, api.into_router()).map(drop));
+        crew.tasks.spawn(Worker::new().agent("lead", lead).connect([url], WORKER_TOKEN).map(drop));
+        Ok(crew)
+    }
+
+    async fn gather(
+        builder: Builder,
+        entered: watch::Receiver<Instant>,
+        teams: usize,
+        size: usize,
+    ) -> Result<Self> {
         let (lend, mut lent) = mpsc::unbounded_channel();
-        let (enter, entered) = watch::channel(Instant::now());
-        let lead = move |_: Turn| {
-            enter.send_replace(Instant::now());
-            async { Ok(String::new()) }
-        };
         let member = move |turn: Turn| {
             let _ = lend.send(turn.tools().clone());
             async move {
@@ -54,7 +93,7 @@ impl Crew {
                 Ok(String::new())
             }
         };
-        let runtime = builder.agent("lead", lead).agent("member", member).start().await?;
+        let runtime = builder.agent("member", member).start().await?;
 
         let create = async |_| {
             let team = runtime.create_thread("lead").await?.create_team("crew").await?;
@@ -68,7 +107,7 @@ impl Crew {
         while members.len() < teams.len() * size {
             members.push(lent.recv().await.context("a member never started")?);
         }
-        Ok(Self { runtime, teams, members, entered })
+        Ok(Self { runtime, teams, members, entered, tasks: JoinSet::new() })
     }
 
     pub async fn send(&self, each: usize) -> Result<Vec<ItemId>> {

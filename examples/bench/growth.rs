@@ -3,24 +3,27 @@
 //! Many calls are in flight at once, because the sync of a lone one would hide all other costs. Only
 //! a lead's teams come one after another, since it has one at a time.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, future::try_join_all};
 use teamwake::{
-    NewTask, Scope, Team, Thread,
-    provider::Tools,
+    NewTask, Progress, Scope, Status, Team, Thread,
+    provider::{ProviderError, Tools, Turn},
     tools::{TeamClaim, TeamTasksComplete},
 };
 
 use crate::{
     crew::{self, Crew},
     measure::{Report, Scratch, median, micros_since},
+    timers,
 };
 
 const ROUNDS: usize = 5;
 const MEMBERS: usize = 50;
 const SAMPLE: usize = 100;
+/// What each turn of a talker adds to its transcript, with its item and its reply.
+const ENTRIES_PER_TURN: usize = 10;
 
 #[derive(Clone, Copy)]
 enum Size {
@@ -28,6 +31,10 @@ enum Size {
     Pending,
     Tasks,
     Teams,
+    /// Timers that wait.
+    Timers,
+    /// Entries in the transcripts of the threads that work.
+    Transcripts,
     /// Archived teams under one lead.
     Archived,
     /// The same, all purged with their lead.
@@ -43,6 +50,8 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
         ("pending", Size::Pending, 900),
         ("tasks", Size::Tasks, 1000),
         ("teams", Size::Teams, 100),
+        ("timers", Size::Timers, 2000),
+        ("transcripts", Size::Transcripts, 10_000),
         ("archived", Size::Archived, 100),
         ("purge", Size::Purge, 100),
         ("senders", Size::Senders, 100),
@@ -67,7 +76,7 @@ async fn cost(scratch: &Scratch, size: Size, count: usize) -> Result<f64> {
     let dir = scratch.dir()?;
     let (teams, members) =
         if let Size::Teams | Size::Senders = size { (count, 8) } else { (1, MEMBERS) };
-    let crew = Crew::start(crew::builder(dir.path()), teams, members).await?;
+    let crew = Crew::start(crew::builder(dir.path()).agent("talker", talk), teams, members).await?;
     let cost = match size {
         Size::History => {
             crew.delivered(crew.send(count / MEMBERS).await?).await?;
@@ -86,6 +95,8 @@ async fn cost(scratch: &Scratch, size: Size, count: usize) -> Result<f64> {
             }
             sum / 10.0
         }
+        Size::Timers => reminders(&crew, count).await?,
+        Size::Transcripts => transcripts(&crew, count).await?,
         Size::Archived => {
             let lead = lead_with_past(&crew, count).await?;
             let start = Instant::now();
@@ -167,4 +178,55 @@ async fn board(crew: &Crew, count: usize) -> Result<f64> {
     }))
     .await?;
     Ok(micros_since(start) / (EACH * MEMBERS) as f64)
+}
+
+/// A reminder that is set, fires and is delivered, while `count` others wait.
+async fn reminders(crew: &Crew, count: usize) -> Result<f64> {
+    const EACH: usize = 40;
+    timers::set(&crew.runtime, "lead", count).await?;
+    let threads = threads(crew, "lead").await?;
+    let start = Instant::now();
+    try_join_all(threads.iter().map(async |thread| {
+        for _ in 0..EACH {
+            thread.remind(crew::body(), Duration::ZERO).await?;
+            while thread.status().await? != Status::Idle {}
+        }
+        anyhow::Ok(())
+    }))
+    .await?;
+    Ok(micros_since(start) / (EACH * MEMBERS) as f64)
+}
+
+/// A turn that talks and uses tools, and a read of the latest entries, with `count` entries stored.
+async fn transcripts(crew: &Crew, count: usize) -> Result<f64> {
+    const EACH: usize = 40;
+    let threads = threads(crew, "talker").await?;
+    let converse = |turns: usize| {
+        try_join_all(threads.iter().map(move |thread| async move {
+            for _ in 0..turns {
+                thread.prompt(crew::body()).await?.outcome().await?;
+            }
+            let latest = thread.transcript_backwards(None).take(ENTRIES_PER_TURN);
+            anyhow::Ok(latest.try_collect::<Vec<_>>().await?)
+        }))
+    };
+    converse(count / ENTRIES_PER_TURN / MEMBERS).await?;
+    let start = Instant::now();
+    for _ in 0..EACH {
+        converse(1).await?;
+    }
+    Ok(micros_since(start) / (EACH * MEMBERS) as f64)
+}
+
+async fn threads(crew: &Crew, agent: &str) -> Result<Vec<Thread>> {
+    let create = |_| crew.runtime.create_thread(agent).into_future();
+    Ok(try_join_all((0..MEMBERS).map(create)).await?)
+}
+
+async fn talk(turn: Turn) -> Result<String, ProviderError> {
+    for _ in 0..(ENTRIES_PER_TURN - 2) / 2 {
+        turn.report(Progress::Text(crew::body()));
+        turn.begin_tool("Read", "a file").complete(crew::body());
+    }
+    Ok(crew::body())
 }

@@ -1,13 +1,15 @@
 //! The benchmark of `docs/performance.md`: `cargo run --release --example bench`.
 //!
-//! It uses the public API on real sled, an instant provider, 300-byte bodies and no batch window.
-//! `--json` prints one object. `speed`, `growth`, `scale` or `soak` runs only that part. The stores
+//! It uses the public API on a real store, an instant provider, 300-byte bodies and no batch window.
+//! `--json` prints one object, and the name of a [part](PARTS) runs only that. The stores on disk
 //! are made under `target/`, or under `--dir DIR`, because `/tmp` is often not a disk.
 
 mod baseline;
 mod crew;
 mod growth;
+mod jobs;
 mod measure;
+mod postgres;
 mod scale;
 mod soak;
 mod speed;
@@ -22,7 +24,7 @@ use measure::{Report, Scratch};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [&str; 4] = ["speed", "growth", "scale", "soak"];
+const PARTS: [&str; 6] = ["speed", "postgres", "jobs", "growth", "scale", "soak"];
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -51,6 +53,8 @@ async fn run() -> Result<()> {
     if let Some(job) = child {
         match job.as_str() {
             "speed" => speed::run(&Scratch(dir), &mut report).await?,
+            "postgres" => postgres::run(&mut report).await?,
+            "jobs" => jobs::run(&Scratch(dir), &mut report).await?,
             "growth" => growth::run(&Scratch(dir), &mut report).await?,
             "scale" => scale::run(&Scratch(dir), &mut report).await?,
             "soak" => soak::run(&Scratch(dir), &mut report).await?,

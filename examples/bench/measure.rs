@@ -14,14 +14,17 @@ use tempfile::TempDir;
 const MIB: f64 = (1 << 20) as f64;
 
 /// Each figure that has a target, with the range that meets it.
-const TARGETS: [(&str, f64, f64); 7] = [
+const TARGETS: [(&str, f64, f64); 10] = [
     ("send_vs_sqlite", 10.0, f64::INFINITY),
-    ("deliver_vs_sqlite", 10.0, f64::INFINITY),
+    ("deliver_vs_sqlite", 15.0, f64::INFINITY),
     ("hot_inbox_vs_sqlite", 5.0, f64::INFINITY),
     ("send_p50_vs_fsync", 0.0, 3.0),
-    ("wake_p50_vs_fsync", 0.0, 6.0),
-    ("rss_mib_100k_threads", 0.0, 150.0),
-    ("growth_at_10x", 0.0, 1.5),
+    ("wake_p50_vs_fsync", 0.0, 2.0),
+    ("postgres_send_vs_row_commit", 8.0, f64::INFINITY),
+    ("worker_wake_vs_local", 0.0, 3.0),
+    ("lead_turns_per_job", 0.0, 2.0),
+    ("rss_mib_1m_threads", 0.0, 120.0),
+    ("growth_at_10x", 0.0, 1.3),
 ];
 
 /// The directory that stores are made in.

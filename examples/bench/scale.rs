@@ -17,7 +17,7 @@ use crate::{
     timers,
 };
 
-const IDLE_THREADS: usize = 100_000;
+const IDLE_THREADS: usize = 1_000_000;
 const STRANDED_THREADS: usize = 10_000;
 const IN_FLIGHT: usize = 500;
 const IDLE_FOR: Duration = Duration::from_secs(10);
@@ -37,7 +37,7 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
     let sample: Vec<_> = ids.into_iter().step_by(IDLE_THREADS / 100).collect();
     std::fs::write(dir.path().join("sample"), serde_json::to_vec(&sample)?)?;
     runtime.shutdown(Duration::ZERO).await?;
-    report.set("disk_mib_100k_threads", measure::disk_mib(dir.path()));
+    report.set("disk_mib_1m_threads", measure::disk_mib(dir.path()));
     report.include_child("reopen", dir.path())
 }
 
@@ -54,11 +54,11 @@ async fn converse(thread: Thread) -> Result<ThreadId> {
 pub async fn reopen(dir: &Path, report: &mut Report) -> Result<()> {
     let start = Instant::now();
     let runtime = crew::builder(dir).agent("agent", answer).start().await?;
-    report.set("open_ms_100k_threads", micros_since(start) / 1e3);
+    report.set("open_ms_1m_threads", micros_since(start) / 1e3);
     for id in serde_json::from_slice::<Vec<ThreadId>>(&std::fs::read(dir.join("sample"))?)? {
         converse(runtime.thread(id).await?).await?;
     }
-    report.set("rss_mib_100k_threads", own_usage()?.resident_mib);
+    report.set("rss_mib_1m_threads", own_usage()?.resident_mib);
     Ok(runtime.shutdown(Duration::ZERO).await?)
 }
 

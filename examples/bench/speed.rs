@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use teamwake::Builder;
 
 use crate::{
     baseline,
@@ -16,12 +17,23 @@ const SAMPLES: usize = 1000;
 pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
     let (mut sqlite, mut teams, mut hot) = (Vec::new(), Vec::new(), Vec::new());
     let (mut fsync, mut send, mut wake) = (Vec::new(), Vec::new(), Vec::new());
+    let mut worker_wake = Vec::new();
     for _ in 0..ROUNDS {
         fsync.extend(baseline::fsync(scratch.dir()?.path(), SAMPLES)?);
-        latencies(scratch, &mut send, &mut wake).await?;
+        let dir = scratch.dir()?;
+        let mut crew = Crew::start(crew::builder(dir.path()), 1, 1).await?;
+        wake.extend(wakes(&mut crew).await?);
+        send.extend(sends(&crew).await?);
+        crew.stop().await?;
+
+        let dir = scratch.dir()?;
+        let mut crew = Crew::with_worker(crew::builder(dir.path())).await?;
+        worker_wake.extend(wakes(&mut crew).await?);
+        crew.stop().await?;
+
         sqlite.push(baseline::sqlite(scratch.dir()?.path(), 3000)?);
-        teams.push(throughput(scratch, 100, 8, 150).await?);
-        hot.push(throughput(scratch, 1, 64, 800).await?);
+        teams.push(throughput(crew::builder(scratch.dir()?.path()), 100, 8, 150).await?);
+        hot.push(throughput(crew::builder(scratch.dir()?.path()), 1, 64, 800).await?);
     }
 
     let medians = |rounds: Vec<Rates>| {
@@ -40,18 +52,20 @@ pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
         report.set(&format!("{name}_per_s"), own);
         report.set(&format!("{name}_vs_sqlite"), own / baseline);
     }
-    for (name, samples) in [("fsync", &fsync), ("send", &send), ("wake", &wake)] {
+    for (name, samples) in
+        [("fsync", &fsync), ("send", &send), ("wake", &wake), ("worker_wake", &worker_wake)]
+    {
         report.set(&format!("{name}_p50_us"), median(samples));
         report.set(&format!("{name}_p99_us"), quantile(samples, 0.99));
     }
     report.set("send_p50_vs_fsync", median(&send) / median(&fsync));
     report.set("wake_p50_vs_fsync", median(&wake) / median(&fsync));
+    report.set("worker_wake_vs_local", median(&worker_wake) / median(&wake));
     Ok(())
 }
 
-async fn throughput(scratch: &Scratch, teams: usize, size: usize, each: usize) -> Result<Rates> {
-    let dir = scratch.dir()?;
-    let crew = Crew::start(crew::builder(dir.path()), teams, size).await?;
+pub async fn throughput(builder: Builder, teams: usize, size: usize, each: usize) -> Result<Rates> {
+    let crew = Crew::start(builder, teams, size).await?;
     let count = teams * size * each;
     let start = Instant::now();
     let last = crew.send(each).await?;
@@ -62,9 +76,9 @@ async fn throughput(scratch: &Scratch, teams: usize, size: usize, each: usize) -
     Ok(Rates { sent, delivered })
 }
 
-async fn latencies(scratch: &Scratch, send: &mut Vec<f64>, wake: &mut Vec<f64>) -> Result<()> {
-    let dir = scratch.dir()?;
-    let mut crew = Crew::start(crew::builder(dir.path()), 1, 1).await?;
+/// The microseconds from each send until the idle lead's provider runs.
+async fn wakes(crew: &mut Crew) -> Result<Vec<f64>> {
+    let mut wake = Vec::new();
     for _ in 0..SAMPLES {
         let start = Instant::now();
         let item = crew::send(&crew.members[0]).await?;
@@ -72,11 +86,16 @@ async fn latencies(scratch: &Scratch, send: &mut Vec<f64>, wake: &mut Vec<f64>) 
         wake.push(crew.entered.borrow_and_update().duration_since(start).as_secs_f64() * 1e6);
         crew.delivered(vec![item]).await?;
     }
-    // Back to back, so that a send also waits behind the lead's turn for the one before.
+    Ok(wake)
+}
+
+/// Back to back, so that a send also waits behind the lead's turn for the one before.
+async fn sends(crew: &Crew) -> Result<Vec<f64>> {
+    let mut send = Vec::new();
     for _ in 0..SAMPLES {
         let start = Instant::now();
         crew::send(&crew.members[0]).await?;
         send.push(micros_since(start));
     }
-    crew.stop().await
+    Ok(send)
 }

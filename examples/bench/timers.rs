@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use teamwake::provider::Turn;
+use teamwake::{Runtime, provider::Turn};
 
 use crate::{
     crew,
@@ -19,18 +19,22 @@ const IN_FLIGHT: usize = 500;
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const IDLE_FOR: Duration = Duration::from_secs(10);
 
-/// Each timer has a thread of its own.
 pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
     let dir = scratch.dir()?;
     let builder = crew::builder(dir.path()).idle_timeout(Duration::ZERO);
     let runtime = builder.agent("agent", |_: Turn| async { Ok(String::new()) }).start().await?;
-    let remind = async |_| {
-        runtime.create_thread("agent").await?.remind(crew::body(), DAY).await?;
-        anyhow::Ok(())
-    };
-    stream::iter(0..TIMERS).map(Ok).try_for_each_concurrent(IN_FLIGHT, remind).await?;
+    set(&runtime, "agent", TIMERS).await?;
     runtime.shutdown(Duration::ZERO).await?;
     report.include_child("timers", dir.path())
+}
+
+/// Sets timers that will not fire, each for a thread of its own.
+pub async fn set(runtime: &Runtime, agent: &str, count: usize) -> Result<()> {
+    let remind = async |_| {
+        runtime.create_thread(agent).await?.remind(crew::body(), DAY).await?;
+        anyhow::Ok(())
+    };
+    stream::iter(0..count).map(Ok).try_for_each_concurrent(IN_FLIGHT, remind).await
 }
 
 /// In a new process: opens that store, and lets the timers wait.

@@ -163,16 +163,23 @@ impl Drop for Postgres {
     }
 }
 
-/// The directory on the `PATH` that has `initdb`, or else Debian's newest.
+pub fn is_installed() -> bool {
+    initdb().is_some()
+}
+
 fn programs() -> PathBuf {
+    initdb().expect("PostgreSQL's `initdb` is not installed").parent().unwrap().into()
+}
+
+/// The one on the `PATH`, or else Debian's newest.
+fn initdb() -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let mut debian: Vec<_> = versions.map(|version| version.path().join("bin")).collect();
     debian.sort();
     let mut dirs = std::env::split_paths(&path).chain(debian.into_iter().rev());
     // It may be a link, which the other programs lack.
-    let initdb = dirs.find_map(|dir| dir.join("initdb").canonicalize().ok());
-    initdb.expect("PostgreSQL's `initdb` is not installed").parent().unwrap().into()
+    dirs.find_map(|dir| dir.join("initdb").canonicalize().ok())
 }
 
 /// One below the ports that the system hands out, so that it stays free while the server is down.
