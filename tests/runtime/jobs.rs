@@ -298,3 +298,48 @@ async fn a_wake_that_does_nothing_does_not_make_up_for_a_refusal() {
     let outcome = request.outcome().await.unwrap();
     assert!(matches!(outcome.left(), [Left { kind: LeftKind::Denied { .. }, .. }]), "{outcome:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_group_that_works_from_the_board_costs_its_lead_one_more_turn() {
+    let rig = Rig::new().await;
+    let (lead, _, turn) = rig.lead().await;
+    let spawn = async |name| {
+        let member = turn.ok(TeamSpawn::new(name, "stand by").group("crew")).await.thread;
+        (member, rig.turn(member).await)
+    };
+    let ((alpha, early), (beta, late)) = (spawn("alpha").await, spawn("beta").await);
+    let tasks = [
+        NewTask::new("first").key("first").assignee("alpha"),
+        NewTask::new("second").depends_on("first").assignee("beta"),
+    ];
+    // The whole group has replied before there is a task.
+    early.reply("ready").await;
+    late.reply("ready").await;
+    rig.no_turn().await;
+    turn.ok(TeamTasksAdd::new(tasks)).await;
+    turn.reply("handed out").await;
+
+    for member in [alpha, beta] {
+        let work = rig.turn(member).await;
+        rig.no_turn().await;
+        let task = work.ok(TeamClaim::new()).await.task.unwrap();
+        work.ok(TeamTasksComplete::new(task.id)).await;
+        work.reply("done").await;
+    }
+    let wake = rig.turn(lead).await;
+    assert_eq!(wake.texts(), ["ready", "ready", "done", "done"]);
+    wake.reply("finished").await;
+    rig.no_turn().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_of_members_that_ends_within_the_leads_turn_wakes_it_afterwards() {
+    let rig = Rig::new().await;
+    let (lead, _, turn) = rig.lead().await;
+    let (_, _other_work) = rig.member(&turn, "other").await;
+    let member = turn.ok(TeamSpawn::new("alpha", "count").group("crew")).await.thread;
+    rig.turn(member).await.reply("three").await;
+    rig.no_turn().await;
+    turn.reply("waiting").await;
+    assert_eq!(rig.turn(lead).await.texts(), ["three"]);
+}

@@ -13,7 +13,7 @@ use crate::domain::{
 pub(crate) enum Wake {
     Now,
     Never,
-    /// Once the sender's group has no open request.
+    /// Once the sender's group has no open request, and no member at work.
     WithGroup,
     /// Once its team is at rest.
     WithTeam,

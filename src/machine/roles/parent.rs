@@ -1,6 +1,6 @@
 //! A parent knows its children and what each owes it, and decides whether an outcome wakes it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::count_down;
 use crate::{
@@ -87,20 +87,30 @@ impl Parent {
         }
     }
 
-    /// Lets deferred items wake the thread: the successes of each group that has no open request and,
-    /// if its team is at rest, its members' replies.
-    pub fn wake_deferred(&self, inbox: &mut Inbox, team_rests: bool, cx: &mut Cx<'_>) {
+    /// Lets deferred items wake the thread: the successes of each group that has finished and, if
+    /// its team is at rest, its members' replies.
+    pub fn wake_deferred(
+        &self,
+        inbox: &mut Inbox,
+        at_work: &BTreeSet<ThreadId>,
+        is_in_turn: bool,
+        cx: &mut Cx<'_>,
+    ) {
         let released = inbox.remove_deferred(|record| match (record.wake, &record.topic) {
-            (Wake::WithGroup, Some(Topic::Group(name))) => !self.group_owes(name),
-            _ => team_rests,
+            // A lead's turn may yet give tasks to the members that it has just spawned.
+            (Wake::WithGroup, _) if is_in_turn && record.item.team.is_some() => false,
+            (Wake::WithGroup, Some(Topic::Group(name))) => !self.is_group_busy(name, at_work),
+            _ => at_work.is_empty(),
         });
         for entry in released {
             inbox.put_back(entry, |record| record.wake = Wake::Now, cx);
         }
     }
 
-    fn group_owes(&self, name: &str) -> bool {
-        self.children.values().any(|child| child.open > 0 && child.group.as_deref() == Some(name))
+    fn is_group_busy(&self, name: &str, at_work: &BTreeSet<ThreadId>) -> bool {
+        let mut group =
+            self.children.iter().filter(|(_, child)| child.group.as_deref() == Some(name));
+        group.any(|(id, child)| child.open > 0 || at_work.contains(id))
     }
 }
 
@@ -191,7 +201,7 @@ mod tests {
             let draft = parent.on_outcome(success(child, "done"));
             rig.run(|cx| {
                 inbox.admit(draft, cx);
-                parent.wake_deferred(&mut inbox, true, cx);
+                parent.wake_deferred(&mut inbox, &BTreeSet::new(), false, cx);
             });
             assert_eq!(inbox.waking_len(), waking);
         }

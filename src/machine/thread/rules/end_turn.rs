@@ -34,6 +34,7 @@ impl Thread {
         };
         self.turns.write_transcript(cx);
         let turn = self.turns.end(cx.now);
+        self.wake_deferred(cx);
 
         let confirmed = matches!(end, End::Returned { .. });
         if !confirmed && let Some(member) = &mut self.member {

@@ -317,7 +317,8 @@ impl Thread {
     }
 
     pub(super) fn wake_deferred(&mut self, cx: &mut Cx<'_>) {
-        self.parent.wake_deferred(&mut self.inbox, self.lead.nobody_is_at_work(), cx);
+        let (at_work, is_in_turn) = (self.lead.members_at_work(), self.turns.is_running());
+        self.parent.wake_deferred(&mut self.inbox, at_work, is_in_turn, cx);
     }
 }
 
