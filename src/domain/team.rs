@@ -119,16 +119,16 @@ pub struct Task {
 pub struct NewTask {
     /// What is to be done, in enough detail for somebody else to do it.
     pub content: String,
-    /// Which ready task is claimed first. The default is medium.
+    /// Which ready task is claimed first. Default: medium.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub priority: Option<Priority>,
-    /// Tasks that must end first: ids from the board, or keys of tasks in this same call.
+    /// Tasks that must end first: ids from the board, or keys in this call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<String>,
-    /// The name of the only member who may claim it. That member is woken when it is ready.
+    /// The only member who may claim it, woken when it is ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assignee: Option<String>,
-    /// A label by which other tasks in this same call can depend on this one.
+    /// A label for `depends_on` in this call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
 }

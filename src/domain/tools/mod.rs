@@ -68,7 +68,7 @@ impl Definition {
         input_schema.remove("title");
         let description = input_schema.remove("description");
         let description = description.as_ref().and_then(Value::as_str).unwrap_or_default();
-        Self { name: T::NAME, description: description.replace('\n', " "), input_schema, effect }
+        Self { name: T::NAME, description: description.into(), input_schema, effect }
     }
 }
 
@@ -92,6 +92,10 @@ fn simplify(schema: &mut Schema) {
     // An optional string has the types `["string", "null"]`. Keep only the first.
     if let Some(present) = schema.get("type").and_then(|types| types.get(0)).cloned() {
         schema.insert("type".into(), present);
+    }
+    // A description is a doc comment, whose line breaks mean nothing.
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.replace('\n', " ");
     }
     schema.remove("format");
     // A model copies ids from results, so their patterns would only cost it tokens.
