@@ -148,10 +148,7 @@ impl System {
         guard: CallGuard<T>,
         decide: impl Fn(&mut Cx<'_>) -> Result<T>,
     ) -> Result<T> {
-        let send = |caller: Caller<T>| {
-            let step = self.decide(&mut fastrand::Rng::new(), |cx| caller.reply(decide(cx), cx));
-            self.commit(step, None, Vec::new());
-        };
+        let send = |caller: Caller<T>| self.commit_decision(|cx| caller.reply(decide(cx), cx));
         self.await_reply(self.calls.new_id(), guard, send).await
     }
 

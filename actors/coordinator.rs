@@ -29,7 +29,7 @@ impl Coordinator for System {
     }
 
     fn emit(self: Arc<Self>, event: EventKind) {
-        self.commit(self.decide(&mut fastrand::Rng::new(), |cx| cx.emit(event)), None, Vec::new());
+        self.commit_decision(|cx| cx.emit(event));
     }
 
     fn check_running(&self) -> Result<()> {

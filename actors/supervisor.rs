@@ -214,7 +214,7 @@ impl Supervisor {
             if fault.is_none() {
                 tracing::error!(%address, cause, "an actor cannot be loaded, and is left down");
                 children.failures.remove(&address);
-                system.commit(step, None, Vec::new());
+                system.commit(step, system.clock.now(), None, Vec::new());
                 return;
             }
         }
@@ -223,7 +223,7 @@ impl Supervisor {
         let pause = backoff(POLICY.first_pause, POLICY.within / 2, failures as u32, rng);
         tracing::warn!(%address, cause, ?pause, "an actor failed and will be restarted");
         step.events.insert(0, EventKind::ActorRestarted { actor: address.to_string(), cause });
-        system.commit(step, None, Vec::new());
+        system.commit(step, system.clock.now(), None, Vec::new());
         let halted = system.store.halt.token.clone();
         system.tasks.spawn(async move {
             halted.run_until_cancelled(tokio::time::sleep(pause)).await;

@@ -1,7 +1,6 @@
 //! What the actors of one runtime share. Nothing is process-wide.
 
 use std::{
-    collections::HashMap,
     fmt,
     sync::{
         Arc,
@@ -10,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use foldhash::HashMap;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
@@ -17,7 +17,7 @@ use super::{alarms, call::Calls, driver::Mailboxes, heartbeat, retention, superv
 use crate::{
     domain::{
         Address, AgentInfo, AgentSpec, EventKind, ItemId, Outcome, Reading, Result, ThreadId,
-        TurnId,
+        Timestamp, TurnId,
     },
     executor::{Executor, HostCode, TurnScope},
     machine::{
@@ -139,8 +139,12 @@ impl System {
     }
 
     /// Makes one decision, which `decide` records in the context.
-    pub(super) fn decide(&self, rng: &mut fastrand::Rng, decide: impl FnOnce(&mut Cx<'_>)) -> Step {
-        let Reading { now, skipped } = self.clock.read();
+    pub(super) fn decide(
+        &self,
+        Reading { now, skipped }: Reading,
+        rng: &mut fastrand::Rng,
+        decide: impl FnOnce(&mut Cx<'_>),
+    ) -> Step {
         let mut cx = Cx {
             now,
             skipped,
@@ -157,15 +161,25 @@ impl System {
         cx.step
     }
 
+    /// Makes and commits a decision that no actor owns.
+    pub(super) fn commit_decision(self: &Arc<Self>, decide: impl FnOnce(&mut Cx<'_>)) {
+        let time = self.clock.read();
+        let step = self.decide(time, &mut fastrand::Rng::new(), decide);
+        self.commit(step, time.now, None, Vec::new());
+    }
+
     /// Hands a step to the store and its letters to their mailboxes, and takes the letter that it
     /// handled out of the mailbox of `handled`, all as one. Once the step is on disk, `then` runs
     /// and the step's replies are sent.
+    ///
+    /// Returns whether that mailbox is now empty. Its actor is then told of the next letter.
     pub(super) fn commit(
         self: &Arc<Self>,
         step: Step,
+        at: Timestamp,
         handled: Option<Address>,
         mut then: Vec<Callback>,
-    ) {
+    ) -> bool {
         let Step { mut writes, events, letters, replies, effects: _ } = step;
         let _in_order = self.refresh_shared_writes(&mut writes);
         for event in &events {
@@ -183,7 +197,7 @@ impl System {
             let system = self.clone();
             then.push(Box::new(move || system.alarms_changed.notify_one()));
         }
-        let mut commit = Commit { writes, events, at: self.clock.now(), then: None };
+        let mut commit = Commit { writes, events, at, then: None };
         if !then.is_empty() || !replies.is_empty() {
             commit.then = Some(Box::new(move || {
                 for callback in then {
@@ -194,7 +208,7 @@ impl System {
                 }
             }));
         }
-        self.mailboxes.commit(handled, letters, commit, &self.store);
+        self.mailboxes.commit(handled, letters, commit, &self.store)
     }
 
     /// Two steps can change a record that no actor owns, and be committed in the other order. So each
@@ -294,7 +308,7 @@ impl System {
     }
 
     pub(super) fn change_shared_now(self: &Arc<Self>, change: impl FnOnce(&mut Cx<'_>)) {
-        self.commit(self.decide(&mut fastrand::Rng::new(), change), None, Vec::new());
+        self.commit_decision(change);
         self.recheck_launches();
     }
 

@@ -25,7 +25,8 @@ pub(in crate::actors) async fn load(
         };
         if let Some(letter) = waiting {
             let replies = Vec::from_iter(letter.refusal(unknown));
-            system.commit(Step { replies, ..Step::default() }, Some(address), Vec::new());
+            let step = Step { replies, ..Step::default() };
+            system.commit(step, system.clock.now(), Some(address), Vec::new());
         }
         if system.mailboxes.remove_if_empty(address) {
             return Ok(None);

@@ -10,8 +10,9 @@
 //! Letters are handled in order. If an actor keeps failing on a signal, which can be neither
 //! skipped nor overtaken, its mailbox is *set aside* until a letter comes that resumes or stops it.
 
-use std::collections::{HashMap, VecDeque, hash_map::Entry};
+use std::collections::{VecDeque, hash_map::Entry};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use ractor::ActorRef;
 use tokio::sync::oneshot;
@@ -138,7 +139,7 @@ impl Mailboxes {
     pub fn open(&self, supervisor: ActorRef<SupervisorMessage>, backlog: Backlog) {
         let mut lock = self.0.lock();
         let last_signal = backlog.signals.last().map_or(0, |(number, _)| *number);
-        let open = lock.insert(Open { boxes: HashMap::new(), supervisor, last_signal });
+        let open = lock.insert(Open { boxes: HashMap::default(), supervisor, last_signal });
         for (number, signal) in backlog.signals {
             open.push(signal.into(), Some(number));
         }
@@ -167,16 +168,14 @@ impl Mailboxes {
         letters: Vec<Letter>,
         mut commit: Commit,
         store: &Store,
-    ) {
-        // Copied before the lock is taken, since every actor waits for that.
-        let letters: Vec<_> = letters.into_iter().map(|letter| (letter.signal(), letter)).collect();
+    ) -> bool {
         let mut lock = self.0.lock();
         let Some(open) = &mut *lock else {
             // A store that is only inspected has no mailboxes, and takes what concerns no actor.
             if handled.is_none() && letters.is_empty() {
                 store.commit(commit);
             }
-            return;
+            return false;
         };
         if let Some(mailbox) = handled.and_then(|address| open.boxes.get_mut(&address)) {
             mailbox.has_begun = false;
@@ -184,9 +183,9 @@ impl Mailboxes {
                 commit.writes.push(Write::Signal(number, None));
             }
         }
-        for (signal, letter) in letters {
+        for letter in letters {
             let mut number = None;
-            if let Some(signal) = signal {
+            if let Some(signal) = letter.signal() {
                 open.last_signal += 1;
                 commit.writes.push(Write::Signal(open.last_signal, Some(Box::new(signal))));
                 number = Some(open.last_signal);
@@ -195,6 +194,14 @@ impl Mailboxes {
         }
         if !commit.writes.is_empty() || !commit.events.is_empty() || commit.then.is_some() {
             store.commit(commit);
+        }
+        // This saves most actors a second wait for the lock, only to find nothing.
+        match handled.and_then(|address| open.boxes.get_mut(&address)) {
+            Some(mailbox) if mailbox.queue.is_empty() => {
+                mailbox.will_look = false;
+                true
+            }
+            Some(_) | None => false,
         }
     }
 

@@ -14,7 +14,6 @@ pub(super) use load::load;
 pub(super) use mailbox::{Mailboxes, Remedy};
 use ractor::ActorRef;
 pub(super) use thread::ThreadDriver;
-use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::system::{Callback, System};
@@ -43,15 +42,22 @@ pub(super) struct Driver {
     rng: fastrand::Rng,
     /// Whether a letter has been taken, which the next commit removes from the mailbox.
     has_letter: bool,
-    timer: Option<(Instant, AbortOnDropHandle<()>)>,
-    /// In [running time](Reading::running).
+    /// Whether the last commit has found the mailbox empty.
+    is_drained: bool,
+    /// The time of the latest step. Reading the clock is a good part of a step's cost.
+    time: Reading,
+    /// These two are in [running time](Reading::running).
+    timer: Option<(Timestamp, AbortOnDropHandle<()>)>,
     last_letter: Timestamp,
 }
 
 impl Driver {
     pub fn new(system: Arc<System>, address: Address) -> Self {
+        let time = system.clock.read();
         Self {
-            last_letter: system.clock.read().running(),
+            time,
+            last_letter: time.running(),
+            is_drained: false,
             system,
             address,
             rng: fastrand::Rng::new(),
@@ -66,13 +72,17 @@ impl Driver {
 
     /// The letter stays in the mailbox until the step that handles it is committed.
     pub fn next_letter(&mut self) -> Option<Letter> {
+        if std::mem::take(&mut self.is_drained) {
+            return None;
+        }
         let letter = self.system.mailboxes.begin_next(self.address);
         self.has_letter = letter.is_some();
         letter
     }
 
     pub fn decide(&mut self, decide: impl FnOnce(&mut Cx<'_>)) -> Step {
-        let step = self.system.decide(&mut self.rng, decide);
+        self.time = self.system.clock.read();
+        let step = self.system.decide(self.time, &mut self.rng, decide);
         tracing::trace!(actor = %self.address, letter = self.has_letter, writes = step.writes.len(), "decided");
         step
     }
@@ -80,35 +90,39 @@ impl Driver {
     /// It does not wait for the disk. `then` runs once the step is there.
     pub fn commit(&mut self, step: Step, then: Vec<Callback>) {
         let handled = std::mem::take(&mut self.has_letter).then_some(self.address);
-        self.system.commit(step, handled, then);
+        self.is_drained = self.system.commit(step, self.time.now, handled, then);
     }
 
     pub fn note_handled(&mut self, message: &ActorMessage) {
         match message {
             ActorMessage::Recover(_) | ActorMessage::CheckLetters => {
-                self.last_letter = self.system.clock.read().running();
+                self.last_letter = self.time.running();
             }
-            ActorMessage::CheckDeadline => self.timer = None,
+            ActorMessage::CheckDeadline => {
+                self.timer = None;
+                self.time = self.system.clock.read();
+            }
         }
     }
 
     /// Has `CheckDeadline` sent at this time, or earlier. A timer that is too early costs only one
     /// look at the clock, so only one that is too late is replaced.
     pub fn set_timer(&mut self, myself: ActorRef<ActorMessage>, at: Timestamp) {
-        let at = self.system.clock.instant(at);
-        if self.timer.as_ref().is_some_and(|(set, _)| *set <= at) {
+        let due = Reading { now: at, ..self.time }.running();
+        if self.timer.as_ref().is_some_and(|(set, _)| *set <= due) {
             return;
         }
+        let at = self.system.clock.instant(at);
         let timer = tokio::spawn(async move {
             tokio::time::sleep_until(at).await;
             let _ = myself.cast(ActorMessage::CheckDeadline);
         });
-        self.timer = Some((at, AbortOnDropHandle::new(timer)));
+        self.timer = Some((due, AbortOnDropHandle::new(timer)));
     }
 
     /// Stops the actor once it has had no mail for the idle timeout.
     pub fn stop_when_idle(&mut self, myself: ActorRef<ActorMessage>) {
-        let Reading { now, skipped } = self.system.clock.read();
+        let Reading { now, skipped } = self.time;
         let idle_at = self.last_letter.shifted(skipped) + self.system.settings.idle_timeout;
         if idle_at > now {
             self.set_timer(myself, idle_at);

@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use measure::{Report, Scratch};
 
-/// Much of what one core allocates here the other frees, and glibc's allocator is slow at that.
+/// The one that the `teamwake` command uses.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -34,6 +34,10 @@ use std::{io, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 
+/// Much of what one core allocates the other frees, and glibc's allocator is slow at that.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Supervised, durable teams of LLM agents that wake only for news.
 #[derive(Debug, Parser)]
 #[command(version)]

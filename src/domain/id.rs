@@ -17,6 +17,12 @@ fn number(digits: &str) -> Option<u64> {
     digits.parse().ok()
 }
 
+/// Quicker than `write!`, which matters because every record has several ids.
+fn write_number(f: &mut fmt::Formatter<'_>, prefix: &str, number: u64) -> fmt::Result {
+    f.write_str(prefix)?;
+    f.write_str(itoa::Buffer::new().format(number))
+}
+
 /// Makes an id a string in JSON. `$numbers` is the pattern of what follows its prefix.
 macro_rules! string_form {
     ($name:ident, $what:literal, $prefix:literal, $numbers:literal) => {
@@ -81,7 +87,7 @@ macro_rules! counted_id {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, concat!($prefix, "{}"), self.0)
+                write_number(f, $prefix, self.0)
             }
         }
 
@@ -112,7 +118,8 @@ macro_rules! per_thread_id {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, concat!($prefix, "{}_{}"), self.thread.0, self.seq)
+                write_number(f, $prefix, self.thread.0)?;
+                write_number(f, "_", self.seq)
             }
         }
 

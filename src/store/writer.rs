@@ -22,7 +22,7 @@ use crate::{
 const EVENTS_PER_ROW: usize = 256;
 /// The most jobs that share a sync. Under load there are then several groups, and the actors work
 /// on one while another is on its way to the disk.
-const GROUP_JOBS: usize = 256;
+const GROUP_JOBS: usize = 512;
 
 /// Below this many answers in a group, latency matters more than throughput.
 const FEW_ANSWERS: usize = 8;
@@ -47,7 +47,8 @@ pub(super) struct Writer {
 /// Commits that become one batch.
 #[derive(Default)]
 struct Draft {
-    writes: Vec<Write>,
+    /// Those of each commit, which are large enough that moving them into one list shows.
+    writes: Vec<Vec<Write>>,
     events: Vec<Event>,
 }
 
@@ -136,7 +137,9 @@ impl Writer {
                 Job::Read(ranges, reader) => reads.push((ranges, reader)),
                 Job::View(reader) => views.push(reader),
                 Job::Commit(Commit { writes, events, at, then }) => {
-                    draft.writes.extend(writes);
+                    if !writes.is_empty() {
+                        draft.writes.push(writes);
+                    }
                     for kind in events {
                         draft.events.push(Event { seq: self.next_event, at, kind });
                         self.next_event += 1;
@@ -183,7 +186,7 @@ impl Writer {
         self.backend.commit(batch).await?;
         let mut tally = self.tally.lock();
         tally.count_commit(started.elapsed());
-        for write in &draft.writes {
+        for write in draft.writes.iter().flatten() {
             tally.count_write(write);
         }
         for event in &draft.events {
@@ -195,7 +198,7 @@ impl Writer {
     /// Only the last write to each key is encoded.
     fn encode(&mut self, draft: &Draft) -> Result<Batch> {
         let mut writes: Vec<_> =
-            draft.writes.iter().map(|write| (format::key(write), write)).collect();
+            draft.writes.iter().flatten().map(|write| (format::key(write), write)).collect();
         writes.sort_by(|one, other| one.0.cmp(&other.0));
         let mut batch = Batch::with_capacity(writes.len() + 2);
         for same_key in writes.chunk_by_mut(|one, other| one.0 == other.0) {

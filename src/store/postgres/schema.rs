@@ -41,7 +41,9 @@ const CREATE: &str = "
         key bytea,
         value bytea NOT NULL,
         PRIMARY KEY (shard, key)
-    );
+    -- Most rows are written twice, which costs least if the page has room for the new version.
+    -- And a row that fits a page is cheaper to store as it is than to compress.
+    ) WITH (fillfactor = 80, toast_tuple_target = 8160);
     INSERT INTO teamwake_store (version) VALUES (1) ON CONFLICT DO NOTHING;
     INSERT INTO teamwake_lease (shard) VALUES (0) ON CONFLICT DO NOTHING;
     INSERT INTO teamwake_fence (shard) VALUES (0) ON CONFLICT DO NOTHING";
