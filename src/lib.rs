@@ -37,6 +37,8 @@
 //! - [`api`] has the types that the HTTP API takes and answers.
 //! - [`testing`] lets a host test its own orchestration on a paused clock.
 //!
+//! Whatever this reference hides serves only the `teamwake` command and the tests, and may change.
+//!
 //! # Cancel safety
 //!
 //! Every call may be dropped at any point. What that does:

@@ -206,7 +206,7 @@ async fn transcripts(crew: &Crew, count: usize) -> Result<f64> {
             for _ in 0..turns {
                 thread.prompt(crew::body()).await?.outcome().await?;
             }
-            let latest = thread.transcript_backwards(None).take(ENTRIES_PER_TURN);
+            let latest = thread.latest_entries(None).take(ENTRIES_PER_TURN);
             anyhow::Ok(latest.try_collect::<Vec<_>>().await?)
         }))
     };

@@ -45,7 +45,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     // A directory of its own, so that a coordinator can have the same data directory.
     let mut worker =
-        worker.data_dir(args.data.dir()?.join("worker")).most_sessions(args.sessions.get());
+        worker.data_dir(args.data.dir()?.join("worker")).max_sessions(args.sessions.get());
     if let Some(name) = args.name {
         worker = worker.name(name);
     }

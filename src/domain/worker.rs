@@ -28,7 +28,7 @@ pub struct WorkerInfo {
     /// The agents that it has.
     pub agents: Vec<String>,
     /// How many sessions it can hold.
-    pub most_sessions: usize,
+    pub max_sessions: usize,
     /// How many it holds.
     pub sessions: usize,
     /// How many turns and checks it is starting or running.

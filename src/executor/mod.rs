@@ -89,14 +89,14 @@ impl Executor {
         halted: CancellationToken,
     ) -> Self {
         let limits = &policy.limits;
-        let most_sessions = limits.get(Limit::OpenSessions);
+        let max_sessions = limits.get(Limit::OpenSessions);
         let worktrees = policy.worktree_dir.clone().unwrap_or_default();
         Self {
             code: Mutex::new(code),
             policy: policy.clone(),
             store_name,
-            slots: Slots::new(limits.get(Limit::ConcurrentTurns).min(most_sessions)),
-            sessions: Sessions::new(most_sessions, start_timeout, clock.clone(), tasks.clone()),
+            slots: Slots::new(limits.get(Limit::ConcurrentTurns).min(max_sessions)),
+            sessions: Sessions::new(max_sessions, start_timeout, clock.clone(), tasks.clone()),
             workers: Workers::new(policy.lease),
             awaiting_worker: TaskTracker::new(),
             git: LocalGit::new(worktrees, start_timeout, clock.clone(), tasks.clone()),

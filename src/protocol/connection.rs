@@ -2,7 +2,7 @@
 
 use std::{fmt, pin::Pin};
 
-use futures::{Sink, SinkExt, Stream, StreamExt, channel::mpsc, stream::BoxStream};
+use futures::{Sink, SinkExt, Stream, StreamExt, stream::BoxStream};
 
 /// One end of something that carries whole texts in order, such as a WebSocket. It may break at any
 /// time. Whoever makes one has checked that the other end may be a worker.
@@ -21,12 +21,6 @@ impl Connection {
         incoming: impl Stream<Item = String> + Send + 'static,
     ) -> Self {
         Self { outgoing: Box::pin(outgoing.sink_map_err(drop)), incoming: incoming.boxed() }
-    }
-
-    /// Both ends of one in memory, for a test. It works on tokio's paused clock.
-    pub fn pair() -> (Self, Self) {
-        let ((there, from_here), (back, from_there)) = (mpsc::unbounded(), mpsc::unbounded());
-        (Self::new(there, from_there), Self::new(back, from_here))
     }
 }
 

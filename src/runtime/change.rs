@@ -137,26 +137,34 @@ impl Change {
         Ok(task)
     }
 
-    /// Does what [`Team::assign_task`] does or, with no member, [`Team::release_task`].
-    pub async fn assign_task(
-        self,
-        team: &Team,
-        task: TaskId,
-        member: Option<&str>,
-    ) -> Result<Task> {
-        let guard = self.guard(Address::Team(team.id()), &format!("assign {task}"))?;
-        let assign = AssignTask { task, assignee: member.map(Into::into) };
+    /// Does what [`Team::assign_task`] does.
+    pub async fn assign_task(self, team: &Team, task: TaskId, member: &str) -> Result<Task> {
+        self.assign(team, AssignTask { task, assignee: Some(member.into()) }).await
+    }
+
+    /// Does what [`Team::release_task`] does.
+    pub async fn release_task(self, team: &Team, task: TaskId) -> Result<Task> {
+        self.assign(team, AssignTask { task, assignee: None }).await
+    }
+
+    async fn assign(self, team: &Team, assign: AssignTask) -> Result<Task> {
+        let guard = self.guard(Address::Team(team.id()), &format!("assign {}", assign.task))?;
         self.system.call_with(team.id(), assign, guard).await
     }
 
-    /// Does what [`Team::complete_task_with`] does or, with no result, [`Team::complete_task`].
-    pub async fn complete_task(
+    /// Does what [`Team::complete_task`] does.
+    pub async fn complete_task(self, team: &Team, task: TaskId) -> Result<Vec<TaskId>> {
+        self.end_task(team, task, TaskStatus::Completed, None).await
+    }
+
+    /// Does what [`Team::complete_task_with`] does.
+    pub async fn complete_task_with(
         self,
         team: &Team,
         task: TaskId,
-        result: Option<&str>,
+        result: &str,
     ) -> Result<Vec<TaskId>> {
-        self.end_task(team, task, TaskStatus::Completed, result.map(Into::into)).await
+        self.end_task(team, task, TaskStatus::Completed, Some(result.into())).await
     }
 
     /// Does what [`Team::cancel_task`] does.

@@ -230,6 +230,7 @@ impl External {
 
     /// Gives the agent a notice about an approval in its tree, of which it otherwise hears nothing.
     /// It gets one at most for each approval, and none if that has ended by its next call.
+    #[doc(hidden)]
     pub async fn tell_of_approval(&self, id: ApprovalId, text: impl Into<String>) -> Result<()> {
         let notice = Draft { topic: Some(Topic::Approval(id)), ..Draft::notice(text.into()) };
         let key = Key::new(Operation::PROMPT, Some(Address::Thread(self.id)), &id.to_string());

@@ -258,7 +258,7 @@ const FAMILIES: &[Family] = &[
         name: "teamwake_worker_sessions_max",
         help: "Sessions that each worker can hold.",
         kind: MetricType::Gauge,
-        encode: |now, out| now.by_worker(out, |worker| worker.most_sessions),
+        encode: |now, out| now.by_worker(out, |worker| worker.max_sessions),
     },
     Family {
         name: "teamwake_threads_awaiting_worker",

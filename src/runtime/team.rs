@@ -130,22 +130,22 @@ impl Team {
 
     /// Gives a task that has not ended to a member or to `lead`, who is woken once it is ready.
     pub async fn assign_task(&self, task: TaskId, member: &str) -> Result<Task> {
-        Change::new(&self.system).assign_task(self, task, Some(member)).await
+        Change::new(&self.system).assign_task(self, task, member).await
     }
 
     /// Takes a task that has not ended from whoever holds it, so that anybody may claim it.
     pub async fn release_task(&self, task: TaskId) -> Result<Task> {
-        Change::new(&self.system).assign_task(self, task, None).await
+        Change::new(&self.system).release_task(self, task).await
     }
 
     /// Completes a task that is not blocked. Returns the tasks that this made ready.
     pub async fn complete_task(&self, task: TaskId) -> Result<Vec<TaskId>> {
-        Change::new(&self.system).complete_task(self, task, None).await
+        Change::new(&self.system).complete_task(self, task).await
     }
 
     /// Like [`complete_task`](Self::complete_task), with a result for the tasks that depend on it.
     pub async fn complete_task_with(&self, task: TaskId, result: &str) -> Result<Vec<TaskId>> {
-        Change::new(&self.system).complete_task(self, task, Some(result)).await
+        Change::new(&self.system).complete_task_with(self, task, result).await
     }
 
     /// Cancels a task. Those that depend on it stop waiting for it, and are returned if ready.

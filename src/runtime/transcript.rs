@@ -32,7 +32,7 @@ impl Thread {
 
     /// Its [transcript](Self::transcript) newest first: all of it, or the entries whose `seq` is
     /// below `before`.
-    pub fn transcript_backwards(&self, before: Option<u64>) -> BoxStream<'static, Result<Entry>> {
+    pub fn latest_entries(&self, before: Option<u64>) -> BoxStream<'static, Result<Entry>> {
         entries(self.system(), self.id(), Cursor::Before(before.unwrap_or(u64::MAX)))
     }
 }

@@ -113,6 +113,7 @@ fn refusal(id: &Value, code: i32, message: &str) -> Value {
 ///
 /// Bytes that are not UTF-8, and half an emoji in a JSON string, become U+FFFD. A line of over
 /// 64 MiB is an error. Unlike tokio's stdin, this does not keep the process from exiting.
+#[doc(hidden)]
 pub fn stdin_lines() -> io::Result<BoxStream<'static, io::Result<String>>> {
     let (sender, mut lines) = mpsc::channel(1);
     std::thread::Builder::new().name("stdin".into()).spawn(move || {

@@ -91,7 +91,8 @@ impl McpServer {
         Ok(Self { url, grants, _stop: Arc::new(stop.drop_guard()) })
     }
 
-    /// A tool as this server lists it, for a server of your own.
+    /// A tool as this server lists it.
+    #[doc(hidden)]
     pub fn describe(tool: &Definition) -> Value {
         serde_json::json!(describe(tool))
     }

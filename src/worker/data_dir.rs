@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::domain::{Error, Result};
+use crate::{
+    domain::{Error, Result},
+    support::create_private,
+};
 
 /// It is locked for as long as this exists.
 pub(super) struct DataDir {
@@ -21,7 +24,7 @@ pub(super) fn new_name() -> String {
 impl DataDir {
     pub fn open(dir: &Path) -> Result<Self> {
         let failed = |error| cannot_use(dir, error);
-        fs::create_dir_all(dir).map_err(failed)?;
+        create_private(dir).map_err(failed)?;
         let path = dir.canonicalize().map_err(failed)?;
         if path.to_str().is_none() {
             return Err(failed(io::Error::other("its path is not valid UTF-8")));

@@ -51,7 +51,7 @@ pub struct Worker {
     registered_twice: Option<String>,
     name: Option<String>,
     data_dir: Option<PathBuf>,
-    most_sessions: usize,
+    max_sessions: usize,
     drainer: Drainer,
 }
 
@@ -84,7 +84,7 @@ impl Default for Worker {
             registered_twice: None,
             name: None,
             data_dir: None,
-            most_sessions: 8,
+            max_sessions: 8,
             drainer: Drainer::default(),
         }
     }
@@ -134,8 +134,8 @@ impl Worker {
 
     /// How many sessions it holds, as [`Limit::OpenSessions`](crate::Limit::OpenSessions) says for a
     /// coordinator. The default is 8.
-    pub fn most_sessions(mut self, most: usize) -> Self {
-        self.most_sessions = most;
+    pub fn max_sessions(mut self, sessions: usize) -> Self {
+        self.max_sessions = sessions;
         self
     }
 
@@ -183,7 +183,7 @@ impl Worker {
             version: VERSION,
             agents: self.providers.keys().cloned().collect(),
             checks: self.checks.keys().cloned().collect(),
-            sessions: self.most_sessions,
+            sessions: self.max_sessions,
             thin: false,
             worktrees: dir.as_ref().map(DataDir::worktrees),
             resume: None,

@@ -28,8 +28,8 @@ async fn a_repeated_change_to_a_board_answers_as_the_first_did_also_after_a_cras
         // One key serves for different changes.
         let change = || rig.runtime.change().key("k");
         assert_eq!(change().claim(&team, "lead", None).await.unwrap().unwrap().id, tasks[0].id);
-        change().assign_task(&team, tasks[0].id, None).await.unwrap();
-        change().complete_task(&team, tasks[0].id, Some("A")).await.unwrap();
+        change().release_task(&team, tasks[0].id).await.unwrap();
+        change().complete_task_with(&team, tasks[0].id, "A").await.unwrap();
         change().cancel_task(&team, tasks[1].id).await.unwrap();
 
         let board = Vec::from_iter(team.tasks().await.unwrap().iter().map(|task| task.status));

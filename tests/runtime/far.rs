@@ -100,7 +100,7 @@ pub async fn start_with(
     let builder = configure(builder.remote_agent(agent).lease(Duration::from_secs(24 * 3600)));
     let (weak, runtime) = (builder.weak_runtime(), builder.start().await.unwrap());
     let mut far =
-        Far::start(machine.worker().agent(agent, provider).most_sessions(1 << 20), move || {
+        Far::start(machine.worker().agent(agent, provider).max_sessions(1 << 20), move || {
             weak.upgrade()
         });
     far.disk = Some(machine);

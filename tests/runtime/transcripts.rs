@@ -189,7 +189,7 @@ async fn reading_from_any_entry_in_either_direction_misses_none_and_repeats_none
     assert_eq!(all.len(), 305 + 3 * 3 + 1);
     for (at, entry) in all.iter().enumerate().filter(|(at, _)| *at < 14 || *at > 310) {
         let later: Vec<_> = thread.transcript(Some(entry.seq)).try_collect().await.unwrap();
-        let earlier = thread.transcript_backwards(Some(entry.seq));
+        let earlier = thread.latest_entries(Some(entry.seq));
         let earlier: Vec<_> = earlier.try_collect().await.unwrap();
         assert!(later == all[at + 1..] && earlier.iter().rev().eq(&all[..at]), "at {at}");
     }

@@ -3890,7 +3890,7 @@ export interface components {
              * Format: uint
              * @description How many sessions it can hold.
              */
-            most_sessions: number;
+            max_sessions: number;
             /** @description The name that it keeps across restarts. */
             name: string;
             /**

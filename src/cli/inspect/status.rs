@@ -97,9 +97,9 @@ fn print(report: &Report) -> Result<()> {
     } else {
         "No runtime is running. This is where the last one left off."
     })?;
-    for WorkerInfo { name, status, agents, turns, sessions, most_sessions, .. } in &report.workers {
+    for WorkerInfo { name, status, agents, turns, sessions, max_sessions, .. } in &report.workers {
         output::print(format_args!(
-            "Worker {name} is {status}: {turns} running, {sessions} of {most_sessions} sessions; agents {}",
+            "Worker {name} is {status}: {turns} running, {sessions} of {max_sessions} sessions; agents {}",
             agents.join(", ")
         ))?;
     }

@@ -31,7 +31,7 @@ pub(in crate::executor) struct Remote {
     pub(super) is_thin: bool,
     agents: Vec<String>,
     checks: Vec<String>,
-    most_sessions: usize,
+    max_sessions: usize,
     pub(super) state: Mutex<State>,
     /// Held by the connection that carries the link.
     pub(super) carrier: tokio::sync::Mutex<()>,
@@ -64,7 +64,7 @@ impl State {
 
 impl Remote {
     pub(super) fn new(hello: Hello, sessions: Arc<Sessions>, room_freed: Arc<Notify>) -> Arc<Self> {
-        let Hello { name, agents, checks, sessions: most_sessions, thin, worktrees, .. } = hello;
+        let Hello { name, agents, checks, sessions: max_sessions, thin, worktrees, .. } = hello;
         let connection = CancellationToken::new();
         connection.cancel();
         Arc::new(Self {
@@ -77,7 +77,7 @@ impl Remote {
             is_thin: thin,
             agents,
             checks,
-            most_sessions,
+            max_sessions,
             state: Mutex::new(State {
                 heard_at: Instant::now(),
                 connection,
@@ -114,7 +114,7 @@ impl Remote {
             name: self.name.clone(),
             status,
             agents: self.agents.clone(),
-            most_sessions: self.most_sessions,
+            max_sessions: self.max_sessions,
             sessions: state.threads.len(),
             turns: state.rooms.len(),
         }
@@ -129,7 +129,7 @@ impl Remote {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        self.state.lock().has_room(self.most_sessions)
+        self.state.lock().has_room(self.max_sessions)
     }
 
     /// Whether it has just failed, since a broken worker is always the emptiest. Then, in thousandths,
@@ -138,7 +138,7 @@ impl Remote {
         let state = self.state.lock();
         let has_failed = state.failed_at.is_some_and(|at| at.elapsed() < AVOID_FOR);
         let taken = [state.rooms.len(), state.threads.len()];
-        (has_failed, taken.map(|taken| 1000 * taken / self.most_sessions))
+        (has_failed, taken.map(|taken| 1000 * taken / self.max_sessions))
     }
 
     /// Whether it runs anything in this thread's directory.
@@ -174,7 +174,7 @@ impl Berth {
     /// None if the worker is full, or takes no turns.
     pub(super) fn take_room(self) -> Option<Room> {
         let mut state = self.worker.state.lock();
-        let is_full = !state.has_room(self.worker.most_sessions);
+        let is_full = !state.has_room(self.worker.max_sessions);
         if is_full || state.is_draining || self.worker.link.has_ended() {
             return None;
         }

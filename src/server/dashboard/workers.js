@@ -11,7 +11,7 @@ const STATES = { connected: "live", reconnecting: "stalled", draining: "stopping
 /** @returns {Content} */
 export function workers() {
   if (model.workers.length === 0) return empty("No worker is connected. Start one with teamwake worker.");
-  return model.workers.map(({ name, status, agents, turns, sessions, most_sessions: most }) => {
+  return model.workers.map(({ name, status, agents, turns, sessions, max_sessions: most }) => {
     const threads = threadsWhere((thread) => thread.worker === name && thread.status !== "stopped");
     const list = `threads on ${name}`;
     const count = shown(list, THREADS_SHOWN);

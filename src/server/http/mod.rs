@@ -140,7 +140,7 @@ impl HttpApi {
     }
 
     /// The agent and the directory for new threads that name none.
-    pub fn defaults(&self) -> Defaults {
+    fn defaults(&self) -> Defaults {
         Defaults { agent: self.default_agent.clone(), cwd: self.default_cwd.clone() }
     }
 

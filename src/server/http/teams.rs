@@ -127,7 +127,7 @@ async fn claim(api: Api, id: TeamId, body: Claim) -> Result<Claimed> {
 
 async fn complete(api: Api, (id, task): (TeamId, TaskId), body: Completion) -> Result<Ready> {
     let (team, result) = (api.runtime.team(id).await?, body.result.unwrap_or_default());
-    Ok(Ready { ready: api.change(body.key).complete_task(&team, task, Some(&result)).await? })
+    Ok(Ready { ready: api.change(body.key).complete_task_with(&team, task, &result).await? })
 }
 
 async fn cancel(api: Api, (id, task): (TeamId, TaskId), body: Keyed) -> Result<Ready> {
@@ -137,10 +137,11 @@ async fn cancel(api: Api, (id, task): (TeamId, TaskId), body: Keyed) -> Result<R
 
 async fn update(api: Api, (id, task): (TeamId, TaskId), body: TaskUpdate) -> Result<Task> {
     let team = api.runtime.team(id).await?;
-    if body.assignee.is_some() == body.release {
-        return Err(Error::InvalidArgument("pass either `assignee` or release: true".into()));
+    match (body.assignee, body.release) {
+        (Some(member), false) => api.change(body.key).assign_task(&team, task, &member).await,
+        (None, true) => api.change(body.key).release_task(&team, task).await,
+        _ => Err(Error::InvalidArgument("pass either `assignee` or release: true".into())),
     }
-    api.change(body.key).assign_task(&team, task, body.assignee.as_deref()).await
 }
 
 async fn resume(api: Api, id: TeamId, _: Nothing) -> Result<Done> {

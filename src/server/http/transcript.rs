@@ -31,7 +31,7 @@ async fn transcript(api: Api, id: ThreadId, query: TranscriptQuery) -> Result<Tr
     let backwards = newest || before.is_some();
     let mut entries = match (backwards, after) {
         (false, _) => thread.transcript(after),
-        (true, None) => thread.transcript_backwards(before),
+        (true, None) => thread.latest_entries(before),
         (true, Some(_)) => {
             let advice = "pass `after`, or else `before` or `newest`";
             return Err(Error::InvalidArgument(advice.into()));

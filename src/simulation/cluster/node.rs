@@ -157,7 +157,7 @@ async fn work(data: &Path, urls: Vec<String>, log: Log) {
     let members_log = log.clone();
     let worker = Worker::new()
         .data_dir(data)
-        .most_sessions(4)
+        .max_sessions(4)
         .agent("far-lead", move |turn| agents::lead(turn, log.clone()))
         .agent("member", move |turn| agents::member(turn, members_log.clone()));
     worker.connect(urls, WORKER_TOKEN).await.unwrap();

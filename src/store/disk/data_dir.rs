@@ -11,6 +11,7 @@ use super::seal::{FORMAT, SEAL};
 use crate::{
     domain::{Error, Result},
     store::{Purpose, already_a_store},
+    support::create_private,
 };
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
@@ -141,14 +142,6 @@ fn remove_store(dir: &Path) -> io::Result<()> {
 
 fn cannot_open(dir: &Path, cause: io::Error) -> Error {
     Error::Storage(format!("cannot open {}: {cause}", dir.display()))
-}
-
-/// The store holds whole conversations, so only its owner may enter it.
-fn create_private(dir: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(dir)
 }
 
 /// Puts a directory's names on disk.

@@ -214,7 +214,7 @@ async fn a_worker_with_bad_settings_says_what_is_wrong() {
     for (worker, cause) in [
         (far().data_dir(machine.dir()), "another worker has it"),
         (far().name("a b"), "is not a valid name"),
-        (far().most_sessions(0), "room for a session"),
+        (far().max_sessions(0), "room for a session"),
         (far().agent("far", fleet.agents.clone()), "registered twice"),
         (Machine::without_disk("b").worker(), "needs an agent"),
     ] {

@@ -51,7 +51,7 @@ async fn a_thread_whose_work_is_withdrawn_waits_no_longer() {
 async fn a_full_worker_gets_no_more_and_a_new_one_takes_what_waits() {
     let fleet = Fleet::new().await;
     let small = |name| {
-        Machine::without_disk(name).worker().agent("far", fleet.agents.clone()).most_sessions(1)
+        Machine::without_disk(name).worker().agent("far", fleet.agents.clone()).max_sessions(1)
     };
     let _first = fleet.connect(small("a")).await;
     let (one, _, turn) = fleet.far_root().await;
@@ -82,7 +82,7 @@ async fn a_child_stays_with_the_directory_that_it_shares_even_on_a_full_worker()
     let (fleet, dir) = (Fleet::new().await, tempfile::tempdir().unwrap());
     let machine = Machine::new("a");
     let _first =
-        fleet.connect(machine.worker().agent("far", fleet.agents.clone()).most_sessions(1)).await;
+        fleet.connect(machine.worker().agent("far", fleet.agents.clone()).max_sessions(1)).await;
     let parent = fleet.runtime.create_thread("far").cwd(dir.path()).await.unwrap();
     let turn = fleet.prompt(parent.id(), "begin").await;
     let _second = fleet.start(&Machine::without_disk("b")).await;
@@ -100,7 +100,7 @@ async fn a_tenant_with_few_slots_does_not_fill_the_workers_with_turns_that_wait(
         Fleet::with(|builder| builder.quota("small", Quota::unlimited().concurrent_turns(1))).await;
     let _far = fleet
         .connect(
-            Machine::without_disk("a").worker().agent("far", fleet.agents.clone()).most_sessions(2),
+            Machine::without_disk("a").worker().agent("far", fleet.agents.clone()).max_sessions(2),
         )
         .await;
     for _ in 0..5 {

@@ -234,7 +234,7 @@ async fn a_team_under_a_member_survives_the_loss_of_its_leads_worker_at_each_ste
     let machines = ["a", "b", "c"].map(Machine::new);
     let worker = |at: usize| {
         job.fleet
-            .connect(machines[at].worker().agent("far", job.fleet.agents.clone()).most_sessions(1))
+            .connect(machines[at].worker().agent("far", job.fleet.agents.clone()).max_sessions(1))
     };
     let first = worker(0).await;
     let (alice, turn) = job.spawn(&job.lead, "alice").await;

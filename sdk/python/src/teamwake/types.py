@@ -2198,7 +2198,7 @@ class WorkerInfo:
     """How it stands."""
     agents: list[str]
     """The agents that it has."""
-    most_sessions: int
+    max_sessions: int
     """How many sessions it can hold."""
     sessions: int
     """How many it holds."""
