@@ -6,6 +6,20 @@ use crate::{library::*, rig::*};
 
 const FORMAT_1: &[u8] = include_bytes!("../fixtures/format-1.jsonl");
 
+/// A dump of the tables into which `format-2.jsonl` was imported. It is never made again.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn the_tables_of_format_2_open_whole_and_take_commits() {
+    let server = Postgres::start();
+    server.sql(include_str!("../fixtures/format-2.sql"));
+    let export = on(&server.url()).inspect().await.unwrap().export().await.unwrap();
+    assert!(export == include_bytes!("../fixtures/format-2.jsonl"));
+
+    let runtime = start(on(&server.url()).hold_turns()).await;
+    create(&runtime, "later").await.unwrap();
+    assert_eq!(runtime.check().await.unwrap(), [""; 0]);
+}
+
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_store_moves_to_postgres_and_back_unchanged_and_none_is_overwritten() {

@@ -9,15 +9,18 @@ use crate::rig::*;
 /// A backup in format 1, with every kind of record. It must open in every later version, so it is
 /// never changed or made again.
 const FORMAT_1: &str = include_str!("../fixtures/format-1.jsonl");
+/// The same for format 2: the export of a runtime that was in the middle of all that it can do.
+pub const FORMAT_2: &str = include_str!("../fixtures/format-2.jsonl");
+
+/// The letters of the tables that a backup has rows of.
+fn tables(backup: &str) -> String {
+    let letter = |line: &str| char::from(u8::from_str_radix(&line[8..10], 16).unwrap());
+    backup.lines().skip(1).map(letter).collect::<BTreeSet<_>>().into_iter().collect()
+}
 
 #[tokio::test(start_paused = true)]
 async fn a_store_in_format_1_opens_whole_and_goes_on() {
-    let tables: BTreeSet<_> = FORMAT_1
-        .lines()
-        .skip(1)
-        .map(|line| u8::from_str_radix(&line[8..10], 16).unwrap())
-        .collect();
-    assert_eq!(String::from_utf8(tables.into_iter().collect()).unwrap(), "#abceiklmoprstuwx");
+    assert_eq!(tables(FORMAT_1), "#abceiklmoprstuwx");
     let (dir, agents) = (tempfile::tempdir().unwrap(), ScriptedProvider::new());
     let builder = || Runtime::builder().data_dir(dir.path()).agent("test", agents.clone());
     builder().import(FORMAT_1.as_bytes()).await.unwrap();
@@ -100,28 +103,30 @@ async fn a_store_that_lost_everything_after_a_crash_is_not_taken_for_a_new_one()
     assert!(builder().start().await.unwrap_err().to_string().contains("is damaged"));
 }
 
-/// The files of a process that was killed: `FORMAT_1` in sled, a prompt of several pieces there
-/// too, and another prompt in the journal alone. Like `FORMAT_1`, they are never made again.
+/// The files of a process that was killed: a backup's rows in sled, a prompt of several pieces there
+/// too, and another prompt in the journal alone. Like the backups, they are never made again.
 #[tokio::test]
-async fn the_files_of_format_1_open_whole() {
-    let (dir, fixture) = (tempfile::tempdir().unwrap(), Path::new("tests/fixtures/format-1"));
-    fs::create_dir(dir.path().join("store")).unwrap();
-    fs::copy(fixture.join("format"), dir.path().join("format")).unwrap();
-    for file in fs::read_dir(fixture.join("store")).unwrap().map(Result::unwrap) {
-        fs::copy(file.path(), dir.path().join("store").join(file.file_name())).unwrap();
+async fn the_files_of_each_format_open_whole() {
+    for (fixture, backup) in [("format-1", FORMAT_1), ("format-2", FORMAT_2)] {
+        let (dir, fixture) =
+            (tempfile::tempdir().unwrap(), Path::new("tests/fixtures").join(fixture));
+        fs::create_dir(dir.path().join("store")).unwrap();
+        fs::copy(fixture.join("format"), dir.path().join("format")).unwrap();
+        for file in fs::read_dir(fixture.join("store")).unwrap().map(Result::unwrap) {
+            fs::copy(file.path(), dir.path().join("store").join(file.file_name())).unwrap();
+        }
+        let runtime = Runtime::builder().data_dir(dir.path()).inspect().await.unwrap();
+        assert_eq!(runtime.check().await.unwrap(), [""; 0]);
+        let thread = runtime.threads(None).try_collect::<Vec<_>>().await.unwrap().pop().unwrap().id;
+        let items = runtime.thread(thread).await.unwrap().items(None).map_ok(|item| item.mail.text);
+        assert_eq!(
+            items.try_collect::<Vec<_>>().await.unwrap(),
+            ["in sled ".repeat(2000), "in the journal".into()]
+        );
+        let first_thread = backup.lines().find(|line| line.starts_with(r#"{"key":"74"#)).unwrap();
+        let export = String::from_utf8(runtime.export().await.unwrap()).unwrap();
+        assert!(export.contains(first_thread), "{fixture:?}");
     }
-    let runtime = Runtime::builder().data_dir(dir.path()).inspect().await.unwrap();
-    assert_eq!(runtime.check().await.unwrap(), [""; 0]);
-    let thread = runtime.threads(None).try_collect::<Vec<_>>().await.unwrap().pop().unwrap().id;
-    let items = runtime.thread(thread).await.unwrap().items(None).map_ok(|item| item.mail.text);
-    assert_eq!(
-        items.try_collect::<Vec<_>>().await.unwrap(),
-        ["in sled ".repeat(2000), "in the journal".into()]
-    );
-    assert_eq!(
-        runtime.thread("th_1".parse().unwrap()).await.unwrap().info().await.unwrap().metadata["job"],
-        "7"
-    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -157,4 +162,53 @@ async fn a_thread_that_the_budget_parked_in_format_1_is_known_as_such() {
         let lead = runtime.thread("th_1".parse().unwrap()).await.unwrap();
         assert_eq!(lead.info().await.unwrap().park_reason, Some(reason));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_in_format_2_opens_whole() {
+    assert_eq!(tables(FORMAT_2), "#abcdefghijklmnopqrstuvwxyz");
+    let store = TestStore::new();
+    store.builder().import(FORMAT_2.as_bytes()).await.unwrap();
+    let runtime = store.builder().inspect().await.unwrap();
+    assert_eq!(runtime.check().await.unwrap(), [""; 0]);
+
+    let lead = runtime.thread("th_1".parse().unwrap()).await.unwrap();
+    assert_eq!(lead.timers().await.unwrap()[0].text, "triage");
+    assert_eq!(runtime.questions().await.unwrap()[0].options, ["yes", "no"]);
+    assert_eq!(runtime.approvals().await.unwrap()[0].action.title, "deploy");
+    assert_eq!(runtime.tenant("acme").unwrap().info().quota.concurrent_turns, Some(3));
+    let verdict =
+        runtime.request("it_8_1".parse().unwrap()).await.unwrap().outcome().await.unwrap();
+    assert_eq!(verdict.value::<serde_json::Value>().unwrap()["approved"], true);
+
+    let team = runtime.team(lead.info().await.unwrap().leads.unwrap()).await.unwrap();
+    let first = team.tasks().await.unwrap().remove(0);
+    assert_eq!((first.content, first.result), ("long ".repeat(300), Some("first result".into())));
+    let alice = runtime.thread("th_3".parse().unwrap()).await.unwrap();
+    let info = alice.info().await.unwrap();
+    assert_eq!(
+        (info.worker.unwrap(), info.unmerged.unwrap().files),
+        ("a".into(), vec!["notes".into()])
+    );
+    let entries: Vec<_> = alice.transcript(None).try_collect().await.unwrap();
+    let transcript = serde_json::to_string(&entries).unwrap();
+    for part in ["I write the notes.", "written", "halfway"] {
+        assert!(transcript.contains(part), "{part} in {transcript}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_work_in_a_store_of_format_2_goes_on() {
+    let (store, agents) = (TestStore::new(), ScriptedProvider::new());
+    store.builder().import(FORMAT_2.as_bytes()).await.unwrap();
+    let runtime = store.builder().agent("test", agents.clone()).start().await.unwrap();
+    let role = runtime.agents().into_iter().find(|agent| agent.name == "test").unwrap().role;
+    assert_eq!(role.description.unwrap(), "Keeps the notes");
+
+    let turn = agents.turn("th_1".parse().unwrap()).await;
+    assert_eq!(turn.texts(), ["begin", "halfway", "done", "on its way"]);
+    runtime.approve(runtime.approvals().await.unwrap()[0].id).await.unwrap();
+    let other = runtime.create_thread("test").tenant("acme").key("other").await.unwrap();
+    assert!(agents.turn(other.id()).await.ask_permission(Action::new("deploy")).await.unwrap());
+    assert_eq!(runtime.check().await.unwrap(), [""; 0]);
 }

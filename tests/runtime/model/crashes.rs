@@ -151,3 +151,20 @@ async fn keys_differ_across_calls_steps_turns_threads_and_a_cleared_journal() {
     rig.reply(other.prompt("begin").await.unwrap().id()).await;
     assert_eq!(BTreeSet::from_iter(runs.keys()).len(), 8);
 }
+
+/// Its first call had returned, and its second had begun.
+#[tokio::test]
+async fn a_conversation_in_format_2_goes_on() {
+    let (store, mock) = (TestStore::new(), MockModel::script([Answer::text("done")]));
+    let echo = Runs::default();
+    store.builder().import(crate::format::FORMAT_2.as_bytes()).await.unwrap();
+    let agent = agent(Vendor::OpenAi, &mock).tool(echo.tool("echo"));
+    let runtime = store.builder().agent("model", agent).start().await.unwrap();
+    let thread = runtime.create_thread("model").key("model").await.unwrap();
+    let outcome = thread.prompt("begin").key("job").await.unwrap().outcome().await.unwrap();
+
+    assert_eq!((&*outcome.text, echo.count()), ("done", 0));
+    let request = mock.requests().remove(0);
+    let [first, second] = request.results()[..] else { panic!("{:?}", request.results()) };
+    assert!(first == "remembered" && second.contains("may or may not have taken effect"));
+}

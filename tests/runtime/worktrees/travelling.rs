@@ -110,6 +110,16 @@ async fn a_member_moves_with_all_that_it_was_given_and_has_done() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_its_owner_can_enter_the_directory_that_a_worker_makes() {
+    let (fleet, scratch) = (Fleet::new().await, tempfile::tempdir().unwrap());
+    let dir = scratch.path().join("new");
+    let _far = fleet
+        .connect(worker::Worker::new().data_dir(&dir).agent("far", fleet.agents.clone()))
+        .await;
+    assert_eq!(dir.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_files_of_a_completed_task_outlive_its_turn_and_those_of_a_lost_reply_do_not_count() {
     let (job, a, b) = (Job::new().await, Machine::new("a"), Machine::new("b"));
     let first = job.fleet.start(&a).await;
