@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, future::try_join_all};
 use teamwake::{
     NewTask, Progress, Scope, Status, Team, Thread,
     provider::{ProviderError, Tools, Turn},
-    tools::{TeamClaim, TeamTasksComplete},
+    tools::{TeamClaim, TeamTasksAdd, TeamTasksComplete},
 };
 
 use crate::{
@@ -156,9 +156,9 @@ async fn backlog(crew: &Crew, count: usize) -> Result<f64> {
     Ok(micros_since(start) / count as f64)
 }
 
-/// A task, claimed and completed, on a board where half the tasks wait for the other half.
+/// A task, claimed, completed and replaced, on a board where half the tasks wait for the other half.
 async fn board(crew: &Crew, count: usize) -> Result<f64> {
-    const EACH: usize = 10;
+    const PAIRS_EACH: usize = 30;
     let pair = |key: usize| {
         [
             NewTask::new(crew::body()).key(key.to_string()),
@@ -170,14 +170,18 @@ async fn board(crew: &Crew, count: usize) -> Result<f64> {
     }
     let start = Instant::now();
     try_join_all(crew.members.iter().map(async |member| {
-        for _ in 0..EACH {
-            let task = member.call(TeamClaim::new()).await?.task.context("no task was ready")?;
-            member.call(TeamTasksComplete::new(task.id)).await?;
+        for _ in 0..PAIRS_EACH {
+            for _ in 0..2 {
+                let task =
+                    member.call(TeamClaim::new()).await?.task.context("no task was ready")?;
+                member.call(TeamTasksComplete::new(task.id)).await?;
+            }
+            member.call(TeamTasksAdd::new(pair(0))).await?;
         }
         anyhow::Ok(())
     }))
     .await?;
-    Ok(micros_since(start) / (EACH * MEMBERS) as f64)
+    Ok(micros_since(start) / (2 * PAIRS_EACH * MEMBERS) as f64)
 }
 
 /// A reminder that is set, fires and is delivered, while `count` others wait.
