@@ -2301,15 +2301,15 @@ export interface components {
         };
         /** @description A task to add to a board. */
         NewTask: {
-            /** @description The name of the only member who may claim it. That member is woken when it is ready. */
+            /** @description The only member who may claim it, woken when it is ready. */
             assignee?: string | null;
             /** @description What is to be done, in enough detail for somebody else to do it. */
             content: string;
-            /** @description Tasks that must end first: ids from the board, or keys of tasks in this same call. */
+            /** @description Tasks that must end first: ids from the board, or keys in this call. */
             depends_on?: string[];
-            /** @description A label by which other tasks in this same call can depend on this one. */
+            /** @description A label for `depends_on` in this call. */
             key?: string | null;
-            /** @description Which ready task is claimed first. The default is medium. */
+            /** @description Which ready task is claimed first. Default: medium. */
             priority?: components["schemas"]["Priority"] | null;
         };
         /** @description Tasks to add to a board, all or none. */

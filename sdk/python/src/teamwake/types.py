@@ -893,13 +893,13 @@ class NewTask:
     content: str
     """What is to be done, in enough detail for somebody else to do it."""
     priority: Priority | None = None
-    """Which ready task is claimed first. The default is medium."""
+    """Which ready task is claimed first. Default: medium."""
     depends_on: list[str] | None = None
-    """Tasks that must end first: ids from the board, or keys of tasks in this same call."""
+    """Tasks that must end first: ids from the board, or keys in this call."""
     assignee: str | None = None
-    """The name of the only member who may claim it. That member is woken when it is ready."""
+    """The only member who may claim it, woken when it is ready."""
     key: str | None = None
-    """A label by which other tasks in this same call can depend on this one."""
+    """A label for `depends_on` in this call."""
 
 
 @dataclass(frozen=True, kw_only=True)
