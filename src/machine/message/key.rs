@@ -74,28 +74,6 @@ impl Key {
     }
 }
 
-/// What a call created. This is what its idempotency key remembers.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Made {
-    Thread(ThreadId),
-    Team(TeamId),
-    Item(Admitted),
-    Tasks(Vec<Task>),
-    Broadcast(Vec<String>),
-    Task(Task),
-    Claimed(Claimed),
-    Ready(Vec<TaskId>),
-    Status(Status),
-    Merged(Merged),
-    CleanedUp(CleanedUp),
-    Timer(Timer),
-    Cancelled(TimerId),
-    Question(QuestionId),
-    Children(Vec<ThreadId>),
-    Done(()),
-}
-
 /// A reply that an idempotency key can remember.
 pub(crate) trait Remembered: Sized {
     fn to_made(&self) -> Made;
@@ -103,8 +81,16 @@ pub(crate) trait Remembered: Sized {
     fn from_made(made: Made) -> Option<Self>;
 }
 
+/// Declares the replies that can be remembered, each under its stored name.
 macro_rules! remembered {
     ($($variant:ident($reply:ty),)+) => {
+        /// What a call created. This is what its idempotency key remembers.
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub(crate) enum Made {
+            $($variant($reply),)+
+        }
+
         $(impl Remembered for $reply {
             fn to_made(&self) -> Made {
                 Made::$variant(self.clone())
