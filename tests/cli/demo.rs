@@ -27,6 +27,7 @@ fn the_demo_counts_a_real_directory_and_has_no_stale_wake() {
     let output = teamwake().args(["demo", "--json"]).current_dir(&dir).output().unwrap();
     let report: Value = serde_json::from_str(&stdout(&output)).unwrap();
     let timeline = stderr(&output);
+    assert!(!timeline.contains("task_"), "a line for each file would bury the rest: {timeline}");
     let turns = timeline.matches(" starts tn_").count();
     assert_eq!(
         report,

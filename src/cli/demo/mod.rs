@@ -93,7 +93,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             Ok(report) => print(&report, args.json)?,
             Err(error) => output::note(error),
         }
-        output::note("\nThe dashboard stays up until Ctrl-C.");
+        output::note(format_args!("\nThe dashboard stays up until Ctrl-C: {}", host.dashboard));
         // `stop` returns the cause.
         host.runtime.halted().await;
         anyhow::Ok(())
@@ -180,7 +180,9 @@ struct Observer {
 impl Observer {
     async fn see(&mut self, event: Event, runtime: &Runtime) -> Result<()> {
         self.seen = event.seq;
-        if let Some(line) = self.timeline.line(&event) {
+        // There is a task for each file, so they are only counted.
+        let is_about_task = matches!(event.kind, EventKind::TaskChanged { .. });
+        if !is_about_task && let Some(line) = self.timeline.line(&event) {
             output::note(line);
         }
         match event.kind {
