@@ -90,8 +90,8 @@ pub use domain::{
 /// The version of the crate whose registry [`Runtime::register_metrics`] takes.
 pub use prometheus_client;
 pub use runtime::{
-    Answer, Builder, External, News, Purged, Raised, Receipt, Request, RequestInfo, Runtime, Team,
-    Tenant, Thread, WeakRuntime, calls,
+    Builder, External, ExternalAnswer, News, Purged, Raised, Receipt, Request, RequestInfo,
+    Runtime, Team, Tenant, Thread, WeakRuntime, calls,
 };
 
 /// The tools that agents call, as typed values with JSON Schemas.

@@ -70,7 +70,7 @@ enum Command {
     Log(inspect::log::Args),
     /// Show a member's changes that are not merged.
     Diff(inspect::diff::Args),
-    /// Tell what became of an item, or what started a turn.
+    /// Tell what holds a thread up, what started a turn, or what became of an item.
     Why(inspect::why::Args),
     /// Print what has happened.
     Events(inspect::events::Args),

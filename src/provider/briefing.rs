@@ -42,18 +42,16 @@ const DELEGATING: Advice = &[
     "`team_create` and `team_spawn` are for a team with a shared task board.",
     "They work in the background. When you have nothing to do but wait, end your turn: your job \
      stays open while any of them is at work, and you are woken with their results and told what is \
-     left. Finish, reassign or cancel open tasks. Once you have all results, nothing may wake you \
-     again, so go on in that turn.",
-    "Use `thread_wait` for whoever is still at work.",
-    "Stop the members with `team_shutdown`.",
-    "Bring their work in with `team_merge`.",
-    "Call `team_cleanup`.",
+     left. Once nobody is at work, no further wake is sure to come, so finish in that turn: complete, \
+     reassign or cancel any open task.",
+    "If members have checkouts of their own, bring their work in with `team_merge`.",
+    "If you lead a team, end it with `team_cleanup`.",
     "Then give your final answer. What you leave is reported as unfinished.",
 ];
 
-const CHILD: &str = "Your final reply is your report. It goes to whoever asked for the work, who \
-    sees nothing else that you say or do, so put all your results in it. If you end a turn to wait \
-    for a child, you are woken with its result, and your reply after that is the report.";
+const CHILD: &str = "Your final reply is your report. It goes to whoever started you, who is sent \
+    nothing else that you say or do, so put all your results in it. If you end a turn to wait for a \
+    child, you are woken with its result, and your reply after that is the report.";
 
 const MEMBER: Advice = &[
     "Talk to a teammate or to `lead` with the `teamwake` tool `team_message`. If you need an answer \

@@ -21,9 +21,12 @@ const QUESTION: &str = "[teamwake] A teammate waits for your answer to the item 
     Your reply in this turn is sent as that answer, unless you first send it one with `team_message`. \
     If you have to find out first, say so, and send the rest with `team_message` later.";
 
+const MORE_MAIL: &str =
+    "[teamwake] Not all your mail fits into this turn. The rest wakes you again.";
+
 /// All that a turn says but its briefing.
 pub(super) fn news(facts: &TurnFacts, mail: &[&Mail]) -> String {
-    let TurnFacts { envelope, team_rests, .. } = facts;
+    let TurnFacts { envelope, team_rests, has_more_mail, .. } = facts;
     let mut blocks = Vec::new();
     if mail.iter().any(|mail| mail.item.redelivered) {
         blocks.push(
@@ -45,8 +48,40 @@ pub(super) fn news(facts: &TurnFacts, mail: &[&Mail]) -> String {
         ));
     }
     blocks.extend(awaited(facts));
-    blocks.extend(items(mail));
+    if *has_more_mail {
+        blocks.push(MORE_MAIL.into());
+    }
+    let is_board_done = *team_rests && !envelope.left.iter().any(is_task);
+    if is_board_done && mail.iter().any(|mail| lists_tasks(&mail.item)) {
+        blocks.push("[teamwake] Every task on your team's board has ended.".into());
+        let current: Vec<_> = mail.iter().map(|mail| without_team_tasks(mail)).collect();
+        blocks.extend(items(&Vec::from_iter(&current)));
+    } else {
+        blocks.extend(items(mail));
+    }
     blocks.join("\n\n")
+}
+
+fn is_task(left: &Left) -> bool {
+    matches!(left.kind, LeftKind::Task { .. })
+}
+
+/// Whether it is a task of the team that the item has passed through.
+fn is_team_task(left: &Left, item: &Item) -> bool {
+    matches!(left.kind, LeftKind::Task { team, .. } if Some(team) == item.team)
+}
+
+fn lists_tasks(item: &Item) -> bool {
+    item.outcome.iter().flat_map(|outcome| &outcome.left).any(|left| is_team_task(left, item))
+}
+
+/// A member's reply lists the tasks that it held then. Once they have ended, that only misleads.
+fn without_team_tasks(mail: &Mail) -> Mail {
+    let mut current = mail.clone();
+    if let Some(outcome) = &mut current.item.outcome {
+        outcome.left.retain(|left| !is_team_task(left, &mail.item));
+    }
+    current
 }
 
 /// What keeps the job open apart from other agents, since the agent may have forgotten it.
@@ -95,8 +130,7 @@ pub(super) fn items(mail: &[&Mail]) -> Vec<String> {
 
 /// A list, each line of which begins with its line break. Tasks come last, since they can be many.
 fn left(left: &[Left], shown: usize) -> String {
-    let (tasks, others): (Vec<_>, Vec<_>) =
-        left.iter().partition(|left| matches!(left.kind, LeftKind::Task { .. }));
+    let (tasks, others): (Vec<_>, Vec<_>) = left.iter().partition(|left| is_task(left));
     let mut list = String::new();
     for entry in others.iter().chain(&tasks).take(shown) {
         list.push_str(&format!("\n- {}", entry.text));

@@ -52,6 +52,8 @@ pub(crate) struct TurnFacts {
     pub must_ask: bool,
     pub needs_plan: bool,
     pub team_rests: bool,
+    #[serde(default)]
+    pub has_more_mail: bool,
     pub reminders: Vec<Timer>,
     pub questions: Vec<Question>,
 }

@@ -42,7 +42,7 @@ use crate::{
 
 /// The tools of an [external](crate::calls::CreateThread::external) thread.
 ///
-/// Nothing can wake its agent, so each call's [`Answer`] brings the items that are pending. Each
+/// Nothing can wake its agent, so each call's [`ExternalAnswer`] brings the items that are pending. Each
 /// item is in one answer only, also across a crash. Keep one handle for a thread, and clone it.
 ///
 /// ```
@@ -73,7 +73,7 @@ pub struct External {
 /// What the agent of an external thread is to be told after a call.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Answer {
+pub struct ExternalAnswer {
     /// The tool's result, or its refusal.
     pub result: Result<Value>,
     /// What has happened since the last answer, if anything.
@@ -125,7 +125,7 @@ enum Work {
 /// A call's answer on its way. If the call is dropped when that has arrived, it is taken back.
 struct Replied<'a> {
     lead: &'a External,
-    replied: oneshot::Receiver<Result<Answer>>,
+    replied: oneshot::Receiver<Result<ExternalAnswer>>,
 }
 
 impl Drop for Replied<'_> {
@@ -188,7 +188,7 @@ impl External {
     /// # Cancel safety
     ///
     /// A call that is dropped loses no item. Anything else that it does may still happen.
-    pub async fn call_json(&self, name: &str, arguments: Value) -> Result<Answer> {
+    pub async fn call_json(&self, name: &str, arguments: Value) -> Result<ExternalAnswer> {
         let work = match ToolCall::parse(name, arguments) {
             Ok(ToolCall::ThreadWait(wait)) => {
                 self.wait(wait).await.unwrap_or_else(|refusal| Work::Tool(Err(refusal)))
@@ -208,7 +208,7 @@ impl External {
         (&mut replied.replied).await.map_err(|_| Error::Closed)?
     }
 
-    fn take_back_later(&self, answer: Answer) {
+    fn take_back_later(&self, answer: ExternalAnswer) {
         let this = self.clone();
         self.system.tasks.spawn(async move {
             // This fails only if the thread or the runtime has ended.
@@ -217,7 +217,7 @@ impl External {
     }
 
     /// Says that an answer did not reach the agent. What it had of items comes again, as a notice.
-    pub async fn take_back(&self, answer: &Answer) -> Result<()> {
+    pub async fn take_back(&self, answer: &ExternalAnswer) -> Result<()> {
         let result = answer.result.as_ref().ok().filter(|_| answer.has_items);
         if result.is_none() && answer.news.is_none() {
             return Ok(());
@@ -310,7 +310,11 @@ impl External {
     }
 
     /// `reply` is only watched: the call is given up once nobody waits for it.
-    async fn run_turn<T>(&self, work: Work, reply: &mut oneshot::Sender<T>) -> Result<Answer> {
+    async fn run_turn<T>(
+        &self,
+        work: Work,
+        reply: &mut oneshot::Sender<T>,
+    ) -> Result<ExternalAnswer> {
         let _only_turn = self.turn.lock().await;
         let turn = self.system.call(self.id, BeginCall).await?;
         let end = |is_given_up, is_wait| {
@@ -335,7 +339,7 @@ impl External {
                 let handed = end(reply.is_closed(), false).await?;
                 let has_items = handed.has_read;
                 let news = Some(self.read(handed).await?).filter(|news| !news.items.is_empty());
-                Ok(Answer { result, news, has_items })
+                Ok(ExternalAnswer { result, news, has_items })
             }
             Work::Wait { timed_out, threads } => {
                 // The agent may have merged members' work with git commands of its own.
@@ -368,7 +372,7 @@ impl External {
     }
 }
 
-fn answer_wait(mut news: News, timed_out: bool, awaited: Vec<Awaited>) -> Answer {
+fn answer_wait(mut news: News, timed_out: bool, awaited: Vec<Awaited>) -> ExternalAnswer {
     let mut outcomes = Vec::new();
     for mail in std::mem::take(&mut news.items) {
         match mail.item.outcome {
@@ -381,5 +385,5 @@ fn answer_wait(mut news: News, timed_out: bool, awaited: Vec<Awaited>) -> Answer
         json!(Waited { outcomes, timed_out, mail_waiting: news.more, left: news.left.clone() });
     result["waiting_for"] = json!(awaited);
     let news = Some(news).filter(|news| !news.items.is_empty());
-    Answer { result: Ok(result), news, has_items }
+    ExternalAnswer { result: Ok(result), news, has_items }
 }

@@ -28,7 +28,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 pub use budget::Raised;
 pub use builder::Builder;
-pub use external::{Answer, External, News};
+pub use external::{External, ExternalAnswer, News};
 pub use family::Purged;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 pub use history::RequestInfo;

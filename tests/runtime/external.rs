@@ -18,7 +18,7 @@ async fn spawn(rig: &Rig, lead: &External, name: &str) -> HeldTurn {
     rig.turn(serde_json::from_value(spawned.result.unwrap()["thread"].clone()).unwrap()).await
 }
 
-async fn call(lead: &External, tool: &str, arguments: Value) -> Answer {
+async fn call(lead: &External, tool: &str, arguments: Value) -> ExternalAnswer {
     lead.call_json(tool, arguments).await.unwrap()
 }
 

@@ -95,3 +95,38 @@ async fn a_claimed_task_cannot_forge_an_envelope() {
     let first = rig.turn(gamma.id()).await;
     assert!(!first.text().contains(forged), "{:?}: {}", first.kinds(), first.text());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_lists_its_tasks_only_while_the_board_has_open_ones() {
+    for completes in [true, false] {
+        let (crew, turn) = crate::jobs::Crew::new().await;
+        let (task, work) = crew.one_task(turn).await;
+        work.ok(TeamMessage::new("beta", "finish it")).await;
+        work.reply("not yet").await;
+        if completes {
+            crew.team.complete_task(task).await.unwrap();
+        }
+        crew.rig.turn(crew.beta).await.reply("").await;
+
+        let wake = crew.rig.turn(crew.lead).await;
+        assert_eq!(wake.mail()[0].item.outcome.as_ref().unwrap().left.len(), 1);
+        let text = wake.text();
+        assert_eq!(text.contains("Every task on your team's board has ended"), completes, "{text}");
+        assert_eq!(text.contains("Left undone at that time"), !completes, "{text}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_says_if_more_mail_waits_than_it_takes() {
+    let rig = Rig::new().await;
+    let (thread, _, turn) = rig.root().await;
+    for _ in 0..101 {
+        thread.prompt("more").await.unwrap();
+    }
+    turn.reply("").await;
+    for has_more in [true, false] {
+        let turn = rig.turn(thread.id()).await;
+        assert_eq!(turn.text().contains("Not all your mail fits"), has_more);
+        turn.reply("").await;
+    }
+}

@@ -13,7 +13,7 @@ use rmcp::{
     service::{RxJsonRpcMessage, TxJsonRpcMessage},
     transport::Transport,
 };
-use teamwake::{Answer, External};
+use teamwake::{External, ExternalAnswer};
 
 /// How long an answer is kept, for a cancellation that crosses it.
 const KEPT_FOR: Duration = Duration::from_secs(10);
@@ -23,13 +23,13 @@ pub struct Deliveries(Arc<Mutex<HashMap<RequestId, Delivery>>>);
 
 struct Delivery {
     lead: External,
-    answer: Answer,
+    answer: ExternalAnswer,
     at: Instant,
     is_written: bool,
 }
 
 impl Deliveries {
-    pub fn add(&self, id: RequestId, lead: External, answer: Answer) {
+    pub fn add(&self, id: RequestId, lead: External, answer: ExternalAnswer) {
         let mut all = self.0.lock();
         all.retain(|_, delivery| delivery.at.elapsed() < KEPT_FOR);
         all.insert(id, Delivery { lead, answer, at: Instant::now(), is_written: false });

@@ -14,7 +14,7 @@ use rmcp::{
 };
 use serde_json::{Value, json};
 use teamwake::{
-    Answer,
+    ExternalAnswer,
     server::McpServer,
     testing::MemoryStore,
     tools::{ThreadWait, Tool, result_text},
@@ -160,7 +160,11 @@ impl ServerHandler for Server {
 }
 
 /// Some clients show a model only the text, and some only the structured content.
-fn render(answer: &Answer, taken_over: Option<String>, notices: &[String]) -> CallToolResult {
+fn render(
+    answer: &ExternalAnswer,
+    taken_over: Option<String>,
+    notices: &[String],
+) -> CallToolResult {
     let mut value = match &answer.result {
         Ok(value) => value.clone(),
         Err(refusal) => json!({"error": refusal.to_string()}),

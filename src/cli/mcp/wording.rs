@@ -1,7 +1,9 @@
 //! What the user's agent is told. The tools' own descriptions are for an agent that can be woken.
 
 use serde_json::{Map, Value, json};
-use teamwake::{AgentInfo, Answer, External, Question, server::McpServer, tools::Definition};
+use teamwake::{
+    AgentInfo, External, ExternalAnswer, Question, server::McpServer, tools::Definition,
+};
 
 use crate::waiting;
 
@@ -122,7 +124,11 @@ pub fn question_notice(question: &Question, asker: &str, flags: &str) -> String 
 }
 
 /// What the lead has to do about an answer, if it might not think of that.
-pub fn advice(answer: &Answer, taken_over: Option<&str>, notices: &[String]) -> Option<String> {
+pub fn advice(
+    answer: &ExternalAnswer,
+    taken_over: Option<&str>,
+    notices: &[String],
+) -> Option<String> {
     let inherited = taken_over.map(|names| {
         format!(
             "An earlier session in this directory has left you the work of {names}. If you did not \

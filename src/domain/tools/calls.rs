@@ -83,7 +83,8 @@ tool! {
         /// In a git repository it gets its own checkout of your files, for team_merge. False has it
         /// work in your directory, which suits one that only reads.
         worktree: bool,
-        /// It replies with a plan first, and changes nothing until you approve with team_message.
+        /// It replies with a plan first, and may edit or run nothing until you approve with
+        /// team_message.
         plan_approval: bool,
         /// Members of one group wake you once, when all have replied and none is at work. A failure
         /// wakes you at once. Use one for members that work from the board.
@@ -240,8 +241,8 @@ tool! {
 }
 
 tool! {
-    /// Cancel a task that you claimed or, as lead, any. Its dependents stop waiting, so first
-    /// cancel those that need its result.
+    /// Cancel a task that you claimed or, as lead, any. Its dependents stop waiting, so the lead
+    /// should first cancel those that need its result.
     TeamTasksCancel = "team_tasks_cancel" -> Ended;
     required {
         /// The task.
@@ -254,7 +255,7 @@ tool! {
 }
 
 tool! {
-    /// Lead only. Take an open task from its holder. Pass `assignee` or `release`.
+    /// Lead only. Assign, reassign or release an open task. Pass `assignee` or `release`.
     TeamTasksUpdate = "team_tasks_update" -> Updated;
     required {
         /// The task.
@@ -333,7 +334,8 @@ tool! {
 }
 
 tool! {
-    /// Give your child more work. It keeps its conversation, and its reply wakes you.
+    /// Give your child more work. It keeps its conversation, and its reply wakes you unless that is
+    /// empty.
     ThreadSend = "thread_send" -> Requested;
     required {
         /// Its thread id.
@@ -351,8 +353,8 @@ tool! {
 tool! {
     /// Wait in this turn until your children have replied and no member is at work. These results
     /// will not wake you later; `left` lists open tasks and unmerged work. Other mail ends it
-    /// early, with `mail_waiting`: call team_results, or end your turn. For long jobs end your turn
-    /// instead: you are woken.
+    /// early, with `mail_waiting`: end your turn to get it or, in a team, call team_results. For
+    /// long jobs end your turn instead: you are woken.
     ThreadWait = "thread_wait" -> Waited;
     required {}
     optional {

@@ -189,6 +189,8 @@ pub(crate) struct Dispatch {
     pub needs_plan: bool,
     /// Whether the thread leads a team, and has been told that it is at rest.
     pub team_rests: bool,
+    /// Whether waking items did not fit into this turn.
+    pub has_more_mail: bool,
     /// What it still waits for.
     pub reminders: Vec<Timer>,
     pub questions: Vec<Question>,

@@ -170,6 +170,7 @@ impl Thread {
             permissions: self.approvals.permissions(cx.agents),
             must_ask: self.approvals.must_ask(cx.agents),
             needs_plan: self.approvals.needs_plan(),
+            has_more_mail: self.inbox.has_waking(),
             team_rests: self.lead.leads_team_at_rest(),
             reminders: self.timers.reminders().cloned().collect(),
             questions: self.host_questions.open().to_vec(),
