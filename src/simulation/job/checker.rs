@@ -139,7 +139,13 @@ impl JobChecker {
             }
             _ => {}
         }
-        if self.active_members.is_empty() && matches!(event, EventKind::StatusChanged { .. }) {
+        // A member that is paused keeps that status when its work is over.
+        let is_done = |member: &ThreadId| {
+            disk.threads[member].presence.status == Status::Paused && !self.can_move(*member, disk)
+        };
+        if matches!(event, EventKind::StatusChanged { .. })
+            && self.active_members.iter().all(is_done)
+        {
             self.news += usize::from(std::mem::take(&mut self.has_changed));
         }
     }
