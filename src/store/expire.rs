@@ -25,6 +25,8 @@ const PAGE: usize = 200;
 /// Each page waits in the writer's queue. So on a busy store one page at a time would delete rows
 /// more slowly than they are written.
 const THREADS_AT_ONCE: usize = 32;
+/// The same holds for rows whose fate takes a read of its own, such as of a request's outcome.
+const ROWS_AT_ONCE: usize = 8;
 
 /// The one field of an event or a turn's end that says whether it has expired.
 #[derive(Deserialize)]
@@ -42,7 +44,8 @@ pub(super) enum Decision {
 }
 
 impl Store {
-    /// Goes through a range a page at a time, and deletes what `decide` says.
+    /// Goes through a range a page at a time, and deletes what `decide` says. That may be
+    /// asked about a few rows past the one at which it stops.
     pub(super) async fn sweep<Decided: Future<Output = Result<Decision>>>(
         &self,
         range: Range,
@@ -52,8 +55,9 @@ impl Store {
         let mut has_stopped = false;
         while !has_stopped && let Some(rows) = pages.next(&mut &*self).await? {
             let mut deletes = Vec::new();
-            for row in rows {
-                match decide(row).await? {
+            let mut decisions = stream::iter(rows).map(&mut decide).buffered(ROWS_AT_ONCE);
+            while let Some(decision) = decisions.try_next().await? {
+                match decision {
                     Decision::Keep => {}
                     Decision::Delete(keys) => deletes.extend(keys.into_iter().map(Write::Delete)),
                     Decision::Stop => {
@@ -207,4 +211,34 @@ pub(super) fn item_keys(record: &ItemRecord) -> Vec<Bytes> {
         keys.push(key(Table::Outcomes));
     }
     keys
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+    use crate::store::{Location, MemoryStore, Purpose};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_sweep_waits_for_several_decisions_at_once_and_follows_them_in_order() {
+        const READ: Duration = Duration::from_secs(1);
+        let location = Location::Memory(MemoryStore::new());
+        let store = Store::open(location, Purpose::Run, Duration::from_secs(60)).await.unwrap();
+        store.write(Vec::from_iter((1..=100).map(Write::Erased)));
+
+        let start = Instant::now();
+        let decide = async |(key, _): (Bytes, Bytes)| {
+            let is_last = number(&key, 0)? == 81;
+            sleep(if is_last { 2 * READ } else { READ }).await;
+            Ok(if is_last { Decision::Stop } else { Decision::Delete(vec![key]) })
+        };
+        store.sweep(Table::Erased.under(&[]), decide).await.unwrap();
+
+        assert_eq!(start.elapsed(), 12 * READ);
+        let left = store.scan(vec![Table::Erased.under(&[])]).await.unwrap().concat();
+        assert!(left.iter().map(|(key, _)| number(key, 0).unwrap()).eq(81..=100));
+    }
 }

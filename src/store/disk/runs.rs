@@ -54,6 +54,7 @@ impl Runs {
     pub fn apply(&self, changes: &Changes) -> Result<()> {
         let changes: Vec<_> = changes.iter().collect();
         let mut sled = self.sled.access();
+        let logged_before = sled.logged()?;
         let mut rest = &changes[..];
         while let Some((first, _)) = rest.first() {
             let (bound, run) = run_for(&sled, first)?.unwrap_or((LAST_BOUND.into(), Vec::new()));
@@ -63,6 +64,8 @@ impl Runs {
             rewrite(&mut sled, &bound, &run, inside)?;
             sled.pause()?;
         }
+        // What is collected is at least half garbage, so moving as much as was written keeps up.
+        sled.collect_garbage(sled.logged()? - logged_before)?;
         sled.sync()
     }
 }

@@ -1,4 +1,4 @@
-//! sled itself. Version 0.34.7 loses data, leaks or hangs when used as its docs suggest; the eight
+//! sled itself. Version 0.34.7 loses data, leaks or hangs when used as its docs suggest; the nine
 //! guards against that are numbered here, and in `docs/architecture.md`.
 
 use std::{
@@ -25,16 +25,20 @@ pub(super) const VALUE_BYTES: usize = 4096;
 const CACHE_BYTES: u64 = 64 << 20;
 /// An import writes its rows in order and reads them once, so a cache does little for it.
 const IMPORT_CACHE_BYTES: u64 = 16 << 20;
-/// The tree that holds [`Access::note`], and its one key.
+/// The tree that holds [`Access::note`], and its key there.
 const NOTE: &str = "note";
+/// sled rewrites a page whole at every so many changes.
+const CHANGES_PER_REWRITE: u8 = 10;
+/// After this many tries in a row that move no page, the garbage counts as collected.
+const IDLE_TRIES: usize = 64;
 
 /// Guard 8: sled deadlocks for good if all seven threads of its pool, which the whole process
 /// shares, are writing its log while a truncation waits behind them. It gives the pool one write for
 /// each 512 KiB segment that it fills, and one for each flush. So there must never be seven:
 ///
 /// - One thread of the process uses sled at a time, holding this lock, and flushes before it lets go.
-/// - sled's background flusher, whose garbage collection would not wait for the disk, is off. sled
-///   also collects one page for each that it rewrites.
+/// - sled's background flusher, whose garbage collection would not wait for the disk, is off.
+///   [`Access::collect_garbage`] stands in for it.
 /// - No batch is used, as each adds three writes. After each key, sled is asked how much of its log is
 ///   unwritten, and past [`MOST_UNWRITTEN`] it is flushed.
 ///
@@ -130,13 +134,18 @@ impl Access<'_> {
         Ok(())
     }
 
-    /// How many bytes of the log wait to be written. sled has no call that says where its log ends.
-    /// So this reserves room there, which gives the offset, and aborts. sled skips aborted room.
-    fn unwritten(&self) -> Result<i64> {
+    /// How many bytes sled has ever put in its log. It has no call for that, so this reserves room
+    /// at the end, which gives the offset, and aborts. sled skips aborted room.
+    pub fn logged(&self) -> Result<i64> {
         let log = &self.sled.db.context.pagecache.log;
         let room = log.reserve(sled::LogKind::Link, sled::PageId::MAX - 1, &(), &sled::pin());
         let (end, _) = room.and_then(|room| room.abort()).map_err(failed)?;
-        Ok(end - log.stable_offset())
+        Ok(end)
+    }
+
+    /// How many bytes of the log wait to be written.
+    fn unwritten(&self) -> Result<i64> {
+        Ok(self.logged()? - self.sled.db.context.pagecache.log.stable_offset())
     }
 
     fn wait_for_disk(&self) -> Result<()> {
@@ -163,6 +172,33 @@ impl Access<'_> {
         }
         .map_err(failed)?;
         self.wait_for_disk()
+    }
+
+    /// Moves pages out of segments that are half garbage, so that those can be used again.
+    ///
+    /// Guard 9: without its flusher, sled moves one page for each that it rewrites. That is too few,
+    /// and mixes rows that stay with rows that go, so its file would grow without end. No call asks
+    /// for more, so this keeps changing a tiny page.
+    ///
+    /// It stops after `most_bytes`, since sled moves pages for ever once its file has halved.
+    pub fn collect_garbage(&mut self, most_bytes: i64) -> Result<()> {
+        let limit = self.logged()? + most_bytes;
+        let (mut last_cost, mut idle_tries) = (0, 0);
+        while idle_tries < IDLE_TRIES
+            && let before = self.logged()?
+            && before < limit
+        {
+            // sled skips a write that changes nothing, so each has another value.
+            for value in 0..CHANGES_PER_REWRITE {
+                self.sled.note.insert([], &[value]).map_err(failed)?;
+            }
+            // Tries that move no page all log the same.
+            let cost = self.logged()? - before;
+            idle_tries = if cost == last_cost { idle_tries + 1 } else { 0 };
+            last_cost = cost;
+            self.pause()?;
+        }
+        Ok(())
     }
 
     /// One value that is kept apart from all keys, and is cheap to rewrite.

@@ -234,6 +234,30 @@ fn the_journal_stays_short_however_much_is_committed() {
     }
 }
 
+/// Of 120 MB, only the last 3 are kept, and a few rows from all along the way that take little room.
+#[test]
+fn the_space_of_deleted_rows_is_used_again_though_other_rows_stay() {
+    let dir = tempfile::tempdir().unwrap();
+    let open = open_in(&dir).unwrap();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let key = |numbers: [u32; 3]| numbers.map(u32::to_be_bytes).concat();
+    for round in 0..200 {
+        let mut changes = Changes::new();
+        for index in 0..200 {
+            let mut row = vec![0; 3000];
+            rng.fill(&mut row);
+            changes.insert(key([0, round, index]), Some(row));
+            changes.extend(round.checked_sub(5).map(|old| (key([0, old, index]), None)));
+        }
+        for _ in 0..40 {
+            changes.insert(key([1, rng.u32(..800), round]), Some(vec![7; 3000]));
+        }
+        open.runs.apply(&changes).unwrap();
+    }
+    let mib = dir.path().join("store/db").metadata().unwrap().len() >> 20;
+    assert!(mib < 20, "sled's file has {mib} MiB");
+}
+
 /// A killed store in which sled has `k` as 0, and the journal sets it to 1, 2 and 3 in three frames of equal length.
 fn three_commits() -> (tempfile::TempDir, PathBuf, Vec<u8>) {
     let dir = tempfile::tempdir().unwrap();
