@@ -1,4 +1,5 @@
-//! A million messages at full speed with retention on. Memory and disk must level off.
+//! Four million messages at full speed with retention on. Memory must level off, and so must the
+//! disk, but for the transcripts of the members' turns, which never end.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,7 @@ use crate::{
 const RETENTION: Duration = Duration::from_secs(1);
 const STAGES: usize = 10;
 /// What each of the 800 members sends in one stage.
-const EACH: usize = 125;
+const EACH: usize = 500;
 
 pub async fn run(scratch: &Scratch, report: &mut Report) -> Result<()> {
     let dir = scratch.dir()?;

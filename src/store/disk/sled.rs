@@ -29,8 +29,9 @@ const IMPORT_CACHE_BYTES: u64 = 16 << 20;
 const NOTE: &str = "note";
 /// sled rewrites a page whole at every so many changes.
 const CHANGES_PER_REWRITE: u8 = 10;
-/// After this many tries in a row that move no page, the garbage counts as collected.
-const IDLE_TRIES: usize = 64;
+/// After this many tries in a row that move no page, the garbage counts as collected. sled also
+/// tries pages that have moved already, and with 64 here its file still crept up.
+const IDLE_TRIES: usize = 512;
 
 /// Guard 8: sled deadlocks for good if all seven threads of its pool, which the whole process
 /// shares, are writing its log while a truncation waits behind them. It gives the pool one write for
