@@ -21,7 +21,7 @@ pub const UNDER_AGENT: &str =
 
 pub const ANY_AGENT: &str = "Which configured agent runs it.";
 
-const DESCRIPTIONS: [(&str, &str); 8] = [
+const DESCRIPTIONS: [(&str, &str); 9] = [
     (
         "team_spawn",
         "Add a member to your team and give it its first job. It starts at once and works in the \
@@ -59,6 +59,10 @@ const DESCRIPTIONS: [(&str, &str); 8] = [
         "thread_spawn",
         "Start a child agent on one job, with no team. It works in the background. Get its reply \
          with thread_wait.",
+    ),
+    (
+        "thread_send",
+        "Give your child more work. It keeps its conversation. Get its reply with thread_wait.",
     ),
     (
         "thread_wait",
